@@ -1,0 +1,1 @@
+"""Understudy: model-based offline imitation. Imports between the packages only go down."""

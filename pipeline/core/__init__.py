@@ -1,0 +1,1 @@
+"""Types, protocols and helpers that every other package may use."""

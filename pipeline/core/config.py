@@ -1,0 +1,23 @@
+"""The base of every component's settings. Config modules avoid torch, so params validate fast."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+def _whole_number(value: object) -> object:
+    # YAML reads 2e5 as a float.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Whole = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, le=10**9)]
+Count = Annotated[Whole, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
+Widths = Annotated[list[Annotated[Count, Field(le=16_384)]], Field(min_length=1, max_length=32)]

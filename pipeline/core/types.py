@@ -1,0 +1,82 @@
+"""The tensors that the parts exchange. N rows, T steps, B environments, O and A widths."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tensors that share their leading dimensions."""
+
+    def columns(self) -> dict[str, Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return replace(self, **{name: function(x) for name, x in self.columns().items()})
+
+    def __getitem__(self, rows: Tensor | slice) -> Self:
+        return self.map(lambda column: column[rows])
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        return cls._join(batches, torch.cat)
+
+    @classmethod
+    def stack(cls, batches: Sequence[Self]) -> Self:
+        return cls._join(batches, torch.stack)
+
+    @classmethod
+    def _join(cls, batches: Sequence[Self], join: Callable[[list[Tensor]], Tensor]) -> Self:
+        names = (field.name for field in fields(cls))
+        return cls(**{name: join([getattr(b, name) for b in batches]) for name in names})
+
+
+@dataclass(frozen=True)
+class Transitions(Batch):
+    """Steps without their rewards, so that imitation cannot read them."""
+
+    observations: Tensor  # (..., O)
+    actions: Tensor  # (..., A), within the task's bounds
+    next_observations: Tensor  # (..., O), the true successor, never a reset state
+    terminated: Tensor  # the task ended the episode: nothing follows
+    truncated: Tensor  # the episode was cut short: its value goes on
+
+    @property
+    def ended(self) -> Tensor:
+        return self.terminated | self.truncated
+
+
+@dataclass(frozen=True)
+class Demonstrations(Batch):
+    """Expert pairs, which need not be consecutive."""
+
+    observations: Tensor
+    actions: Tensor
+    next_observations: Tensor  # meaningful only where `has_successor`
+    has_successor: Tensor
+
+
+@dataclass(frozen=True)
+class Step(Transitions):
+    """What a `BatchEnv` reports. The model pays no reward, and the simulator is never unsure."""
+
+    rewards: Tensor
+    uncertainty: Tensor  # in [0, 1]: the ensemble's disagreement over its threshold
+    diverged: Tensor  # the model left the plausible range, which ends the episode
+    episode_steps: Tensor  # length of the episode so far, this step included
+
+
+@dataclass(frozen=True)
+class Rollout(Step):
+    """(T, B) consecutive steps, with the actions as the policy drew them."""
+
+    unclipped_actions: Tensor

@@ -1,0 +1,1 @@
+"""Reading, checking and preparing data. Only this package imports h5py."""

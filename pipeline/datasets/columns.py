@@ -1,0 +1,152 @@
+"""From named arrays to checked `Episodes`. Every reader ends here, so every layout gets the same checks."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import UnderstudyError
+from .episodes import Array, Episodes
+
+MAX_STEPS = 100_000_000
+MAX_WIDTH = 10_000
+MAX_VALUES = 4_000_000_000  # in one field: 16 GB as float32
+_BLOCK_ROWS = 2**16
+
+
+class Column(NamedTuple):
+    """An array, and its name in the user's file for messages."""
+
+    name: str
+    values: Array
+
+
+def blocks(rows: int) -> Iterator[slice]:
+    """Slices that bound the size of temporary arrays."""
+    return (slice(start, min(start + _BLOCK_ROWS, rows)) for start in range(0, rows, _BLOCK_ROWS))
+
+
+def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+    """Refuse a field by what its header says, before any memory is spent on it."""
+    if dtype.kind not in "biuf":
+        raise UnderstudyError(f"'{name}' must hold numbers, but its type is {dtype}")
+    if not shape or not math.prod(shape):
+        raise UnderstudyError(f"'{name}' has no rows of values (its shape is {shape})")
+    if shape[0] > MAX_STEPS or math.prod(shape[1:]) > MAX_WIDTH or math.prod(shape) > MAX_VALUES:
+        raise UnderstudyError(
+            f"'{name}' has the shape {shape}; the limits are {MAX_STEPS:,} rows, "
+            f"{MAX_WIDTH:,} columns and {MAX_VALUES:,} values"
+        )
+
+
+def as_matrix(column: Column, rows: int | None = None, dtype: type = np.float32) -> Array:
+    """(N,) or (N, D) -> finite (N, D)."""
+    name, values = column
+    check_declared(name, values.shape, values.dtype)
+    if values.ndim > 2:
+        raise UnderstudyError(f"'{name}' has the shape {values.shape}; expected one row per step")
+    if rows is not None and len(values) != rows:
+        raise UnderstudyError(f"'{name}' has {len(values)} rows, but there are {rows} steps")
+    values = values.reshape(len(values), -1)
+    with np.errstate(over="ignore"):
+        matrix: Array = values.astype(dtype, copy=False)
+    for block in blocks(len(matrix)):
+        if not (finite := np.isfinite(matrix[block])).all():
+            row, index = np.argwhere(~finite)[0] + (block.start, 0)
+            raise UnderstudyError(
+                f"'{name}' row {row}, column {index} (counted from 0) is {values[row, index]}, "
+                f"which is not a finite {matrix.dtype} number"
+            )
+    return matrix
+
+
+def as_vector(column: Column, rows: int) -> Array:
+    matrix = as_matrix(column, rows, np.float64)
+    if matrix.shape[1] != 1:
+        raise UnderstudyError(
+            f"'{column.name}' has the shape {matrix.shape}; expected one value per step"
+        )
+    return matrix[:, 0]
+
+
+def as_flags(column: Column | None, rows: int) -> Array:
+    if column is None:
+        return np.zeros(rows, bool)
+    values = as_vector(column, rows)
+    if len(odd := np.flatnonzero((values != 0) & (values != 1))):
+        raise UnderstudyError(f"'{column.name}' row {odd[0]} is {values[odd[0]]}; a flag is 0 or 1")
+    return values.astype(bool)
+
+
+def _leads_to_next_row(observations: Array, successors: Array) -> Array:
+    leads = np.zeros(len(observations), bool)
+    for block in blocks(len(observations) - 1):
+        close = np.isclose(successors[block], observations[1:][block], rtol=1e-4, atol=1e-5)
+        leads[block] = close.all(1)
+    return leads
+
+
+def assemble(
+    layout: str,
+    observations: Column,
+    actions: Column,
+    rewards: Column | None = None,
+    next_observations: Column | None = None,
+    terminals: Column | None = None,
+    ends: Column | None = None,
+    env_id: str | None = None,
+) -> Episodes:
+    """An episode stops at a row flagged in `terminals` (absorbing) or `ends` (any cause)."""
+    states = as_matrix(observations)
+    rows, warnings = len(states), []
+    terminated = as_flags(terminals, rows)
+    last = terminated | as_flags(ends, rows)
+    if not last.any():
+        warnings.append(
+            "no step is flagged as the end of an episode (terminals, timeouts), "
+            "so rows are taken as consecutive unless next observations show otherwise"
+        )
+    elif not last[-1]:
+        warnings.append("the last episode has no end flag: its steps are used, its return is not")
+    last_is_finished = bool(last[-1])
+
+    successors = None
+    if next_observations is None:
+        last[-1] = True
+        has_successor = ~last
+    else:
+        successors = as_matrix(next_observations, rows)
+        if successors.shape != states.shape:
+            raise UnderstudyError(
+                f"'{next_observations.name}' has the shape {successors.shape}, "
+                f"but '{observations.name}' has {states.shape}"
+            )
+        leads = _leads_to_next_row(states, successors)
+        # Auto-resetting loggers store the next episode's first state as the last step's successor.
+        has_successor = ~(last & leads)
+        if resets := int((~has_successor).sum()):
+            warnings.append(
+                f"{resets} episodes end with the next episode's first state as their "
+                "next observation; those steps are not used as transitions"
+            )
+        if jumps := int((~leads & ~last)[:-1].sum()):
+            warnings.append(
+                f"at {jumps} unflagged steps the next observation is not the following row; "
+                "episodes are cut there"
+            )
+        last |= ~leads
+
+    return Episodes(
+        layout=layout,
+        observations=states,
+        actions=as_matrix(actions, rows),
+        rewards=None if rewards is None else as_vector(rewards, rows),
+        stored_successors=successors,
+        has_successor=has_successor,
+        terminated=terminated,
+        lengths=np.diff(np.flatnonzero(last), prepend=-1),
+        last_is_finished=last_is_finished,
+        env_id=env_id,
+        warnings=warnings,
+    )

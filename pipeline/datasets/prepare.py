@@ -1,0 +1,103 @@
+"""Fit episodes to a task, choose their rows, and write what the learning stages read."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import UnderstudyError
+from ..core.task import Task
+from ..core.types import Demonstrations, Transitions
+from .columns import blocks
+from .config import DataConfig
+from .episodes import Array, Episodes
+from .store import ColumnSource, write_batch
+
+MIN_OFFLINE_TRANSITIONS = 10
+
+
+def fit_to_task(episodes: Episodes, task: Task) -> None:
+    """Refuse other widths, clip the actions in place, and add to the warnings."""
+    found = episodes.observations.shape[1], episodes.actions.shape[1]
+    if found != (task.observation_size, task.action_size):
+        raise UnderstudyError(
+            f"it has {found[0]} observation and {found[1]} action columns, but the task "
+            f"{task.name} ({task.env_id}) has {task.observation_size} and {task.action_size}. "
+            "Set `task` to the one that this data comes from."
+        )
+    clipped = 0
+    for block in blocks(len(episodes)):
+        actions = episodes.actions[block]
+        within = np.clip(actions, np.float32(task.action_low), np.float32(task.action_high))
+        clipped += int((within != actions).sum())
+        actions[:] = within
+    if clipped:
+        episodes.warnings.append(f"{clipped} action values were clipped to the task's bounds")
+    if episodes.env_id not in (None, task.env_id):
+        episodes.warnings.append(
+            f"it was recorded in {episodes.env_id}, and the task is {task.env_id}: "
+            "their physics may differ"
+        )
+    if too_long := int((episodes.lengths > task.horizon).sum()):
+        episodes.warnings.append(
+            f"{too_long} episodes are longer than the task's limit of {task.horizon} steps. "
+            "They are not cut, and their returns are not counted. Are `timeouts` missing?"
+        )
+
+
+def draw_expert_rows(episodes: Episodes, config: DataConfig, rng: np.random.Generator) -> Array:
+    if config.expert_trajectories is None:
+        key, wanted, available = "expert_samples", config.expert_samples, len(episodes)
+        # A prefix of one permutation, so that a larger subset contains every smaller one.
+        rows = np.sort(rng.permutation(available)[:wanted])
+    else:
+        key, wanted = "expert_trajectories", config.expert_trajectories
+        available = len(episodes.lengths)
+        rows = np.arange(episodes.lengths[:wanted].sum())
+    if len(rows) < 2:
+        raise UnderstudyError("at least 2 expert steps are needed, and there is 1")
+    if wanted > available:
+        episodes.warnings.append(f"data.{key} is {wanted}; all {available} that it has are used")
+    return rows
+
+
+def split_holdout(episodes: Episodes, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Rows of the training and holdout transitions. No episode is in both, if there are several."""
+    usable = episodes.has_successor
+    if (total := int(usable.sum())) < MIN_OFFLINE_TRANSITIONS:
+        raise UnderstudyError(
+            f"it has {total} transitions (steps with a next observation), "
+            f"and a dynamics model needs at least {MIN_OFFLINE_TRANSITIONS}"
+        )
+    sizes = np.add.reduceat(usable, episodes.starts, dtype=np.int64)
+    # An episode with most of the data is needed for training.
+    order = rng.permutation(np.flatnonzero((sizes > 0) & (sizes <= total / 2)))
+    if len(order):
+        count = max(1, np.searchsorted(np.cumsum(sizes[order]), share * total, side="right"))
+        held = np.repeat(np.isin(np.arange(len(sizes)), order[:count]), episodes.lengths)
+    else:
+        episodes.warnings.append("it has one episode, so the holdout is that episode's end")
+        held = np.cumsum(usable) > total - max(1, round(share * total))
+    return np.flatnonzero(usable & ~held), np.flatnonzero(usable & held)
+
+
+def column_sources(episodes: Episodes, rows: Array) -> dict[str, ColumnSource]:
+    """The chosen rows, without rewards. A row is truncated if the next one does not continue it."""
+    stops = np.zeros(len(episodes), bool)
+    stops[np.cumsum(episodes.lengths) - 1] = True
+    stops = stops[rows] | (np.diff(rows, append=-1) != 1)
+    return {
+        "observations": lambda block: episodes.observations[rows[block]],
+        "actions": lambda block: episodes.actions[rows[block]],
+        "next_observations": lambda block: episodes.next_observations(rows[block]),
+        "has_successor": lambda block: episodes.has_successor[rows[block]],
+        "terminated": lambda block: episodes.terminated[rows[block]],
+        "truncated": lambda block: stops[block] & ~episodes.terminated[rows[block]],
+    }
+
+
+def write_transitions(path: Path, episodes: Episodes, rows: Array) -> None:
+    write_batch(path, Transitions, column_sources(episodes, rows), len(rows))
+
+
+def write_demonstrations(path: Path, episodes: Episodes, rows: Array) -> None:
+    write_batch(path, Demonstrations, column_sources(episodes, rows), len(rows))

@@ -1,0 +1,1 @@
+"""The learned model: training, diagnostics and imagined episodes."""

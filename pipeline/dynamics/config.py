@@ -1,0 +1,35 @@
+"""Settings of the learned model and of imagined episodes."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ..core.config import Config, Count, Fraction, NonNegative, Positive, Widths
+from ..core.statistics import Spread
+
+
+class EnsembleConfig(Config):
+    members: Annotated[Count, Field(ge=2, le=64)] = 4  # disagreement takes two
+    hidden: Widths = [128, 128, 128]
+    activation: Literal["silu", "relu"] = "silu"
+    spread: Spread = "std"  # what inputs and targets are divided by
+    saturate: bool = True  # keep predictions within limits at which the recorded sensors clip
+    steps: Count = 16_000
+    batch_size: Count = 256  # rows per member
+    loss: Literal["huber", "squared"] = "huber"
+    optimiser: Literal["adamw", "nesterov"] = "adamw"
+    learning_rate: Positive = 3e-3
+    weight_decay: NonNegative = 0.01
+    anneal: bool = True
+    max_gradient_norm: Positive | None = None  # per member
+
+
+class ThresholdConfig(Config):
+    quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
+
+
+class ImaginationConfig(Config):
+    episodes: Count = 256  # imagined side by side; they go on from one update to the next
+    steps: Count = 48  # per episode and update
+    horizon: Count = 400
+    expert_starts: Fraction = 0.5  # the others start at recorded first states

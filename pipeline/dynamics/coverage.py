@@ -1,0 +1,65 @@
+"""The disagreement threshold, and whether the offline data covers the expert."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..core.protocols import Dynamics
+from ..core.types import Demonstrations, Metrics, Transitions
+from ..maths.kernels import quantile
+
+_ROWS_AT_ONCE = 2048
+_MIN_THRESHOLD = 1e-8
+# Coverage is judged at this quantile whatever the penalty uses: nothing looks far from a maximum.
+COVERAGE_QUANTILE = 0.99
+
+
+def disagreements(model: Dynamics, data: Transitions | Demonstrations) -> Tensor:
+    chunks = zip(data.observations.split(_ROWS_AT_ONCE), data.actions.split(_ROWS_AT_ONCE), strict=True)
+    return torch.cat([model.predict(observations, actions)[1] for observations, actions in chunks])
+
+
+def threshold_at(offline: Tensor, level: float) -> float:
+    return max(quantile(offline, level), _MIN_THRESHOLD)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Disagreements on both data sets, in units of what is still usual for the offline data."""
+
+    offline: Tensor
+    expert: Tensor
+
+    @classmethod
+    def compare(cls, offline: Tensor, expert: Tensor) -> "Coverage":
+        usual = threshold_at(offline, COVERAGE_QUANTILE)
+        return cls(offline / usual, expert / usual)
+
+    def metrics(self) -> Metrics:
+        return {
+            "ratio": quantile(self.expert, 0.5),
+            "covered": float((self.expert <= 1).float().mean()),
+        }
+
+    def curve(self) -> list[Metrics]:
+        offline, expert = self.offline.sort().values, self.expert.sort().values
+        return [
+            {
+                "percentile": percent,
+                "offline": float(offline[(len(offline) - 1) * percent // 100]),
+                "expert": float(expert[(len(expert) - 1) * percent // 100]),
+            }
+            for percent in range(1, 100)
+        ]
+
+    def warning(self) -> str | None:
+        metrics = self.metrics()
+        if metrics["ratio"] <= 1:
+            return None
+        return (
+            "The offline data does not cover the expert well: only "
+            f"{metrics['covered']:.0%} of the expert pairs lie where the model is reliable "
+            f"(coverage ratio {metrics['ratio']:.1f}; up to 1 is fine). The policy may fall well "
+            "short of the expert. Logs that come closer to the expert's behaviour would help."
+        )

@@ -1,0 +1,79 @@
+"""Deterministic dynamics models, stacked so that all members run in one batched matmul."""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ..core.statistics import Statistics
+from ..maths.kernels import largest_pairwise_distance
+from ..nets.mlp import MLP, Activation
+from ..nets.normaliser import Normaliser
+from ..nets.weights import StoredModule
+from .config import EnsembleConfig
+
+
+class Ensemble(StoredModule):
+    """Each member maps (s, a) to the standardised change s' - s."""
+
+    kind = "dynamics_ensemble"
+    floor: Tensor
+    ceiling: Tensor
+
+    def __init__(
+        self,
+        observation_size: int,
+        action_size: int,
+        members: int,
+        hidden: Sequence[int],
+        activation: Activation,
+        generator: torch.Generator,
+    ):
+        super().__init__(
+            observation_size=observation_size,
+            action_size=action_size,
+            members=members,
+            hidden=list(hidden),
+            activation=activation,
+        )
+        self.observations = Normaliser(observation_size)
+        self.actions = Normaliser(action_size)
+        self.changes = Normaliser(observation_size)
+        sizes = [observation_size + action_size, *hidden, observation_size]
+        self.net = MLP(sizes, activation, generator, members)
+        self.register_buffer("floor", torch.full((observation_size,), -math.inf))
+        self.register_buffer("ceiling", torch.full((observation_size,), math.inf))
+
+    @classmethod
+    def for_data(
+        cls, statistics: Statistics, config: EnsembleConfig, generator: torch.Generator
+    ) -> Self:
+        sizes = len(statistics.observations.mean), len(statistics.actions.mean)
+        model = cls(*sizes, config.members, config.hidden, config.activation, generator)
+        for name in ("observations", "actions", "changes"):
+            setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
+        if config.saturate:
+            model.floor = torch.tensor([-math.inf if x is None else x for x in statistics.floor])
+            model.ceiling = torch.tensor([math.inf if x is None else x for x in statistics.ceiling])
+        return model
+
+    @property
+    def members(self) -> int:
+        return int(self.config["members"])
+
+    def inputs(self, observations: Tensor, actions: Tensor) -> Tensor:
+        return torch.cat([self.observations(observations), self.actions(actions)], -1)
+
+    @torch.no_grad()
+    def advance(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
+        outputs = self.net(self.inputs(observations, actions).expand(self.members, -1, -1))
+        return (observations + self.changes.invert(outputs)).clamp_(self.floor, self.ceiling)
+
+    def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """Next observations (M, N, O), and their disagreement (N,) in standardised units."""
+        successors = self.advance(observations, actions)
+        changes = self.changes.rescale(successors - observations)
+        return successors, largest_pairwise_distance(changes)

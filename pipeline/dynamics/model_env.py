@@ -1,0 +1,73 @@
+"""A dynamics model and a termination rule as a `BatchEnv`."""
+
+import torch
+from torch import Tensor
+
+from ..core.protocols import Dynamics
+from ..core.seeds import random_rows
+from ..core.task import Task
+from ..core.types import Demonstrations, Step, Transitions
+from .config import ImaginationConfig
+
+
+class ModelEnv:
+    """One member plays each episode, in turn. No step reads a value back from the device."""
+
+    def __init__(
+        self,
+        model: Dynamics,
+        threshold: float,
+        task: Task,
+        offline: Transitions,
+        expert: Demonstrations,
+        config: ImaginationConfig,
+        generator: torch.Generator,
+    ):
+        self._model, self._threshold, self._task = model, threshold, task
+        self._config, self._generator = config, generator
+        self._bounds = task.action_bounds(generator.device)
+        self._first_states = offline.observations[offline.ended.roll(1)]
+        self._expert_states = expert.observations
+        self._norm_limit = 2 * max(float(x.observations.norm(dim=1).max()) for x in (offline, expert))
+        self._slots = torch.arange(config.episodes, device=generator.device)
+        self._members = self._slots % model.members
+        self._episode_steps = torch.zeros_like(self._slots)
+        # First episodes are cut at random, or all would restart in the same update for ever.
+        self._limits = 1 + random_rows(config.horizon, (config.episodes,), generator)
+        self.observations = self._draw_starts()
+
+    def _draw_starts(self) -> Tensor:
+        count, generator = self._config.episodes, self._generator
+        first, expert = (
+            states[random_rows(len(states), (count,), generator)]
+            for states in (self._first_states, self._expert_states)
+        )
+        draws = torch.rand(count, 1, generator=generator, device=generator.device)
+        return torch.where(draws < self._config.expert_starts, expert, first)
+
+    def step(self, actions: Tensor) -> Step:
+        actions = actions.clamp(*self._bounds)
+        predictions, disagreement = self._model.predict(self.observations, actions)
+        successors = predictions[self._members, self._slots]
+        # Written so that NaN counts as diverged. The last sound state stands in for the successor.
+        diverged = ~(successors.norm(dim=1) <= self._norm_limit)
+        terminated = self._task.terminated(successors)
+        successors = torch.where(diverged[:, None], self.observations, successors)
+        episode_steps = self._episode_steps + 1
+        step = Step(
+            observations=self.observations,
+            actions=actions,
+            next_observations=successors,
+            terminated=terminated,
+            truncated=(diverged | (episode_steps >= self._limits)) & ~terminated,
+            rewards=torch.zeros_like(disagreement),
+            uncertainty=(disagreement / self._threshold).nan_to_num(1).clamp(max=1),
+            diverged=diverged,
+            episode_steps=episode_steps,
+        )
+        ended = step.ended
+        self.observations = torch.where(ended[:, None], self._draw_starts(), successors)
+        self._members = (self._members + ended) % self._model.members
+        self._episode_steps = episode_steps.masked_fill(ended, 0)
+        self._limits = self._limits.masked_fill(ended, self._config.horizon)
+        return step

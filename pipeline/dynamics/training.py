@@ -1,0 +1,80 @@
+"""Fit all members at once. Each has its own initial weights and its own minibatches."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..core.seeds import random_rows, random_subset
+from ..core.types import Metrics, Transitions
+from ..nets.fit import fit
+from .config import EnsembleConfig
+from .ensemble import Ensemble
+
+# Contacts give rare, huge errors. Past this size an error counts linearly.
+_HUBER_DELTA = 0.1
+_HOLDOUT_ROWS = 2048
+
+
+def _table(model: Ensemble, data: Transitions) -> Tensor:
+    """Inputs, targets and saturated sides in one matrix, so that a minibatch is one gather."""
+    successors = data.next_observations
+    side = (successors >= model.ceiling).float() - (successors <= model.floor).float()
+    targets = model.changes(successors - data.observations)
+    return torch.cat([model.inputs(data.observations, data.actions), targets, side], 1)
+
+
+def _loss(model: Ensemble, rows: Tensor, config: EnsembleConfig) -> Tensor:
+    size = len(model.floor)
+    inputs, targets, side = rows.split([rows.shape[-1] - 2 * size, size, size], -1)
+    outputs = model.net(inputs)
+    # A saturated reading only says "at least this far", so overshooting it is no error.
+    with torch.no_grad():
+        targets = torch.addcmul(targets, side, ((outputs - targets) * side).relu_())
+    if config.loss == "huber":
+        return functional.smooth_l1_loss(outputs, targets, beta=_HUBER_DELTA)
+    return functional.mse_loss(outputs, targets)
+
+
+def _clip_each_member(model: Ensemble, limit: float) -> None:
+    gradients = [p.grad for p in model.parameters() if p.grad is not None]
+    norms = torch.stack([torch.linalg.vector_norm(g, dim=(1, 2)) for g in gradients]).norm(dim=0)
+    # The loss is a mean over members; undo that, so each steps as if it were trained alone.
+    factors = model.members * (limit / (model.members * norms)).clamp(max=1)
+    for gradient in gradients:
+        gradient *= factors[:, None, None]
+
+
+def _optimiser(model: Ensemble, config: EnsembleConfig) -> torch.optim.Optimizer:
+    parameters, rate, decay = model.parameters(), config.learning_rate, config.weight_decay
+    if config.optimiser == "adamw":
+        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+    return torch.optim.SGD(parameters, rate, 0.9, weight_decay=decay, nesterov=True, fused=True)
+
+
+def train_ensemble(
+    model: Ensemble,
+    train: Transitions,
+    holdout: Transitions,
+    config: EnsembleConfig,
+    generator: torch.Generator,
+) -> Iterator[Metrics]:
+    table = _table(model, train)
+    held = _table(model, holdout[random_subset(len(holdout), _HOLDOUT_ROWS, generator)])
+
+    def minibatch_loss() -> Tensor:
+        rows = random_rows(len(table), (model.members, config.batch_size), generator)
+        return _loss(model, functional.embedding(rows, table), config)
+
+    limit = config.max_gradient_norm
+    return fit(
+        model,
+        _optimiser(model, config),
+        minibatch_loss,
+        config.steps,
+        holdout_loss=lambda: _loss(model, held.expand(model.members, -1, -1), config),
+        anneal=config.anneal,
+        before_step=partial(_clip_each_member, model, limit) if limit else None,
+    )

@@ -1,0 +1,1 @@
+"""Tasks and their simulators. Only this package imports Gymnasium."""

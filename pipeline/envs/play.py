@@ -1,0 +1,53 @@
+"""Whole episodes of a policy in the simulator."""
+
+import copy
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ..core.protocols import Policy
+from ..core.seeds import derive_seed, make_generator
+from ..core.task import Task
+from ..core.types import Step
+from .simulator import Simulator
+
+_SIDE_BY_SIDE = 64
+
+
+class RandomPolicy:
+    """Uniform actions: the zero of the score."""
+
+    def __init__(self, task: Task):
+        self._low, self._high = task.action_bounds()
+
+    def act(
+        self,
+        observations: Tensor,
+        generator: torch.Generator | None = None,
+        state: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor | None]:
+        draws = torch.rand(len(observations), len(self._low), generator=generator)
+        return self._low.lerp(self._high, draws), state
+
+
+def play(
+    task: Task, policy: Policy, episodes: int, seed: int, sampled: bool, threads: int = 1
+) -> Iterator[Step]:
+    """Yield each episode's (T,) steps. The same seed gives every policy the same start states."""
+    if isinstance(policy, torch.nn.Module):
+        policy = copy.deepcopy(policy).cpu()
+    generator = make_generator(seed, "actions") if sampled else None
+    for first in range(0, episodes, _SIDE_BY_SIDE):
+        count = min(_SIDE_BY_SIDE, episodes - first)
+        playing, steps, owners, state = torch.arange(count), [], [], None
+        with Simulator(task, count, derive_seed(seed, f"from {first}"), threads) as simulator:
+            while len(playing):
+                actions, state = policy.act(simulator.observations, generator, state)
+                steps.append(simulator.step(actions))
+                owners.append(playing)
+                if not (going := ~steps[-1].ended).all():
+                    simulator.keep(going)
+                    playing, state = playing[going], None if state is None else state[going]
+        joined, owner = Step.concatenate(steps), torch.cat(owners)
+        yield from (joined[owner == episode] for episode in range(count))

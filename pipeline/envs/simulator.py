@@ -1,0 +1,84 @@
+"""Gymnasium tasks as a `BatchEnv`."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+import gymnasium
+import mujoco
+import numpy as np
+import torch
+from gymnasium.envs.mujoco.mujoco_env import MujocoEnv
+from torch import Tensor
+
+from ..core.seeds import derive_seed
+from ..core.task import Task
+from ..core.types import Step
+
+
+def _report_mujoco_warning(message: str) -> None:
+    # Gymnasium's own HalfCheetah model draws a deprecation notice for every copy that is made.
+    if "deprecated" not in message:
+        print(f"MuJoCo: {message}", file=sys.stderr)
+
+
+class Simulator:
+    """`count` copies of a task, each with its own seed, on the CPU.
+
+    MuJoCo releases the interpreter lock, so threads speed it up. They never change a result.
+    """
+
+    def __init__(self, task: Task, count: int, seed: int, threads: int = 1):
+        mujoco.set_mju_user_warning(_report_mujoco_warning)
+        self._bounds = task.action_bounds()
+        self._envs = [gymnasium.make(task.env_id, disable_env_checker=True) for _ in range(count)]
+        starts = [env.reset(seed=derive_seed(seed, str(i)))[0] for i, env in enumerate(self._envs)]
+        self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
+        self._episode_steps = torch.zeros(count, dtype=torch.long)
+        self._threads = threads if isinstance(self._envs[0].unwrapped, MujocoEnv) else 1
+        self._pool = ThreadPoolExecutor(self._threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+        for env in self._envs:
+            env.close()
+
+    def step(self, actions: Tensor) -> Step:
+        actions = actions.clamp(*self._bounds)
+        count, commands = len(self._envs), actions.numpy()
+        successors, current = np.empty((2, *self.observations.shape), np.float32)
+        rewards = np.empty(count, np.float32)
+        terminated, truncated = np.empty((2, count), bool)
+
+        def advance(thread: int) -> None:
+            for i in range(thread, count, self._threads):
+                env = self._envs[i]
+                successors[i], rewards[i], terminated[i], truncated[i], _ = env.step(commands[i])
+                current[i] = env.reset()[0] if terminated[i] or truncated[i] else successors[i]
+
+        others = self._pool.map(advance, range(1, min(self._threads, count)))
+        advance(0)
+        list(others)
+        step = Step(
+            observations=self.observations,
+            actions=actions,
+            next_observations=torch.from_numpy(successors),
+            terminated=torch.from_numpy(terminated),
+            truncated=torch.from_numpy(truncated & ~terminated),
+            rewards=torch.from_numpy(rewards),
+            uncertainty=torch.zeros(count),
+            diverged=torch.zeros(count, dtype=torch.bool),
+            episode_steps=self._episode_steps + 1,
+        )
+        self.observations = torch.from_numpy(current)
+        self._episode_steps = step.episode_steps.masked_fill(step.ended, 0)
+        return step
+
+    def keep(self, wanted: Tensor) -> None:
+        """Drop the copies where the mask is false, so that finished ones cost nothing."""
+        self._envs = [env for env, kept in zip(self._envs, wanted.tolist(), strict=True) if kept]
+        self.observations = self.observations[wanted]
+        self._episode_steps = self._episode_steps[wanted]

@@ -1,0 +1,68 @@
+"""The preset tasks. Their spaces and rules are written out, so learning needs no simulator."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ..core.task import HealthyRange, Task
+from ..core.types import Transitions
+
+_HEIGHT, _PITCH, _ALL_BUT_HEIGHT = slice(0, 1), slice(1, 2), slice(1, None)
+
+
+def _gait_reward(steps: Transitions, speed_column: int, alive: float, effort: float) -> Tensor:
+    speed = (steps.observations[..., speed_column] + steps.next_observations[..., speed_column]) / 2
+    return speed + alive * ~steps.terminated - effort * steps.actions.square().sum(-1)
+
+
+def _pendulum_reward(steps: Transitions) -> Tensor:
+    cosine, sine, speed = steps.observations.unbind(-1)
+    return -(torch.atan2(sine, cosine) ** 2 + 0.1 * speed**2 + 1e-3 * steps.actions[..., 0] ** 2)
+
+
+_PRESETS = (
+    Task(
+        name="hopper",
+        env_id="Hopper-v5",
+        observation_size=11,
+        action_low=(-1.0,) * 3,
+        action_high=(1.0,) * 3,
+        horizon=1000,
+        healthy=(
+            HealthyRange(_HEIGHT, low=0.7),
+            HealthyRange(_PITCH, -0.2, 0.2),
+            HealthyRange(_ALL_BUT_HEIGHT, -100, 100),
+        ),
+        estimate_reward=partial(_gait_reward, speed_column=5, alive=1.0, effort=1e-3),
+    ),
+    Task(
+        name="walker2d",
+        env_id="Walker2d-v5",
+        observation_size=17,
+        action_low=(-1.0,) * 6,
+        action_high=(1.0,) * 6,
+        horizon=1000,
+        healthy=(HealthyRange(_HEIGHT, 0.8, 2.0), HealthyRange(_PITCH, -1.0, 1.0)),
+        estimate_reward=partial(_gait_reward, speed_column=8, alive=1.0, effort=1e-3),
+    ),
+    Task(
+        name="halfcheetah",
+        env_id="HalfCheetah-v5",
+        observation_size=17,
+        action_low=(-1.0,) * 6,
+        action_high=(1.0,) * 6,
+        horizon=1000,
+        estimate_reward=partial(_gait_reward, speed_column=8, alive=0.0, effort=0.1),
+    ),
+    Task(
+        name="pendulum",
+        env_id="Pendulum-v1",
+        observation_size=3,
+        action_low=(-2.0,),
+        action_high=(2.0,),
+        horizon=200,
+        estimate_reward=_pendulum_reward,
+    ),
+)
+TASKS = {task.name: task for task in _PRESETS}

@@ -1,0 +1,1 @@
+"""Real returns, scores and figures."""

@@ -1,0 +1,1 @@
+"""Update rules. A learner sees batches, never an environment or a logger."""

@@ -1,0 +1,51 @@
+"""Settings of the update rules."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ..core.config import Config, Count, Decay, Fraction, NonNegative, Positive, Widths
+
+LogStd = Annotated[float, Field(ge=-10, le=2)]
+
+
+class CloningConfig(Config):
+    hidden: Widths = [64, 64]
+    steps: Count = 1500
+    batch_size: Count = 256
+    learning_rate: Positive = 3e-3
+    weight_decay: NonNegative = 0.0
+    anneal: bool = True
+    expert_share: Fraction = 0.0  # of each minibatch; the rest is offline data
+    expert_input_noise: NonNegative = 0.0  # std, in standardised units; smooths between few pairs
+
+
+class CriticConfig(Config):
+    hidden: Widths = [128, 128]
+    steps: Count = 40  # minibatches per update
+    batch_size: Count = 512
+    learning_rate: Positive = 1e-3
+    weight_decay: NonNegative = 0.0
+
+
+class NPGConfig(Config):
+    discount: Decay = 0.99
+    trace_decay: Fraction = 0.95  # GAE's lambda
+    kl_first: Positive = 0.02  # the step's size as a KL divergence, falling linearly...
+    kl_last: Positive = 0.004  # ...to this
+    cg_steps: Count = 10
+    damping: Positive = 1e-2
+    fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
+    min_log_std: LogStd = -2.0
+    cloning_weight: NonNegative = 0.1  # of the demonstrations' mean log-likelihood
+    critic: CriticConfig = CriticConfig()
+
+
+class WarmstartConfig(CloningConfig):
+    log_std: LogStd = -1.0  # replaces the cloned one, so that optimisation explores
+
+
+class BaselinesConfig(Config):
+    bc_expert: CloningConfig = CloningConfig(expert_share=1.0)
+    bc_offline: CloningConfig = CloningConfig()
+    bc_both: CloningConfig = CloningConfig(expert_share=0.5)

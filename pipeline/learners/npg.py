@@ -1,0 +1,110 @@
+"""Natural policy gradient (Kakade, 2001) with a normalised step (Rajeswaran et al., 2017)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.autograd import grad
+from torch.nn.utils import parameters_to_vector
+
+from ..core.errors import UnderstudyError
+from ..core.seeds import random_subset
+from ..core.types import Demonstrations, Metrics, Rollout
+from ..maths.advantages import generalised_advantages, standardise
+from ..maths.linear import conjugate_gradient
+from ..nets.policy import GaussianPolicy
+from .config import NPGConfig
+from .critic import Critic
+
+_MAX_EXPERT_ROWS = 4096
+
+
+def _split_like(vector: Tensor, tensors: list[Tensor]) -> list[Tensor]:
+    pieces = vector.split([tensor.numel() for tensor in tensors])
+    return [piece.view_as(tensor) for piece, tensor in zip(pieces, tensors, strict=True)]
+
+
+def fisher_product(policy: GaussianPolicy, observations: Tensor) -> Callable[[Tensor], Tensor]:
+    """v -> Fv over `policy.parameters()`, as J' M J v with M the Gaussian's own metric."""
+    parameters: list[Tensor] = list(policy.parameters())
+    # Times one: the second differentiation needs outputs that are not the parameters themselves.
+    outputs = (policy.unit_mean(observations), policy.log_std * 1)
+    metric = ((-2 * policy.log_std.detach()).exp() / len(observations), 2.0)
+    probes = [torch.zeros_like(output, requires_grad=True) for output in outputs]
+    pulled_back = grad(outputs, parameters, probes, create_graph=True)
+
+    def product(vector: Tensor) -> Tensor:
+        pushed = grad(pulled_back, probes, _split_like(vector, parameters), retain_graph=True)
+        weighted = [change * weight for change, weight in zip(pushed, metric, strict=True)]
+        return parameters_to_vector(grad(outputs, parameters, weighted, retain_graph=True))
+
+    return product
+
+
+class NPG:
+    """With `demonstrations`, their log-likelihood joins the objective as the cloning term."""
+
+    def __init__(
+        self,
+        policy: GaussianPolicy,
+        config: NPGConfig,
+        generator: torch.Generator,
+        demonstrations: Demonstrations | None = None,
+    ):
+        self.policy = policy
+        self._config, self._generator, self._demonstrations = config, generator, demonstrations
+        size = policy.config["observation_size"]
+        self.critic = Critic(size, policy.inputs, config.discount, config.critic, generator)
+
+    def update(self, rollout: Rollout, progress: float) -> Metrics:
+        config = self._config
+        values = self.critic(rollout.observations)
+        advantages = generalised_advantages(
+            rollout.rewards,
+            values,
+            self.critic(rollout.next_observations),
+            rollout.terminated,
+            rollout.truncated,
+            config.discount,
+            config.trace_decay,
+        )
+        observations = rollout.observations.flatten(0, 1)
+        objective = self._objective(
+            observations, rollout.unclipped_actions.flatten(0, 1), advantages.flatten()
+        )
+        kl = config.kl_first + progress * (config.kl_last - config.kl_first)
+        self._ascend(objective, observations, kl)
+        return {
+            "value_loss": self.critic.regress(observations, (values + advantages).flatten()),
+            "log_std": float(self.policy.log_std.detach().mean()),
+        }
+
+    def _objective(self, observations: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
+        likelihood = self.policy.log_likelihood
+        surrogate = (likelihood(observations, actions) * standardise(advantages)).mean()
+        expert = self._demonstrations
+        if expert is None or self._config.cloning_weight == 0:
+            return surrogate
+        if len(expert) > _MAX_EXPERT_ROWS:
+            expert = expert[random_subset(len(expert), _MAX_EXPERT_ROWS, self._generator)]
+        cloning = likelihood(expert.observations, expert.actions).mean()
+        return surrogate + self._config.cloning_weight * cloning
+
+    def _ascend(self, objective: Tensor, observations: Tensor, kl: float) -> None:
+        config = self._config
+        parameters: list[Tensor] = list(self.policy.parameters())
+        gradient = parameters_to_vector(grad(objective, parameters))
+        if config.fisher_rows is not None:
+            rows = random_subset(len(observations), config.fisher_rows, self._generator)
+            observations = observations[rows]
+        fisher = fisher_product(self.policy, observations)
+        direction = conjugate_gradient(
+            lambda v: fisher(v) + config.damping * v, gradient, config.cg_steps
+        )
+        step = direction * (2 * kl / (gradient @ direction).clamp(min=1e-20)).sqrt()
+        if not step.isfinite().all():
+            raise UnderstudyError("the policy step is not finite: raise npg.damping")
+        with torch.no_grad():
+            for parameter, change in zip(parameters, _split_like(step, parameters), strict=True):
+                parameter += change
+            self.policy.log_std.clamp_(min=config.min_log_std)

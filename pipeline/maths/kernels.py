@@ -1,0 +1,39 @@
+"""Distances, and random features of the Gaussian kernel (Rahimi and Recht, 2007)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+_DISTANCES_AT_ONCE = 2**22
+
+
+class RandomFeatures:
+    """phi(x) . phi(y) approximates exp(-|x - y|^2 / (2 bandwidth^2))."""
+
+    def __init__(self, size: int, count: int, bandwidth: float, generator: torch.Generator):
+        device = generator.device
+        self.frequencies = torch.randn(size, count, generator=generator, device=device) / bandwidth
+        self.phases = 2 * math.pi * torch.rand(count, generator=generator, device=device)
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """(N, size) -> (N, count)."""
+        waves = torch.addmm(self.phases, points, self.frequencies).cos_()
+        return waves.mul_(math.sqrt(2 / len(self.phases)))
+
+
+def quantile(values: Tensor, level: float) -> float:
+    """The nearest-rank quantile. Unlike torch.quantile it takes more than 16 million values."""
+    return float(values.kthvalue(max(1, math.ceil(level * len(values)))).values)
+
+
+def nearest_distances(points: Tensor, anchors: Tensor) -> Tensor:
+    """(N, D), (K, D) -> (N,), in bounded memory."""
+    chunks = points.split(max(1, _DISTANCES_AT_ONCE // len(anchors)))
+    return torch.cat([torch.cdist(chunk, anchors).amin(1) for chunk in chunks])
+
+
+def largest_pairwise_distance(points: Tensor) -> Tensor:
+    """(M, N, D) -> (N,): how far apart the two most distant of M points are."""
+    first, second = torch.triu_indices(len(points), len(points), 1, device=points.device)
+    return (points[first] - points[second]).square_().sum(-1).amax(0).sqrt_()

@@ -1,0 +1,1 @@
+"""Recipes that combine experience, a reward and an update rule."""

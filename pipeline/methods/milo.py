@@ -1,0 +1,68 @@
+"""MILO (Chang et al., 2021): imitate the expert inside a pessimistic learned model.
+
+The recipe is given no simulator and no true reward.
+"""
+
+import copy
+import math
+from collections.abc import Iterator
+
+import torch
+
+from ..core.protocols import Reward
+from ..core.task import Task
+from ..core.types import Demonstrations, Metrics
+from ..dynamics.model_env import ModelEnv
+from ..learners.npg import NPG
+from ..nets.policy import GaussianPolicy
+from ..nets.weights import copy_weights
+from .milo_config import OptimizeConfig
+from .on_policy import on_policy_step
+
+
+class Milo:
+    """`policy` is the result so far: a moving average of the weights that are being trained."""
+
+    def __init__(
+        self,
+        task: Task,
+        start: GaussianPolicy,
+        env: ModelEnv,
+        reward: Reward,
+        expert: Demonstrations,
+        config: OptimizeConfig,
+        generator: torch.Generator,
+    ):
+        self._task, self._env, self._reward = task, env, reward
+        self._config, self._generator = config, generator
+        self.learner = NPG(copy.deepcopy(start), config.npg, generator, expert)
+        self.policy = copy.deepcopy(start)
+
+    def run(self) -> Iterator[Metrics]:
+        for iteration in range(1, self._config.iterations + 1):
+            metrics = self._iterate(progress=(iteration - 1) / self._config.iterations)
+            self._average()
+            yield {"step": iteration, **metrics}
+
+    def _iterate(self, progress: float) -> Metrics:
+        critic, steps = self.learner.critic, self._config.imagination.steps
+        lowest_loss, best_critic = math.inf, copy_weights(critic)
+        for _ in range(self._config.inner_steps):
+            rollout, metrics = on_policy_step(
+                self._env, self.learner, self._reward, steps, progress, self._generator
+            )
+            if metrics["value_loss"] < lowest_loss:
+                lowest_loss, best_critic = metrics["value_loss"], copy_weights(critic)
+        critic.load_state_dict(best_critic)
+        metrics["value_loss"] = lowest_loss
+        metrics["falls"] = float(rollout.terminated.sum())
+        metrics["diverged"] = float(rollout.diverged.sum())
+        if self._task.estimate_reward:
+            metrics["task_reward"] = float(self._task.estimate_reward(rollout).mean())
+        return metrics
+
+    @torch.no_grad()
+    def _average(self) -> None:
+        pairs = zip(self.policy.parameters(), self.learner.policy.parameters(), strict=True)
+        for average, current in pairs:
+            average.lerp_(current, 1 - self._config.averaging)

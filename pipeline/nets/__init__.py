@@ -1,0 +1,1 @@
+"""Networks, their stored form and the supervised fit loop."""

@@ -1,0 +1,42 @@
+"""Multilayer perceptrons, alone or stacked. Initial weights come from a CPU generator."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Activation = Literal["tanh", "relu", "silu"]
+_ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": functional.silu}
+
+
+class MLP(nn.Module):
+    """(..., in) -> (..., out). With `members`, that many nets run as one: (M, N, in) -> (M, N, out)."""
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        activation: Activation,
+        generator: torch.Generator,
+        members: int | None = None,
+        output_gain: float = 1.0,
+    ):
+        super().__init__()
+        self.activation = _ACTIVATIONS[activation]
+        self.stacked = members is not None
+        self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
+        for layer, (inputs, outputs) in enumerate(pairwise(sizes), start=2):
+            gain = output_gain if layer == len(sizes) else 1.0
+            shape = (inputs, outputs) if members is None else (members, inputs, outputs)
+            self.weights.append(torch.randn(shape, generator=generator) * gain / math.sqrt(inputs))
+            self.biases.append(torch.zeros(outputs if members is None else (members, 1, outputs)))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        affine = torch.baddbmm if self.stacked else torch.addmm
+        x = rows if self.stacked else rows.reshape(-1, rows.shape[-1])
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            x = affine(bias, self.activation(x) if layer else x, weight)
+        return x.view(*rows.shape[:-1], x.shape[-1])

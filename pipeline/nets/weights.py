@@ -1,0 +1,55 @@
+"""Networks on disk: safetensors, with the constructor's arguments in the header."""
+
+import json
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from ..core.errors import UnderstudyError
+from ..core.files import atomic_path, check_version
+
+WEIGHTS_VERSION = 1
+# One key only: safetensors writes several in a random order, and files should repeat exactly.
+_HEADER_KEY = "understudy"
+
+
+def copy_weights(module: nn.Module) -> dict[str, Tensor]:
+    """A snapshot that later training leaves alone, which `state_dict` is not."""
+    return {name: tensor.clone() for name, tensor in module.state_dict().items()}
+
+
+class StoredModule(nn.Module):
+    """A module that `cls(**config, generator=...)` rebuilds."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, **config: Any):
+        super().__init__()
+        self.config = config
+
+    def save(self, path: Path) -> None:
+        header = {"kind": self.kind, "version": WEIGHTS_VERSION, "config": self.config}
+        tensors = {name: x.cpu().contiguous() for name, x in self.state_dict().items()}
+        with atomic_path(path) as partial:
+            partial.write_bytes(save(tensors, {_HEADER_KEY: json.dumps(header)}))
+
+    @classmethod
+    def load(cls, path: Path | str, device: torch.device | str = "cpu") -> Self:
+        path = Path(path)
+        try:
+            with safe_open(path, "pt") as file:
+                header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "{}"))
+                if header.get("kind") != cls.kind:
+                    found = header.get("kind", "weights from another program")
+                    raise UnderstudyError(f"{path}: expected {cls.kind}, found {found}")
+                check_version(path, header.get("version"), WEIGHTS_VERSION)
+                module = cls(**header["config"], generator=torch.Generator())
+                names = file.keys()
+                module.load_state_dict({name: file.get_tensor(name) for name in names})
+        except (OSError, SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
+            raise UnderstudyError(f"{path}: cannot load these weights ({error})") from None
+        return module.to(device)

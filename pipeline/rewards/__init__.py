@@ -1,0 +1,1 @@
+"""Rewards made from demonstrations."""

@@ -1,0 +1,22 @@
+"""Settings of the imitation reward."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ..core.config import Config, Count, Decay, Fraction, NonNegative
+
+RewardInput = Literal["s", "sa", "ss", "sas"]
+
+
+class RewardConfig(Config):
+    kind: Literal["mmd", "nearest"] = "mmd"
+    input: RewardInput = "sa"  # which of state, action and next state are matched
+    penalty_weight: Fraction = 0.1
+    # positive: imitation in (0, 1), times (1 - weight x uncertainty), so falling never pays.
+    # published: -(1 - weight) x clip(cost, -1, 0) - weight x uncertainty.
+    form: Literal["positive", "published"] = "positive"
+    features: Annotated[Count, Field(le=65_536)] = 512
+    bandwidth_quantile: Annotated[float, Field(gt=0, le=1)] = 0.3  # of distances among expert pairs
+    min_bandwidth: NonNegative = 0.5  # times the square root of the input's width
+    feature_memory: Decay = 0.8  # of the moving average of the policy's mean features

@@ -1,0 +1,10 @@
+"""Params, the stage driver and tracking. Only this package imports MLflow."""
+
+import os
+
+# Set here, so that it precedes every import of MLflow.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+# MLflow's own retries would stall a stage for minutes when a server is away.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")

@@ -1,0 +1,67 @@
+"""YAML in, a checked config out, or a message that names each wrong key."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from ..core.config import Config
+from ..core.errors import UnderstudyError
+
+AUTO = "auto"
+C = TypeVar("C", bound=Config)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except YAMLError as error:
+        raise UnderstudyError(f"{path}: not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise UnderstudyError(f"{path}: expected lines of `key: value`")
+    return content
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"a": {"b": 1}} -> {"a.b": 1}."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
+
+
+def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
+            merged[key] = _overlay(base[key], value)
+        elif value != AUTO or key not in base:
+            merged[key] = value
+    return merged
+
+
+def _describe(error: ErrorDetails, known: list[str]) -> str:
+    key = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(key, known, n=1)
+        return f"{key}: unknown key" + (f"; did you mean {close[0]}?" if close else "")
+    cause = "Input should be a section of keys" if error["type"] == "model_type" else error["msg"]
+    return f"{key}: {cause.removeprefix('Input ')}, but is {error['input']!r}"
+
+
+def validate(kind: type[C], source: Path, *layers: Mapping[str, Any]) -> C:
+    """Lay each layer over the defaults. A later one wins, except where it says `auto`."""
+    merged = defaults = kind().model_dump()
+    for layer in layers:
+        merged = _overlay(merged, layer)
+    try:
+        return kind.model_validate(merged)
+    except ValidationError as failure:
+        known = [*defaults, *flatten(defaults)]
+        lines = (f"{source}: {_describe(error, known)}" for error in failure.errors())
+        raise UnderstudyError("\n".join(lines)) from None
