@@ -1,4 +1,4 @@
-"""From named arrays to checked `Episodes`. Every reader ends here, so every layout gets the same checks."""
+"""From named arrays to checked `Episodes`. Every layout's reader ends here."""
 
 import math
 from collections.abc import Iterator

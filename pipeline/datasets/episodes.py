@@ -46,3 +46,14 @@ class Episodes:
         if self.rewards is None or not counted.any():
             return None
         return float(np.add.reduceat(self.rewards, self.starts)[counted].mean())
+
+    def summary(self, longest: int | None = None) -> dict[str, Any]:
+        return {
+            "format": self.layout,
+            "env_id": self.env_id,
+            "episodes": len(self.lengths),
+            "steps": len(self),
+            "transitions": int(self.has_successor.sum()),
+            "mean_return": self.mean_return(longest),
+            "warnings": self.warnings,
+        }

@@ -50,7 +50,11 @@ def _read_npz(path: Path) -> Episodes:
         def read(name: str) -> Array:
             with file.zip.open(f"{name}.npy") as member:
                 old = np.lib.format.read_magic(member) == (1, 0)
-                header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+                header = (
+                    np.lib.format.read_array_header_1_0
+                    if old
+                    else np.lib.format.read_array_header_2_0
+                )
                 shape, _, dtype = header(member)
             check_declared(name, shape, dtype)
             return np.asarray(file[name])

@@ -24,10 +24,10 @@ def fit_to_task(episodes: Episodes, task: Task) -> None:
             f"{task.name} ({task.env_id}) has {task.observation_size} and {task.action_size}. "
             "Set `task` to the one that this data comes from."
         )
-    clipped = 0
+    clipped, (low, high) = 0, np.array([task.action_low, task.action_high], np.float32)
     for block in blocks(len(episodes)):
         actions = episodes.actions[block]
-        within = np.clip(actions, np.float32(task.action_low), np.float32(task.action_high))
+        within = np.clip(actions, low, high)
         clipped += int((within != actions).sum())
         actions[:] = within
     if clipped:
@@ -60,7 +60,9 @@ def draw_expert_rows(episodes: Episodes, config: DataConfig, rng: np.random.Gene
     return rows
 
 
-def split_holdout(episodes: Episodes, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+def split_holdout(
+    episodes: Episodes, share: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Rows of the training and holdout transitions. No episode is in both, if there are several."""
     usable = episodes.has_successor
     if (total := int(usable.sum())) < MIN_OFFLINE_TRANSITIONS:

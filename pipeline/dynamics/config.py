@@ -17,7 +17,7 @@ class EnsembleConfig(Config):
     steps: Count = 16_000
     batch_size: Count = 256  # rows per member
     loss: Literal["huber", "squared"] = "huber"
-    optimiser: Literal["adamw", "nesterov"] = "adamw"
+    optimiser: Literal["soap", "adamw", "nesterov"] = "adamw"
     learning_rate: Positive = 3e-3
     weight_decay: NonNegative = 0.01
     anneal: bool = True

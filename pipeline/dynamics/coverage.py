@@ -16,7 +16,9 @@ COVERAGE_QUANTILE = 0.99
 
 
 def disagreements(model: Dynamics, data: Transitions | Demonstrations) -> Tensor:
-    chunks = zip(data.observations.split(_ROWS_AT_ONCE), data.actions.split(_ROWS_AT_ONCE), strict=True)
+    chunks = zip(
+        data.observations.split(_ROWS_AT_ONCE), data.actions.split(_ROWS_AT_ONCE), strict=True
+    )
     return torch.cat([model.predict(observations, actions)[1] for observations, actions in chunks])
 
 

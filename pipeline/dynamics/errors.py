@@ -12,7 +12,9 @@ _WINDOWS = 2048
 _ERROR_CAP = 100.0
 
 
-def open_loop_errors(model: Ensemble, data: Transitions, generator: torch.Generator) -> list[Metrics]:
+def open_loop_errors(
+    model: Ensemble, data: Transitions, generator: torch.Generator
+) -> list[Metrics]:
     """Root mean squared error per horizon, in observation standard deviations.
 
     `no_change` is the error of predicting that the first observation stays.

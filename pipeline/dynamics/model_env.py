@@ -28,7 +28,9 @@ class ModelEnv:
         self._bounds = task.action_bounds(generator.device)
         self._first_states = offline.observations[offline.ended.roll(1)]
         self._expert_states = expert.observations
-        self._norm_limit = 2 * max(float(x.observations.norm(dim=1).max()) for x in (offline, expert))
+        self._norm_limit = 2 * max(
+            float(x.observations.norm(dim=1).max()) for x in (offline, expert)
+        )
         self._slots = torch.arange(config.episodes, device=generator.device)
         self._members = self._slots % model.members
         self._episode_steps = torch.zeros_like(self._slots)

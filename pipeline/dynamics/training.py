@@ -10,6 +10,7 @@ from torch.nn import functional
 from ..core.seeds import random_rows, random_subset
 from ..core.types import Metrics, Transitions
 from ..nets.fit import fit
+from ..nets.soap import SOAP
 from .config import EnsembleConfig
 from .ensemble import Ensemble
 
@@ -49,6 +50,8 @@ def _clip_each_member(model: Ensemble, limit: float) -> None:
 
 def _optimiser(model: Ensemble, config: EnsembleConfig) -> torch.optim.Optimizer:
     parameters, rate, decay = model.parameters(), config.learning_rate, config.weight_decay
+    if config.optimiser == "soap":
+        return SOAP(parameters, rate, decay)
     if config.optimiser == "adamw":
         return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
     return torch.optim.SGD(parameters, rate, 0.9, weight_decay=decay, nesterov=True, fused=True)

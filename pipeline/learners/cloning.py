@@ -40,7 +40,9 @@ def clone(
         from_expert = round(size * config.expert_share)
         theirs = random_rows(len(expert), (from_expert,), generator)
         logged = random_rows(len(offline), (size - from_expert,), generator)
-        inputs = policy.inputs(torch.cat([expert.observations[theirs], offline.observations[logged]]))
+        inputs = policy.inputs(
+            torch.cat([expert.observations[theirs], offline.observations[logged]])
+        )
         if noise:
             blurred = inputs[:from_expert]
             blurred += noise * torch.randn(blurred.shape, generator=generator, device=inputs.device)

@@ -29,7 +29,7 @@ def fisher_product(policy: GaussianPolicy, observations: Tensor) -> Callable[[Te
     parameters: list[Tensor] = list(policy.parameters())
     # Times one: the second differentiation needs outputs that are not the parameters themselves.
     outputs = (policy.unit_mean(observations), policy.log_std * 1)
-    metric = ((-2 * policy.log_std.detach()).exp() / len(observations), 2.0)
+    metric = ((-2 * policy.log_std.detach()).exp() / len(observations), outputs[1].new_tensor(2.0))
     probes = [torch.zeros_like(output, requires_grad=True) for output in outputs]
     pulled_back = grad(outputs, parameters, probes, create_graph=True)
 

@@ -14,12 +14,16 @@ CARD = "teachers.json"
 _EPISODES_AT_ONCE = 32
 
 
-def expert_episodes(task: Task, folder: Path, count: int, seed: int, threads: int) -> Iterator[Step]:
+def expert_episodes(
+    task: Task, folder: Path, count: int, seed: int, threads: int
+) -> Iterator[Step]:
     expert = GaussianPolicy.load(folder / read_record(folder / CARD)["expert"]["file"])
     return play(task, expert, count, seed, sampled=False, threads=threads)
 
 
-def offline_episodes(task: Task, folder: Path, steps: int, seed: int, threads: int) -> Iterator[Step]:
+def offline_episodes(
+    task: Task, folder: Path, steps: int, seed: int, threads: int
+) -> Iterator[Step]:
     """Sampled episodes of the earlier snapshots, each giving an equal share of the steps."""
     behaviours, total = read_record(folder / CARD)["behaviours"], 0
     for place, behaviour in enumerate(behaviours, start=1):

@@ -14,7 +14,7 @@ _ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": functional.sil
 
 
 class MLP(nn.Module):
-    """(..., in) -> (..., out). With `members`, that many nets run as one: (M, N, in) -> (M, N, out)."""
+    """(..., in) -> (..., out). With `members`, M nets run as one: (M, N, in) -> (M, N, out)."""
 
     def __init__(
         self,

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from tqdm import tqdm
 
@@ -15,7 +15,7 @@ def warn(text: str) -> None:
     tqdm.write(f"Warning: {text}", file=sys.stderr)
 
 
-def progress_bar(label: str, total: int, unit: str) -> "tqdm[object]":
+def progress_bar(label: str, total: int, unit: str) -> "tqdm[NoReturn]":
     # In a log file every refresh is kept, so refresh rarely there.
     interval = 0.2 if sys.stderr.isatty() else 10
     return tqdm(desc=label, total=total, unit=unit, mininterval=interval, dynamic_ncols=True)

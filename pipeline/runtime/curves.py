@@ -9,7 +9,10 @@ from . import layout
 
 def write_curve(name: str, rows: Sequence[Mapping[str, float]]) -> None:
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    with atomic_path(layout.CURVES / f"{name}.csv") as partial, partial.open("w", newline="") as file:
+    with (
+        atomic_path(layout.CURVES / f"{name}.csv") as partial,
+        partial.open("w", newline="") as file,
+    ):
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows({key: f"{value:.9g}" for key, value in row.items()} for row in rows)

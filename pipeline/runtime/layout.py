@@ -1,4 +1,4 @@
-"""Where the pipeline keeps its files, relative to the working directory. dvc.yaml names the same."""
+"""Where the pipeline keeps its files, relative to the working directory, as dvc.yaml says."""
 
 import os
 from pathlib import Path
@@ -30,5 +30,5 @@ def workspace() -> Path:
 
 
 def user_path(text: str) -> Path:
-    """A path from params.yaml. Temporary copies lack ignored files, so it starts at the workspace."""
+    """A path from params.yaml. Temporary copies lack ignored files, so start at the workspace."""
     return workspace() / Path(text).expanduser()

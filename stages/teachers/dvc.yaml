@@ -8,6 +8,37 @@ stages:
       cmd: python -m stages.teachers.train ${item}
       deps:
         - stages/teachers/train.py
+        - pipeline/core/config.py
+        - pipeline/core/errors.py
+        - pipeline/core/files.py
+        - pipeline/core/protocols.py
+        - pipeline/core/seeds.py
+        - pipeline/core/statistics.py
+        - pipeline/core/task.py
+        - pipeline/core/types.py
+        - pipeline/envs/simulator.py
+        - pipeline/envs/tasks.py
+        - pipeline/learners/config.py
+        - pipeline/learners/critic.py
+        - pipeline/learners/npg.py
+        - pipeline/maths/advantages.py
+        - pipeline/maths/linear.py
+        - pipeline/methods/on_policy.py
+        - pipeline/methods/teacher.py
+        - pipeline/methods/teacher_config.py
+        - pipeline/nets/mlp.py
+        - pipeline/nets/normaliser.py
+        - pipeline/nets/policy.py
+        - pipeline/nets/weights.py
+        - pipeline/runtime/console.py
+        - pipeline/runtime/curves.py
+        - pipeline/runtime/layout.py
+        - pipeline/runtime/stage.py
+        - pipeline/runtime/store.py
+        - pipeline/runtime/tracking.py
+        - pipeline/runtime/validation.py
+        - stages/teachers/settings.py
+        - pipeline/runtime/__init__.py
       params:
         - stages/teachers/params.yaml: ["${item}.seed", "${item}.train"]
       outs:
@@ -21,6 +52,35 @@ stages:
       deps:
         - data/teacher_snapshots/${item}
         - stages/teachers/ship.py
+        - pipeline/core/config.py
+        - pipeline/core/errors.py
+        - pipeline/core/files.py
+        - pipeline/core/protocols.py
+        - pipeline/core/seeds.py
+        - pipeline/core/statistics.py
+        - pipeline/core/task.py
+        - pipeline/core/types.py
+        - pipeline/envs/play.py
+        - pipeline/envs/simulator.py
+        - pipeline/envs/tasks.py
+        - pipeline/evaluation/returns.py
+        - pipeline/learners/config.py
+        - pipeline/methods/collection.py
+        - pipeline/methods/teacher_config.py
+        - pipeline/methods/teacher_selection.py
+        - pipeline/nets/mlp.py
+        - pipeline/nets/normaliser.py
+        - pipeline/nets/policy.py
+        - pipeline/nets/weights.py
+        - pipeline/runtime/console.py
+        - pipeline/runtime/curves.py
+        - pipeline/runtime/layout.py
+        - pipeline/runtime/stage.py
+        - pipeline/runtime/store.py
+        - pipeline/runtime/tracking.py
+        - pipeline/runtime/validation.py
+        - stages/teachers/settings.py
+        - pipeline/runtime/__init__.py
       params:
         - stages/teachers/params.yaml: ["${item}.seed", "${item}.ship"]
       outs:

@@ -30,7 +30,9 @@ def main(stage: Stage) -> None:
     def measure(path: Path | None, episodes: int, sampled: bool, purpose: str) -> Returns:
         policy = GaussianPolicy.load(path) if path else RandomPolicy(task)
         steps = play(task, policy, episodes, stage.seed(purpose), sampled, usable_cores())
-        return Returns.of(with_progress(path.stem if path else "random", steps, episodes, "episode"))
+        return Returns.of(
+            with_progress(path.stem if path else "random", steps, episodes, "episode")
+        )
 
     few, many = config.snapshot_episodes, config.expert_episodes
     best = max(snapshots[-_EXPERT_CANDIDATES:], key=lambda p: measure(p, few, False, "choose").mean)

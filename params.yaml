@@ -1,0 +1,61 @@
+# Edit a value and `./run`, or try one with `./run dvc exp run -S seed=1`.
+# `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
+# Any other value always wins. docs/parameters.md has more keys.
+
+task: walker2d              # hopper, walker2d, halfcheetah or pendulum
+preset: default             # or original: the published settings, which take hours
+seed: 0
+device: auto                # auto, cpu or cuda
+threads: auto               # auto uses every core, up to 8
+
+data:
+  offline: null             # path of your logs; null collects them from the shipped teachers
+  expert: null              # path of your demonstrations; likewise
+  expert_samples: auto      # expert pairs to draw [100]
+  expert_trajectories: null # or use this many whole expert episodes instead
+  holdout: 0.05             # share of the offline data that is only used to check the model
+
+collect:
+  offline_steps: auto       # [200000]
+  expert_episodes: 50
+
+ensemble:
+  members: auto             # [4]
+  hidden: auto              # layer widths [[128, 128, 128]]
+  steps: auto               # [16000]
+
+threshold:
+  quantile: auto            # of the members' disagreement on offline data; 1.0 is its maximum [0.99]
+
+warmstart:
+  hidden: auto              # the policy's layer widths [[64, 64]]
+  steps: auto               # [1500]
+  log_std: auto             # exploration noise that optimisation starts with [-1.0]
+
+reward:
+  kind: auto                # mmd, or nearest: closeness to the nearest expert pair [mmd]
+  input: auto               # what is matched: s, sa, ss or sas [sa]
+  penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
+
+optimize:
+  iterations: auto          # [100]
+  inner_steps: auto         # policy steps per iteration [1]
+  checkpoint_every: 10
+  imagination:
+    episodes: auto          # imagined side by side [256]
+    steps: auto             # per episode and policy step [48]
+  npg:
+    cloning_weight: auto    # pull towards the expert's actions [0.1]
+
+monitor:
+  every: 0                  # log real returns every so many iterations; never changes the result
+  episodes: 50
+
+baselines:
+  bc_expert: {steps: auto}  # [1500]
+  bc_offline: {steps: auto} # [1500]
+  bc_both: {steps: auto}    # [1500]
+
+evaluate:
+  episodes: 50
+  expert_return: null       # the return that scores 1; null takes the expert data's mean

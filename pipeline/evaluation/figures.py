@@ -1,0 +1,82 @@
+"""The report's PNGs. `dvc plots` pages need the network; these do not."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from .labels import LABELS
+
+Curve = Sequence[Mapping[str, float]]
+_OPTIMISATION_PANELS = {
+    "Imagined reward per step": ("reward", "imitation_reward", "penalty"),
+    "Squared MMD from the expert": ("mmd", "penalised_mmd", "real_mmd", "real_sampled_mmd"),
+    "Disagreement / threshold": ("uncertainty",),
+    "Episode length": ("length", "real_length", "real_sampled_length"),
+    "Task reward per imagined step (logged only)": ("task_reward",),
+    "Value loss": ("value_loss",),
+    "Real return (monitor)": ("real_return", "real_sampled_return"),
+}
+
+
+def _grid(panels: int, columns: int) -> tuple[Figure, list[Axes]]:
+    rows = -(-panels // columns)
+    figure = Figure(figsize=(4.6 * columns, 3.2 * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(panels)]
+
+
+def _lines(axes: Axes, curve: Curve, x: str, columns: Sequence[str], **labels: str) -> None:
+    for column in columns:
+        if points := [(row[x], row[column]) for row in curve if column in row]:
+            marker = "." if len(points) < 25 else None
+            axes.plot(*zip(*points, strict=True), marker=marker, label=column.replace("_", " "))
+    axes.set(**labels)
+    axes.grid(alpha=0.3)
+    if len(axes.lines) > 1:
+        axes.legend()
+
+
+def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
+    figure = Figure(figsize=(7, 3.2), layout="constrained")
+    axes = figure.add_subplot()
+    names = [name for name in LABELS if metrics["return"][name] is not None]
+    errors = metrics["standard_error"]
+    colours = ["C0" if n == "milo" else "C1" if n in errors else "lightgrey" for n in names]
+    bars = axes.barh(
+        [LABELS[name] for name in names],
+        [metrics["return"][name] for name in names],
+        xerr=[errors.get(name, 0) for name in names],
+        color=colours,
+    )
+    axes.bar_label(bars, fmt="%.0f", padding=3)
+    axes.margins(x=0.15)
+    axes.invert_yaxis()
+    axes.set(title=task, xlabel="Real return (mean and standard error)")
+    return figure
+
+
+def ensemble_figure(training: Curve, errors: Curve) -> Figure:
+    figure, (left, right) = _grid(2, 2)
+    losses = ("train_loss", "holdout_loss")
+    _lines(left, training, "step", losses, title="Ensemble loss", xlabel="Step", yscale="log")
+    labels = {"title": "Holdout error (standard deviations)", "xlabel": "Steps predicted"}
+    _lines(right, errors, "step", ("model", "no_change"), **labels)
+    return figure
+
+
+def coverage_figure(curve: Curve) -> Figure:
+    figure, (axes,) = _grid(1, 1)
+    axes.axhline(1, color="grey", linestyle="--", label="reliable below this")
+    labels = {"xlabel": "Percentile of pairs", "ylabel": "Relative disagreement"}
+    _lines(axes, curve, "percentile", ("offline", "expert"), title="Coverage", **labels)
+    return figure
+
+
+def optimisation_figure(curve: Curve) -> Figure:
+    logged = {column for row in curve for column in row}
+    panels = {title: keys for title, keys in _OPTIMISATION_PANELS.items() if logged & set(keys)}
+    figure, grid = _grid(len(panels), 3)
+    for axes, (title, columns) in zip(grid, panels.items(), strict=True):
+        _lines(axes, curve, "step", columns, title=title, xlabel="Iteration")
+    return figure

@@ -1,0 +1,65 @@
+# Values for the keys that params.yaml leaves at `auto` or leaves out.
+# A preset under `presets` wins over the task's.
+
+tasks:
+  hopper: {}
+  walker2d: {}
+  halfcheetah: {}
+  pendulum: {}
+
+presets:
+  default: {}
+  # Chang et al. (2021), with their Hopper values where those differ by task.
+  original:
+    data: {expert_samples: 500}
+    ensemble:
+      members: 4
+      hidden: [1024, 1024]
+      activation: relu
+      spread: mean_absolute
+      saturate: false
+      steps: 100000  # not a published figure: 128 passes over 200,000 transitions
+      batch_size: 256
+      loss: squared
+      optimiser: nesterov
+      learning_rate: 1e-4
+      weight_decay: 0.0
+      anneal: false
+      max_gradient_norm: 1.0
+    threshold: {quantile: 1.0}
+    warmstart:
+      hidden: [32, 32]
+      steps: 3125  # one pass over 200,000 transitions
+      batch_size: 64
+      learning_rate: 1e-3
+      weight_decay: 0.0
+      anneal: false
+      expert_share: 0.0
+      expert_input_noise: 0.0
+      log_std: -0.25
+    reward:
+      kind: mmd
+      input: sa
+      form: published
+      penalty_weight: 0.0025
+      features: 512
+      bandwidth_quantile: 0.1
+      min_bandwidth: 0.0
+      feature_memory: 0.0
+    optimize:
+      iterations: 300
+      inner_steps: 1
+      averaging: 0.0
+      imagination: {episodes: 200, steps: 200, horizon: 400, expert_starts: 0.2}
+      npg:
+        discount: 0.995
+        trace_decay: 0.97
+        kl_first: 0.025
+        kl_last: 0.025
+        cg_steps: 25
+        damping: 1e-4
+        fisher_rows: null
+        min_log_std: -2.0
+        cloning_weight: 0.1
+        # Two passes over the 40,000 samples.
+        critic: {hidden: [128, 128], steps: 320, batch_size: 250, learning_rate: 1e-3, weight_decay: 1e-3}

@@ -1,0 +1,44 @@
+"""Roll out the shipped teachers for each data set that the user does not supply."""
+
+from collections.abc import Iterator
+
+from pipeline.core.files import write_record
+from pipeline.core.types import Step
+from pipeline.datasets.config import CollectConfig
+from pipeline.datasets.store import write_episodes
+from pipeline.envs.tasks import TASKS
+from pipeline.evaluation.returns import Returns
+from pipeline.methods.collection import expert_episodes, offline_episodes
+from pipeline.runtime import layout
+from pipeline.runtime.console import progress_bar
+from pipeline.runtime.stage import Stage, run_stage
+
+
+def main(stage: Stage) -> None:
+    task, config = TASKS[stage.settings["task"]], stage.config("collect", CollectConfig)
+    teachers, roles = layout.TEACHERS / task.name, stage.settings["roles"]
+
+    def record(role: str, source: Iterator[Step], total: int, unit: str) -> None:
+        episodes = []
+        with progress_bar(f"{role} data", total, unit) as bar:
+            for episode in source:
+                episodes.append(episode)
+                bar.update(min(len(episode) if unit == "step" else 1, total - bar.n))
+        write_episodes(layout.COLLECTED / f"{role}.h5", Step.concatenate(episodes), task.env_id)
+        stage.tracker.log({f"return.{role}": Returns.of(episodes).mean})
+
+    if "offline" in roles:
+        steps, seed = config.offline_steps, stage.seed("offline")
+        record(
+            "offline", offline_episodes(task, teachers, steps, seed, stage.threads), steps, "step"
+        )
+    if "expert" in roles:
+        count, seed = config.expert_episodes, stage.seed("expert")
+        record(
+            "expert", expert_episodes(task, teachers, count, seed, stage.threads), count, "episode"
+        )
+    write_record(layout.COLLECTED / "collected.json", {"roles": roles})
+
+
+if __name__ == "__main__":
+    run_stage("collect", main)

@@ -1,0 +1,49 @@
+"""Write the experiment's MLflow row, then show the result and where everything is."""
+
+from typing import Any
+
+from pipeline.core.files import read_json, read_record
+from pipeline.evaluation.table import result_table
+from pipeline.runtime import layout
+from pipeline.runtime.console import run_command, warn
+from pipeline.runtime.experiment_row import write_row
+from pipeline.runtime.store import shared_uri
+
+
+def track(params: dict[str, Any], metrics: dict[str, Any]) -> str:
+    try:
+        page = f"/#/experiments/{write_row(params, metrics)}/runs?workflowType=machine_learning"
+    except Exception as error:  # The results are safe in files, whatever the store raises.
+        warn(f"the MLflow row was not written; the next run will try again: {error}")
+        return "not recorded"
+    if shared_uri():
+        return f"in MLFLOW_TRACKING_URI, at {page}"
+    return f"./run mlflow ui, then http://127.0.0.1:5000{page}"
+
+
+def main() -> None:
+    params, data = read_record(layout.SETTINGS / "all.json"), read_record(layout.DATA_SUMMARY)
+    metrics = read_json(layout.METRICS)
+    for name in ("ensemble", "coverage"):
+        metrics |= read_json(layout.REPORTS / f"{name}.json")
+    tracked = track(params, metrics)
+
+    print(
+        f"\n{params['task']}, seed {params['seed']}: {data['offline']['transitions']:,} offline "
+        f"transitions, {data['expert_pairs']:,} expert pairs, "
+        f"{params['evaluate']['episodes']} evaluation episodes\n\n{result_table(metrics)}\n\n"
+        f"  Policy  {layout.POLICY}\n  Plots   {layout.PLOTS}\n  MLflow  {tracked}\n",
+        flush=True,
+    )
+    # Said again here, since the stages that found them may have been cached or scrolled away.
+    for role in ("offline", "expert"):
+        for warning in data[role]["warnings"]:
+            warn(f"{role} data: {warning}")
+    if warning := read_record(layout.THRESHOLD)["warning"]:
+        warn(warning)
+    if metrics["score"]["milo"] is None:
+        warn("scores need an expert return above the random one: set evaluate.expert_return")
+
+
+if __name__ == "__main__":
+    run_command(main)
