@@ -2,7 +2,7 @@
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
 # Any other value always wins. docs/parameters.md has more keys.
 
-task: walker2d              # hopper, walker2d, halfcheetah or pendulum
+task: halfcheetah           # hopper, walker2d, halfcheetah or pendulum
 preset: default             # or original: the published settings, which take hours
 seed: 0
 device: auto                # auto, cpu or cuda
@@ -22,7 +22,7 @@ collect:
 ensemble:
   members: auto             # [4]
   hidden: auto              # layer widths [[128, 128, 128]]
-  steps: auto               # [16000]
+  steps: auto               # [6000]
 
 threshold:
   quantile: auto            # of the members' disagreement on offline data; 1.0 is its maximum [0.99]
@@ -38,12 +38,13 @@ reward:
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:
-  iterations: auto          # [100]
+  iterations: auto          # [150]
   inner_steps: auto         # policy steps per iteration [1]
   checkpoint_every: 10
   imagination:
     episodes: auto          # imagined side by side [256]
     steps: auto             # per episode and policy step [48]
+    noise: auto             # shakes imagined steps where the members disagree [0.0]
   npg:
     cloning_weight: auto    # pull towards the expert's actions [0.1]
 
@@ -52,9 +53,9 @@ monitor:
   episodes: 50
 
 baselines:
-  bc_expert: {steps: auto}  # [1500]
-  bc_offline: {steps: auto} # [1500]
-  bc_both: {steps: auto}    # [1500]
+  bc_expert: {steps: auto}  # [3000]
+  bc_offline: {steps: auto} # [5000]
+  bc_both: {steps: auto}    # [5000]
 
 evaluate:
   episodes: 50

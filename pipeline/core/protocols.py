@@ -33,6 +33,9 @@ class Dynamics(Protocol):
     def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Each member's next observation (M, N, O), and their disagreement (N,)."""
 
+    def saturate(self, observations: Tensor) -> Tensor:
+        """Clip to what the system's sensors can report."""
+
 
 class Reward(Protocol):
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:

@@ -1,5 +1,7 @@
 """Column statistics, summed in float64 a block at a time."""
 
+import math
+
 import numpy as np
 
 from ..core.statistics import CONSTANT_BELOW, Moments, Statistics
@@ -10,6 +12,7 @@ from .store import ColumnSource
 
 # A continuous signal reaches its extreme once; this many exact hits mean that it is clipped there.
 _SATURATION_HITS = 10
+_RARE_SHARE, _QUANTILE_ROWS = 0.002, 100_000
 
 
 def _moments(source: ColumnSource, rows: int) -> Moments:
@@ -35,10 +38,14 @@ def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[floa
 def compute_statistics(episodes: Episodes, rows: Array) -> Statistics:
     sources = column_sources(episodes, rows)
     before, after = sources["observations"], sources["next_observations"]
+    sample = before(slice(None, None, math.ceil(len(rows) / _QUANTILE_ROWS)))
+    low, high = np.quantile(sample, [_RARE_SHARE, 1 - _RARE_SHARE], axis=0)
     return Statistics(
         observations=_moments(before, len(rows)),
         actions=_moments(sources["actions"], len(rows)),
         changes=_moments(lambda block: after(block) - before(block), len(rows)),
+        usual_low=low.tolist(),
+        usual_high=high.tolist(),
         floor=_saturation(after, len(rows), np.minimum),
         ceiling=_saturation(after, len(rows), np.maximum),
     )

@@ -14,11 +14,13 @@ class EnsembleConfig(Config):
     activation: Literal["silu", "relu"] = "silu"
     spread: Spread = "std"  # what inputs and targets are divided by
     saturate: bool = True  # keep predictions within limits at which the recorded sensors clip
-    steps: Count = 16_000
-    batch_size: Count = 256  # rows per member
+    # Beyond the data's usual range, predict the change at its edge instead of extrapolating.
+    clip_inputs: bool = False
+    steps: Count = 6000
+    batch_size: Count = 512  # rows per member
     loss: Literal["huber", "squared"] = "huber"
-    optimiser: Literal["soap", "adamw", "nesterov"] = "adamw"
-    learning_rate: Positive = 3e-3
+    optimiser: Literal["soap", "adamw", "nesterov"] = "soap"
+    learning_rate: Positive = 5e-3
     weight_decay: NonNegative = 0.01
     anneal: bool = True
     max_gradient_norm: Positive | None = None  # per member
@@ -32,4 +34,7 @@ class ImaginationConfig(Config):
     episodes: Count = 256  # imagined side by side; they go on from one update to the next
     steps: Count = 48  # per episode and update
     horizon: Count = 400
-    expert_starts: Fraction = 0.5  # the others start at recorded first states
+    expert_starts: Fraction = 0.15  # the others start at recorded first states
+    # Each imagined step is shaken by this many standard deviations of the members' predictions.
+    # A policy must then keep its balance wherever the model may be wrong.
+    noise: NonNegative = 0.0

@@ -21,6 +21,8 @@ class Ensemble(StoredModule):
     kind = "dynamics_ensemble"
     floor: Tensor
     ceiling: Tensor
+    input_low: Tensor
+    input_high: Tensor
 
     def __init__(
         self,
@@ -43,8 +45,9 @@ class Ensemble(StoredModule):
         self.changes = Normaliser(observation_size)
         sizes = [observation_size + action_size, *hidden, observation_size]
         self.net = MLP(sizes, activation, generator, members)
-        self.register_buffer("floor", torch.full((observation_size,), -math.inf))
-        self.register_buffer("ceiling", torch.full((observation_size,), math.inf))
+        for low, high in (("floor", "ceiling"), ("input_low", "input_high")):
+            self.register_buffer(low, torch.full((observation_size,), -math.inf))
+            self.register_buffer(high, torch.full((observation_size,), math.inf))
 
     @classmethod
     def for_data(
@@ -57,6 +60,9 @@ class Ensemble(StoredModule):
         if config.saturate:
             model.floor = torch.tensor([-math.inf if x is None else x for x in statistics.floor])
             model.ceiling = torch.tensor([math.inf if x is None else x for x in statistics.ceiling])
+        if config.clip_inputs:
+            model.input_low = torch.tensor(statistics.usual_low)
+            model.input_high = torch.tensor(statistics.usual_high)
         return model
 
     @property
@@ -66,11 +72,15 @@ class Ensemble(StoredModule):
     def inputs(self, observations: Tensor, actions: Tensor) -> Tensor:
         return torch.cat([self.observations(observations), self.actions(actions)], -1)
 
+    def saturate(self, observations: Tensor) -> Tensor:
+        return observations.clamp(self.floor, self.ceiling)
+
     @torch.no_grad()
     def advance(self, observations: Tensor, actions: Tensor) -> Tensor:
         """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
-        outputs = self.net(self.inputs(observations, actions).expand(self.members, -1, -1))
-        return (observations + self.changes.invert(outputs)).clamp_(self.floor, self.ceiling)
+        inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions)
+        outputs = self.net(inputs.expand(self.members, -1, -1))
+        return self.saturate(observations + self.changes.invert(outputs))
 
     def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Next observations (M, N, O), and their disagreement (N,) in standardised units."""

@@ -1,5 +1,7 @@
 """A dynamics model and a termination rule as a `BatchEnv`."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -47,10 +49,21 @@ class ModelEnv:
         draws = torch.rand(count, 1, generator=generator, device=generator.device)
         return torch.where(draws < self._config.expert_starts, expert, first)
 
+    def _noise(self, predictions: Tensor) -> Tensor:
+        """Gaussian with the members' covariance, so the state moves only in ways they propose."""
+        members, count, _ = predictions.shape
+        weights = torch.randn(
+            members, count, 1, generator=self._generator, device=predictions.device
+        )
+        mixed = ((predictions - predictions.mean(0)) * weights).sum(0)
+        return mixed * (self._config.noise / math.sqrt(members - 1))
+
     def step(self, actions: Tensor) -> Step:
         actions = actions.clamp(*self._bounds)
         predictions, disagreement = self._model.predict(self.observations, actions)
-        successors = predictions[self._members, self._slots]
+        successors = self._model.saturate(
+            predictions[self._members, self._slots] + self._noise(predictions)
+        )
         # Written so that NaN counts as diverged. The last sound state stands in for the successor.
         diverged = ~(successors.norm(dim=1) <= self._norm_limit)
         terminated = self._task.terminated(successors)

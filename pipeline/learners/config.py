@@ -31,8 +31,8 @@ class CriticConfig(Config):
 class NPGConfig(Config):
     discount: Decay = 0.99
     trace_decay: Fraction = 0.95  # GAE's lambda
-    kl_first: Positive = 0.02  # the step's size as a KL divergence, falling linearly...
-    kl_last: Positive = 0.004  # ...to this
+    kl_first: Positive = 0.05  # the step's size as a KL divergence, falling linearly...
+    kl_last: Positive = 0.005  # ...to this
     cg_steps: Count = 10
     damping: Positive = 1e-2
     fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
@@ -46,6 +46,6 @@ class WarmstartConfig(CloningConfig):
 
 
 class BaselinesConfig(Config):
-    bc_expert: CloningConfig = CloningConfig(expert_share=1.0)
-    bc_offline: CloningConfig = CloningConfig()
-    bc_both: CloningConfig = CloningConfig(expert_share=0.5)
+    bc_expert: CloningConfig = CloningConfig(steps=3000, weight_decay=0.3, expert_share=1.0)
+    bc_offline: CloningConfig = CloningConfig(steps=5000)
+    bc_both: CloningConfig = CloningConfig(steps=5000, expert_share=0.3, expert_input_noise=0.15)

@@ -18,7 +18,7 @@ PRESETS = Path(__file__).with_name("presets.yaml")
 
 
 class Params(Config):
-    task: Literal["hopper", "walker2d", "halfcheetah", "pendulum"] = "walker2d"
+    task: Literal["hopper", "walker2d", "halfcheetah", "pendulum"] = "halfcheetah"
     preset: Literal["default", "original"] = "default"
     seed: Annotated[int, Field(ge=0)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"

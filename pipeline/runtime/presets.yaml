@@ -3,9 +3,21 @@
 
 tasks:
   hopper: {}
-  walker2d: {}
+  walker2d:
+    reward: {kind: nearest}
+    optimize:
+      iterations: 200
+      imagination: {expert_starts: 0.7, noise: 4.0}
+      npg: {kl_first: 0.02}
   halfcheetah: {}
-  pendulum: {}
+  pendulum:
+    collect: {offline_steps: 50000}
+    ensemble: {hidden: [64, 64], steps: 2000}
+    warmstart: {log_std: -0.5}
+    optimize:
+      iterations: 100
+      imagination: {horizon: 200}
+      npg: {cloning_weight: 0.0, kl_first: 0.02}
 
 presets:
   default: {}
@@ -18,6 +30,7 @@ presets:
       activation: relu
       spread: mean_absolute
       saturate: false
+      clip_inputs: false
       steps: 100000  # not a published figure: 128 passes over 200,000 transitions
       batch_size: 256
       loss: squared
@@ -50,7 +63,7 @@ presets:
       iterations: 300
       inner_steps: 1
       averaging: 0.0
-      imagination: {episodes: 200, steps: 200, horizon: 400, expert_starts: 0.2}
+      imagination: {episodes: 400, steps: 100, horizon: 400, expert_starts: 0.2, noise: 0.0}
       npg:
         discount: 0.995
         trace_decay: 0.97
