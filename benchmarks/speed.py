@@ -1,0 +1,117 @@
+"""How close ensemble training and an optimisation iteration come to the machine's matmul rate.
+
+    ./run python -m benchmarks.speed [--preset original] [--device cpu] [--threads N]
+
+Only the ensemble's own matmuls count as work; all else that a step does counts as time.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from pipeline.core.seeds import make_generator
+from pipeline.core.types import Demonstrations, Transitions
+from pipeline.datasets.columns import Column, assemble
+from pipeline.datasets.statistics import compute_statistics
+from pipeline.dynamics.ensemble import Ensemble
+from pipeline.dynamics.model_env import ModelEnv
+from pipeline.dynamics.training import train_ensemble
+from pipeline.envs.play import RandomPolicy, play
+from pipeline.envs.tasks import TASKS
+from pipeline.learners.cloning import new_policy
+from pipeline.methods.milo import Milo
+from pipeline.nets.fit import REPORTS
+from pipeline.rewards.imitation import ImitationReward
+from pipeline.rewards.space import MatchingSpace
+from pipeline.runtime.params import resolve_params
+
+_MATMUL_SHAPES = ((4, 256, 1024), (4, 1024, 1024), (1, 2048, 2048))
+_MATMUL_FLOP = 5e10
+
+
+def seconds(work: Callable[[], object], device: torch.device) -> float:
+    started = time.perf_counter()
+    work()
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def matmul_rate(device: torch.device) -> float:
+    """The best FLOP/s of bare float32 matmuls, over several large shapes."""
+    rates = []
+    for members, rows, width in _MATMUL_SHAPES:
+        left = torch.randn(members, rows, width, device=device)
+        right = torch.randn(members, width, width, device=device)
+        multiply = partial(torch.bmm, left, right, out=left @ right)
+        flop = 2 * members * rows * width**2
+        repeats = round(_MATMUL_FLOP / flop)
+        rates.append(flop * repeats / sum(seconds(multiply, device) for _ in range(repeats)))
+    return max(rates)
+
+
+def report(label: str, work: Callable[[], object], flop: float, device: torch.device) -> None:
+    work()
+    # The peer is measured beside every repeat, since a shared machine's speed drifts.
+    pairs = [(seconds(work, device), matmul_rate(device)) for _ in range(5)]
+    elapsed, peer = (statistics.median(column) for column in zip(*pairs, strict=True))
+    print(
+        f"{label}: {elapsed:.2f} s, {flop / elapsed / 1e9:.0f} GFLOP/s; "
+        f"matmul {peer / 1e9:.0f} GFLOP/s; {flop / elapsed / peer:.0%} of it"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--preset", choices=["original", "default"], default="original")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    args = parser.parse_args()
+    torch.set_num_threads(args.threads)
+    device, task, steps_per_report = args.device, TASKS["walker2d"], 50
+    given = {
+        "task": task.name,
+        "preset": args.preset,
+        "ensemble": {"steps": steps_per_report * REPORTS},
+    }
+    params = resolve_params(given, Path("benchmark"))
+    weights, generator = make_generator(0, "weights"), make_generator(0, "draws", device)
+
+    steps = Transitions.concatenate(list(play(task, RandomPolicy(task), 500, 0, sampled=True)))
+    columns = (Column(name, x.numpy()) for name, x in steps.columns().items())
+    observations, actions, successors, terminals, timeouts = columns
+    episodes = assemble("benchmark", observations, actions, None, successors, terminals, timeouts)
+    stats = compute_statistics(episodes, np.arange(len(episodes)))
+    offline = steps.map(lambda column: column.to(device))
+    expert = Demonstrations(
+        offline.observations, offline.actions, offline.next_observations, ~offline.ended
+    )[: params.data.expert_samples]
+
+    model = Ensemble.for_data(stats, params.ensemble, weights).to(device)
+    forward = 2 * sum(weight.numel() for weight in model.net.weights)
+    training = train_ensemble(model, offline, offline[:256], params.ensemble, generator)
+    # Backward costs two forwards, except that the first layer needs no gradient for its input.
+    per_row = 3 * forward - 2 * model.net.weights[0].numel()
+    rows = steps_per_report * params.ensemble.batch_size
+    print(f"{params.ensemble.members} x {params.ensemble.hidden}, {device}, {args.threads} threads")
+    report(f"Ensemble training, {rows:,} rows", partial(next, training), per_row * rows, device)
+
+    config = params.optimize
+    env = ModelEnv(model, 1.0, task, offline, expert, config.imagination, generator)
+    reward = ImitationReward(MatchingSpace(expert, stats, params.reward, generator), params.reward)
+    start = new_policy(task, stats, params.warmstart, weights).to(device)
+    iterations = Milo(task, start, env, reward, expert, config, generator).run()
+    samples = config.imagination.episodes * config.imagination.steps * config.inner_steps
+    report(f"Iteration, {samples:,} samples", partial(next, iterations), forward * samples, device)
+
+
+if __name__ == "__main__":
+    main()

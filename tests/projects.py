@@ -1,0 +1,99 @@
+"""Temporary projects at tiny sizes."""
+
+import hashlib
+import importlib
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import chdir, closing
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from pipeline.runtime.settings import STAGE_KEYS
+from pipeline.runtime.stage import run_stage
+from tests.code_deps import ROOT
+
+TINY = {
+    "task": "pendulum",
+    "threads": 1,
+    "device": "cpu",
+    "collect.offline_steps": 2000,
+    "collect.expert_episodes": 2,
+    "ensemble.hidden": [16],
+    "ensemble.steps": 30,
+    "warmstart.steps": 20,
+    "optimize.iterations": 4,
+    "optimize.checkpoint_every": 2,
+    "optimize.imagination.episodes": 8,
+    "optimize.imagination.steps": 10,
+    "monitor.episodes": 2,
+    "evaluate.episodes": 2,
+    **{f"baselines.bc_{name}.steps": 20 for name in ("expert", "offline", "both")},
+}
+_SOURCES = ("pipeline", "stages", "data/teachers")
+_FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
+
+
+def set_params(project, changes):
+    yaml = YAML()
+    params = yaml.load(project / "params.yaml")
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        section = params
+        for part in sections:
+            section = section[part]
+        section[name] = value
+    yaml.dump(params, project / "params.yaml")
+
+
+def make_project(project, changes=None):
+    for folder in _SOURCES:
+        shutil.copytree(
+            ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    (project / ".dvc").mkdir()
+    for file in _FILES:
+        shutil.copy(ROOT / file, project / file)
+    set_params(project, TINY | (changes or {}))
+    return project
+
+
+def run_here(project, *names):
+    """Run stages in this process, which is quicker than DVC and lets a test patch things."""
+    with chdir(project):
+        for name in names:
+            main = importlib.import_module(f"stages.{name}").main
+            run_stage(name, main) if name in STAGE_KEYS else main()
+
+
+def command(project, *arguments, check=True):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for role in ("AUTHOR", "COMMITTER"):
+        environment |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    result = subprocess.run(arguments, cwd=project, env=environment, text=True, **streams)
+    assert (result.returncode == 0) == check, result.stdout
+    return result.stdout
+
+
+def digests(project, pattern):
+    files = [path for path in sorted(project.glob(pattern)) if path.is_file()]
+    assert files
+    return {str(p.relative_to(project)): hashlib.sha256(p.read_bytes()).hexdigest() for p in files}
+
+
+def query(project, statement):
+    with closing(sqlite3.connect(project / "mlflow.db")) as connection:
+        return connection.execute(statement).fetchall()
+
+
+def runs(project, experiment):
+    """(name, status) of each MLflow run, oldest first."""
+    return query(
+        project,
+        "SELECT r.name, status FROM runs r JOIN experiments e USING (experiment_id) "
+        f"WHERE e.name = '{experiment}' AND r.lifecycle_stage = 'active' ORDER BY start_time",
+    )

@@ -1,0 +1,71 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.core.types import Step
+from pipeline.envs.play import RandomPolicy, play
+from pipeline.envs.simulator import Simulator
+from pipeline.envs.tasks import TASKS
+
+every_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+
+
+@every_task
+def test_spaces_and_horizon_are_gymnasiums(task):
+    with Simulator(task, 1, 0):
+        env = gymnasium.make(task.env_id)
+    assert env.observation_space.shape == (task.observation_size,)
+    assert tuple(env.action_space.low) == task.action_low
+    assert tuple(env.action_space.high) == task.action_high
+    assert env.spec.max_episode_steps == task.horizon
+
+
+@every_task
+def test_rules_agree_with_recorded_episodes(task):
+    count = 20 if task.healthy else 1
+    steps = Step.concatenate(list(play(task, RandomPolicy(task), count, 0, sampled=True)))
+    assert steps.ended.sum() == count
+    assert torch.equal(task.terminated(steps.next_observations), steps.terminated)
+    assert (task.estimate_reward(steps) - steps.rewards).abs().mean() < 0.25 * steps.rewards.std()
+    going = ~steps.ended[:-1]
+    assert torch.equal(steps.next_observations[:-1][going], steps.observations[1:][going])
+
+
+@pytest.mark.parametrize("name", ["hopper", "walker2d"])
+def test_rules_agree_with_gymnasium_on_extreme_states(name):
+    task = TASKS[name]
+    env = gymnasium.make(task.env_id).unwrapped
+
+    @given(st.floats(0.5, 2.2), st.floats(-1.2, 1.2), st.sampled_from([0, 99, -150]))
+    def check(height, pitch, speed):
+        positions, speeds = env.init_qpos.copy(), env.init_qvel.copy()
+        positions[1], positions[2], speeds[-1] = height, pitch, speed
+        env.set_state(positions, speeds)
+        observation = torch.tensor(np.concatenate([positions[1:], speeds]))
+        assert bool(task.terminated(observation)) != bool(env.is_healthy)
+
+    check()
+
+
+def test_an_ended_episode_reports_its_own_last_state():
+    task = TASKS["hopper"]
+    with Simulator(task, 1, 0) as simulator:
+        while not (step := simulator.step(torch.full((1, 3), 5.0))).ended:
+            pass
+        assert task.terminated(step.next_observations)
+        assert not task.terminated(simulator.observations)
+        assert step.actions.max() == 1
+
+
+def test_threads_change_nothing_and_seeds_do():
+    task = TASKS["walker2d"]
+
+    def states(seed, threads):
+        episodes = play(task, RandomPolicy(task), 5, seed, True, threads)
+        return torch.cat([episode.observations for episode in episodes])
+
+    assert torch.equal(states(0, 1), states(0, 3))
+    assert not torch.equal(states(0, 1)[0], states(1, 1)[0])

@@ -1,0 +1,85 @@
+import pytest
+import torch
+
+from pipeline.core.seeds import make_generator
+from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
+from pipeline.dynamics.coverage import disagreements, threshold_at
+from pipeline.dynamics.ensemble import Ensemble
+from pipeline.dynamics.model_env import ModelEnv
+from pipeline.dynamics.training import train_ensemble
+from pipeline.learners.cloning import new_policy
+from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
+from pipeline.methods.milo import Milo
+from pipeline.methods.milo_config import OptimizeConfig
+from pipeline.rewards.config import RewardConfig
+from pipeline.rewards.imitation import ImitationReward
+from pipeline.rewards.space import MatchingSpace
+from tests import toy
+
+
+class ConstantReward:
+    def relabel(self, rollout):
+        return torch.ones_like(rollout.rewards), {}
+
+
+def build(seed, kind, **settings):
+    """No cloning term and no warm start: only the reward can lead the policy to the expert."""
+    generator = make_generator(seed, "milo")
+    offline, expert = toy.random_walks(generator), toy.expert_pairs(generator)
+    statistics = toy.statistics_of(offline)
+    small = EnsembleConfig(hidden=[16, 16], steps=200, batch_size=64)
+    model = Ensemble.for_data(statistics, small, generator)
+    list(train_ensemble(model, offline, offline, small, generator))
+    config = OptimizeConfig(
+        imagination=ImaginationConfig(episodes=32, steps=30, horizon=30, expert_starts=0.0),
+        npg=NPGConfig(discount=0.9, cloning_weight=0.0, critic=CriticConfig(hidden=[16], steps=10)),
+        **{"iterations": 40, "averaging": 0.5} | settings,
+    )
+    threshold = threshold_at(disagreements(model, offline), 0.99)
+    env = ModelEnv(model, threshold, toy.LINE, offline, expert, config.imagination, generator)
+    reward = ConstantReward()
+    if kind != "constant":
+        reward_config = RewardConfig(kind=kind, features=128)
+        space = MatchingSpace(expert, statistics, reward_config, generator)
+        reward = ImitationReward(space, reward_config)
+    start = new_policy(toy.LINE, statistics, CloningConfig(hidden=[16]), generator)
+    start.reset_log_std(-1)
+    return Milo(toy.LINE, start, env, reward, expert, config, generator)
+
+
+def final_distance(seed, kind):
+    milo = build(seed, kind)
+    list(milo.run())
+    steps = toy.walk(lambda x: milo.policy.act(x)[0], 20, make_generator(seed, "test"))
+    return (steps.next_observations[steps.ended] - 1).abs().mean().item()
+
+
+@pytest.mark.parametrize("kind", ["mmd", "nearest"])
+def test_it_reaches_the_experts_goal_in_the_true_system(kind):
+    assert final_distance(0, kind) < 0.2
+
+
+def test_a_constant_reward_does_not():
+    assert final_distance(0, "constant") > 0.4
+
+
+def test_the_critic_with_the_lowest_loss_outlives_the_inner_steps():
+    milo = build(0, "mmd", iterations=1, inner_steps=3)
+    critic, losses = milo.learner.critic, [0.5, 0.1, 0.3]
+
+    def regress(*_):
+        with torch.no_grad():
+            critic.net.biases[-1].fill_(len(losses))
+        return losses.pop(0)
+
+    critic.regress = regress
+    assert next(milo.run())["value_loss"] == 0.1
+    assert critic.net.biases[-1].item() == 2
+
+
+def test_the_result_is_a_moving_average():
+    milo = build(0, "mmd", averaging=0.75)
+    next(milo.run())
+    trained = milo.learner.policy.log_std.item()
+    assert trained != -1
+    assert milo.policy.log_std.item() == pytest.approx(0.75 * -1 + 0.25 * trained)

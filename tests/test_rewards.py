@@ -1,0 +1,65 @@
+import pytest
+import torch
+
+from pipeline.core.errors import UnderstudyError
+from pipeline.core.seeds import make_generator
+from pipeline.rewards.config import RewardConfig
+from pipeline.rewards.imitation import ImitationReward
+from pipeline.rewards.space import MatchingSpace
+from tests import toy
+
+OFFLINE = toy.random_walks(make_generator(0, "offline"))
+EXPERT = toy.expert_pairs(make_generator(0, "expert"))
+
+
+def space_for(config, expert=EXPERT):
+    return MatchingSpace(expert, toy.statistics_of(OFFLINE), config, make_generator(0, "features"))
+
+
+def relabel(uncertainty=0.0, **settings):
+    """Two steps: at the expert's resting place, and far from it."""
+    config, states = RewardConfig(**settings), torch.tensor([[[1.0], [-1.0]]])
+    rollout = toy.rollout_of(states, 0 * states, uncertainty=torch.full((1, 2), uncertainty))
+    rewards, metrics = ImitationReward(space_for(config), config).relabel(rollout)
+    return rewards[0], metrics
+
+
+@pytest.mark.parametrize("kind", ["mmd", "nearest"])
+@pytest.mark.parametrize(("inputs", "width"), [("s", 1), ("sa", 2), ("ss", 2), ("sas", 3)])
+def test_looking_like_the_expert_pays_and_nothing_is_negative(kind, inputs, width):
+    (near, far), _ = relabel(1.0, kind=kind, input=inputs, penalty_weight=0.9)
+    assert near > far >= 0
+    assert space_for(RewardConfig(input=inputs)).expert_points.shape == (len(EXPERT), width)
+
+
+def test_the_penalty_in_both_forms():
+    sure, _ = relabel(0.0, penalty_weight=0.4)
+    unsure, metrics = relabel(0.5, penalty_weight=0.4)
+    torch.testing.assert_close(unsure, 0.8 * sure)
+    assert metrics["imitation_reward"] - metrics["penalty"] == pytest.approx(unsure.mean().item())
+    assert metrics["penalised_mmd"] == pytest.approx(0.6 * metrics["mmd"] + 0.2)
+
+    plain, _ = relabel(0.0, form="published", penalty_weight=0.0)
+    assert 0 == plain[1] < plain[0] <= 1
+    penalised, _ = relabel(0.5, form="published", penalty_weight=0.4)
+    torch.testing.assert_close(penalised, 0.6 * plain - 0.2)
+
+
+def test_the_mmd_is_the_gaussian_kernels():
+    space = space_for(RewardConfig(features=30_000))
+    ours, theirs = space.points(OFFLINE[:200]), space.expert_points
+
+    def kernel(x, y):
+        return torch.exp(-torch.cdist(x, y).square() / (2 * space.bandwidth**2)).mean().item()
+
+    exact = kernel(ours, ours) + kernel(theirs, theirs) - 2 * kernel(ours, theirs)
+    assert space.mmd(space.mean_features(ours)) == pytest.approx(exact, rel=0.05)
+    assert space.mmd(space.mean_features(theirs)) == 0
+
+
+def test_next_states_are_asked_for_by_name():
+    expert = EXPERT.map(torch.clone)
+    expert.has_successor.fill_(False)
+    assert len(space_for(RewardConfig(input="sa"), expert).expert_points) == len(expert)
+    with pytest.raises(UnderstudyError, match="no next_observations"):
+        space_for(RewardConfig(input="ss"), expert)

@@ -1,0 +1,177 @@
+"""The real stage scripts, run in this process."""
+
+import json
+import shutil
+
+import gymnasium
+import h5py
+import numpy as np
+import pytest
+import torch
+from mlflow import MlflowClient
+
+from pipeline.envs.simulator import Simulator
+from tests.projects import digests, make_project, query, run_here, runs, set_params
+
+LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "optimize", "baselines")
+EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
+WEIGHTS = "data/models/**/*.safetensors"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = make_project(tmp_path_factory.mktemp("finished"))
+    run_here(project, *EVERY_STAGE)
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """A copy of the finished project, without what it learned."""
+    copy = shutil.copytree(finished, tmp_path / "copy é %20")
+    for folder in ("data/models", "data/prepared"):
+        shutil.rmtree(copy / folder)
+    return copy
+
+
+def supply_data(project, change):
+    for role in ("offline", "expert"):
+        shutil.move(project / f"data/collected/{role}.h5", project / f"my {role}.h5")
+        with h5py.File(project / f"my {role}.h5", "r+") as file:
+            change(file)
+        set_params(project, {f"data.{role}": f"my {role}.h5"})
+
+
+def forbid_simulators(monkeypatch):
+    def refuse(*_, **__):
+        raise AssertionError("a simulator was used")
+
+    monkeypatch.setattr(gymnasium, "make", refuse)
+    monkeypatch.setattr(Simulator, "step", refuse)
+
+
+def test_the_same_seed_gives_the_same_files_and_another_does_not(finished, tmp_path):
+    again = make_project(tmp_path)
+    run_here(again, *EVERY_STAGE)
+    for pattern in ("data/**/*", "reports/**/*"):
+        assert digests(again, pattern) == digests(finished, pattern)
+    set_params(again, {"seed": 1})
+    run_here(again, "validate", *LEARNING)
+    assert set(digests(again, WEIGHTS).values()).isdisjoint(digests(finished, WEIGHTS).values())
+
+
+def test_scrambled_rewards_change_no_weight(finished, project):
+    def scramble(file):
+        file["rewards"][:] = np.random.default_rng(0).normal(0, 1000, len(file["rewards"]))
+
+    supply_data(project, scramble)
+    run_here(project, "validate", *LEARNING)
+    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
+    summary = "data/prepared/summary.json"
+    assert digests(project, summary) != digests(finished, summary)
+
+
+def test_data_without_rewards_trains_the_same_and_has_no_scores(finished, project, capsys):
+    supply_data(project, lambda file: file.pop("rewards"))
+    run_here(project, *EVERY_STAGE)
+    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
+    assert json.loads((project / "reports/metrics.json").read_text())["score"]["milo"] is None
+    assert "set evaluate.expert_return" in capsys.readouterr().err
+
+
+def test_no_simulator_runs_between_collect_and_evaluate(project, monkeypatch):
+    forbid_simulators(monkeypatch)
+    run_here(project, *LEARNING)
+    with pytest.raises(AssertionError, match="a simulator was used"):
+        run_here(project, "evaluate")
+
+
+def test_collect_does_no_work_for_supplied_data(project, monkeypatch):
+    supply_data(project, lambda _: None)
+    shutil.rmtree(project / "data/teachers")
+    forbid_simulators(monkeypatch)
+    run_here(project, "validate", "collect")
+    assert not list(project.glob("data/collected/*.h5"))
+
+
+def test_the_monitor_logs_real_returns_and_changes_nothing(finished, project):
+    set_params(project, {"monitor.every": 2})
+    run_here(project, "validate", *LEARNING, "plot")
+    weights = digests(project, WEIGHTS)
+    assert weights.pop("data/models/checkpoints/oracle.safetensors")
+    assert weights == digests(finished, WEIGHTS)
+    header = (project / "reports/curves/optimize.csv").read_text().split()[0].split(",")
+    assert {"real_return", "real_sampled_length", "real_mmd", "task_reward"} <= set(header)
+    assert sorted(path.stem for path in finished.glob("data/models/checkpoints/*")) == [
+        "best_imagined",
+        "iteration_000002",
+        "iteration_000004",
+    ]
+
+
+def test_the_original_preset_runs(project):
+    set_params(project, {"preset": "original", "optimize.inner_steps": 2, "reward.input": "sas"})
+    run_here(project, "validate", *LEARNING)
+    assert len((project / "reports/curves/optimize.csv").read_text().split()) == 1 + 4
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_the_stages_run_on_a_gpu(project):
+    set_params(project, {"device": "cuda", "monitor.every": 2})
+    run_here(project, *EVERY_STAGE)
+    assert len(runs(project, "understudy")) == 2
+
+
+def test_scores_follow_from_returns(finished):
+    metrics = json.loads((finished / "reports/metrics.json").read_text())
+    returns = metrics["return"]
+    names = {"milo", "bc_expert", "bc_offline", "bc_both", "offline", "expert", "random"}
+    assert set(returns) == set(metrics["score"]) == names
+    for name in names:
+        expected = (returns[name] - returns["random"]) / (returns["expert"] - returns["random"])
+        assert metrics["score"][name] == pytest.approx(expected)
+    assert metrics["sampled_return"]["milo"] != returns["milo"]
+
+
+def test_the_row_holds_params_metrics_curves_and_plots(finished):
+    client = MlflowClient(f"sqlite:///{finished}/mlflow.db")
+    (row,) = client.search_runs([client.get_experiment_by_name("understudy").experiment_id])
+    metrics = json.loads((finished / "reports/metrics.json").read_text())
+    assert row.data.metrics["score.milo"] == metrics["score"]["milo"]
+    assert row.data.params["optimize.npg.cloning_weight"] == "0.0"  # from the task's preset
+    assert [m.step for m in client.get_metric_history(row.info.run_id, "optimize/mmd")] == [
+        1,
+        2,
+        3,
+        4,
+    ]
+    assert len(list(finished.glob(f"mlruns/understudy/{row.info.run_id}/artifacts/plots/*"))) == 4
+    stages = ["collect", *LEARNING, "evaluate"]
+    assert runs(finished, "understudy-stages") == [(name, "FINISHED") for name in stages]
+
+
+def test_a_moved_project_writes_nothing_to_its_old_place(finished, project, monkeypatch):
+    before = digests(finished, "mlruns/**/*")
+    monkeypatch.setenv("DVC_EXP_NAME", "it's `new`")
+    run_here(project, *LEARNING, "report", "report")
+    assert [name for name, _ in runs(project, "understudy")][1:] == ["it's `new`"]
+    assert digests(finished, "mlruns/**/*") == before
+    assert all(
+        project.as_uri() in uri for (uri,) in query(project, "SELECT artifact_uri FROM runs")
+    )
+
+
+def test_a_deleted_mlflow_experiment_comes_back(tmp_path, finished):
+    project = shutil.copytree(finished, tmp_path / "copy")
+    client = MlflowClient(f"sqlite:///{project}/mlflow.db")
+    client.delete_experiment(client.get_experiment_by_name("understudy").experiment_id)
+    run_here(project, "report")
+    assert len(runs(project, "understudy")) == 1
+
+
+def test_a_broken_store_warns_and_ends_no_stage(finished, project, capsys):
+    (project / "mlflow.db").write_text("not a database" * 99)
+    run_here(project, *LEARNING, "report")
+    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
+    printed = capsys.readouterr()
+    assert "MLflow is not recording" in printed.err and "Cloning, both" in printed.out
