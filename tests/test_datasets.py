@@ -67,6 +67,14 @@ def test_unflagged_jumps_end_episodes(path):
     assert warned(episodes, "cut there")
 
 
+def test_shuffled_transitions_are_kept_but_give_no_return(path):
+    rows = np.random.default_rng(0).permutation(60)
+    ends = rows % 30 == 29
+    episodes = flat(path, rows, next_observations=rows + 0.5, timeouts=ends, rewards=np.ones(60))
+    assert (len(pairs(episodes)), episodes.mean_return()) == (60, None)
+    assert warned(episodes, "not in episode order")
+
+
 def test_no_flags_warns_and_cuts_nothing(path):
     episodes = flat(path, np.arange(90), rewards=np.ones(90))
     prepare.fit_to_task(episodes, LINE)

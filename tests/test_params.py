@@ -33,6 +33,7 @@ def resolve(**given):
         ({"ensemble": {"members": 1}}, "ensemble.members: should be greater than or equal to 2"),
         ({"ensemble": {"steps": 1.5}}, "ensemble.steps: should be a valid integer"),
         ({"ensemble": {"hidden": [64, 0]}}, "ensemble.hidden.1: should be greater"),
+        ({"optimize": {"imagination": {"steps": 10**6}}}, "optimize.imagination: episodes x steps"),
         ({"ensemble": 3}, "ensemble: should be a section"),
         ({"threshold": {"quantile": 1.5}}, "threshold.quantile: should be less than or equal to 1"),
         ({"reward": {"penalty_weight": float("nan")}}, "reward.penalty_weight: should be a finite"),

@@ -13,6 +13,8 @@ MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
 MAX_VALUES = 4_000_000_000  # in one field: 16 GB as float32
 _BLOCK_ROWS = 2**16
+# With a larger share of unexplained jumps, a file is shuffled or thinned, not a list of episodes.
+_MAX_JUMP_SHARE = 0.25
 
 
 class Column(NamedTuple):
@@ -135,6 +137,9 @@ def assemble(
                 f"at {jumps} unflagged steps the next observation is not the following row; "
                 "episodes are cut there"
             )
+        if jumps > _MAX_JUMP_SHARE * rows:
+            warnings.append("its rows are not in episode order, so its returns are not known")
+            rewards = None
         last |= ~leads
 
     return Episodes(

@@ -1,11 +1,13 @@
 """Settings of the learned model and of imagined episodes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from ..core.config import Config, Count, Fraction, NonNegative, Positive, Widths
+from ..core.config import BatchSize, Config, Count, Fraction, NonNegative, Positive, Widths
 from ..core.statistics import Spread
+
+MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
 
 
 class EnsembleConfig(Config):
@@ -17,7 +19,7 @@ class EnsembleConfig(Config):
     # Beyond the data's usual range, predict the change at its edge instead of extrapolating.
     clip_inputs: bool = False
     steps: Count = 6000
-    batch_size: Count = 512  # rows per member
+    batch_size: BatchSize = 512  # rows per member
     loss: Literal["huber", "squared"] = "huber"
     optimiser: Literal["soap", "adamw", "nesterov"] = "soap"
     learning_rate: Positive = 5e-3
@@ -31,10 +33,16 @@ class ThresholdConfig(Config):
 
 
 class ImaginationConfig(Config):
-    episodes: Count = 256  # imagined side by side; they go on from one update to the next
+    episodes: BatchSize = 256  # imagined side by side; they go on from one update to the next
     steps: Count = 48  # per episode and update
     horizon: Count = 400
     expert_starts: Fraction = 0.15  # the others start at recorded first states
     # Each imagined step is shaken by this many standard deviations of the members' predictions.
     # A policy must then keep its balance wherever the model may be wrong.
     noise: NonNegative = 0.0
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        if self.episodes * self.steps > MAX_SAMPLES:
+            raise ValueError(f"episodes x steps should be at most {MAX_SAMPLES:,}")
+        return self

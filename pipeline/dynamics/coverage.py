@@ -13,6 +13,7 @@ _ROWS_AT_ONCE = 2048
 _MIN_THRESHOLD = 1e-8
 # Coverage is judged at this quantile whatever the penalty uses: nothing looks far from a maximum.
 COVERAGE_QUANTILE = 0.99
+ENOUGH_COVERED = 0.6
 
 
 def disagreements(model: Dynamics, data: Transitions | Demonstrations) -> Tensor:
@@ -57,11 +58,11 @@ class Coverage:
 
     def warning(self) -> str | None:
         metrics = self.metrics()
-        if metrics["ratio"] <= 1:
+        if metrics["covered"] >= ENOUGH_COVERED:
             return None
         return (
             "The offline data does not cover the expert well: only "
             f"{metrics['covered']:.0%} of the expert pairs lie where the model is reliable "
-            f"(coverage ratio {metrics['ratio']:.1f}; up to 1 is fine). The policy may fall well "
+            f"(coverage ratio {metrics['ratio']:.1f}; lower is better). The policy may fall well "
             "short of the expert. Logs that come closer to the expert's behaviour would help."
         )

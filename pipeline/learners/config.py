@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..core.config import Config, Count, Decay, Fraction, NonNegative, Positive, Widths
+from ..core.config import BatchSize, Config, Count, Decay, Fraction, NonNegative, Positive, Widths
 
 LogStd = Annotated[float, Field(ge=-10, le=2)]
 
@@ -12,7 +12,7 @@ LogStd = Annotated[float, Field(ge=-10, le=2)]
 class CloningConfig(Config):
     hidden: Widths = [64, 64]
     steps: Count = 1500
-    batch_size: Count = 256
+    batch_size: BatchSize = 256
     learning_rate: Positive = 3e-3
     weight_decay: NonNegative = 0.0
     anneal: bool = True
@@ -22,8 +22,8 @@ class CloningConfig(Config):
 
 class CriticConfig(Config):
     hidden: Widths = [128, 128]
-    steps: Count = 40  # minibatches per update
-    batch_size: Count = 512
+    steps: Annotated[Count, Field(le=10_000)] = 40  # minibatches per update
+    batch_size: BatchSize = 512
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 0.0
 

@@ -2,7 +2,16 @@
 # A preset under `presets` wins over the task's.
 
 tasks:
-  hopper: {}
+  # Tuned where the expert jumps higher than any log does. There AdamW's smoother fit and clipped
+  # inputs extrapolate better, and a narrow kernel tells the expert's hop from a dive.
+  hopper:
+    ensemble: {optimiser: adamw, steps: 20000, batch_size: 256, learning_rate: 3e-3, clip_inputs: true}
+    warmstart: {log_std: -0.5}
+    reward: {kind: nearest, bandwidth_quantile: 0.03, min_bandwidth: 0.2}
+    optimize:
+      iterations: 200
+      imagination: {expert_starts: 0.5, noise: 1.0}
+      npg: {kl_last: 0.02, min_log_std: -1.5, critic: {steps: 60}}
   walker2d:
     reward: {kind: nearest}
     optimize:

@@ -52,7 +52,8 @@ def _describe(error: ErrorDetails, known: list[str]) -> str:
         close = difflib.get_close_matches(key, known, n=1)
         return f"{key}: unknown key" + (f"; did you mean {close[0]}?" if close else "")
     cause = "Input should be a section of keys" if error["type"] == "model_type" else error["msg"]
-    return f"{key}: {cause.removeprefix('Input ')}, but is {error['input']!r}"
+    cause = cause.removeprefix("Input ").removeprefix("Value error, ")
+    return f"{key}: {cause}, but is {error['input']!r}"
 
 
 def validate(kind: type[C], source: Path, *layers: Mapping[str, Any]) -> C:
