@@ -1,11 +1,11 @@
-"""The pipeline under the real DVC. The tests share one project, and each leaves it reproduced."""
+"""The pipeline under the real DVC. The tests share one project."""
 
 import json
 import re
 
 import pytest
 
-from tests.projects import TINY, command, make_project, runs, set_params
+from tests.projects import TINY, command, make_project, run_here, runs, set_params
 
 ALWAYS = {"validate", "report"}
 
@@ -63,21 +63,12 @@ def test_a_policy_experiment_reuses_the_ensemble_and_is_one_row(project):
     assert runs(project, "understudy") == [*rows, ("gentle", "FINISHED")]
 
 
-@pytest.mark.parametrize(
-    ("key", "value", "message"),
-    [
-        ("evaluate.episodes", "many", "params.yaml: evaluate.episodes: should be a valid integer"),
-        ("data.expert", "absent.npz", "absent.npz: No such file"),
-        ("data.expert", "dvc.yaml", "dvc.yaml: not "),
-    ],
-)
-def test_bad_input_stops_before_training(project, key, value, message):
-    set_params(project, {key: value})
+def test_a_wrong_param_stops_the_run_at_once(project):
+    set_params(project, {"evaluate.episodes": "many"})
     output = command(project, "dvc", "repro", check=False)
-    set_params(project, {key: TINY.get(key)})
-    assert message in output and "Traceback" not in output
-    assert executed(output) <= {"collect", "prepare"}
-    assert executed(command(project, "dvc", "repro")) == set()
+    set_params(project, {"evaluate.episodes": TINY["evaluate.episodes"]})
+    assert "params.yaml: evaluate.episodes: should be a valid integer" in output
+    assert "Traceback" not in output and executed(output) == set()
 
 
 def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
@@ -93,4 +84,5 @@ def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
     card = json.loads((project / "data/teachers/pendulum/teachers.json").read_text())
     assert card["expert"]["iteration"] <= 20
     assert card["expert"]["return"] > card["random_return"] + 100
-    assert executed(command(project, "dvc", "repro", "collect")) == {"collect"}
+    run_here(project, "validate", "collect")
+    assert (project / "data/collected/offline.h5").exists()

@@ -94,6 +94,21 @@ def test_collect_does_no_work_for_supplied_data(project, monkeypatch):
     assert not list(project.glob("data/collected/*.h5"))
 
 
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data.expert": "absent.npz"}, "data.expert: .*absent.npz: No such file"),
+        ({"data.expert": "dvc.yaml"}, "dvc.yaml: not an HDF5"),
+        ({"task": "hopper"}, "no teachers for hopper .* Give data.offline and data.expert a path"),
+    ],
+)
+def test_bad_input_ends_in_one_message_before_training(project, changes, message):
+    shutil.rmtree(project / "data/teachers/hopper", ignore_errors=True)
+    set_params(project, changes)
+    with pytest.raises(SystemExit, match=f"^Error: .*{message}"):
+        run_here(project, "validate", "prepare")
+
+
 def test_the_monitor_logs_real_returns_and_changes_nothing(finished, project):
     set_params(project, {"monitor.every": 2})
     run_here(project, "validate", *LEARNING, "plot")
