@@ -72,7 +72,7 @@ presets:
       iterations: 300
       inner_steps: 1
       averaging: 0.0
-      imagination: {episodes: 400, steps: 100, horizon: 400, expert_starts: 0.2, noise: 0.0}
+      imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, noise: 0.0}
       npg:
         discount: 0.995
         trace_decay: 0.97
@@ -80,8 +80,8 @@ presets:
         kl_last: 0.025
         cg_steps: 25
         damping: 1e-4
-        fisher_rows: null
+        fisher_rows: 4000  # the optional subsample
         min_log_std: -2.0
         cloning_weight: 0.1
         # Two passes over the 40,000 samples.
-        critic: {hidden: [128, 128], steps: 320, batch_size: 250, learning_rate: 1e-3, weight_decay: 1e-3}
+        critic: {hidden: [128, 128], steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
