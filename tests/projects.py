@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from pipeline.runtime.console import run_command
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.stage import run_stage
 from tests.code_deps import ROOT
@@ -66,7 +67,7 @@ def run_here(project, *names):
     with chdir(project):
         for name in names:
             main = importlib.import_module(f"stages.{name}").main
-            run_stage(name, main) if name in STAGE_KEYS else main()
+            run_stage(name, main) if name in STAGE_KEYS else run_command(main)
 
 
 def command(project, *arguments, check=True):
