@@ -11,9 +11,14 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/references.py
       - pipeline/core/statistics.py
       - pipeline/datasets/config.py
+      - pipeline/datasets/names.py
+      - pipeline/datasets/sources.py
       - pipeline/dynamics/config.py
+      - pipeline/envs/config.py
+      - pipeline/envs/registry.py
       - pipeline/evaluation/config.py
       - pipeline/learners/config.py
       - pipeline/methods/milo_config.py
@@ -38,7 +43,9 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/observations.py
       - pipeline/core/protocols.py
+      - pipeline/core/references.py
       - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
@@ -47,8 +54,11 @@ stages:
       - pipeline/datasets/config.py
       - pipeline/datasets/episodes.py
       - pipeline/datasets/store.py
+      - pipeline/envs/config.py
       - pipeline/envs/play.py
+      - pipeline/envs/registry.py
       - pipeline/envs/simulator.py
+      - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/evaluation/returns.py
       - pipeline/methods/collection.py
@@ -56,6 +66,7 @@ stages:
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
@@ -78,22 +89,56 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/observations.py
+      - pipeline/core/references.py
       - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
+      - pipeline/datasets/arrays.py
+      - pipeline/datasets/arrow.py
       - pipeline/datasets/columns.py
       - pipeline/datasets/config.py
+      - pipeline/datasets/csv_cells.py
+      - pipeline/datasets/csv_dialect.py
+      - pipeline/datasets/endings.py
       - pipeline/datasets/episodes.py
+      - pipeline/datasets/episodic.py
+      - pipeline/datasets/field_files.py
       - pipeline/datasets/flat.py
+      - pipeline/datasets/hdf5.py
+      - pipeline/datasets/join.py
       - pipeline/datasets/load.py
+      - pipeline/datasets/minari_sets.py
+      - pipeline/datasets/names.py
+      - pipeline/datasets/npz.py
+      - pipeline/datasets/objects.py
+      - pipeline/datasets/packed.py
       - pipeline/datasets/prepare.py
+      - pipeline/datasets/row_order.py
+      - pipeline/datasets/sources.py
+      - pipeline/datasets/spaces.py
       - pipeline/datasets/statistics.py
       - pipeline/datasets/store.py
+      - pipeline/datasets/tables.py
+      - pipeline/datasets/unpickling.py
+      - pipeline/dynamics/termination.py
+      - pipeline/envs/config.py
+      - pipeline/envs/registry.py
+      - pipeline/envs/rules.py
+      - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
+      - pipeline/maths/kernels.py
+      - pipeline/methods/task_setup.py
+      - pipeline/nets/fit.py
+      - pipeline/nets/mlp.py
+      - pipeline/nets/normaliser.py
+      - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/prepared_task.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
       - pipeline/runtime/tracking.py
@@ -131,6 +176,7 @@ stages:
       - pipeline/nets/normaliser.py
       - pipeline/nets/soap.py
       - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
@@ -174,6 +220,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
@@ -195,6 +242,7 @@ stages:
     cmd: python -m stages.warmstart
     deps:
       - data/settings/warmstart.json
+      - data/prepared/task.json
       - data/prepared/train.h5
       - data/prepared/expert.h5
       - data/prepared/statistics.json
@@ -202,24 +250,35 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/observations.py
+      - pipeline/core/references.py
       - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
+      - pipeline/datasets/endings.py
       - pipeline/datasets/episodes.py
       - pipeline/datasets/store.py
+      - pipeline/dynamics/termination.py
+      - pipeline/envs/config.py
+      - pipeline/envs/registry.py
+      - pipeline/envs/rules.py
+      - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/learners/cloning.py
       - pipeline/learners/config.py
+      - pipeline/maths/kernels.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/prepared_task.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
       - pipeline/runtime/tracking.py
@@ -237,9 +296,7 @@ stages:
     cmd: python -m stages.optimize
     deps:
       - data/settings/optimize.json
-      - data/prepared/train.h5
-      - data/prepared/expert.h5
-      - data/prepared/statistics.json
+      - data/prepared
       - data/models/ensemble.safetensors
       - data/models/threshold.json
       - data/models/warmstart.safetensors
@@ -247,19 +304,27 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/observations.py
       - pipeline/core/protocols.py
+      - pipeline/core/references.py
       - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
+      - pipeline/datasets/endings.py
       - pipeline/datasets/episodes.py
       - pipeline/datasets/store.py
       - pipeline/dynamics/config.py
       - pipeline/dynamics/ensemble.py
       - pipeline/dynamics/model_env.py
+      - pipeline/dynamics/termination.py
+      - pipeline/envs/config.py
       - pipeline/envs/play.py
+      - pipeline/envs/registry.py
+      - pipeline/envs/rules.py
       - pipeline/envs/simulator.py
+      - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/evaluation/config.py
       - pipeline/evaluation/monitor.py
@@ -273,6 +338,7 @@ stages:
       - pipeline/methods/milo.py
       - pipeline/methods/milo_config.py
       - pipeline/methods/on_policy.py
+      - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
@@ -280,14 +346,17 @@ stages:
       - pipeline/rewards/config.py
       - pipeline/rewards/imitation.py
       - pipeline/rewards/space.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/checkpoints.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/prepared_task.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
+      - stages/imagination.py
       - pipeline/runtime/__init__.py
     params: [task, seed, device, threads, reward, optimize, monitor]
     outs:
@@ -301,6 +370,7 @@ stages:
     cmd: python -m stages.baselines
     deps:
       - data/settings/baselines.json
+      - data/prepared/task.json
       - data/prepared/train.h5
       - data/prepared/expert.h5
       - data/prepared/statistics.json
@@ -308,24 +378,35 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/observations.py
+      - pipeline/core/references.py
       - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
+      - pipeline/datasets/endings.py
       - pipeline/datasets/episodes.py
       - pipeline/datasets/store.py
+      - pipeline/dynamics/termination.py
+      - pipeline/envs/config.py
+      - pipeline/envs/registry.py
+      - pipeline/envs/rules.py
+      - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/learners/cloning.py
       - pipeline/learners/config.py
+      - pipeline/maths/kernels.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/prepared_task.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
       - pipeline/runtime/tracking.py
@@ -345,34 +426,59 @@ stages:
     cmd: python -m stages.evaluate
     deps:
       - data/settings/evaluate.json
-      - data/prepared/summary.json
+      - data/prepared
+      - data/models/ensemble.safetensors
+      - data/models/threshold.json
       - data/models/policy.safetensors
       - data/models/baselines
       - stages/evaluate.py
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/observations.py
       - pipeline/core/protocols.py
+      - pipeline/core/references.py
       - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
+      - pipeline/datasets/columns.py
+      - pipeline/datasets/endings.py
+      - pipeline/datasets/episodes.py
+      - pipeline/datasets/store.py
+      - pipeline/dynamics/config.py
+      - pipeline/dynamics/ensemble.py
+      - pipeline/dynamics/model_env.py
+      - pipeline/dynamics/termination.py
+      - pipeline/envs/config.py
       - pipeline/envs/play.py
+      - pipeline/envs/registry.py
+      - pipeline/envs/rules.py
       - pipeline/envs/simulator.py
+      - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/evaluation/config.py
+      - pipeline/evaluation/imagined.py
+      - pipeline/evaluation/labels.py
       - pipeline/evaluation/returns.py
+      - pipeline/maths/kernels.py
+      - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/weights.py
+      - pipeline/rewards/config.py
+      - pipeline/rewards/space.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/prepared_task.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
+      - stages/imagination.py
       - pipeline/runtime/__init__.py
     params: [task, seed, threads, evaluate]
     metrics:
@@ -393,6 +499,7 @@ stages:
       - pipeline/core/files.py
       - pipeline/evaluation/figures.py
       - pipeline/evaluation/labels.py
+      - pipeline/evaluation/table.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
@@ -406,6 +513,8 @@ stages:
     always_changed: true
     deps:
       - data/settings/all.json
+      - data/settings/optimize.json
+      - data/models/policy.safetensors
       - data/prepared/summary.json
       - data/models/threshold.json
       - reports/metrics.json
@@ -417,12 +526,22 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/statistics.py
+      - pipeline/core/task.py
+      - pipeline/core/types.py
       - pipeline/evaluation/labels.py
       - pipeline/evaluation/table.py
+      - pipeline/nets/mlp.py
+      - pipeline/nets/normaliser.py
+      - pipeline/nets/onnx_export.py
+      - pipeline/nets/policy.py
+      - pipeline/nets/weights.py
+      - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/experiment_row.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/mlflow_model.py
       - pipeline/runtime/store.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py

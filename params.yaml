@@ -2,18 +2,40 @@
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
 # Any other value always wins. docs/parameters.md has more keys.
 
-task: halfcheetah           # hopper, walker2d, halfcheetah or pendulum
+# hopper, walker2d, halfcheetah or pendulum; a Gymnasium id; your own module:name;
+# or null if there is no simulator. docs/system.md has examples.
+task: halfcheetah
 preset: default             # or original: the published settings, which take hours
 seed: 0
 device: auto                # auto, cpu or cuda
 threads: auto               # auto uses every core, up to 8
 
+system:                     # what is null comes from the preset, the simulator or the data
+  simulator: true           # false never runs it
+  kwargs: {}                # for making the simulator
+  horizon: null             # an episode's time limit
+  healthy: null             # episodes go on within bounds, such as [{column: 0, low: 0.8, high: 2}]...
+  terminated: null          # ...and until this module:function says that they end
+  discrete: null            # whether actions are choices
+  action_low: null
+  action_high: null
+
 data:
-  offline: null             # path of your logs; null collects them from the shipped teachers
+  offline: null             # path, or list of paths, of your logs; null collects them from the shipped teachers
   expert: null              # path of your demonstrations; likewise
   expert_samples: auto      # expert pairs to draw [100]
   expert_trajectories: null # or use this many whole expert episodes instead
   holdout: 0.05             # share of the offline data that is only used to check the model
+  columns:                  # only for names that are not the usual ones; docs/formats.md
+    observations: null
+    actions: null
+    next_observations: null
+    rewards: null
+    terminals: null
+    timeouts: null
+    dones: null
+    episode: null
+    step: null
 
 collect:
   offline_steps: auto       # [200000]

@@ -2,6 +2,7 @@
 
     ./run python -m benchmarks.results NAME [--seeds 0 1 2] [-S key=value ...]
 
+With `-S task=null --score-in TASK`, the exported ONNX policy is scored apart, in that preset task.
 Seeds that are finished under this name, commit and params are not run again.
 """
 
@@ -16,6 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.exported import score_exports
 from pipeline.core.files import read_json, write_json
 from pipeline.evaluation.labels import LABELS
 from pipeline.runtime import layout
@@ -30,9 +32,11 @@ def absolute(setting: str) -> str:
     return f"{key}='{Path(value).resolve()}'" if is_path else setting
 
 
-def run_seed(name: str, seed: int, settings: list[str]) -> dict[str, Any]:
+def run_seed(
+    name: str, seed: int, settings: list[str], score_in: str | None = None
+) -> dict[str, Any]:
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
-    identity = {"commit": commit, "settings": settings}
+    identity = {"commit": commit, "settings": settings, "score_in": score_in}
     path = RESULTS / name / f"seed{seed}.json"
     if path.exists() and (stored := read_json(path))["identity"] == identity:
         return dict(stored)
@@ -54,6 +58,8 @@ def run_seed(name: str, seed: int, settings: list[str]) -> dict[str, Any]:
             **read_json(folder / layout.METRICS),
             **read_json(folder / layout.REPORTS / "coverage.json"),
         }
+        if score_in:
+            result |= score_exports(Path(folder), score_in, seed, result["return"])
     write_json(path, result)
     return result
 
@@ -74,9 +80,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("-S", dest="settings", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--jobs", type=int, default=1, help="seeds at once; add -S threads=1")
+    parser.add_argument("--score-in", metavar="TASK")
     args = parser.parse_args()
     with ThreadPoolExecutor(args.jobs) as pool:
-        runs = list(pool.map(lambda seed: run_seed(args.name, seed, args.settings), args.seeds))
+        runs = list(
+            pool.map(
+                lambda seed: run_seed(args.name, seed, args.settings, args.score_in), args.seeds
+            )
+        )
 
     print(f"{args.name}: mean (seeds {', '.join(map(str, args.seeds))})")
     for key, label in LABELS.items():

@@ -3,20 +3,23 @@
 from collections.abc import Iterator
 
 from pipeline.core.files import write_record
+from pipeline.core.task import Task
 from pipeline.core.types import Step
 from pipeline.datasets.config import CollectConfig
 from pipeline.datasets.store import write_episodes
-from pipeline.envs.tasks import TASKS
+from pipeline.envs.config import SystemConfig, preset_named
+from pipeline.envs.tasks import named_task
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.collection import expert_episodes, offline_episodes
+from pipeline.methods.collection import check_teachers_fit, expert_episodes, offline_episodes
 from pipeline.runtime import layout
 from pipeline.runtime.console import progress_bar
 from pipeline.runtime.stage import Stage, run_stage
 
 
-def main(stage: Stage) -> None:
-    task, config = TASKS[stage.settings["task"]], stage.config("collect", CollectConfig)
-    teachers, roles = layout.TEACHERS / task.name, stage.settings["roles"]
+def collect(stage: Stage, task: Task, roles: list[str]) -> None:
+    config = stage.config("collect", CollectConfig)
+    teachers = layout.TEACHERS / str(preset_named(task.env_id))
+    check_teachers_fit(task, teachers)
 
     def record(role: str, source: Iterator[Step], total: int, unit: str) -> None:
         episodes = []
@@ -37,6 +40,12 @@ def main(stage: Stage) -> None:
         record(
             "expert", expert_episodes(task, teachers, count, seed, stage.threads), count, "episode"
         )
+
+
+def main(stage: Stage) -> None:
+    name, roles = stage.settings["task"], stage.settings["roles"]
+    if roles and (task := named_task(name, stage.config("system", SystemConfig), {})):
+        collect(stage, task, roles)
     write_record(layout.COLLECTED / "collected.json", {"roles": roles})
 
 

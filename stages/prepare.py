@@ -1,40 +1,63 @@
-"""Check both data sets, draw the expert subset, split off a holdout and compute statistics."""
+"""Check both data sets, settle the task, draw the expert subset, and split off a holdout."""
 
-from pathlib import Path
+from dataclasses import asdict
 
 import numpy as np
 
+from pipeline.core.config import as_list
+from pipeline.core.errors import UnderstudyError, blaming
 from pipeline.core.files import write_record
 from pipeline.datasets import prepare
 from pipeline.datasets.config import DataConfig
-from pipeline.datasets.load import blaming, load_episodes
+from pipeline.datasets.endings import Endings
+from pipeline.datasets.episodes import Episodes
+from pipeline.datasets.join import align
+from pipeline.datasets.load import load_sources
+from pipeline.datasets.sources import find_sources
+from pipeline.datasets.spaces import check_widths, encode_actions
 from pipeline.datasets.statistics import compute_statistics, constant_columns
-from pipeline.envs.tasks import TASKS
+from pipeline.envs.config import SystemConfig
+from pipeline.methods.task_setup import settle_spaces, settle_termination
 from pipeline.runtime import layout
 from pipeline.runtime.console import warn
+from pipeline.runtime.prepared_task import save_task
 from pipeline.runtime.stage import Stage, run_stage
 
 
-def source(role: str, given: str | None) -> Path:
-    return layout.user_path(given) if given else layout.COLLECTED / f"{role}.h5"
+def read(role: str, config: DataConfig) -> tuple[str, Episodes]:
+    """What messages call the data set, and its episodes."""
+    if given := getattr(config, role):
+        sources = find_sources(as_list(given), layout.workspace())
+    else:
+        sources, config = find_sources([layout.COLLECTED / f"{role}.h5"]), DataConfig()
+    return ", ".join(str(source.path) for source in sources), load_sources(sources, config)
 
 
 def main(stage: Stage) -> None:
-    task, config = TASKS[stage.settings["task"]], stage.config("data", DataConfig)
+    config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
+    (expert_name, expert), (offline_name, offline) = read("expert", config), read("offline", config)
+    if not offline.actions.size:
+        raise UnderstudyError(f"{offline_name}: 'actions' is missing, which the model learns from")
+    with blaming(expert_name):
+        align(expert, offline, "the offline data")
+    task = settle_spaces(stage.settings["task"], system, offline, expert)
 
-    with blaming(path := source("expert", config.expert)):
-        expert = load_episodes(path)
-        prepare.fit_to_task(expert, task)
-        pairs = prepare.draw_expert_rows(
-            expert, config, np.random.default_rng(stage.seed("expert"))
-        )
-    prepare.write_demonstrations(layout.EXPERT, expert, pairs)
-
-    with blaming(path := source("offline", config.offline)):
-        offline = load_episodes(path)
-        prepare.fit_to_task(offline, task)
+    with blaming(offline_name):
+        check_widths(offline, task)
+        prepare.fit_to_task(offline := encode_actions(offline, task), task)
         rng = np.random.default_rng(stage.seed("holdout"))
         train, holdout = prepare.split_holdout(offline, config.holdout, rng)
+    with blaming(expert_name):
+        check_widths(expert, task)
+        prepare.fit_to_task(expert := encode_actions(expert, task), task)
+        rng = np.random.default_rng(stage.seed("expert"))
+        pairs = prepare.draw_expert_rows(expert, config, rng)
+    endings = Endings.of(offline, expert)
+    task, rule = settle_termination(task, system, endings, stage.weights_generator("termination"))
+    offline.warnings.extend(rule.warnings)
+
+    save_task(task)
+    prepare.write_demonstrations(layout.EXPERT, expert, pairs)
     prepare.write_transitions(layout.TRAIN, offline, train)
     prepare.write_transitions(layout.HOLDOUT, offline, holdout)
     statistics = compute_statistics(offline, train)
@@ -43,7 +66,8 @@ def main(stage: Stage) -> None:
         offline.warnings.append(f"observation columns {constant} are constant, and are ignored")
 
     summary = {"offline": offline.summary(task.horizon), "expert": expert.summary(task.horizon)}
-    write_record(layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs)})
+    found = {"termination": asdict(rule), "traits": prepare.traits(task, expert, pairs)}
+    write_record(layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
     for role, facts in summary.items():
         stage.tracker.log({role: {key: facts[key] for key in ("transitions", "mean_return")}})
         for warning in facts["warnings"]:

@@ -5,6 +5,7 @@ from typing import Any
 from pipeline.core.files import read_json, read_record
 from pipeline.evaluation.table import result_table
 from pipeline.runtime import layout
+from pipeline.runtime.adaptation import adapted
 from pipeline.runtime.console import run_command, warn
 from pipeline.runtime.experiment_row import write_row
 from pipeline.runtime.store import shared_uri
@@ -23,15 +24,19 @@ def track(params: dict[str, Any], metrics: dict[str, Any]) -> str:
 
 def main() -> None:
     params, data = read_record(layout.SETTINGS / "all.json"), read_record(layout.DATA_SUMMARY)
+    used = adapted(read_record(layout.SETTINGS / "optimize.json"))
+    params |= {key: used[key] for key in ("reward", "optimize")}
     metrics = read_json(layout.METRICS)
     for name in ("ensemble", "coverage"):
         metrics |= read_json(layout.REPORTS / f"{name}.json")
     tracked = track(params, metrics)
 
+    is_real = "imagined" not in metrics
+    episodes = f", {params['evaluate']['episodes']} evaluation episodes" if is_real else ""
     print(
-        f"\n{params['task']}, seed {params['seed']}: {data['offline']['transitions']:,} offline "
-        f"transitions, {data['expert_pairs']:,} expert pairs, "
-        f"{params['evaluate']['episodes']} evaluation episodes\n\n{result_table(metrics)}\n\n"
+        f"\n{params['task'] or 'Your system'}, seed {params['seed']}: "
+        f"{data['offline']['transitions']:,} offline transitions, "
+        f"{data['expert_pairs']:,} expert pairs{episodes}\n\n{result_table(metrics)}\n\n"
         f"  Policy  {layout.POLICY}\n  Plots   {layout.PLOTS}\n  MLflow  {tracked}\n",
         flush=True,
     )
@@ -41,7 +46,7 @@ def main() -> None:
             warn(f"{role} data: {warning}")
     if warning := read_record(layout.THRESHOLD)["warning"]:
         warn(warning)
-    if metrics["score"]["milo"] is None:
+    if is_real and metrics["score"]["milo"] is None:
         warn("scores need an expert return above the random one: set evaluate.expert_return")
 
 

@@ -4,7 +4,7 @@ from pipeline.core.files import write_record
 from pipeline.core.types import Demonstrations, Transitions
 from pipeline.datasets.store import read_batch
 from pipeline.dynamics.config import ThresholdConfig
-from pipeline.dynamics.coverage import Coverage, disagreements, threshold_at
+from pipeline.dynamics.coverage import Coverage, disagreements, threshold_at, with_logged_actions
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.runtime import layout
 from pipeline.runtime.console import warn
@@ -14,8 +14,9 @@ from pipeline.runtime.stage import Stage, run_stage
 
 def main(stage: Stage) -> None:
     model = Ensemble.load(layout.ENSEMBLE, stage.device)
-    offline = disagreements(model, read_batch(layout.TRAIN, Transitions, stage.device))
-    expert = disagreements(model, read_batch(layout.EXPERT, Demonstrations, stage.device))
+    logs = read_batch(layout.TRAIN, Transitions, stage.device)
+    pairs = with_logged_actions(read_batch(layout.EXPERT, Demonstrations, stage.device), logs)
+    offline, expert = disagreements(model, logs), disagreements(model, pairs)
 
     threshold = threshold_at(offline, stage.config("threshold", ThresholdConfig).quantile)
     coverage = Coverage.compare(offline, expert)

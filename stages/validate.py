@@ -2,12 +2,15 @@
 
 from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
-from pipeline.runtime.params import load_params
+from pipeline.runtime.params import adaptations, resolve_params
 from pipeline.runtime.settings import write_settings
+from pipeline.runtime.validation import read_yaml
 
 
 def main() -> None:
-    write_settings(load_params(layout.PARAMS))
+    given = read_yaml(layout.PARAMS)
+    params = resolve_params(given, layout.PARAMS)
+    write_settings(params, adaptations(params, given))
 
 
 if __name__ == "__main__":

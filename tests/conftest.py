@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from tests.projects import EVERY_STAGE, make_project, run_here
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -21,7 +23,9 @@ def pytest_configure():
     for name in [n for n in os.environ if n.startswith("DVC_") or n == "MLFLOW_TRACKING_URI"]:
         del os.environ[name]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["DVC_NO_ANALYTICS"] = "1"
+    os.environ.update(
+        DVC_NO_ANALYTICS="1", ORT_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true"
+    )
     torch.set_num_threads(1)
 
 
@@ -36,3 +40,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("other people's data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A tiny project after a whole run. Tests that change it take a copy."""
+    project = make_project(tmp_path_factory.mktemp("finished"))
+    run_here(project, *EVERY_STAGE)
+    return project

@@ -10,8 +10,11 @@ import sys
 from contextlib import chdir, closing
 from pathlib import Path
 
+import gymnasium
 from ruamel.yaml import YAML
 
+from pipeline.cli.__main__ import app
+from pipeline.envs.simulator import Simulator
 from pipeline.runtime.console import run_command
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.stage import run_stage
@@ -34,6 +37,8 @@ TINY = {
     "evaluate.episodes": 2,
     **{f"baselines.bc_{name}.steps": 20 for name in ("expert", "offline", "both")},
 }
+LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "optimize", "baselines")
+EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
 _SOURCES = ("pipeline", "stages", "data/teachers")
 _FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
 
@@ -68,6 +73,19 @@ def run_here(project, *names):
         for name in names:
             main = importlib.import_module(f"stages.{name}").main
             run_stage(name, main) if name in STAGE_KEYS else run_command(main)
+
+
+def understudy(folder, *arguments):
+    with chdir(folder):
+        run_command(lambda: app(list(arguments), standalone_mode=False))
+
+
+def forbid_simulators(monkeypatch):
+    def refuse(*_, **__):
+        raise AssertionError("a simulator was used")
+
+    monkeypatch.setattr(gymnasium, "make", refuse)
+    monkeypatch.setattr(Simulator, "__init__", refuse)
 
 
 def command(project, *arguments, check=True):

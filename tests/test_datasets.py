@@ -14,7 +14,7 @@ from pipeline.datasets.statistics import compute_statistics, constant_columns
 from pipeline.datasets.store import read_batch, write_episodes
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
-from tests.toy import LINE
+from tests.toy import LINE, pairs, warned
 
 
 @pytest.fixture
@@ -29,15 +29,6 @@ def flat(path, observations, **arrays):
             if values is not None:
                 file[name] = values
     return load_episodes(path)
-
-
-def pairs(episodes):
-    rows = np.flatnonzero(episodes.has_successor)
-    return np.hstack([episodes.observations[rows], episodes.next_observations(rows)]).tolist()
-
-
-def warned(episodes, text):
-    return any(text in warning for warning in episodes.warnings)
 
 
 def counting(path, lengths, **arrays):
@@ -108,7 +99,6 @@ def test_one_step_episodes_invent_no_transition(path):
         ({"rewards": [0, np.nan, 0]}, "'rewards' row 1, column 0 .* is nan"),
         ({"rewards": np.zeros((3, 2))}, "'rewards' .* one value per step"),
         ({"actions": np.zeros(2)}, "'actions' has 2 rows, but there are 3 steps"),
-        ({"actions": None}, "'actions' is missing; the file has: observations"),
         ({"actions": [b"a", b"b", b"c"]}, "'actions' must hold numbers"),
         ({"actions": 1.0}, "'actions' has no rows"),
         ({"actions": np.zeros((3, 2, 2))}, "'actions' .* one row per step"),
@@ -178,18 +168,6 @@ def test_actions_are_clipped_and_counted_and_widths_checked(path):
 episode_lengths = st.lists(st.integers(1, 30), max_size=12).map(lambda rest: [12, *rest])
 
 
-@given(episode_lengths)
-def test_every_layout_gives_the_same_transitions(path, lengths):
-    rows = np.arange(sum(lengths))
-    ends = np.isin(rows + 1, np.cumsum(lengths))
-    expected = [[row, row + 1] for row in rows[~ends]]
-    assert pairs(counting(path, lengths)) == expected
-    assert pairs(flat(path, rows, terminals=0.0 * rows, episode_terminals=1.0 * ends)) == expected
-    with path.open("wb") as file:
-        np.savez(file, obs=rows, actions=rows, episode_starts=np.roll(ends, 1))
-    assert pairs(load_episodes(path)) == expected
-
-
 @given(episode_lengths, st.floats(0.01, 0.5), st.integers(0, 99))
 def test_the_split_loses_nothing_and_keeps_episodes_apart(path, lengths, share, seed):
     episodes = counting(path, lengths)
@@ -229,17 +207,3 @@ def test_statistics_across_blocks(path, monkeypatch):
     np.testing.assert_allclose(found.changes.mean, (states[100] - states[0]) / 100, atol=1e-6)
     assert (found.floor[:2], found.ceiling[:2]) == ([None, None], [None, 0.5])
     assert constant_columns(found.observations) == [2]
-
-
-@pytest.mark.parametrize(
-    ("name", "counts", "mean_return"),
-    [
-        ("stable_baselines/expert_pendulum.npz", (100, 20000, 19900), -149.87),
-        ("d3rlpy/pendulum_random_v1.1.0.h5", (500, 99500, 99000), -1223.62),
-        ("d3rlpy/cartpole_v1.1.0.h5", (1582, 99866, 98284), 63.13),
-    ],
-)
-def test_other_peoples_files(shared_data, name, counts, mean_return):
-    found = load_episodes(shared_data / name).summary()
-    assert (found["episodes"], found["steps"], found["transitions"]) == counts
-    assert found["mean_return"] == pytest.approx(mean_return, abs=0.005)

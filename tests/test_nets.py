@@ -42,7 +42,7 @@ def test_a_saved_policy_acts_the_same_in_a_process_without_the_rest(policy, tmp_
     policy.save(tmp_path / "policy")
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['mlflow', 'h5py', 'gymnasium', 'dvc']))\n"
-        "import torch; from pipeline.methods.milo import GaussianPolicy\n"
+        "import torch, pipeline.methods.milo; from pipeline.nets.policy import GaussianPolicy\n"
         "print(GaussianPolicy.load(sys.argv[1]).act(torch.tensor([100.5, 99, 100]))[0].item())"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "policy"], cwd=ROOT)

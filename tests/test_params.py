@@ -1,11 +1,11 @@
 import re
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from ruamel.yaml import YAML
 
 from pipeline.core.errors import UnderstudyError
+from pipeline.envs.config import PRESET_IDS
 from pipeline.envs.tasks import TASKS
 from pipeline.runtime.params import PRESETS, Params, load_params, resolve_params
 from pipeline.runtime.validation import flatten, read_yaml
@@ -24,6 +24,11 @@ def resolve(**given):
         ({"seed": "abc"}, "seed: should be a valid integer, but is 'abc'"),
         ({"seed": True}, "seed: should be a valid integer"),
         ({"task": "walker"}, "task: should be 'hopper', 'walker2d'"),
+        ({"task": "cartpole-v1"}, "task: .* did you mean CartPole-v1"),
+        ({"Seed": 1}, "Seed: unknown key; did you mean seed"),
+        ({"reward": {"penalty_weight": "0,3"}}, "reward.penalty_weight: should be a valid number"),
+        ({"system": {"healthy": [{"low": 1}]}}, "system.healthy.0.column: is missing"),
+        ({"task": None, "monitor": {"every": 1}}, "monitor.every: .* no simulator"),
         ({"threads": 0}, "threads: should be greater than or equal to 1"),
         (
             {"ensemble": {"member": 3}},
@@ -69,7 +74,7 @@ def test_the_original_preset_is_the_same_published_one_on_every_task(task):
 
 def test_the_shipped_file_masks_no_preset_and_its_comments_are_true():
     presets, shipped = read_yaml(PRESETS), flatten(read_yaml(SHIPPED))
-    assert set(presets["tasks"]) == set(TASKS) == set(get_args(Params.__annotations__["task"]))
+    assert set(presets["tasks"]) == set(TASKS) == set(PRESET_IDS)
     for preset in [*presets["tasks"].values(), *presets["presets"].values()]:
         assert all(shipped.get(key, "auto") == "auto" for key in flatten(preset))
     assert load_params(SHIPPED) == resolve()

@@ -3,26 +3,25 @@
 import json
 import shutil
 
-import gymnasium
 import h5py
 import numpy as np
 import pytest
 import torch
 from mlflow import MlflowClient
 
-from pipeline.envs.simulator import Simulator
-from tests.projects import digests, make_project, query, run_here, runs, set_params
+from tests.projects import (
+    EVERY_STAGE,
+    LEARNING,
+    digests,
+    forbid_simulators,
+    make_project,
+    query,
+    run_here,
+    runs,
+    set_params,
+)
 
-LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "optimize", "baselines")
-EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
 WEIGHTS = "data/models/**/*.safetensors"
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    project = make_project(tmp_path_factory.mktemp("finished"))
-    run_here(project, *EVERY_STAGE)
-    return project
 
 
 @pytest.fixture
@@ -40,14 +39,6 @@ def supply_data(project, change):
         with h5py.File(project / f"my {role}.h5", "r+") as file:
             change(file)
         set_params(project, {f"data.{role}": f"my {role}.h5"})
-
-
-def forbid_simulators(monkeypatch):
-    def refuse(*_, **__):
-        raise AssertionError("a simulator was used")
-
-    monkeypatch.setattr(gymnasium, "make", refuse)
-    monkeypatch.setattr(Simulator, "step", refuse)
 
 
 def test_the_same_seed_gives_the_same_files_and_another_does_not(finished, tmp_path):
@@ -98,7 +89,7 @@ def test_collect_does_no_work_for_supplied_data(project, monkeypatch):
     ("changes", "message"),
     [
         ({"data.expert": "absent.npz"}, "data.expert: .*absent.npz: No such file"),
-        ({"data.expert": "dvc.yaml"}, "dvc.yaml: not an HDF5"),
+        ({"data.expert": ".dvcignore"}, ".dvcignore: not an HDF5"),
         ({"task": "hopper"}, "no teachers for hopper .* Give data.offline and data.expert a path"),
     ],
 )

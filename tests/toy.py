@@ -75,3 +75,13 @@ class ScriptedModel:
 
     def saturate(self, observations):
         return observations
+
+
+def pairs(episodes):
+    """Each transition as its observation followed by the next one."""
+    rows = np.flatnonzero(episodes.has_successor)
+    return np.hstack([episodes.observations[rows], episodes.next_observations(rows)]).tolist()
+
+
+def warned(episodes, text):
+    return any(text in warning for warning in episodes.warnings)

@@ -1,8 +1,10 @@
 """The base of every component's settings. Config modules avoid torch, so params validate fast."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+T = TypeVar("T")
 
 
 class Config(BaseModel):
@@ -22,3 +24,8 @@ NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Widths = Annotated[list[Annotated[Count, Field(le=16_384)]], Field(min_length=1, max_length=32)]
+OneOrMore: TypeAlias = T | Annotated[list[T], Field(min_length=1)]
+
+
+def as_list(value: T | list[T]) -> list[T]:
+    return value if isinstance(value, list) else [value]

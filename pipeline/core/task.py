@@ -1,12 +1,15 @@
 """What is known about a control problem without running it."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from .files import read_record, write_record
 from .types import Transitions
 
 
@@ -18,11 +21,19 @@ class HealthyRange:
     low: float = -math.inf
     high: float = math.inf
 
+    @classmethod
+    def of(cls, columns: slice, low: float | None, high: float | None) -> Self:
+        return cls(columns, -math.inf if low is None else low, math.inf if high is None else high)
+
+    def record(self) -> list[Any]:
+        bounds = (bound if math.isfinite(bound) else None for bound in (self.low, self.high))
+        return [self.columns.start, self.columns.stop, *bounds]
+
 
 @dataclass(frozen=True)
 class Task:
     name: str
-    env_id: str
+    env_id: str  # what makes its simulator: a Gymnasium id, or `module:name`
     observation_size: int
     action_low: tuple[float, ...]
     action_high: tuple[float, ...]
@@ -30,10 +41,22 @@ class Task:
     healthy: tuple[HealthyRange, ...] = ()
     # The task's reward as far as observations show it. It is logged and never learned from.
     estimate_reward: Callable[[Transitions], Tensor] | None = None
+    # Beside `healthy`: (N, O) -> (N,) bool, true where the episode ends.
+    ends: Callable[[Tensor], Tensor] | None = None
+    has_simulator: bool = True
+    kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    # Set for discrete actions. They are then one-hot rows, and column i means first_action + i.
+    first_action: int | None = None
+    # A dict observation's keys in the order of their columns, with their widths.
+    observation_parts: Mapping[str, int] = field(default_factory=dict, hash=False)
 
     @property
     def action_size(self) -> int:
         return len(self.action_low)
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.first_action is not None
 
     def action_bounds(self, device: torch.device | str = "cpu") -> tuple[Tensor, Tensor]:
         low, high = torch.tensor([self.action_low, self.action_high], device=device)
@@ -45,4 +68,19 @@ class Task:
         for rule in self.healthy:
             values = observations[..., rule.columns]
             alive &= ((values > rule.low) & (values < rule.high)).all(-1)
+        if self.ends:
+            alive &= ~self.ends(observations.reshape(-1, self.observation_size)).view_as(alive)
         return ~alive
+
+    def save(self, path: Path) -> None:
+        """Without its functions: a stored file holds no code."""
+        plain = (x.name for x in fields(self) if x.name not in ("estimate_reward", "ends"))
+        record = {name: getattr(self, name) for name in plain}
+        write_record(path, record | {"healthy": [rule.record() for rule in self.healthy]})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        record = read_record(path)
+        record["healthy"] = tuple(HealthyRange.of(slice(*x[:2]), *x[2:]) for x in record["healthy"])
+        record |= {key: tuple(record[key]) for key in ("action_low", "action_high")}
+        return cls(**record)

@@ -64,6 +64,11 @@ class Demonstrations(Batch):
     next_observations: Tensor  # meaningful only where `has_successor`
     has_successor: Tensor
 
+    @property
+    def has_actions(self) -> bool:
+        """Without them, `actions` has no columns."""
+        return self.actions.shape[-1] > 0
+
 
 @dataclass(frozen=True)
 class Step(Transitions):

@@ -12,6 +12,7 @@ from .episodes import Array, Episodes
 MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
 MAX_VALUES = 4_000_000_000  # in one field: 16 GB as float32
+NO_KNOWN_LAYOUT = "not an HDF5, NumPy, Parquet, pickle, .pt or CSV file"
 _BLOCK_ROWS = 2**16
 # With a larger share of unexplained jumps, a file is shuffled or thinned, not a list of episodes.
 _MAX_JUMP_SHARE = 0.25
@@ -52,7 +53,8 @@ def as_matrix(column: Column, rows: int | None = None, dtype: type = np.float32)
         raise UnderstudyError(f"'{name}' has {len(values)} rows, but there are {rows} steps")
     values = values.reshape(len(values), -1)
     with np.errstate(over="ignore"):
-        matrix: Array = values.astype(dtype, copy=False)
+        # Arrays from Arrow or a pickle may be read-only, and later steps clip and reorder in place.
+        matrix: Array = values.astype(dtype, copy=not values.flags.writeable)
     for block in blocks(len(matrix)):
         if not (finite := np.isfinite(matrix[block])).all():
             row, index = np.argwhere(~finite)[0] + (block.start, 0)
@@ -75,6 +77,8 @@ def as_vector(column: Column, rows: int) -> Array:
 def as_flags(column: Column | None, rows: int) -> Array:
     if column is None:
         return np.zeros(rows, bool)
+    if column.values.dtype == bool and column.values.shape == (rows,):
+        return column.values.copy()
     values = as_vector(column, rows)
     if len(odd := np.flatnonzero((values != 0) & (values != 1))):
         raise UnderstudyError(f"'{column.name}' row {odd[0]} is {values[odd[0]]}; a flag is 0 or 1")
@@ -92,14 +96,18 @@ def _leads_to_next_row(observations: Array, successors: Array) -> Array:
 def assemble(
     layout: str,
     observations: Column,
-    actions: Column,
+    actions: Column | None,
     rewards: Column | None = None,
     next_observations: Column | None = None,
     terminals: Column | None = None,
     ends: Column | None = None,
     env_id: str | None = None,
+    gaps: Array | None = None,
 ) -> Episodes:
-    """An episode stops at a row flagged in `terminals` (absorbing) or `ends` (any cause)."""
+    """An episode stops at a row flagged in `terminals` (absorbing) or `ends` (any cause).
+
+    After a row flagged in `gaps`, steps are missing.
+    """
     states = as_matrix(observations)
     rows, warnings = len(states), []
     terminated = as_flags(terminals, rows)
@@ -112,6 +120,8 @@ def assemble(
     elif not last[-1]:
         warnings.append("the last episode has no end flag: its steps are used, its return is not")
     last_is_finished = bool(last[-1])
+    gaps = np.zeros(rows, bool) if gaps is None else gaps & ~last
+    last |= gaps
 
     successors = None
     if next_observations is None:
@@ -142,10 +152,11 @@ def assemble(
             rewards = None
         last |= ~leads
 
+    cut = gaps[last]
     return Episodes(
         layout=layout,
         observations=states,
-        actions=as_matrix(actions, rows),
+        actions=np.empty((rows, 0), np.float32) if actions is None else as_matrix(actions, rows),
         rewards=None if rewards is None else as_vector(rewards, rows),
         stored_successors=successors,
         has_successor=has_successor,
@@ -154,4 +165,5 @@ def assemble(
         last_is_finished=last_is_finished,
         env_id=env_id,
         warnings=warnings,
+        partial=cut | np.roll(cut, 1),
     )

@@ -4,9 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..core.config import Config, Count
+from ..core.config import Config, Count, OneOrMore
 
 DataPath = Annotated[str, Field(min_length=1)]
+# Names, patterns such as `joint_*`, or a table's column numbers counted from 0.
+ColumnNames = OneOrMore[str | int] | None
 
 
 class CollectConfig(Config):
@@ -14,9 +16,26 @@ class CollectConfig(Config):
     expert_episodes: Annotated[Count, Field(le=10_000)] = 50
 
 
+class ColumnsConfig(Config):
+    """Which columns or keys hold each field, where their names are not the usual ones."""
+
+    next_observations: ColumnNames = None
+    observations: ColumnNames = None
+    actions: ColumnNames = None
+    rewards: ColumnNames = None
+    terminals: ColumnNames = None  # the task ended the episode
+    timeouts: ColumnNames = None  # the episode was cut short
+    dones: ColumnNames = None  # it ended, for either cause
+    starts: ColumnNames = None  # flags an episode's first row
+    episode: ColumnNames = None  # together, these tell episodes apart
+    step: ColumnNames = None  # orders the rows of an episode
+
+
 class DataConfig(Config):
-    offline: DataPath | None = None
-    expert: DataPath | None = None
+    offline: OneOrMore[DataPath] | None = None
+    expert: OneOrMore[DataPath] | None = None
     expert_samples: Annotated[Count, Field(ge=2)] = 100
     expert_trajectories: Count | None = None  # the first so many episodes, instead of pairs
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    columns: ColumnsConfig = ColumnsConfig()
+    mask: str | None = "train"  # the demonstrations to take from a robomimic file; null for all

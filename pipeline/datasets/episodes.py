@@ -1,12 +1,14 @@
 """Recorded episodes in one layout, whatever file they came from."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Parts = dict[str, int]  # the keys of a dict or table, in the order of their columns, with widths
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,7 @@ class Episodes:
 
     layout: str
     observations: Array  # (N, O) float32
-    actions: Array  # (N, A) float32
+    actions: Array  # (N, A) float32; A is 0 if the file has none
     rewards: Array | None  # (N,) float64
     stored_successors: Array | None  # (N, O); without them, the next row serves within an episode
     has_successor: Array  # (N,) bool; false only on an episode's last step
@@ -24,6 +26,10 @@ class Episodes:
     last_is_finished: bool  # false when the file stops in mid-episode
     env_id: str | None = None
     warnings: list[str] = field(default_factory=list)
+    final_observations: Array | None = None  # (E, O): what follows each episode's last step
+    partial: Array | None = None  # (E,) bool: steps or rewards are missing, so it has no return
+    observation_parts: Parts = field(default_factory=dict)
+    action_parts: Parts = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.observations)
@@ -33,19 +39,42 @@ class Episodes:
         starts: Array = np.cumsum(self.lengths) - self.lengths
         return starts
 
+    @cached_property
+    def last_rows(self) -> Array:
+        return np.asarray(np.cumsum(self.lengths) - 1)
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return self.observations.shape[1], self.actions.shape[1]
+
+    @property
+    def whole(self) -> Array:
+        """(E,) bool: the episode is in the file from its start to its end."""
+        whole = np.ones(len(self.lengths), bool) if self.partial is None else ~self.partial
+        whole[-1] &= self.last_is_finished
+        return whole
+
     def next_observations(self, rows: Array) -> Array:
         """Meaningful only where `has_successor`."""
         if self.stored_successors is not None:
             return np.take(self.stored_successors, rows, axis=0)
-        return np.take(self.observations, rows + self.has_successor[rows], axis=0)
+        episode = np.searchsorted(self.last_rows, rows)
+        is_last = self.last_rows[episode] == rows
+        successors = np.take(self.observations, rows + ~is_last, axis=0)
+        if self.final_observations is not None:
+            successors[is_last] = self.final_observations[episode[is_last]]
+        return np.asarray(successors)
+
+    def returns(self, longest: int | None = None) -> Array:
+        """Of the finished episodes with at most `longest` steps. Empty without rewards."""
+        if self.rewards is None:
+            return np.empty(0)
+        counted = self.whole & (self.lengths <= (longest or len(self)))
+        return np.asarray(np.add.reduceat(self.rewards, self.starts)[counted])
 
     def mean_return(self, longest: int | None = None) -> float | None:
-        """Over finished episodes of at most `longest` steps. None without rewards or any such."""
-        counted = self.lengths <= (longest or len(self))
-        counted[-1] &= self.last_is_finished
-        if self.rewards is None or not counted.any():
-            return None
-        return float(np.add.reduceat(self.rewards, self.starts)[counted].mean())
+        returns = self.returns(longest)
+        return float(returns.mean()) if len(returns) else None
 
     def summary(self, longest: int | None = None) -> dict[str, Any]:
         return {

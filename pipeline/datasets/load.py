@@ -1,86 +1,123 @@
-"""Open a data file, recognising its layout from its content."""
+"""Open data files, recognising each one's layout from its content."""
 
+import csv
+import pickle
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
-import numpy as np
 
-from ..core.errors import UnderstudyError
-from ..core.files import check_version
-from .columns import check_declared
-from .episodes import Array, Episodes
-from .flat import NamedArrays, read_d4rl, read_stable_baselines
-from .store import EPISODES_FORMAT, HDF5_VERSION
+from ..core.errors import UnderstudyError, blaming
+from .columns import NO_KNOWN_LAYOUT
+from .config import DataConfig
+from .episodes import Episodes
+from .hdf5 import read_hdf5
+from .join import join
+from .minari_sets import read_minari_arrow
+from .npz import read_npz
+from .objects import read_objects
+from .sources import Source, find_sources
+from .unpickling import load_pickle, load_torch
 
+__all__ = ["blaming", "load_episodes", "load_sources"]
 
-@contextmanager
-def blaming(source: object) -> Iterator[None]:
-    """Put a file's name in front of the errors about its content."""
-    try:
-        yield
-    except UnderstudyError as error:
-        message = str(error).removeprefix(f"{source}: ")
-        raise UnderstudyError(f"{source}: {message}") from None
-
-
-def _read_hdf5(path: Path) -> Episodes:
-    with h5py.File(path) as file:
-
-        def read(name: str) -> Array:
-            dataset = file[name]
-            if not isinstance(dataset, h5py.Dataset):
-                raise UnderstudyError(f"'{name}' is a group; expected one array")
-            check_declared(name, dataset.shape or (), dataset.dtype)
-            return np.asarray(dataset)
-
-        arrays = NamedArrays(list(file), read)
-        if str(file.attrs.get("format")) != EPISODES_FORMAT:
-            return read_d4rl(arrays)
-        check_version(path, file.attrs.get("version"), HDF5_VERSION)
-        return read_d4rl(arrays, "understudy", file.attrs.get("env_id"))
-
-
-def _read_npz(path: Path) -> Episodes:
-    with np.load(path, allow_pickle=False) as file:
-
-        def read(name: str) -> Array:
-            with file.zip.open(f"{name}.npy") as member:
-                old = np.lib.format.read_magic(member) == (1, 0)
-                header = (
-                    np.lib.format.read_array_header_1_0
-                    if old
-                    else np.lib.format.read_array_header_2_0
-                )
-                shape, _, dtype = header(member)
-            check_declared(name, shape, dtype)
-            return np.asarray(file[name])
-
-        arrays = NamedArrays(file.files, read)
-        if "obs" in arrays.names:
-            return read_stable_baselines(arrays)
-        return read_d4rl(arrays, "npz")
+_DEFAULTS = DataConfig()
+# The pickled magic number with which torch.save began its files before version 1.6.
+_OLD_TORCH = b"\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"
+_NOT_DATA = {
+    (b"version https://git-lfs",): "this is a Git LFS pointer, not the data: run `git lfs pull`",
+    (
+        b"<!DOCTYPE",
+        b"<!doctype",
+        b"<html",
+    ): "this is a web page (<!DOCTYPE html>): a failed download?",
+    (b"\xff\xfe", b"\xfe\xff"): "this is UTF-16 text: save it as CSV in UTF-8",
+    (b"\x1f\x8b", b"BZh", b"\xfd7zXZ"): "this file is compressed: unpack it first",
+    (
+        b"\x93NUMPY",
+    ): "one array does not say what it holds: name it observations.npy, actions.npy...",
+    (b"#{",): "this is a Stable-Baselines monitor file: it has episodes' returns, but no steps",
+}
+# What libraries raise for content that is not what it claims to be.
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
+    *(OverflowError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, csv.Error),
+)
+_ENV_IN_NAME = re.compile(r"(Hopper|Walker2d|HalfCheetah|Ant|Humanoid|Swimmer|Reacher)-v\d")
 
 
-def load_episodes(path: Path) -> Episodes:
-    with blaming(path):
+def _read_zip(path: Path, config: DataConfig) -> Episodes:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+    if any(member.endswith("/data.pkl") for member in members):
+        return read_objects(load_torch(path), "torch", config.columns)
+    if not any(member.endswith(".npy") for member in members):
+        raise UnderstudyError(
+            "this is a zip archive or a spreadsheet: unpack it, or save it as CSV"
+        )
+    return read_npz(path, config.columns)
+
+
+def _read_file(path: Path, config: DataConfig) -> Episodes:
+    with path.open("rb") as file:
+        head = file.read(512)
+    for beginnings, cause in _NOT_DATA.items():
+        if head.startswith(beginnings):
+            raise UnderstudyError(cause)
+    if h5py.is_hdf5(path):
+        return read_hdf5(path, config)
+    if head.startswith(b"PK\x03\x04"):
+        return _read_zip(path, config)
+    if head.startswith(b"\x80") and _OLD_TORCH in head[:32]:
+        return read_objects(load_torch(path), "torch", config.columns)
+    if head.startswith((b"\x80", b"(lp", b"(dp", b"]q", b"}q")):
+        return read_objects(load_pickle(path), "pickle", config.columns)
+    from . import tables  # pandas takes a second, which the other layouts need not spend.
+
+    if head.startswith(b"PAR1"):
+        return tables.read_parquet(path, config.columns)
+    if not head or b"\0" in head:
+        cause = f"it begins with {head[:16]!r}" if head else "it is empty"
+        raise UnderstudyError(f"{NO_KNOWN_LAYOUT}: {cause}")
+    return tables.read_csv(path, config.columns)
+
+
+def _read(source: Source, config: DataConfig) -> Episodes:
+    if source.kind == "minari_arrow":
+        return read_minari_arrow(source.path, config.columns)
+    if source.kind == "imitation_folder":
+        from .arrow import read_imitation_folder
+
+        return read_imitation_folder(source.path)
+    if source.kind == "field_files":
+        from .field_files import read_field_files
+
+        return read_field_files(source.files)
+    return _read_file(source.path, config)
+
+
+def _load(source: Source, config: DataConfig) -> Episodes:
+    with blaming(source.path):
         try:
-            with path.open("rb") as file:
-                head = file.read(64)
-            if head.startswith(b"version https://git-lfs"):
-                raise UnderstudyError("this is a Git LFS pointer, not the data: run `git lfs pull`")
-            if h5py.is_hdf5(path):
-                return _read_hdf5(path)
-            if head.startswith(b"PK"):
-                return _read_npz(path)
-        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            episodes = _read(source, config)
+        except (FileNotFoundError, PermissionError) as error:
             raise UnderstudyError(str(error.strerror)) from None
-        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        except _DAMAGE as error:
             raise UnderstudyError(f"the file is truncated or damaged ({error})") from None
         except MemoryError:
             raise UnderstudyError("the data does not fit in this machine's memory") from None
-        cause = f"it begins with {head[:16]!r}" if head else "it is empty"
-        raise UnderstudyError(f"not an HDF5 or .npz file: {cause}")
+    named = _ENV_IN_NAME.search(source.path.name)
+    return replace(episodes, env_id=named[0]) if named and not episodes.env_id else episodes
+
+
+def load_sources(sources: Sequence[Source], config: DataConfig = _DEFAULTS) -> Episodes:
+    return join({str(source.path): _load(source, config) for source in sources})
+
+
+def load_episodes(path: Path, config: DataConfig = _DEFAULTS) -> Episodes:
+    """A file, a folder or a Minari id."""
+    return load_sources(find_sources([path]), config)

@@ -7,9 +7,9 @@ import numpy as np
 from ..core.errors import UnderstudyError
 from ..core.task import Task
 from ..core.types import Demonstrations, Transitions
-from .columns import blocks
 from .config import DataConfig
 from .episodes import Array, Episodes
+from .spaces import check_widths, count_outside
 from .store import ColumnSource, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
@@ -17,22 +17,13 @@ MIN_OFFLINE_TRANSITIONS = 10
 
 def fit_to_task(episodes: Episodes, task: Task) -> None:
     """Refuse other widths, clip the actions in place, and add to the warnings."""
-    found = episodes.observations.shape[1], episodes.actions.shape[1]
-    if found != (task.observation_size, task.action_size):
-        raise UnderstudyError(
-            f"it has {found[0]} observation and {found[1]} action columns, but the task "
-            f"{task.name} ({task.env_id}) has {task.observation_size} and {task.action_size}. "
-            "Set `task` to the one that this data comes from."
-        )
-    clipped, (low, high) = 0, np.array([task.action_low, task.action_high], np.float32)
-    for block in blocks(len(episodes)):
-        actions = episodes.actions[block]
-        within = np.clip(actions, low, high)
-        clipped += int((within != actions).sum())
-        actions[:] = within
-    if clipped:
-        episodes.warnings.append(f"{clipped} action values were clipped to the task's bounds")
-    if episodes.env_id not in (None, task.env_id):
+    check_widths(episodes, task)
+    low, high = np.array([task.action_low, task.action_high], np.float32)
+    if episodes.actions.size and (clipped := count_outside(episodes.actions, low, high)):
+        np.clip(episodes.actions, low, high, out=episodes.actions)
+        bounds = "task's bounds" if task.env_id else "bounds (the logs' range, or system.action_*)"
+        episodes.warnings.append(f"{clipped} action values were clipped to the {bounds}")
+    if task.env_id and episodes.env_id not in (None, task.env_id, task.env_id.rpartition(":")[2]):
         episodes.warnings.append(
             f"it was recorded in {episodes.env_id}, and the task is {task.env_id}: "
             "their physics may differ"
@@ -80,6 +71,16 @@ def split_holdout(
         episodes.warnings.append("it has one episode, so the holdout is that episode's end")
         held = np.cumsum(usable) > total - max(1, round(share * total))
     return np.flatnonzero(usable & ~held), np.flatnonzero(usable & held)
+
+
+def traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
+    """What the data shows that changes a default; presets.yaml says how."""
+    found = {
+        "can_fall": bool(task.healthy or task.ends),
+        "no_expert_actions": not expert.actions.size,
+        "only_expert_states": not expert.actions.size and expert.has_successor[pairs].sum() < 2,
+    }
+    return [trait for trait, holds in found.items() if holds]
 
 
 def column_sources(episodes: Episodes, rows: Array) -> dict[str, ColumnSource]:

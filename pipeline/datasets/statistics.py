@@ -15,7 +15,7 @@ _SATURATION_HITS = 10
 _RARE_SHARE, _QUANTILE_ROWS = 0.002, 100_000
 
 
-def _moments(source: ColumnSource, rows: int) -> Moments:
+def moments(source: ColumnSource, rows: int) -> Moments:
     mean = np.sum([source(b).sum(0, np.float64) for b in blocks(rows)], 0) / rows
     squared, absolute = np.zeros((2, len(mean)))
     for block in blocks(rows):
@@ -41,9 +41,9 @@ def compute_statistics(episodes: Episodes, rows: Array) -> Statistics:
     sample = before(slice(None, None, math.ceil(len(rows) / _QUANTILE_ROWS)))
     low, high = np.quantile(sample, [_RARE_SHARE, 1 - _RARE_SHARE], axis=0)
     return Statistics(
-        observations=_moments(before, len(rows)),
-        actions=_moments(sources["actions"], len(rows)),
-        changes=_moments(lambda block: after(block) - before(block), len(rows)),
+        observations=moments(before, len(rows)),
+        actions=moments(sources["actions"], len(rows)),
+        changes=moments(lambda block: after(block) - before(block), len(rows)),
         usual_low=low.tolist(),
         usual_high=high.tolist(),
         floor=_saturation(after, len(rows), np.minimum),

@@ -27,7 +27,7 @@ def _write(path: Path, columns: Mapping[str, ColumnSource], rows: int, **attribu
         for name, source in columns.items():
             first = source(slice(0, 1))
             dataset = file.create_dataset(name, (rows, *first.shape[1:]), first.dtype)
-            for block in blocks(rows):
+            for block in blocks(rows if first.size else 0):
                 dataset[block] = source(block)
 
 

@@ -35,7 +35,7 @@ class ThresholdConfig(Config):
 class ImaginationConfig(Config):
     episodes: BatchSize = 256  # imagined side by side; they go on from one update to the next
     steps: Count = 48  # per episode and update
-    horizon: Count = 400
+    horizon: Count = 400  # or the task's own time limit, if that is shorter
     expert_starts: Fraction = 0.15  # the others start at recorded first states
     # Each imagined step is shaken by this many standard deviations of the members' predictions.
     # A policy must then keep its balance wherever the model may be wrong.

@@ -1,6 +1,6 @@
 """The disagreement threshold, and whether the offline data covers the expert."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -8,8 +8,10 @@ from torch import Tensor
 from ..core.protocols import Dynamics
 from ..core.types import Demonstrations, Metrics, Transitions
 from ..maths.kernels import quantile
+from ..nets.normaliser import Normaliser
 
 _ROWS_AT_ONCE = 2048
+_NEIGHBOURS = 50_000
 _MIN_THRESHOLD = 1e-8
 # Coverage is judged at this quantile whatever the penalty uses: nothing looks far from a maximum.
 COVERAGE_QUANTILE = 0.99
@@ -21,6 +23,17 @@ def disagreements(model: Dynamics, data: Transitions | Demonstrations) -> Tensor
         data.observations.split(_ROWS_AT_ONCE), data.actions.split(_ROWS_AT_ONCE), strict=True
     )
     return torch.cat([model.predict(observations, actions)[1] for observations, actions in chunks])
+
+
+def with_logged_actions(expert: Demonstrations, offline: Transitions) -> Demonstrations:
+    """For an expert without actions, what the logs did in the nearest state stands in."""
+    if expert.has_actions:
+        return expert
+    logged = offline[:: len(offline) // _NEIGHBOURS + 1]
+    scale = Normaliser(0).set(logged.observations.mean(0), logged.observations.std(0))
+    anchors, chunks = scale(logged.observations), scale(expert.observations).split(128)
+    nearest = torch.cat([torch.cdist(chunk, anchors).argmin(1) for chunk in chunks])
+    return replace(expert, actions=logged.actions[nearest])
 
 
 def threshold_at(offline: Tensor, level: float) -> float:

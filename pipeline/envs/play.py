@@ -20,6 +20,7 @@ class RandomPolicy:
 
     def __init__(self, task: Task):
         self._low, self._high = task.action_bounds()
+        self._is_discrete = task.is_discrete
 
     def act(
         self,
@@ -28,6 +29,8 @@ class RandomPolicy:
         state: Tensor | None = None,
     ) -> tuple[Tensor, Tensor | None]:
         draws = torch.rand(len(observations), len(self._low), generator=generator)
+        if self._is_discrete:
+            return torch.nn.functional.one_hot(draws.argmax(1), len(self._low)).float(), state
         return self._low.lerp(self._high, draws), state
 
 

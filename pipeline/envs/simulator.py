@@ -1,11 +1,8 @@
 """Gymnasium tasks as a `BatchEnv`."""
 
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
-import gymnasium
-import mujoco
 import numpy as np
 import torch
 from gymnasium.envs.mujoco.mujoco_env import MujocoEnv
@@ -14,12 +11,7 @@ from torch import Tensor
 from ..core.seeds import derive_seed
 from ..core.task import Task
 from ..core.types import Step
-
-
-def _report_mujoco_warning(message: str) -> None:
-    # Gymnasium's own HalfCheetah model draws a deprecation notice for every copy that is made.
-    if "deprecated" not in message:
-        print(f"MuJoCo: {message}", file=sys.stderr)
+from .spaces import make_flat_env
 
 
 class Simulator:
@@ -29,9 +21,8 @@ class Simulator:
     """
 
     def __init__(self, task: Task, count: int, seed: int, threads: int = 1):
-        mujoco.set_mju_user_warning(_report_mujoco_warning)
         self._bounds = task.action_bounds()
-        self._envs = [gymnasium.make(task.env_id, disable_env_checker=True) for _ in range(count)]
+        self._envs = [make_flat_env(task) for _ in range(count)]
         starts = [env.reset(seed=derive_seed(seed, str(i)))[0] for i, env in enumerate(self._envs)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
         self._episode_steps = torch.zeros(count, dtype=torch.long)

@@ -1,5 +1,7 @@
 """The preset tasks. Their spaces and rules are written out, so learning needs no simulator."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -7,6 +9,7 @@ from torch import Tensor
 
 from ..core.task import HealthyRange, Task
 from ..core.types import Transitions
+from .config import PRESET_IDS, SystemConfig, preset_named
 
 _HEIGHT, _PITCH, _ALL_BUT_HEIGHT = slice(0, 1), slice(1, 2), slice(1, None)
 
@@ -24,7 +27,7 @@ def _pendulum_reward(steps: Transitions) -> Tensor:
 _PRESETS = (
     Task(
         name="hopper",
-        env_id="Hopper-v5",
+        env_id=PRESET_IDS["hopper"],
         observation_size=11,
         action_low=(-1.0,) * 3,
         action_high=(1.0,) * 3,
@@ -38,7 +41,7 @@ _PRESETS = (
     ),
     Task(
         name="walker2d",
-        env_id="Walker2d-v5",
+        env_id=PRESET_IDS["walker2d"],
         observation_size=17,
         action_low=(-1.0,) * 6,
         action_high=(1.0,) * 6,
@@ -48,7 +51,7 @@ _PRESETS = (
     ),
     Task(
         name="halfcheetah",
-        env_id="HalfCheetah-v5",
+        env_id=PRESET_IDS["halfcheetah"],
         observation_size=17,
         action_low=(-1.0,) * 6,
         action_high=(1.0,) * 6,
@@ -57,7 +60,7 @@ _PRESETS = (
     ),
     Task(
         name="pendulum",
-        env_id="Pendulum-v1",
+        env_id=PRESET_IDS["pendulum"],
         observation_size=3,
         action_low=(-2.0,),
         action_high=(2.0,),
@@ -66,3 +69,21 @@ _PRESETS = (
     ),
 )
 TASKS = {task.name: task for task in _PRESETS}
+
+
+def is_preset(task: Task) -> bool:
+    """Kwargs may change a preset's spaces, reward and rule."""
+    return task.name in TASKS and not task.kwargs
+
+
+def named_task(name: str | None, system: SystemConfig, recorded: Mapping[str, int]) -> Task | None:
+    """What a preset or the simulator says of the task. None if only the data can tell."""
+    if (preset := preset_named(name)) and not system.kwargs:
+        task = TASKS[preset]
+        return replace(task, horizon=system.horizon or task.horizon, has_simulator=system.simulator)
+    if not name or not system.simulator:
+        return None
+    from .spaces import describe  # Learning on a preset needs no Gymnasium.
+
+    task = describe(PRESET_IDS.get(name, name), system.kwargs, recorded)
+    return replace(task, horizon=system.horizon or task.horizon)

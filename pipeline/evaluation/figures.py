@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .labels import LABELS
+from .table import NOT_MEASURED
 
 Curve = Sequence[Mapping[str, float]]
 _OPTIMISATION_PANELS = {
@@ -40,6 +41,13 @@ def _lines(axes: Axes, curve: Curve, x: str, columns: Sequence[str], **labels: s
 def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
     figure = Figure(figsize=(7, 3.2), layout="constrained")
     axes = figure.add_subplot()
+    if imagined := metrics.get("imagined"):
+        distances = {LABELS[name]: mmd for name, mmd in imagined["mmd"].items()}
+        axes.bar_label(axes.barh(list(distances), list(distances.values())), fmt="%.3f", padding=3)
+        axes.margins(x=0.15)
+        axes.invert_yaxis()
+        axes.set(title=NOT_MEASURED, xlabel="Squared MMD from the expert, inside the model")
+        return figure
     names = [name for name in LABELS if metrics["return"][name] is not None]
     errors = metrics["standard_error"]
     colours = ["C0" if n == "milo" else "C1" if n in errors else "lightgrey" for n in names]
@@ -52,7 +60,8 @@ def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
     axes.bar_label(bars, fmt="%.0f", padding=3)
     axes.margins(x=0.15)
     axes.invert_yaxis()
-    axes.set(title=task, xlabel="Real return (mean and standard error)")
+    axes.set_title(task, parse_math=False)
+    axes.set(xlabel="Real return (mean and standard error)")
     return figure
 
 

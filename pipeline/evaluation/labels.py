@@ -9,3 +9,4 @@ LABELS = {
     "expert": "Expert",
     "random": "Random actions",
 }
+POLICIES = ("milo", "bc_expert", "bc_offline", "bc_both")

@@ -24,8 +24,8 @@ class Returns:
         return cls(statistics.fmean(returns), error, statistics.fmean(lengths))
 
 
-def score(value: float | None, random: float, expert: float | None) -> float | None:
+def score(value: float | None, random: float | None, expert: float | None) -> float | None:
     """0 for random actions and 1 for the expert. None when there is no such scale."""
-    if value is None or expert is None or expert <= random:
+    if value is None or random is None or expert is None or expert <= random:
         return None
     return (value - random) / (expert - random)

@@ -5,12 +5,41 @@ from typing import Any
 
 from .labels import LABELS
 
+NOT_MEASURED = "No real return was measured: there is no simulator."
+
 
 def _cell(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
+def _diagnostics(metrics: Mapping[str, Any]) -> str:
+    imagined, errors = metrics["imagined"], metrics["holdout_error"]
+    rows = [("Inside the model", "MMD", "Falls/1000", "Uncertainty")]
+    rows += [
+        (
+            LABELS[name],
+            f"{mmd:.3f}",
+            f"{imagined['falls'][name]:.1f}",
+            f"{imagined['uncertainty'][name]:.2f}",
+        )
+        for name, mmd in imagined["mmd"].items()
+    ]
+    lines = [
+        NOT_MEASURED,
+        "These figures come from the model that MILO was trained in. Lower is better.",
+        "",
+        *("{:<22}{:>7}{:>12}{:>13}".format(*row) for row in rows),
+        "",
+        f"Model error on held-out data: {errors['one_step']:.3f} standard deviations after one "
+        f"step, {errors['multi_step']:.3f} after many",
+        f"Expert pairs where the model is reliable: {metrics['coverage']['covered']:.0%}",
+    ]
+    return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
 def result_table(metrics: Mapping[str, Any]) -> str:
+    if "imagined" in metrics:
+        return _diagnostics(metrics)
     rows = [("", "Score", "Return", "+/-", "Sampled")]
     rows += [
         (

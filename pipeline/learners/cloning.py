@@ -4,37 +4,38 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from ..core.errors import UnderstudyError
 from ..core.seeds import random_rows
 from ..core.statistics import Statistics
 from ..core.task import Task
 from ..core.types import Demonstrations, Metrics, Transitions
 from ..nets.fit import fit
 from ..nets.normaliser import Normaliser
-from ..nets.policy import GaussianPolicy
+from ..nets.policy import NetPolicy, policy_for
 from .config import CloningConfig
 
 _RESIDUAL_ROWS = 8192
-_MIN_STD = 0.01
 
 
 def new_policy(
     task: Task, statistics: Statistics, config: CloningConfig, generator: torch.Generator
-) -> GaussianPolicy:
-    policy = GaussianPolicy.for_task(task, config.hidden, generator)
+) -> NetPolicy:
+    policy = policy_for(task, config.hidden, generator)
     policy.normaliser = Normaliser.from_moments(statistics.observations)
     return policy
 
 
 def clone(
-    policy: GaussianPolicy,
+    policy: NetPolicy,
     offline: Transitions,
     expert: Demonstrations,
     config: CloningConfig,
     generator: torch.Generator,
 ) -> Iterator[Metrics]:
-    """Regress the mean action, then set the std to that of what is left unexplained."""
+    """Fit the likeliest action, then match the spread of what is left unexplained."""
+    if config.expert_share and not expert.has_actions:
+        raise UnderstudyError("expert_share is above 0, but the expert data has no 'actions'")
 
     def draw(size: int, noise: float) -> tuple[Tensor, Tensor]:
         from_expert = round(size * config.expert_share)
@@ -46,8 +47,8 @@ def clone(
         if noise:
             blurred = inputs[:from_expert]
             blurred += noise * torch.randn(blurred.shape, generator=generator, device=inputs.device)
-        actions = torch.cat([expert.actions[theirs], offline.actions[logged]])
-        return policy.net(inputs), policy.to_units(actions)
+        shown = expert.actions[theirs].view(from_expert, offline.actions.shape[1])
+        return policy.net(inputs), torch.cat([shown, offline.actions[logged]])
 
     optimiser = torch.optim.AdamW(
         policy.net.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
@@ -55,10 +56,9 @@ def clone(
     yield from fit(
         policy,
         optimiser,
-        lambda: functional.mse_loss(*draw(config.batch_size, config.expert_input_noise)),
+        lambda: policy.cloning_loss(*draw(config.batch_size, config.expert_input_noise)),
         config.steps,
         anneal=config.anneal,
     )
     with torch.no_grad():
-        means, targets = draw(_RESIDUAL_ROWS, noise=0)
-        policy.log_std.copy_((means - targets).square().mean(0).sqrt().clamp(min=_MIN_STD).log())
+        policy.match_spread(*draw(_RESIDUAL_ROWS, noise=0))

@@ -12,7 +12,7 @@ from ..core.seeds import random_subset
 from ..core.types import Demonstrations, Metrics, Rollout
 from ..maths.advantages import generalised_advantages, standardise
 from ..maths.linear import conjugate_gradient
-from ..nets.policy import GaussianPolicy
+from ..nets.policy import NetPolicy
 from .config import NPGConfig
 from .critic import Critic
 
@@ -24,19 +24,16 @@ def _split_like(vector: Tensor, tensors: list[Tensor]) -> list[Tensor]:
     return [piece.view_as(tensor) for piece, tensor in zip(pieces, tensors, strict=True)]
 
 
-def fisher_product(policy: GaussianPolicy, observations: Tensor) -> Callable[[Tensor], Tensor]:
-    """v -> Fv over `policy.parameters()`, as J' M J v with M the Gaussian's own metric."""
+def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor], Tensor]:
+    """v -> Fv over `policy.parameters()`, as J' M J v with M the distribution's own metric."""
     parameters: list[Tensor] = list(policy.parameters())
-    # Times one: the second differentiation needs outputs that are not the parameters themselves.
-    outputs = (policy.unit_mean(observations), policy.log_std * 1)
-    metric = ((-2 * policy.log_std.detach()).exp() / len(observations), outputs[1].new_tensor(2.0))
+    outputs, metric = policy.geometry(observations)
     probes = [torch.zeros_like(output, requires_grad=True) for output in outputs]
     pulled_back = grad(outputs, parameters, probes, create_graph=True)
 
     def product(vector: Tensor) -> Tensor:
         pushed = grad(pulled_back, probes, _split_like(vector, parameters), retain_graph=True)
-        weighted = [change * weight for change, weight in zip(pushed, metric, strict=True)]
-        return parameters_to_vector(grad(outputs, parameters, weighted, retain_graph=True))
+        return parameters_to_vector(grad(outputs, parameters, metric(pushed), retain_graph=True))
 
     return product
 
@@ -46,7 +43,7 @@ class NPG:
 
     def __init__(
         self,
-        policy: GaussianPolicy,
+        policy: NetPolicy,
         config: NPGConfig,
         generator: torch.Generator,
         demonstrations: Demonstrations | None = None,
@@ -76,14 +73,14 @@ class NPG:
         self._ascend(objective, observations, kl)
         return {
             "value_loss": self.critic.regress(observations, (values + advantages).flatten()),
-            "log_std": float(self.policy.log_std.detach().mean()),
+            **self.policy.exploration(observations),
         }
 
     def _objective(self, observations: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
         likelihood = self.policy.log_likelihood
         surrogate = (likelihood(observations, actions) * standardise(advantages)).mean()
         expert = self._demonstrations
-        if expert is None or self._config.cloning_weight == 0:
+        if expert is None or not expert.has_actions or self._config.cloning_weight == 0:
             return surrogate
         if len(expert) > _MAX_EXPERT_ROWS:
             expert = expert[random_subset(len(expert), _MAX_EXPERT_ROWS, self._generator)]
@@ -107,4 +104,4 @@ class NPG:
         with torch.no_grad():
             for parameter, change in zip(parameters, _split_like(step, parameters), strict=True):
                 parameter += change
-            self.policy.log_std.clamp_(min=config.min_log_std)
+        self.policy.limit_log_std(config.min_log_std)

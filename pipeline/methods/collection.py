@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..core.errors import UnderstudyError
 from ..core.files import read_record
 from ..core.seeds import derive_seed
 from ..core.task import Task
@@ -14,11 +15,22 @@ CARD = "teachers.json"
 _EPISODES_AT_ONCE = 32
 
 
+def read_expert(folder: Path) -> GaussianPolicy:
+    return GaussianPolicy.load(folder / read_record(folder / CARD)["expert"]["file"])
+
+
+def check_teachers_fit(task: Task, folder: Path) -> None:
+    if (size := read_expert(folder).config["observation_size"]) != task.observation_size:
+        raise UnderstudyError(
+            f"{folder}: the teachers observe {size} numbers, but with system.kwargs the task has "
+            f"{task.observation_size}. Give data.offline and data.expert a path"
+        )
+
+
 def expert_episodes(
     task: Task, folder: Path, count: int, seed: int, threads: int
 ) -> Iterator[Step]:
-    expert = GaussianPolicy.load(folder / read_record(folder / CARD)["expert"]["file"])
-    return play(task, expert, count, seed, sampled=False, threads=threads)
+    return play(task, read_expert(folder), count, seed, sampled=False, threads=threads)
 
 
 def offline_episodes(

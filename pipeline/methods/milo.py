@@ -14,7 +14,7 @@ from ..core.task import Task
 from ..core.types import Demonstrations, Metrics
 from ..dynamics.model_env import ModelEnv
 from ..learners.npg import NPG
-from ..nets.policy import GaussianPolicy
+from ..nets.policy import NetPolicy
 from ..nets.weights import copy_weights
 from .milo_config import OptimizeConfig
 from .on_policy import on_policy_step
@@ -26,7 +26,7 @@ class Milo:
     def __init__(
         self,
         task: Task,
-        start: GaussianPolicy,
+        start: NetPolicy,
         env: ModelEnv,
         reward: Reward,
         expert: Demonstrations,

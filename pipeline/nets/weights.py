@@ -1,6 +1,8 @@
 """Networks on disk: safetensors, with the constructor's arguments in the header."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -22,6 +24,20 @@ def copy_weights(module: nn.Module) -> dict[str, Tensor]:
     return {name: tensor.clone() for name, tensor in module.state_dict().items()}
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    try:
+        with safe_open(path, "pt") as file:
+            yield file, json.loads((file.metadata() or {}).get(_HEADER_KEY, "{}"))
+    except (OSError, SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
+        raise UnderstudyError(f"{path}: cannot load these weights ({error})") from None
+
+
+def stored_kind(path: Path) -> str | None:
+    with _opened(path) as (_, header):
+        return header.get("kind")
+
+
 class StoredModule(nn.Module):
     """A module that `cls(**config, generator=...)` rebuilds."""
 
@@ -40,16 +56,12 @@ class StoredModule(nn.Module):
     @classmethod
     def load(cls, path: Path | str, device: torch.device | str = "cpu") -> Self:
         path = Path(path)
-        try:
-            with safe_open(path, "pt") as file:
-                header = json.loads((file.metadata() or {}).get(_HEADER_KEY, "{}"))
-                if header.get("kind") != cls.kind:
-                    found = header.get("kind", "weights from another program")
-                    raise UnderstudyError(f"{path}: expected {cls.kind}, found {found}")
-                check_version(path, header.get("version"), WEIGHTS_VERSION)
-                module = cls(**header["config"], generator=torch.Generator())
-                names = file.keys()
-                module.load_state_dict({name: file.get_tensor(name) for name in names})
-        except (OSError, SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
-            raise UnderstudyError(f"{path}: cannot load these weights ({error})") from None
+        with _opened(path) as (file, header):
+            if header.get("kind") != cls.kind:
+                found = header.get("kind", "weights from another program")
+                raise UnderstudyError(f"{path}: expected {cls.kind}, found {found}")
+            check_version(path, header.get("version"), WEIGHTS_VERSION)
+            module = cls(**header["config"], generator=torch.Generator())
+            names = file.keys()
+            module.load_state_dict({name: file.get_tensor(name) for name in names})
         return module.to(device)

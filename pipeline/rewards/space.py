@@ -29,6 +29,10 @@ class MatchingSpace:
         self._input = config.input
         self._states = Normaliser.from_moments(statistics.observations).to(generator.device)
         self._actions = Normaliser.from_moments(statistics.actions).to(generator.device)
+        if "a" in config.input and not expert.has_actions:
+            raise UnderstudyError(
+                f"reward.input is {config.input}, but the expert data has no 'actions': use s or ss"
+            )
         if config.input in ("ss", "sas"):
             expert = expert[expert.has_successor]
             if len(expert) < 2:

@@ -7,8 +7,10 @@ from ..core.files import atomic_path
 from . import layout
 
 
-def write_curve(name: str, rows: Sequence[Mapping[str, float]]) -> None:
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+def write_curve(
+    name: str, rows: Sequence[Mapping[str, float]], columns: Sequence[str] = ()
+) -> None:
+    columns = columns or list(dict.fromkeys(key for row in rows for key in row))
     with (
         atomic_path(layout.CURVES / f"{name}.csv") as partial,
         partial.open("w", newline="") as file,

@@ -9,6 +9,7 @@ from typing import Any
 
 from . import layout
 from .curves import read_curves
+from .mlflow_model import log_policy
 from .store import open_experiment
 from .tracking import Run
 
@@ -44,7 +45,7 @@ def write_row(params: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
 
     tags = {f"understudy.{key}": x for key, x in identity.items()}
     tags["mlflow.source.git.commit"] = commit
-    name = name or f"{params['task']}-seed{params['seed']}-{results[:6]}"
+    name = name or f"{params['task'] or 'offline'}-seed{params['seed']}-{results[:6]}"
     run = Run(client, experiment_id, name, params, tags)
     run.log(metrics)
     for label, curve in curves.items():
@@ -52,5 +53,6 @@ def write_row(params: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
             (_, step), *values = row.items()
             run.log(dict(values), int(step), f"{label}/")
     run.attach(layout.PLOTS)
+    log_policy(run, layout.POLICY)
     run.finish()
     return experiment_id

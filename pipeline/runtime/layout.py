@@ -12,6 +12,8 @@ HOLDOUT = Path("data/prepared/holdout.h5")
 EXPERT = Path("data/prepared/expert.h5")
 STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
+TASK = Path("data/prepared/task.json")
+END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
 ENSEMBLE = Path("data/models/ensemble.safetensors")
 THRESHOLD = Path("data/models/threshold.json")
 WARMSTART = Path("data/models/warmstart.safetensors")
@@ -22,6 +24,11 @@ REPORTS = Path("reports")
 METRICS = REPORTS / "metrics.json"
 CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
+
+
+def policy_path(name: str) -> Path:
+    """Of `milo`, or of a baseline."""
+    return POLICY if name == "milo" else BASELINES / f"{name}.safetensors"
 
 
 def workspace() -> Path:

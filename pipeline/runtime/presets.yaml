@@ -85,3 +85,16 @@ presets:
         cloning_weight: 0.1
         # Two passes over the 40,000 samples.
         critic: {hidden: [128, 128], steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
+
+# What `prepare` may find in the data. These apply in order, to `reward` and `optimize` only.
+traits:
+  # Only for a task without a preset.
+  can_fall:
+    optimize:
+      iterations: 200
+      imagination: {expert_starts: 0.7, noise: 4.0}
+      npg: {kl_first: 0.02}
+  no_expert_actions:
+    reward: {input: ss}
+  only_expert_states:
+    reward: {input: s}

@@ -5,11 +5,16 @@ params.yaml, a preset or a default, and it need not import the other stages' cod
 """
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import UnderstudyError
+from ..core.config import as_list
+from ..core.errors import UnderstudyError, blaming
 from ..core.files import write_record
+from ..core.references import source_files
+from ..datasets.sources import find_sources
+from ..envs.config import preset_named
 from . import layout
 from .params import Params
 
@@ -24,6 +29,8 @@ STAGE_KEYS = {
     "baselines": ("task", *_COMPUTE, "baselines"),
     "evaluate": ("task", "seed", "threads", "evaluate"),
 }
+# Not among the keys above, which dvc.yaml declares: a params.yaml need not have this section.
+_NEED_SYSTEM = ("collect", "prepare", "optimize", "evaluate")
 
 
 def _digest(path: Path) -> str:
@@ -31,23 +38,38 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _data_digest(role: str, text: str) -> str:
-    path = layout.user_path(text)
-    try:
-        return _digest(path)
-    except OSError as error:
-        raise UnderstudyError(f"{layout.PARAMS}: data.{role}: {path}: {error.strerror}") from None
+def _data_digest(role: str, given: str | list[str]) -> str:
+    """One file's SHA-256, or that of several files' names and digests."""
+    with blaming(f"{layout.PARAMS}: data.{role}"):
+        files = [
+            x for source in find_sources(as_list(given), layout.workspace()) for x in source.files
+        ]
+        try:
+            digests = [_digest(file) for file in files]
+        except OSError as error:
+            raise UnderstudyError(f"{error.filename}: {error.strerror}") from None
+    listed = "".join(f"{x}  {file.name}\n" for x, file in zip(digests, files, strict=True))
+    return digests[0] if len(files) == 1 else hashlib.sha256(listed.encode()).hexdigest()
 
 
-def _teacher_digests(task: str, roles: list[str]) -> dict[str, str]:
-    folder = layout.TEACHERS / task
-    if roles and not folder.is_dir():
-        keys = " and ".join(f"data.{role}" for role in roles)
+def _teacher_digests(params: Params, roles: list[str]) -> dict[str, str]:
+    if not roles:
+        return {}
+    task, keys = preset_named(params.task), " and ".join(f"data.{role}" for role in roles)
+    if not task or not params.has_simulator:
+        lack = f"no teachers for {params.task}" if params.has_simulator else "no simulator"
+        raise UnderstudyError(f"{layout.PARAMS}: with {lack} to make data, give {keys} a path")
+    if not (folder := layout.TEACHERS / task).is_dir():
         raise UnderstudyError(
             f"{layout.PARAMS}: no teachers for {task} are in {layout.TEACHERS}. Give {keys} a "
             f"path, or train them: ./run dvc repro stages/teachers/dvc.yaml:ship@{task}"
         )
-    return {path.name: _digest(path) for path in sorted(folder.glob("[!.]*"))} if roles else {}
+    return {path.name: _digest(path) for path in sorted(folder.glob("[!.]*"))}
+
+
+def _code_digests(params: Params) -> dict[str, str]:
+    references = [x for x in (params.task, params.system.terminated) if x and ":" in x]
+    return {str(file): _digest(file) for x in references for file in source_files(x)}
 
 
 def _check_device(device: str) -> None:
@@ -58,17 +80,20 @@ def _check_device(device: str) -> None:
             raise UnderstudyError(f"{layout.PARAMS}: device: is cuda, but PyTorch finds no GPU")
 
 
-def write_settings(params: Params) -> None:
+def write_settings(params: Params, adaptations: Mapping[str, Any] | None = None) -> None:
     _check_device(params.device)
     paths = {"offline": params.data.offline, "expert": params.data.expert}
     roles = [role for role, path in paths.items() if path is None]
     # Hashed here because DVC cannot depend on a path that may be null or outside a temporary copy.
     inputs: dict[str, dict[str, Any]] = {
         "prepare": {"sha256": {role: _data_digest(role, p) for role, p in paths.items() if p}},
-        "collect": {"roles": roles, "sha256": _teacher_digests(params.task, roles)},
+        "collect": {"roles": roles, "sha256": _teacher_digests(params, roles)},
+        "optimize": {"adaptations": adaptations or {}},
     }
     values = params.model_dump()
     write_record(layout.SETTINGS / "all.json", values)
+    system = {"system": values["system"], "code": _code_digests(params)}
     for stage, keys in STAGE_KEYS.items():
         settings = {key: values[key] for key in keys} | inputs.get(stage, {})
+        settings |= system if stage in _NEED_SYSTEM else {}
         write_record(layout.SETTINGS / f"{stage}.json", settings)

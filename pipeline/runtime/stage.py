@@ -13,6 +13,7 @@ from ..core.files import read_record, write_json
 from ..core.seeds import derive_seed, make_generator
 from ..core.types import Metrics
 from . import layout
+from .adaptation import adapted
 from .console import progress_bar, run_command
 from .curves import write_curve
 from .tracking import StageLog
@@ -34,7 +35,7 @@ class Stage:
         self.tracker = StageLog(name, settings)
 
     def config(self, section: str, kind: type[C]) -> C:
-        return kind.model_validate(self.settings[section])
+        return kind.model_validate(self.settings.get(section, {}))
 
     @cached_property
     def device(self) -> torch.device:
@@ -83,7 +84,7 @@ def run_stage(
 
     def command() -> None:
         default = layout.SETTINGS / f"{name}.json"
-        stage = Stage(name, read_settings() if read_settings else read_record(default))
+        stage = Stage(name, read_settings() if read_settings else adapted(read_record(default)))
         status = "FAILED"
         try:
             main(stage)

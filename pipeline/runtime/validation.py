@@ -1,6 +1,7 @@
 """YAML in, a checked config out, or a message that names each wrong key."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from ..core.config import Config
 from ..core.errors import UnderstudyError
 
 AUTO = "auto"
+_ALTERNATIVE = re.compile(r"(constrained-)?(str|int|float)|.*\[.*")
 C = TypeVar("C", bound=Config)
 
 
@@ -46,13 +48,20 @@ def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     return merged
 
 
+def _key(error: ErrorDetails) -> str:
+    """Without the names of a union's alternatives, which pydantic puts into the location."""
+    return ".".join(str(x) for x in error["loc"] if not _ALTERNATIVE.fullmatch(str(x)))
+
+
 def _describe(error: ErrorDetails, known: list[str]) -> str:
-    key = ".".join(str(part) for part in error["loc"])
+    key = _key(error)
     if error["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(key, known, n=1)
+        close = difflib.get_close_matches(key.lower(), known, n=1)
         return f"{key}: unknown key" + (f"; did you mean {close[0]}?" if close else "")
     cause = "Input should be a section of keys" if error["type"] == "model_type" else error["msg"]
     cause = cause.removeprefix("Input ").removeprefix("Value error, ")
+    if error["type"] == "missing":
+        return f"{key}: is missing"
     return f"{key}: {cause}, but is {error['input']!r}"
 
 
@@ -65,5 +74,7 @@ def validate(kind: type[C], source: Path, *layers: Mapping[str, Any]) -> C:
         return kind.model_validate(merged)
     except ValidationError as failure:
         known = [*defaults, *flatten(defaults)]
-        lines = (f"{source}: {_describe(error, known)}" for error in failure.errors())
+        # A union fails once for each alternative; the first says enough.
+        first = {_key(error): error for error in reversed(failure.errors())}
+        lines = (f"{source}: {_describe(error, known)}" for error in reversed(first.values()))
         raise UnderstudyError("\n".join(lines)) from None

@@ -11,12 +11,17 @@ stages:
         - pipeline/core/config.py
         - pipeline/core/errors.py
         - pipeline/core/files.py
+        - pipeline/core/observations.py
         - pipeline/core/protocols.py
+        - pipeline/core/references.py
         - pipeline/core/seeds.py
         - pipeline/core/statistics.py
         - pipeline/core/task.py
         - pipeline/core/types.py
+        - pipeline/envs/config.py
+        - pipeline/envs/registry.py
         - pipeline/envs/simulator.py
+        - pipeline/envs/spaces.py
         - pipeline/envs/tasks.py
         - pipeline/learners/config.py
         - pipeline/learners/critic.py
@@ -30,6 +35,7 @@ stages:
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
         - pipeline/nets/weights.py
+        - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py
         - pipeline/runtime/curves.py
         - pipeline/runtime/layout.py
@@ -55,13 +61,18 @@ stages:
         - pipeline/core/config.py
         - pipeline/core/errors.py
         - pipeline/core/files.py
+        - pipeline/core/observations.py
         - pipeline/core/protocols.py
+        - pipeline/core/references.py
         - pipeline/core/seeds.py
         - pipeline/core/statistics.py
         - pipeline/core/task.py
         - pipeline/core/types.py
+        - pipeline/envs/config.py
         - pipeline/envs/play.py
+        - pipeline/envs/registry.py
         - pipeline/envs/simulator.py
+        - pipeline/envs/spaces.py
         - pipeline/envs/tasks.py
         - pipeline/evaluation/returns.py
         - pipeline/learners/config.py
@@ -72,6 +83,7 @@ stages:
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
         - pipeline/nets/weights.py
+        - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py
         - pipeline/runtime/curves.py
         - pipeline/runtime/layout.py

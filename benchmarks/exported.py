@@ -1,0 +1,50 @@
+"""Score a project's policies apart from it: exported, then run by ONNX Runtime and Gymnasium."""
+
+import os
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pipeline.envs.config import PRESET_IDS
+from pipeline.evaluation.labels import POLICIES
+from pipeline.runtime import layout
+
+_EPISODES = 50
+
+
+def score_exports(project: Path, task: str, seed: int, recorded: dict[str, Any]) -> dict[str, Any]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import gymnasium
+    import onnxruntime
+
+    env = gymnasium.make(PRESET_IDS.get(task, task))
+    env.action_space.seed(seed)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+
+    def episode_return(act: Callable[[Any], Any], episode: int) -> float:
+        observation, total, ended = env.reset(seed=seed * _EPISODES + episode)[0], 0.0, False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(act(observation))
+            total, ended = total + float(reward), terminated or truncated
+        return total
+
+    def exported(name: str) -> Callable[[Any], Any]:
+        export = ["export", f"{name}.onnx", "--policy", str(layout.policy_path(name))]
+        command = [sys.executable, "-m", "pipeline.cli", *export]
+        subprocess.run(command, cwd=project, check=True, stdout=subprocess.DEVNULL)
+        session = onnxruntime.InferenceSession(project / f"{name}.onnx", options)
+        return lambda x: session.run(None, {"observations": x[None].astype("float32")})[0][0]
+
+    actors = {x: exported(x) for x in POLICIES if (project / layout.policy_path(x)).exists()}
+    actors["random"] = lambda _: env.action_space.sample()
+    returns = recorded | {
+        name: statistics.fmean(episode_return(act, episode) for episode in range(_EPISODES))
+        for name, act in actors.items()
+    }
+    span = returns["expert"] - returns["random"]
+    scores = {k: None if x is None else (x - returns["random"]) / span for k, x in returns.items()}
+    return {"return": returns, "score": scores}

@@ -1,0 +1,61 @@
+"""`understudy init`."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from ..core.errors import UnderstudyError
+from ..core.files import atomic_path
+from ..runtime.git import ensure_repository
+
+_PACKAGE = Path(__file__).parents[1]
+# The wheel keeps these in `template`; pyproject.toml lists them too. In a checkout they lie above.
+PROJECT_FILES = (
+    *("stages", "data/teachers", "docs", "dvc.yaml", "params.yaml", "run", "requirements.lock"),
+    *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "LICENSE"),
+)
+
+
+def _files_below(path: Path) -> list[Path]:
+    below = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [file for file in below if file.is_file() and "__pycache__" not in file.parts]
+
+
+def _project_files() -> dict[Path, Path]:
+    """{place in the project: source}. It gets its own `pipeline`, for experiments to change."""
+    template = _PACKAGE / "template"
+    root = template if template.is_dir() else _PACKAGE.parent
+    files = {x.relative_to(root): x for name in PROJECT_FILES for x in _files_below(root / name)}
+    code = (file for file in _files_below(_PACKAGE) if template not in file.parents)
+    return files | {"pipeline" / file.relative_to(_PACKAGE): file for file in code}
+
+
+def _is_in_the_way(target: Path, source: Path) -> bool:
+    if any(parent.exists() and not parent.is_dir() for parent in target.parents):
+        return True
+    if not target.exists():
+        return target.is_symlink()
+    return target.is_dir() or target.read_bytes() != source.read_bytes()
+
+
+def init(folder: Annotated[Path, Argument(help="Where the project goes")]) -> None:
+    """Lay out a git and DVC project in which `dvc repro` runs the main job. Never overwrites."""
+    if not shutil.which("git"):
+        raise UnderstudyError("DVC needs git, which is not installed")
+    files = {folder / place: source for place, source in _project_files().items()}
+    if clashes := [str(x) for x, source in files.items() if _is_in_the_way(x, source)]:
+        more = f" and {len(clashes) - 5} more" if len(clashes) > 5 else ""
+        raise UnderstudyError(
+            f"nothing was written, because it would overwrite {', '.join(clashes[:5])}{more}. "
+            "Choose another folder, or move them away"
+        )
+    for target, source in files.items():
+        if not target.exists():
+            with atomic_path(target) as partial:
+                shutil.copyfile(source, partial)
+                if target.name == "run":
+                    partial.chmod(0o755)
+    ensure_repository(folder, [target.relative_to(folder) for target in files])
+    print(f"Created {folder}. Name your data in its params.yaml, and run `dvc repro` there.")

@@ -1,0 +1,85 @@
+"""`understudy inspect`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..runtime import layout
+
+
+def _parts(width: int, parts: dict[str, int]) -> str:
+    listed = ", ".join(key if size == 1 else f"{key} ({size})" for key, size in parts.items())
+    return f"{width} columns" + (f": {listed}" if listed else "")
+
+
+def _lines(facts: dict[str, Any]) -> dict[str, object]:
+    lines: dict[str, object] = {"Layout": facts["format"]}
+    if facts["env_id"]:
+        lines["Recorded in"] = facts["env_id"]
+    lines["Episodes"] = "{:,}, of {:,} to {:,} steps".format(
+        facts["episodes"], *facts["length_range"]
+    )
+    lines["Steps"] = f"{facts['steps']:,}"
+    lines["Transitions"] = f"{facts['transitions']:,} (steps with a next observation)"
+    lines["Observations"] = _parts(facts["observation_size"], facts["observation_parts"])
+    lines["Actions"] = "none"
+    if facts["action_size"]:
+        lines["Actions"] = "{}, from {:g} to {:g}".format(
+            "discrete"
+            if facts["discrete"]
+            else _parts(facts["action_size"], facts["action_parts"]),
+            *facts["action_range"],
+        )
+        lines["Clipped actions"] = f"{facts['clipped_actions']:,} values {facts['clipped_to']}"
+    lines["Return"] = "not known"
+    if facts["mean_return"] is not None:
+        lines["Return"] = "mean {:.2f}, from {:.2f} to {:.2f}".format(
+            facts["mean_return"], *facts["return_range"]
+        )
+    lines["Constant columns"] = facts["constant_columns"] or "none"
+    return lines
+
+
+def inspect(
+    paths: Annotated[
+        list[str], Argument(help="Files, folders or Minari ids, read as one data set")
+    ],
+    as_json: Annotated[bool, Option("--json", help="Print JSON")] = False,
+    task: Annotated[str | None, Option(help="Check it against this task, as a run would")] = None,
+    params: Annotated[
+        Path | None, Option(help="Where data.columns is [default: params.yaml, if it is here]")
+    ] = None,
+) -> None:
+    """Print what is understood of a data set."""
+    from ..core.errors import blaming
+    from ..datasets.description import describe
+    from ..datasets.load import load_sources
+    from ..datasets.sources import find_sources
+    from ..runtime.params import Params
+    from ..runtime.validation import read_yaml, validate
+
+    source = params or layout.PARAMS
+    given = read_yaml(source) if params or source.exists() else {}
+    chosen = validate(
+        Params, source, {key: given[key] for key in ("data", "system") if key in given}
+    )
+    episodes, against = load_sources(find_sources(paths), chosen.data), None
+    if task:
+        from ..envs.registry import check_registered
+        from ..methods.task_setup import settle_spaces
+
+        with blaming("--task"):
+            check_registered(task)
+        against = settle_spaces(task, chosen.system, episodes, episodes)
+    with blaming(", ".join(paths)):
+        facts = describe(episodes, against)
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    for label, value in _lines(facts).items():
+        print(f"{label:<18}{value}")
+    print(
+        *([f"{'Warning':<18}{x}" for x in facts["warnings"]] or [f"{'Warnings':<18}none"]), sep="\n"
+    )

@@ -1,0 +1,63 @@
+"""`understudy render`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..core.errors import UnderstudyError
+from ..core.files import read_json, read_record
+from ..runtime import layout
+
+
+def render(
+    output: Annotated[
+        Path | None, Argument(help="A .gif, or with ffmpeg an .mp4 [default: video.gif]")
+    ] = None,
+    steps: Annotated[int, Option(min=1, max=100_000, help="Steps of the task to show")] = 300,
+    size: Annotated[int, Option(min=32, max=1024, help="Each panel's side in pixels")] = 240,
+    seed: Annotated[int, Option(min=0, help="Of the start state")] = 0,
+    named_output: Annotated[
+        Path | None, Option("--output", "-o", help="The same as OUTPUT")
+    ] = None,
+) -> None:
+    """Write a video of the expert, the best cloning baseline and MILO side by side."""
+    from ..envs.opengl import choose_opengl
+    from ..evaluation.video import check_writable, side_by_side, write_video
+
+    check_writable(output := named_output or output or Path("video.gif"))
+    if not layout.METRICS.exists() or not layout.POLICY.exists():
+        raise UnderstudyError(f"{layout.METRICS} or the policy is missing: run `dvc repro` first")
+    metrics, settings = read_json(layout.METRICS), read_record(layout.SETTINGS / "prepare.json")
+    if "imagined" in metrics:
+        raise UnderstudyError("a video needs a simulator, and this run had none")
+    opengl_fault = choose_opengl()
+
+    from ..core.config import as_list
+    from ..datasets.config import DataConfig
+    from ..datasets.load import load_sources
+    from ..datasets.sources import find_sources
+    from ..envs.camera import Camera
+    from ..envs.config import preset_named
+    from ..evaluation.labels import LABELS, POLICIES
+    from ..methods.collection import read_expert
+    from ..nets.policy import read_policy
+    from ..runtime.console import warn, with_progress
+    from ..runtime.prepared_task import load_task
+
+    task, data = load_task(settings), DataConfig.model_validate(settings["data"])
+    camera = Camera(task, size, steps, seed, opengl_fault)
+    films = {}
+    if data.expert is None:
+        films["Expert"] = camera.film(read_expert(layout.TEACHERS / str(preset_named(task.env_id))))
+    elif camera.can_replay:
+        expert = load_sources(find_sources(as_list(data.expert), layout.workspace()), data)
+        films["Expert (recorded)"] = camera.replay(expert.observations[: expert.lengths[0]])
+    else:
+        warn(f"the expert is left out: {task.env_id} cannot be posed from recorded observations")
+    returns = {x: metrics["return"][x] for x in POLICIES[1:] if metrics["return"][x] is not None}
+    for name in (*sorted(returns, key=returns.__getitem__)[-1:], "milo"):
+        films[LABELS[name]] = camera.film(read_policy(layout.policy_path(name)))
+    frames = with_progress("render", side_by_side(films, size), camera.frames, "frame")
+    write_video(output, frames, camera.frames_per_second)
+    print(f"Wrote {output}")

@@ -1,0 +1,99 @@
+"""A file's arrays by name, and how the chosen ones become one array per field."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.errors import UnderstudyError
+from .columns import Column, as_matrix, check_declared
+from .config import ColumnsConfig
+from .episodes import Array, Parts
+from .names import VECTORS, Selection, listing, select
+
+Header = tuple[tuple[int, ...], np.dtype]
+
+
+@dataclass(frozen=True)
+class NamedArrays:
+    """Each array is read only when asked for. `header` gives its shape and type without that."""
+
+    names: Collection[str]
+    read: Callable[[str], Array]
+    header: Callable[[str], Header] | None = None
+
+    def optional(self, name: str) -> Column | None:
+        return Column(name, self.read(name)) if name in self.names else None
+
+    def required(self, name: str) -> Column:
+        if column := self.optional(name):
+            return column
+        raise UnderstudyError(f"'{name}' is missing; the file has: {listing(self.names)}")
+
+    def describe(self, name: str) -> Header:
+        if self.header:
+            return self.header(name)
+        values = self.read(name)
+        return values.shape, values.dtype
+
+    def renamed(self, names: dict[str, str]) -> "NamedArrays":
+        """Only these arrays, by {new name: old name}."""
+        kept = [new for new, old in names.items() if old in self.names]
+        return NamedArrays(kept, lambda x: self.read(names[x]), lambda x: self.describe(names[x]))
+
+    def choose(self, columns: ColumnsConfig) -> Selection:
+        """Select the fields among a dict's keys, leaving out cameras and text."""
+        selection = select(list(self.names), columns)
+        selection.require_observations(list(self.names))
+        parts = selection.parts["observations"]
+        if skipped := [
+            key for key, name in parts.items() if key and _is_image(self.describe(name))
+        ]:
+            if len(skipped) == len(parts):
+                raise UnderstudyError(f"it has only image observations: {listing(skipped)}")
+            kept = [x for x in self.names if x not in {parts[key] for key in skipped}]
+            selection = replace(self, names=kept).choose(columns)
+            selection.warnings.append(
+                f"image or text observations are left out: {listing(skipped)}"
+            )
+        return selection
+
+    def check_limits(self, selection: Selection) -> None:
+        """Refuse by the headers alone, before any array is read."""
+        for role, parts in selection.parts.items():
+            headers = {name: self.describe(name) for name in parts.values()}
+            for name, (shape, dtype) in headers.items():
+                check_declared(name, shape, np.dtype(int) if role == "episode" else dtype)
+            shapes = [shape for shape, _ in headers.values()]
+            width = sum(math.prod(shape[1:]) for shape in shapes)
+            check_declared(role, (shapes[0][0], width), np.dtype(float))
+
+    def gather(self, selection: Selection, role: str) -> Column | None:
+        """A field's parts, side by side."""
+        if not (parts := selection.parts.get(role)):
+            return None
+        names = list(parts.values())
+        if "" in parts:
+            return self.required(names[0])
+        shapes = [self.describe(name)[0] for name in names]
+        edges = np.cumsum([0, *(math.prod(shape[1:]) for shape in shapes)])
+        dtype = np.float32 if role in VECTORS else np.float64
+        matrix = np.empty((shapes[0][0], edges[-1]), dtype)
+        for name, start, stop in zip(names, edges, edges[1:], strict=False):
+            values = self.read(name)
+            part = Column(name, values.reshape(len(values), -1))
+            matrix[:, start:stop] = as_matrix(part, len(matrix), dtype)
+        return Column(names[0] if len(names) == 1 else role, matrix)
+
+    def named_parts(self, selection: Selection, role: str) -> Parts:
+        """{key: width}; empty where the columns are only numbered."""
+        parts = selection.parts.get(role, {})
+        if all(key.isdigit() or not key for key in parts):
+            return {}
+        return {key: math.prod(self.describe(name)[0][1:]) for key, name in parts.items()}
+
+
+def _is_image(header: Header) -> bool:
+    shape, dtype = header
+    return len(shape) > 3 or (len(shape) == 3 and dtype == np.uint8) or dtype.kind not in "biuf"

@@ -1,0 +1,42 @@
+"""What `understudy inspect` says of a data set."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.task import Task
+from .episodes import Array, Episodes
+from .prepare import fit_to_task
+from .spaces import check_widths, count_outside, encode_actions, looks_discrete
+from .statistics import constant_columns, moments
+
+
+def _range(values: Array) -> list[float] | None:
+    return [values.min().item(), values.max().item()] if values.size else None
+
+
+def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
+    """With a task, the episodes are fitted to it in place."""
+    actions, horizon = episodes.actions, task.horizon if task else None
+    is_discrete = task.is_discrete if task else looks_discrete(actions)
+    low, high = np.array([task.action_low, task.action_high] if task else [-1, 1], np.float32)
+    has_bounds = actions.size and not is_discrete
+    facts = {
+        "observation_size": episodes.widths[0],
+        "observation_parts": episodes.observation_parts,
+        "action_size": episodes.widths[1],
+        "action_parts": episodes.action_parts,
+        "discrete": bool(is_discrete),
+        "action_range": _range(actions),
+        "clipped_actions": count_outside(actions, low, high) if has_bounds else 0,
+        "clipped_to": f"for {task.name}" if task else "if the bounds are -1 and 1; --task checks",
+        "length_range": _range(episodes.lengths),
+        "return_range": _range(episodes.returns(horizon)),
+        "constant_columns": constant_columns(
+            moments(episodes.observations.__getitem__, len(episodes))
+        ),
+    }
+    if task:
+        check_widths(episodes, task)
+        fit_to_task(episodes := encode_actions(episodes, task), task)
+    return episodes.summary(horizon) | facts

@@ -1,0 +1,49 @@
+"""The states in which recorded episodes ended, and those in which they went on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .episodes import Array, Episodes
+
+_LIVING_SAMPLE = 200_000
+
+
+@dataclass(frozen=True)
+class Endings:
+    falls: Array  # (F, O): where episodes ended before their time limit
+    are_flagged: bool  # false where the file gives no cause, and short episodes stand in
+    living: Array  # (L, O): a sample of the states in which episodes went on
+    lowest: Array  # (O,): the range of all such states
+    highest: Array
+
+    @classmethod
+    def of(cls, *data_sets: Episodes) -> Self:
+        are_flagged = any(_fell(x, flagged=True).any() for x in data_sets)
+        falls, living, lowest, highest = [], [], [], []
+        for episodes in data_sets:
+            fell = _fell(episodes, are_flagged)
+            rows, states = episodes.last_rows[fell], episodes.observations
+            # Where the state after the last step is missing, carry the last change on.
+            guessed = 2 * states[rows] - states[rows - (episodes.lengths[fell] > 1)]
+            is_known = episodes.has_successor[rows]
+            falls.append(np.where(is_known[:, None], episodes.next_observations(rows), guessed))
+            # Some such files hold the fallen state itself as an episode's last row.
+            goes_on = np.ones(len(states), bool)
+            goes_on[episodes.last_rows] = episodes.has_successor[episodes.last_rows]
+            lowest.append(states.min(0, where=goes_on[:, None], initial=np.inf))
+            highest.append(states.max(0, where=goes_on[:, None], initial=-np.inf))
+            every = len(states) // _LIVING_SAMPLE + 1
+            living.append(states[::every][goes_on[::every]])
+        joined = np.concatenate(falls), np.concatenate(living)
+        return cls(joined[0], are_flagged, joined[1], np.min(lowest, 0), np.max(highest, 0))
+
+
+def _fell(episodes: Episodes, flagged: bool) -> Array:
+    """(E,) bool. Episodes that share the greatest length met a time limit, whatever the flag."""
+    is_longest = episodes.lengths == episodes.lengths.max()
+    if not flagged:
+        return np.asarray(episodes.whole & ~is_longest)
+    met_limit = is_longest & (is_longest.sum() > 1) & (episodes.lengths > 1)
+    return np.asarray(episodes.terminated[episodes.last_rows] & ~met_limit)

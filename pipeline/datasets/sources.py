@@ -1,0 +1,118 @@
+"""From what a user names (files, folders, Minari ids) to data sets, each with its files.
+
+It reads no data and imports no array library, since it runs before every `dvc repro`.
+"""
+
+import importlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from ..core.errors import UnderstudyError
+from .names import field_of, natural_order
+
+MINARI_METADATA = "metadata.json"
+_MINARI_ID = re.compile(r"[\w/-]+-v\d+")
+_FIELD_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
+_DATA_SUFFIXES = (
+    ".h5",
+    ".hdf5",
+    ".npz",
+    ".npy",
+    ".pkl",
+    ".pickle",
+    ".pt",
+    ".csv",
+    ".tsv",
+    ".parquet",
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: Literal["file", "field_files", "minari_arrow", "imitation_folder"]
+    path: Path
+    files: tuple[Path, ...]  # everything that its content depends on
+
+
+def import_minari() -> ModuleType:
+    try:
+        return importlib.import_module("minari")
+    except ImportError:
+        raise UnderstudyError("this needs the minari package: pip install minari") from None
+
+
+def _visible(paths: Iterable[Path]) -> tuple[Path, ...]:
+    files = (path for path in paths if path.is_file() and not path.name.startswith((".", "~$")))
+    return tuple(sorted(files, key=lambda path: natural_order(str(path))))
+
+
+def _find(name: str | Path, root: Path) -> Path:
+    path = root / Path(name).expanduser()
+    if path.exists():
+        return path
+    if not _MINARI_ID.fullmatch(str(name)) or Path(name).is_absolute():
+        raise UnderstudyError(f"{path}: No such file or directory")
+    if not (stored := Path(import_minari().storage.get_dataset_path(str(name)))).exists():
+        raise UnderstudyError(
+            f"{name} is neither a path nor a Minari data set on this machine. "
+            f"If it is a published one, fetch it with: minari download {name}"
+        )
+    return stored
+
+
+def _minari(folder: Path) -> Source | None:
+    hdf5, metadata = folder / "main_data.hdf5", folder / MINARI_METADATA
+    if hdf5.is_file():
+        return Source("file", hdf5, _visible([hdf5, metadata]))
+    if metadata.is_file() and (folder / "0").is_dir():
+        return Source("minari_arrow", folder, _visible(folder.rglob("*")))
+    return None
+
+
+def _in_path(path: Path) -> list[Source]:
+    if not path.is_dir():
+        is_minari = path.name in ("main_data.hdf5", MINARI_METADATA)
+        return [(is_minari and _minari(path.parent)) or Source("file", path, (path,))]
+    if minari := _minari(path) or _minari(path / "data"):
+        return [minari]
+    if arrow := _visible(path.glob("*.arrow")):
+        return [Source("imitation_folder", path, arrow)]
+    files = [x for x in _visible(path.iterdir()) if x.suffix.lower() in _DATA_SUFFIXES or _field(x)]
+    if not files:
+        raise UnderstudyError(f"{path}: this folder has no data files")
+    return [Source("file", file, (file,)) for file in files]
+
+
+def _field(path: Path) -> str | None:
+    """The field that a file is named after. `episode.csv` is more likely a whole log."""
+    field = field_of(path.stem) if path.suffix in _FIELD_SUFFIXES else None
+    return None if field in ("episode", "step") or len(path.stem) == 1 else field
+
+
+def _bundle(files: list[Path]) -> Source | None:
+    """Field files of one folder. Other fields mean nothing without the observations beside them."""
+    beside = [x for x in _visible(files[0].parent.iterdir()) if _field(x) == "observations"]
+    if not any(_field(file) == "observations" for file in files):
+        files = [*beside[:1], *files]
+    fields = [_field(file) for file in files]
+    if len(set(fields)) < len(fields) or (len(files) == 1 and files[0].suffix != ".npy"):
+        return None
+    return Source("field_files", files[0].parent, tuple(files))
+
+
+def find_sources(names: Iterable[str | Path], root: Path = Path()) -> list[Source]:
+    found = [source for name in names for source in _in_path(_find(name, root))]
+    seen = [source.path.resolve() for source in found]
+    if len(set(seen)) < len(seen):
+        raise UnderstudyError(f"{next(x for x in seen if seen.count(x) > 1)} is given twice")
+    fields: dict[Path, list[Path]] = {}
+    for source in found:
+        if source.kind == "file" and _field(source.path):
+            fields.setdefault(source.path.parent, []).append(source.path)
+    bundles = {folder: _bundle(files) for folder, files in fields.items()}
+    bundled = {file: x for x in bundles.values() if x for file in x.files}
+    return list(dict.fromkeys(bundled.get(source.path, source) for source in found))

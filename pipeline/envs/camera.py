@@ -1,0 +1,101 @@
+"""Pictures of a simulator, as a policy drives it or as recorded observations pose it."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+import numpy as np
+import torch
+from gymnasium.envs.mujoco.mujoco_env import MujocoEnv
+from numpy.typing import NDArray
+
+from ..core.errors import UnderstudyError
+from ..core.protocols import Policy
+from ..core.task import Task
+from .registry import Env
+from .spaces import make_flat_env
+
+Array = NDArray[Any]
+_MAX_FRAMES_PER_SECOND = 25
+
+
+def _mujoco_poser(env: MujocoEnv, start: Array) -> Callable[[Array], None] | None:
+    """Gaits observe their positions but for the first one or two, and then their velocities."""
+    positions, speeds = env.model.nq, env.model.nv
+    for hidden in range(3):
+        shown = positions - hidden
+        if len(start) >= shown + speeds and np.allclose(start[:shown], env.data.qpos[hidden:]):
+            break
+    else:
+        return None
+
+    def pose(observation: Array) -> None:
+        velocity = observation[shown : shown + speeds]
+        place = env.data.qpos[:hidden] + env.dt * velocity[:hidden]
+        env.set_state(np.concatenate([place, observation[:shown]]), velocity)
+
+    return pose
+
+
+def _poser(env: Any, start: Array) -> Callable[[Array], None] | None:
+    if isinstance(env, MujocoEnv):
+        return _mujoco_poser(env, start)
+    state = np.ravel(getattr(env, "state", ()))
+    if state.shape == start.shape and np.allclose(state, start):
+        return lambda observation: setattr(env, "state", observation)
+    if type(env).__name__ == "PendulumEnv":
+        return lambda x: setattr(env, "state", np.array([math.atan2(x[1], x[0]), x[2]]))
+    return None
+
+
+class Camera:
+    """Every film starts from the same state, and stops when its episode ends."""
+
+    def __init__(self, task: Task, size: int, steps: int, seed: int, opengl_fault: str | None):
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        self._task, self._steps, self._seed = task, min(steps, task.horizon), seed
+        with make_flat_env(task) as env:
+            is_mujoco = isinstance(env.unwrapped, MujocoEnv)
+            if is_mujoco and opengl_fault:
+                raise UnderstudyError(opengl_fault)
+            if "rgb_array" not in env.metadata.get("render_modes", ()):
+                raise UnderstudyError(f"{task.env_id} cannot draw: it has no rgb_array render mode")
+            self.can_replay = bool(_poser(env.unwrapped, env.reset(seed=seed)[0]))
+            rate = env.metadata.get("render_fps") or _MAX_FRAMES_PER_SECOND
+        self._options = {"width": size, "height": size} if is_mujoco else {}
+        self._every = math.ceil(rate / _MAX_FRAMES_PER_SECOND)
+        self.frames, self.frames_per_second = (
+            math.ceil(self._steps / self._every),
+            rate / self._every,
+        )
+
+    @contextmanager
+    def _started(self) -> Iterator[tuple[Env, Array]]:
+        try:
+            with make_flat_env(self._task, render_mode="rgb_array", **self._options) as env:
+                yield env, env.reset(seed=self._seed)[0]
+        except gymnasium.error.DependencyNotInstalled as error:
+            raise UnderstudyError(str(error)) from None
+
+    def film(self, policy: Policy) -> Iterator[Array]:
+        with self._started() as (env, observation):
+            for step in range(self._steps):
+                if step % self._every == 0:
+                    yield np.array(env.render())
+                actions, _ = policy.act(torch.tensor(observation[None], dtype=torch.float32))
+                observation, _, terminated, truncated, _ = env.step(actions[0].numpy())
+                if terminated or truncated:
+                    return
+
+    def replay(self, observations: Array) -> Iterator[Array]:
+        with self._started() as (env, start):
+            pose = _poser(env.unwrapped, start)
+            assert pose
+            for step, observation in enumerate(observations[: self._steps]):
+                pose(observation)
+                if step % self._every == 0:
+                    yield np.array(env.render())

@@ -1,0 +1,46 @@
+"""Settings of the user's own system, and the names of the preset tasks."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from ..core.config import Config, Count, OneOrMore, Whole
+
+PRESET_IDS = {
+    "hopper": "Hopper-v5",
+    "walker2d": "Walker2d-v5",
+    "halfcheetah": "HalfCheetah-v5",
+    "pendulum": "Pendulum-v1",
+}
+
+
+def preset_named(task: str | None) -> str | None:
+    """The preset that has this name or this very Gymnasium id."""
+    return next((name for name, env_id in PRESET_IDS.items() if task in (name, env_id)), None)
+
+
+class Bound(Config):
+    """An episode goes on while this observation column stays strictly between low and high."""
+
+    column: Whole
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("low should be below high")
+        return self
+
+
+class SystemConfig(Config):
+    """Whatever is null comes from the preset, else from the simulator, else from the data."""
+
+    simulator: bool = True  # false never runs it, although `task` names it
+    kwargs: dict[str, JsonValue] = {}
+    horizon: Count | None = None  # an episode's time limit
+    healthy: list[Bound] | None = None  # [] for a system that never falls
+    terminated: Annotated[str, Field(pattern=".+:.+")] | None = None  # module:function
+    discrete: bool | None = None
+    action_low: OneOrMore[float] | None = None
+    action_high: OneOrMore[float] | None = None

@@ -1,0 +1,54 @@
+"""Make the simulator that a task names: a Gymnasium id, or the user's own."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import TimeLimit
+
+from ..core.errors import UnderstudyError
+from ..core.references import import_module, resolve
+from .config import PRESET_IDS
+
+Env = gymnasium.Env[Any, Any]
+
+
+def check_registered(name: str) -> None:
+    if ":" not in name and name not in gymnasium.registry and name not in PRESET_IDS:
+        known = {x.lower(): x for x in (*gymnasium.registry, *PRESET_IDS)}
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        raise UnderstudyError(
+            f"should be {', '.join(map(repr, PRESET_IDS))}, a Gymnasium id, module:name or null, "
+            f"but is {name!r}" + (f"; did you mean {known[close[0]]}?" if close else "")
+        )
+
+
+def _report_mujoco_warning(message: str) -> None:
+    # Gymnasium's own HalfCheetah model draws a deprecation notice for every copy that is made.
+    if "deprecated" not in message:
+        print(f"MuJoCo: {message}", file=sys.stderr)
+
+
+def make_env(name: str, kwargs: Mapping[str, Any], horizon: int | None = None) -> Env:
+    """`module:name` is a class or function that makes one, or an id that the module registers."""
+    import mujoco  # Not above: it picks its OpenGL when imported, and `validate` has no need of it.
+
+    mujoco.set_mju_user_warning(_report_mujoco_warning)
+    if ":" in name:
+        import_module(name)
+    env_id = name.rpartition(":")[2]
+    maker = None if env_id in gymnasium.registry else resolve(name)
+    try:
+        if maker:
+            env: Env = maker(**kwargs)
+            return TimeLimit(env, horizon) if horizon else env
+        # An older version is a deliberate choice here: it is the one that the data comes from.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return gymnasium.make(env_id, horizon, disable_env_checker=True, **kwargs)
+    except Exception as error:  # It may be the user's code, which may raise anything.
+        raise UnderstudyError(
+            f"task: {name} cannot be made with system.kwargs {dict(kwargs)}: {error!r}"
+        ) from None

@@ -1,0 +1,81 @@
+"""Between Gymnasium's spaces and the flat rows that everything else uses."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from ..core.errors import UnderstudyError
+from ..core.observations import flatten_observation
+from ..core.task import Task
+from .registry import Env, make_env
+
+
+def _leaves(space: spaces.Space[Any], key: str = "") -> Iterator[tuple[str, int]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        is_dict = isinstance(space, spaces.Dict)
+        for name in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
+            inner = str(name) if is_dict else f"_index_{name}"
+            yield from _leaves(space[name], f"{key}/{inner}" if key else inner)  # type: ignore[index]
+    elif space.shape is not None and not (len(space.shape) > 1 and space.dtype == np.uint8):
+        yield key, int(np.prod(space.shape))
+
+
+def describe(name: str, kwargs: Mapping[str, Any], recorded: Mapping[str, int]) -> Task:
+    """The simulator's spaces, with the data's keys if it has them all. No time limit gives 0."""
+    with make_env(name, kwargs) as env:
+        parts, actions = dict(_leaves(env.observation_space)), env.action_space
+        horizon = env.spec.max_episode_steps if env.spec else None
+        if not parts:
+            raise UnderstudyError(
+                f"task: {name} observes {env.observation_space}; vectors are needed"
+            )
+    if recorded and set(recorded) <= set(parts):
+        parts = {key: parts[key] for key in recorded}
+    if isinstance(actions, spaces.Discrete):
+        low, high, first = [0.0] * int(actions.n), [1.0] * int(actions.n), int(actions.start)
+    elif isinstance(actions, spaces.Box):
+        low, high, first = actions.low.ravel().tolist(), actions.high.ravel().tolist(), None
+    else:
+        raise UnderstudyError(f"task: {name} acts in {actions}; Box or Discrete is needed")
+    return Task(
+        name,
+        name,
+        sum(parts.values()),
+        tuple(map(float, low)),
+        tuple(map(float, high)),
+        horizon or 0,
+        kwargs=kwargs,
+        first_action=first,
+        observation_parts={} if "" in parts else parts,
+    )
+
+
+class _Rows(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Env, task: Task):
+        super().__init__(env)
+        self._task = task
+
+    def _row(self, observation: Any) -> NDArray[np.float32]:
+        return flatten_observation(observation, self._task.observation_parts)
+
+    def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**options)
+        return self._row(observation), info
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        space, first = self.env.action_space, self._task.first_action
+        command = action.reshape(space.shape) if first is None else first + int(action.argmax())
+        observation, *rest = self.env.step(command)
+        return self._row(observation), *rest  # type: ignore[return-value]
+
+
+def make_flat_env(task: Task, **more_kwargs: Any) -> Env:
+    """Observations and actions are single rows, and episodes stop at the task's horizon."""
+    env = make_env(task.env_id, {**task.kwargs, **more_kwargs}, task.horizon)
+    both = (env.observation_space, env.action_space)
+    is_flat = all(isinstance(x, spaces.Box) and len(x.shape) == 1 for x in both)
+    return env if is_flat else _Rows(env, task)

@@ -1,0 +1,67 @@
+"""Films side by side, written as a GIF or, through ffmpeg, as any other kind of video."""
+
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
+
+from ..core.errors import UnderstudyError
+from ..core.files import atomic_path
+
+_CAPTION_HEIGHT = 20
+_FFMPEG_FORMATS = {".mp4": "mp4", ".webm": "webm"}
+
+
+def check_writable(path: Path) -> None:
+    if path.suffix not in (".gif", *_FFMPEG_FORMATS):
+        raise UnderstudyError(f"{path}: the name must end in .gif, .mp4 or .webm")
+    if path.suffix != ".gif" and not shutil.which("ffmpeg"):
+        raise UnderstudyError(
+            f"{path}: this needs ffmpeg (sudo apt install ffmpeg); a .gif does not"
+        )
+
+
+def side_by_side(films: Mapping[str, Iterable[Any]], size: int) -> Iterator[Image.Image]:
+    """A film that has ended stays on its last picture, darkened."""
+    panels: dict[str, Image.Image] = {}
+    # Video codecs need even sides.
+    width, height = (-(-side // 2) * 2 for side in (size * len(films), size + _CAPTION_HEIGHT))
+    for pictures in zip_longest(*films.values()):
+        frame = Image.new("RGB", (width, height))
+        for place, (caption, picture) in enumerate(zip(films, pictures, strict=True)):
+            if picture is not None:
+                panels[caption] = ImageOps.pad(Image.fromarray(picture), (size, size))
+            panel = ImageEnhance.Brightness(panels[caption]).enhance(0.5 if picture is None else 1)
+            frame.paste(panel, (place * size, _CAPTION_HEIGHT))
+            centre = (place * size + size / 2, _CAPTION_HEIGHT / 2)
+            text = caption + (" (ended)" if picture is None else "")
+            ImageDraw.Draw(frame).text(centre, text, anchor="mm", font_size=13)
+        yield frame
+
+
+def write_video(path: Path, frames: Iterator[Image.Image], frames_per_second: float) -> None:
+    first = next(frames)
+    with atomic_path(path) as partial:
+        if path.suffix == ".gif":
+            duration = round(1000 / frames_per_second)
+            first.save(
+                partial, "GIF", save_all=True, append_images=frames, duration=duration, loop=0
+            )
+            return
+        source = (
+            f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {frames_per_second}"
+        )
+        options = (
+            f"-loglevel error {source} -i - -pix_fmt yuv420p -f {_FFMPEG_FORMATS[path.suffix]}"
+        )
+        command = ["ffmpeg", *options.split(), f"file:{partial}"]
+        with suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
+            assert ffmpeg.stdin
+            ffmpeg.stdin.writelines(frame.tobytes() for frame in chain([first], frames))
+        if ffmpeg.returncode:
+            raise UnderstudyError(f"{path}: ffmpeg failed; its message is above")

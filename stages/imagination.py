@@ -1,0 +1,32 @@
+"""What the optimize and evaluate stages share: the learned world, from the pipeline's files."""
+
+import torch
+
+from pipeline.core.files import read_record
+from pipeline.core.statistics import Statistics
+from pipeline.core.task import Task
+from pipeline.core.types import Demonstrations, Transitions
+from pipeline.datasets.store import read_batch
+from pipeline.dynamics.config import ImaginationConfig
+from pipeline.dynamics.ensemble import Ensemble
+from pipeline.dynamics.model_env import ModelEnv
+from pipeline.rewards.config import RewardConfig
+from pipeline.rewards.space import MatchingSpace
+from pipeline.runtime import layout
+
+
+class Imagination:
+    def __init__(self, task: Task, device: torch.device | str):
+        self._task = task
+        self._offline = read_batch(layout.TRAIN, Transitions, device)
+        self.expert = read_batch(layout.EXPERT, Demonstrations, device)
+        self._model = Ensemble.load(layout.ENSEMBLE, device)
+        self._threshold = read_record(layout.THRESHOLD)["threshold"]
+
+    def env(self, config: ImaginationConfig, generator: torch.Generator) -> ModelEnv:
+        config = config.model_copy(update={"horizon": min(config.horizon, self._task.horizon)})
+        data = self._offline, self.expert
+        return ModelEnv(self._model, self._threshold, self._task, *data, config, generator)
+
+    def space(self, config: RewardConfig, generator: torch.Generator) -> MatchingSpace:
+        return MatchingSpace(self.expert, Statistics.load(layout.STATISTICS), config, generator)

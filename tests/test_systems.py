@@ -1,0 +1,233 @@
+"""Other people's tasks, and no simulator at all, through the real stage scripts."""
+
+import json
+import pickle
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from pipeline.api import load_policy
+from pipeline.core.errors import UnderstudyError
+from pipeline.core.task import Task
+from pipeline.core.types import Step
+from pipeline.datasets.endings import Endings
+from pipeline.datasets.load import load_episodes
+from pipeline.datasets.store import write_episodes
+from pipeline.dynamics.termination import learn_rule
+from pipeline.envs.config import SystemConfig
+from pipeline.envs.play import RandomPolicy, play
+from pipeline.envs.tasks import TASKS
+from pipeline.methods.task_setup import settle_termination
+from pipeline.runtime.prepared_task import load_task
+from tests import layouts, own_system
+from tests.projects import EVERY_STAGE, forbid_simulators, make_project, query, run_here, set_params
+
+
+def read(project, name):
+    return json.loads((project / name).read_text())
+
+
+def table_project(folder, changes, keys=("obs", "acts", "rews", "terminals")):
+    rng = np.random.default_rng(0)
+    logs = own_system.record(lambda _: int(rng.integers(1, 5)), 150, 60)
+    shown = [{key: x[key] for key in keys} for x in own_system.record(own_system.expert, 5, 20)]
+    project = make_project(
+        folder, {"data.offline": "logs.pkl", "data.expert": "shown.pkl"} | changes
+    )
+    (project / "logs.pkl").write_bytes(pickle.dumps(logs))
+    (project / "shown.pkl").write_bytes(pickle.dumps(shown))
+    return project
+
+
+def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tmp_path):
+    budgets = {
+        "ensemble.steps": 200,
+        "optimize.iterations": 30,
+        "optimize.imagination.episodes": 64,
+    }
+    system = {"task": "tests.own_system:Table-v0", "system.terminated": "tests.own_system:fell"}
+    # Without the cloning term, only the reward can lead it to the expert.
+    unaided = {"optimize.npg.cloning_weight": 0, "evaluate.episodes": 20}
+    project = table_project(tmp_path, budgets | system | unaided)
+    run_here(project, *EVERY_STAGE)
+    scores = read(project, "reports/metrics.json")["score"]
+    assert scores["milo"] > 0.7 > scores["bc_offline"]
+    policy = load_policy(project / "data/models/policy.safetensors")
+    assert policy.act({"y": [0.0], "x": [-0.3]}) == 1
+    assert list(policy.observation_parts) == ["x", "y"]
+    noise = "SELECT value FROM params WHERE key = 'optimize.imagination.noise'"
+    assert set(query(project, noise)) == {("4.0",)}  # the default for a system that can fall
+
+
+def test_a_class_in_a_file_gets_its_kwargs_and_editing_it_reruns_stages(tmp_path):
+    system = {"task": "robots/my_table.py:Table", "system.kwargs": {"speed": 0.0}}
+    project = table_project(tmp_path, system | {"system.horizon": 7, "system.healthy": []})
+    (project / "robots").mkdir()
+    module = Path(shutil.copy(own_system.__file__, project / "robots/my_table.py"))
+    module.write_text(module.read_text().rpartition("gymnasium.register")[0])
+    run_here(project, "validate", "prepare")
+    with chdir(project):
+        task = load_task(settings := read(project, "data/settings/prepare.json"))
+        (steps,) = play(task, RandomPolicy(task), 1, 0, sampled=True)
+    assert len(steps) == 7 and torch.equal(steps.observations, steps.next_observations)
+    module.write_text(module.read_text() + "# edited\n")
+    run_here(project, "validate")
+    assert read(project, "data/settings/prepare.json") != settings
+
+
+def test_without_a_simulator_the_report_says_so(tmp_path, monkeypatch, capsys):
+    project = table_project(tmp_path, {"task": None})
+    forbid_simulators(monkeypatch)
+    run_here(project, *EVERY_STAGE)
+    printed, metrics = capsys.readouterr().out, read(project, "reports/metrics.json")
+    assert "No real return was measured" in printed and "Model error on held-out" in printed
+    assert metrics["return"]["milo"] is metrics["score"]["milo"] is None
+    assert metrics["imagined"]["mmd"]["milo"] > 0
+    with chdir(project):
+        task = load_task({"task": None})
+    assert (task.first_action, task.action_size, task.horizon) == (1, 4, 60)
+    # A round edge is no bound on one column.
+    corners = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
+    assert task.terminated(0.77 * corners).all() and not task.terminated(0.6 * corners).any()
+
+
+@pytest.mark.parametrize(("keys", "matched"), [(("obs", "rews"), "ss"), (("obs", "acts"), "sa")])
+def test_demonstrations_may_lack_fields(tmp_path, keys, matched):
+    project = table_project(
+        tmp_path, {"task": "tests.own_system:Table-v0", "system.healthy": []}, keys
+    )
+    run_here(project, *EVERY_STAGE)
+    returns = read(project, "reports/metrics.json")["return"]
+    assert returns["milo"] < 0 and (returns["bc_expert"] is None) == ("acts" not in keys)
+    assert set(query(project, "SELECT value FROM params WHERE key = 'reward.input'")) == {
+        (matched,)
+    }
+    if "acts" not in keys:
+        set_params(project, {"reward.input": "sa"})
+        with pytest.raises(SystemExit, match="the expert data has no 'actions'"):
+            run_here(project, "validate", "optimize")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data.expert": None}, "with no simulator to make data, give data.expert a path"),
+        ({"task": "absent:Env"}, "absent:Env: cannot be imported.*git add"),
+        ({"task": "tests.own_system:Chair"}, "has no function or class Chair"),
+        (
+            {"task": "CartPole-v1", "system.kwargs": {"mass": 1}},
+            "cannot be made with system.kwargs",
+        ),
+        ({"task": "CartPole-v1"}, r"logs.pkl: it has 2 observation .* CartPole-v1 has 4 and 1"),
+        ({"system.healthy": [{"column": 2, "low": 0}]}, "names column 2, but observations have 2"),
+        ({"system.terminated": "torch:sum"}, r"returned the shape \(\)"),
+        (
+            {"system.discrete": False, "system.action_low": [0, 0]},
+            "has 2 values, but actions have 1",
+        ),
+    ],
+)
+def test_a_wrong_system_is_refused_before_training(tmp_path, changes, message):
+    with pytest.raises(SystemExit, match=f"^Error: .*{message}"):
+        run_here(table_project(tmp_path, {"task": None} | changes), "validate", "prepare")
+
+
+def files_project(folder, task, widths, name="shown.h5"):
+    project = make_project(folder, {"task": task, "data.offline": "logs.h5", "data.expert": name})
+    for file in ("logs.h5", name):
+        layouts.d4rl(project / file, layouts.random_episodes([20, 20, 20], *widths))
+    return project
+
+
+@pytest.mark.parametrize("width", [27, 111])
+def test_ants_widths_are_explained(tmp_path, width):
+    message = f"{width} observation and 8 action .* Ant-v5 has 105 and 8. Ant observes 27 .* v4"
+    with pytest.raises(SystemExit, match=message):
+        run_here(files_project(tmp_path, "Ant-v5", (width, 8)), "validate", "prepare")
+
+
+def test_data_from_another_version_is_recorded_and_warned_of(tmp_path, capsys):
+    project = files_project(tmp_path, "Walker2d-v5", (17, 6), "expert_Walker2d-v4.h5")
+    run_here(project, "validate", "prepare")
+    assert "Walker2d-v4, and the task is Walker2d-v5: their physics" in capsys.readouterr().err
+    assert read(project, "data/prepared/summary.json")["expert"]["env_id"] == "Walker2d-v4"
+    assert read(project, "data/prepared/task.json")["env_id"] == "Walker2d-v5"
+
+
+def test_without_a_simulator_action_bounds_are_the_logs(tmp_path):
+    project = files_project(tmp_path, None, (3, 2))
+    wild = layouts.random_episodes([20], 3, 2)
+    wild[0].actions *= 5
+    layouts.d4rl(project / "shown.h5", wild)
+    run_here(project, "validate", "prepare")
+    task, logs = Task.load(project / "data/prepared/task.json"), load_episodes(project / "logs.h5")
+    assert task.action_high == tuple(logs.actions.max(0)) and not task.healthy
+
+
+@pytest.fixture(scope="module")
+def cartpole_episodes():
+    env, rng, episodes = gymnasium.make("CartPole-v1"), np.random.default_rng(0), []
+    for seed in range(300):
+        states, actions, fell = [env.reset(seed=seed)[0]], [], False
+        while not fell and len(actions) < 40:
+            actions.append([rng.integers(2)])
+            state, _, fell, *_ = env.step(actions[-1][0])
+            states.append(state)
+        episodes.append(
+            layouts.Episode(np.array(states), np.array(actions), np.ones(len(actions)), fell)
+        )
+    return episodes
+
+
+@pytest.mark.parametrize("layout", ["d4rl", "imitation", "cs285, protocol 4", "d3rlpy", "mjrl"])
+def test_cartpoles_angle_limit_is_learned(tmp_path, cartpole_episodes, generator, layout):
+    (layouts.WITH_LAST_STATES | layouts.WITHOUT_LAST_STATES)[layout](
+        tmp_path / "x", cartpole_episodes
+    )
+    rule = learn_rule(Endings.of(load_episodes(tmp_path / "x")), generator)
+    limits = sorted((x.columns.start, x.low if x.low > -9 else x.high) for x in rule.healthy)
+    np.testing.assert_allclose(limits, [(2, -0.2094), (2, 0.2094)], atol=0.01)
+    assert rule.classifier is None
+
+
+def test_episodes_of_chance_lengths_give_no_rule(tmp_path, generator):
+    layouts.imitation(tmp_path / "x", layouts.random_episodes(list(range(5, 60))))
+    rule = learn_rule(Endings.of(load_episodes(tmp_path / "x")), generator)
+    assert (rule.healthy, rule.classifier) == ((), None)
+
+
+def test_a_rule_that_contradicts_the_data_is_warned_of(tmp_path, generator):
+    task = TASKS["hopper"]
+    steps = Step.concatenate(list(play(task, RandomPolicy(task), 5, 0, sampled=True)))
+    write_episodes(tmp_path / "x", steps, task.env_id)
+    endings = Endings.of(load_episodes(tmp_path / "x"))
+    _, right = settle_termination(task, SystemConfig(), endings, generator)
+    assert (right.source, right.explained, right.false_alarms, right.warnings) == (
+        "preset",
+        1,
+        0,
+        [],
+    )
+    wrong = SystemConfig.model_validate({"healthy": [{"column": 0, "high": 0.7}]})
+    assert "wrong way round" in settle_termination(task, wrong, endings, generator)[1].warnings[0]
+
+
+def test_a_discrete_action_outside_the_space_is_named(tmp_path):
+    project = files_project(tmp_path, "CartPole-v1", (4, 1))
+    with pytest.raises(SystemExit, match=r"action of step 0 .* whole numbers from 0 to 1"):
+        run_here(project, "validate", "prepare")
+
+
+def test_the_api_refuses_a_wrong_observation(tmp_path):
+    project = files_project(tmp_path, None, (3, 2))
+    run_here(project, "validate", "prepare", "warmstart")
+    policy = load_policy(project / "data/models/warmstart.safetensors")
+    assert policy.act([0, 1, 2]).shape == (2,) and policy.act(np.zeros((5, 3))).shape == (5, 2)
+    for observation in ([0, 1], [0, 1, np.nan]):
+        with pytest.raises(UnderstudyError, match="must be 3 finite numbers"):
+            policy.act(observation)
