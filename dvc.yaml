@@ -24,11 +24,13 @@ stages:
       - pipeline/methods/milo_config.py
       - pipeline/rewards/config.py
       - pipeline/runtime/console.py
+      - pipeline/runtime/digests.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/params.py
       - pipeline/runtime/settings.py
       - pipeline/runtime/validation.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params:
       - params.yaml:
     outs:
@@ -47,6 +49,7 @@ stages:
       - pipeline/core/protocols.py
       - pipeline/core/references.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -69,15 +72,23 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [task, seed, threads, collect]
     outs:
       - data/collected
+      - reports/timings/collect.json
 
   prepare:
     desc: Check the data, draw the expert subset, split off a holdout, compute statistics.
@@ -92,6 +103,7 @@ stages:
       - pipeline/core/observations.py
       - pipeline/core/references.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -137,16 +149,24 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/prepared_task.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [task, seed, data]
     outs:
       - data/prepared
+      - reports/timings/prepare.json
 
   ensemble:
     desc: Train the dynamics ensemble.
@@ -161,6 +181,7 @@ stages:
       - pipeline/core/errors.py
       - pipeline/core/files.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
@@ -179,15 +200,23 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [seed, device, threads, ensemble]
     outs:
       - data/models/ensemble.safetensors
+      - reports/timings/ensemble.json
     metrics:
       - reports/ensemble.json: {cache: false}
     plots:
@@ -208,6 +237,7 @@ stages:
       - pipeline/core/files.py
       - pipeline/core/protocols.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
@@ -223,15 +253,23 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [device, threads, threshold]
     outs:
       - data/models/threshold.json
+      - reports/timings/threshold.json
     metrics:
       - reports/coverage.json: {cache: false}
     plots:
@@ -253,6 +291,7 @@ stages:
       - pipeline/core/observations.py
       - pipeline/core/references.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -277,17 +316,25 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/prepared_task.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - stages/cloning.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [task, seed, device, threads, warmstart]
     outs:
       - data/models/warmstart.safetensors
+      - reports/timings/warmstart.json
     plots:
       - reports/curves/warmstart.csv: {x: step, y: train_loss, title: Warm start}
 
@@ -308,6 +355,7 @@ stages:
       - pipeline/core/protocols.py
       - pipeline/core/references.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -350,18 +398,26 @@ stages:
       - pipeline/runtime/checkpoints.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/prepared_task.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - stages/imagination.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [task, seed, device, threads, reward, optimize, monitor]
     outs:
       - data/models/policy.safetensors
       - data/models/checkpoints
+      - reports/timings/optimize.json
     plots:
       - reports/curves/optimize.csv: {x: step, y: mmd, title: Imagined MMD from the expert}
 
@@ -381,6 +437,7 @@ stages:
       - pipeline/core/observations.py
       - pipeline/core/references.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -405,17 +462,25 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/prepared_task.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - stages/cloning.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [task, seed, device, threads, baselines]
     outs:
       - data/models/baselines
+      - reports/timings/baselines.json
     plots:
       - reports/curves/bc_expert.csv: {x: step, y: train_loss, title: Cloning the expert pairs}
       - reports/curves/bc_offline.csv: {x: step, y: train_loss, title: Cloning the offline data}
@@ -439,6 +504,7 @@ stages:
       - pipeline/core/protocols.py
       - pipeline/core/references.py
       - pipeline/core/seeds.py
+      - pipeline/core/state.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -472,15 +538,24 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/prepared_task.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
+      - pipeline/runtime/snapshots.py
       - pipeline/runtime/stage.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
       - stages/imagination.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     params: [task, seed, threads, evaluate]
+    outs:
+      - reports/timings/evaluate.json
     metrics:
       - reports/metrics.json: {cache: false}
 
@@ -504,6 +579,7 @@ stages:
       - pipeline/runtime/curves.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py
     plots:
       - reports/plots
 
@@ -522,6 +598,7 @@ stages:
       - reports/coverage.json
       - reports/curves
       - reports/plots
+      - reports/timings
       - stages/report.py
       - pipeline/core/config.py
       - pipeline/core/errors.py
@@ -529,6 +606,7 @@ stages:
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
+      - pipeline/evaluation/groups.py
       - pipeline/evaluation/labels.py
       - pipeline/evaluation/table.py
       - pipeline/nets/mlp.py
@@ -539,10 +617,19 @@ stages:
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
+      - pipeline/runtime/digests.py
+      - pipeline/runtime/dvc_files.py
       - pipeline/runtime/experiment_row.py
+      - pipeline/runtime/git.py
       - pipeline/runtime/layout.py
       - pipeline/runtime/mlflow_model.py
+      - pipeline/runtime/outbox.py
+      - pipeline/runtime/provenance.py
+      - pipeline/runtime/resume.py
       - pipeline/runtime/store.py
+      - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
+      - pipeline/runtime/views.py
       - pipeline/runtime/__init__.py
+      - stages/__init__.py

@@ -96,8 +96,9 @@ def main() -> None:
                 bare_seconds, bare_peak, _ = measure(folder, "-c", _BARE_READS[layout])
                 times.append(seconds)
                 print(
-                    f"  {rows:>11,} transitions ({rows * _ROW_BYTES / 1e9:.2f} GB): {seconds:.1f} s, "
-                    f"{peak / 1e9:.2f} GB; a bare read: {bare_seconds:.1f} s, {bare_peak / 1e9:.2f} GB"
+                    f"  {rows:>11,} transitions ({rows * _ROW_BYTES / 1e9:.2f} GB): "
+                    f"{seconds:.1f} s, {peak / 1e9:.2f} GB; "
+                    f"a bare read: {bare_seconds:.1f} s, {bare_peak / 1e9:.2f} GB"
                 )
             print(
                 f"  {times[1] / times[0]:.1f} times as long; "

@@ -33,12 +33,18 @@ def collect(stage: Stage, task: Task, roles: list[str]) -> None:
     if "offline" in roles:
         steps, seed = config.offline_steps, stage.seed("offline")
         record(
-            "offline", offline_episodes(task, teachers, steps, seed, stage.threads), steps, "step"
+            "offline",
+            offline_episodes(task, teachers, steps, seed, stage.threads, stage.remember),
+            steps,
+            "step",
         )
     if "expert" in roles:
         count, seed = config.expert_episodes, stage.seed("expert")
         record(
-            "expert", expert_episodes(task, teachers, count, seed, stage.threads), count, "episode"
+            "expert",
+            expert_episodes(task, teachers, count, seed, stage.threads, stage.remember),
+            count,
+            "episode",
         )
 
 

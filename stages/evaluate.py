@@ -3,10 +3,10 @@
 from typing import Any
 
 from pipeline.core.files import read_record
-from pipeline.core.protocols import Policy
 from pipeline.core.task import Task
+from pipeline.core.types import Metrics
 from pipeline.dynamics.config import ImaginationConfig
-from pipeline.envs.play import RandomPolicy, play
+from pipeline.envs.play import RandomPolicy, play_in_batches
 from pipeline.evaluation.config import EvaluateConfig
 from pipeline.evaluation.imagined import DIAGNOSTICS, imagine
 from pipeline.evaluation.labels import LABELS, POLICIES
@@ -23,15 +23,17 @@ from stages.imagination import Imagination
 def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
     count = stage.config("evaluate", EvaluateConfig).episodes
 
-    def measure(policy: Policy, sampled: bool) -> Returns:
-        return Returns.of(play(task, policy, count, stage.seed("starts"), sampled, stage.threads))
+    def measure(name: str, sampled: bool) -> Returns:
+        policy = policies.get(name) or RandomPolicy(task)
+        batches = play_in_batches(task, policy, count, stage.seed("starts"), sampled, stage.threads)
+        return Returns.measure(batches, stage.remember, f"{name}/{sampled}")
 
     runs = [(name, sampled) for name in policies for sampled in (False, True)]
     measured = {
-        (name, sampled): measure(policies[name], sampled)
+        (name, sampled): measure(name, sampled)
         for name, sampled in with_progress("evaluate", runs, len(runs), "policy")
     }
-    random = measure(RandomPolicy(task), sampled=True).mean
+    random = measure("random", sampled=True).mean
     return {
         "return": {name: measured[name, False].mean for name in policies} | {"random": random},
         "standard_error": {name: measured[name, False].standard_error for name in policies},
@@ -46,15 +48,13 @@ def imagined_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -
     reward = RewardConfig(input="sa" if world.expert.has_actions else "s")
     space = world.space(reward, stage.weights_generator("features"))
     steps = min(config.horizon, task.horizon)
-    measured = {
-        name: imagine(
-            world.env(config, stage.weights_generator("starts")),
-            policies[name],
-            space,
-            steps,
-        )
-        for name in with_progress("evaluate in the model", policies, len(policies), "policy")
-    }
+
+    def measure(name: str) -> Metrics:
+        env = world.env(config, stage.weights_generator("starts"))
+        return stage.remember(name, lambda: imagine(env, policies[name], space, steps))
+
+    names = with_progress("evaluate in the model", policies, len(policies), "policy")
+    measured = {name: measure(name) for name in names}
     imagined = {key: {name: measured[name][key] for name in policies} for key in DIAGNOSTICS}
     return {
         "return": {},

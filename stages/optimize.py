@@ -1,8 +1,7 @@
 """Optimise the policy inside the learned model."""
 
-from collections.abc import Iterator
+from functools import partial
 
-from pipeline.core.types import Metrics
 from pipeline.evaluation.config import MonitorConfig
 from pipeline.evaluation.monitor import Monitor
 from pipeline.methods.milo import Milo
@@ -11,7 +10,7 @@ from pipeline.nets.policy import read_policy
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.runtime import layout
-from pipeline.runtime.checkpoints import Checkpoints
+from pipeline.runtime.checkpoints import Checkpoints, Watched
 from pipeline.runtime.prepared_task import load_task
 from pipeline.runtime.stage import Stage, run_stage
 from stages.imagination import Imagination
@@ -28,15 +27,9 @@ def main(stage: Stage) -> None:
     )
     monitor_config = stage.config("monitor", MonitorConfig)
     monitor = Monitor(task, space, monitor_config, stage.seed("monitor"), stage.threads)
-    checkpoints = Checkpoints(layout.CHECKPOINTS, config.checkpoint_every)
-
-    def watched() -> Iterator[Metrics]:
-        for metrics in milo.run():
-            metrics.update(monitor.measure(milo.policy, int(metrics["step"])))
-            checkpoints.offer(milo.policy, metrics)
-            yield metrics
-
-    stage.train("optimize", watched(), config.iterations)
+    checkpoints = Checkpoints(layout.CHECKPOINTS, config.checkpoint_every, stage.folder)
+    watched = Watched(milo, milo.policy, checkpoints, partial(monitor.measure, milo.policy))
+    stage.train("optimize", watched, config.iterations)
     milo.policy.save(layout.POLICY)
 
 

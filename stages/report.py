@@ -8,18 +8,19 @@ from pipeline.runtime import layout
 from pipeline.runtime.adaptation import adapted
 from pipeline.runtime.console import run_command, warn
 from pipeline.runtime.experiment_row import write_row
-from pipeline.runtime.store import shared_uri
+from pipeline.runtime.resume import remove_spent_folders
+from pipeline.runtime.store_location import brief, shared_uri, table_link
 
 
 def track(params: dict[str, Any], metrics: dict[str, Any]) -> str:
     try:
-        page = f"/#/experiments/{write_row(params, metrics)}/runs?workflowType=machine_learning"
+        experiment_id = write_row(params, metrics)
     except Exception as error:  # The results are safe in files, whatever the store raises.
-        warn(f"the MLflow row was not written; the next run will try again: {error}")
+        warn(f"the MLflow row was not written; the next run will try again: {brief(error)}")
         return "not recorded"
-    if shared_uri():
-        return f"in MLFLOW_TRACKING_URI, at {page}"
-    return f"./run mlflow ui, then http://127.0.0.1:5000{page}"
+    if (uri := shared_uri()) and uri.startswith(("http:", "https:")):
+        return table_link(uri, experiment_id)
+    return "./run understudy ui (or ./run mlflow ui)"
 
 
 def main() -> None:
@@ -29,6 +30,7 @@ def main() -> None:
     metrics = read_json(layout.METRICS)
     for name in ("ensemble", "coverage"):
         metrics |= read_json(layout.REPORTS / f"{name}.json")
+    remove_spent_folders()
     tracked = track(params, metrics)
 
     is_real = "imagined" not in metrics

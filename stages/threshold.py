@@ -16,7 +16,7 @@ def main(stage: Stage) -> None:
     model = Ensemble.load(layout.ENSEMBLE, stage.device)
     logs = read_batch(layout.TRAIN, Transitions, stage.device)
     pairs = with_logged_actions(read_batch(layout.EXPERT, Demonstrations, stage.device), logs)
-    offline, expert = disagreements(model, logs), disagreements(model, pairs)
+    offline, expert = disagreements(model, logs, stage.remember), disagreements(model, pairs)
 
     threshold = threshold_at(offline, stage.config("threshold", ThresholdConfig).quantile)
     coverage = Coverage.compare(offline, expert)

@@ -14,9 +14,8 @@ def imported_files(command):
     script = command.split()[2]
     modules = [script, *sorted(graph.find_upstream_modules(script))]
     files = [f"{module.replace('.', '/')}.py" for module in modules]
-    # The one package whose __init__ holds code.
-    if any(module.startswith("pipeline.runtime") for module in modules):
-        files.append("pipeline/runtime/__init__.py")
+    # The two packages whose __init__ holds code.
+    files += ["pipeline/runtime/__init__.py", "stages/__init__.py"]
     return [file for file in files if (ROOT / file).exists()]
 
 

@@ -39,6 +39,12 @@ TINY = {
 }
 LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "optimize", "baselines")
 EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "Test"), ("EMAIL", "test@example.org"))
+}
+WEIGHTS = "data/models/**/*.safetensors"
 _SOURCES = ("pipeline", "stages", "data/teachers")
 _FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
 
@@ -88,12 +94,15 @@ def forbid_simulators(monkeypatch):
     monkeypatch.setattr(Simulator, "__init__", refuse)
 
 
+def environment():
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
 def command(project, *arguments, check=True):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    for role in ("AUTHOR", "COMMITTER"):
-        environment |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    result = subprocess.run(arguments, cwd=project, env=environment, text=True, **streams)
+    result = subprocess.run(
+        arguments, cwd=project, env=environment() | IDENTITY, text=True, **streams
+    )
     assert (result.returncode == 0) == check, result.stdout
     return result.stdout
 

@@ -147,3 +147,24 @@ def test_mujoco_is_filmed_to_mp4(finished, tmp_path):
     command(finished, sys.executable, "-c", FILM_HOPPER, video)
     entries = ("-show_entries", "stream=width,height,nb_frames", "-of", "csv=p=0", "-v", "error")
     assert command(tmp_path, "ffprobe", *entries, video).strip() == "96,68,3"
+
+
+@pytest.mark.parametrize("name", ["params.yaml", "stages", "data/teachers"])
+def test_init_never_overwrites(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(SystemExit, match=f"nothing was written.*{name}"):
+        understudy(tmp_path, "init", ".")
+    assert {path: path.read_text() for path in tmp_path.rglob("*") if path.is_file()} == {
+        tmp_path / name: "mine"
+    }
+
+
+def test_init_leaves_other_files_and_an_existing_history_alone(tmp_path):
+    (tmp_path / "logs.csv").write_text("mine")
+    command(tmp_path, "git", "init")
+    command(tmp_path, "git", "commit", "--allow-empty", "-m", "Mine")
+    understudy(tmp_path, "init", ".")
+    assert command(tmp_path, "git", "log", "--format=%s") == "Mine\n"
+    status = command(tmp_path, "git", "status", "--short")
+    assert "?? logs.csv" in status and "A  dvc.yaml" in status

@@ -18,7 +18,7 @@ def test_code_deps_are_exactly_what_a_stage_imports(name):
 def test_unlisted_package_files_hold_no_code():
     files = [*ROOT.glob("pipeline/**/__init__.py"), *ROOT.glob("stages/**/__init__.py")]
     with_code = [path for path in files if len(ast.parse(path.read_text()).body) > 1]
-    assert with_code == [ROOT / "pipeline/runtime/__init__.py"]
+    assert with_code == [ROOT / "pipeline/runtime/__init__.py", ROOT / "stages/__init__.py"]
 
 
 @pytest.mark.parametrize("name", STAGE_KEYS)

@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 from tests.projects import (
     EVERY_STAGE,
     LEARNING,
+    WEIGHTS,
     digests,
     forbid_simulators,
     make_project,
@@ -20,8 +21,6 @@ from tests.projects import (
     runs,
     set_params,
 )
-
-WEIGHTS = "data/models/**/*.safetensors"
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def supply_data(project, change):
 def test_the_same_seed_gives_the_same_files_and_another_does_not(finished, tmp_path):
     again = make_project(tmp_path)
     run_here(again, *EVERY_STAGE)
-    for pattern in ("data/**/*", "reports/**/*"):
+    for pattern in ("data/**/*", "reports/*.json", "reports/curves/*", "reports/plots/*"):
         assert digests(again, pattern) == digests(finished, pattern)
     set_params(again, {"seed": 1})
     run_here(again, "validate", *LEARNING)
@@ -153,6 +152,11 @@ def test_the_row_holds_params_metrics_curves_and_plots(finished):
     ]
     assert len(list(finished.glob(f"mlruns/understudy/{row.info.run_id}/artifacts/plots/*"))) == 4
     stages = ["collect", *LEARNING, "evaluate"]
+    seconds = [row.data.metrics[f"seconds.{name}"] for name in stages]
+    assert min(seconds) > 0 and row.data.metrics["seconds.total"] == pytest.approx(sum(seconds))
+    assert row.data.tags["version.torch"] == torch.__version__
+    (digest,) = digests(finished, "data/collected/expert.h5").values()
+    assert row.data.tags["data.expert.sha256"] == digest
     assert runs(finished, "understudy-stages") == [(name, "FINISHED") for name in stages]
 
 

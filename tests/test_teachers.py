@@ -1,3 +1,4 @@
+import json
 import statistics
 
 import pytest
@@ -12,6 +13,7 @@ from pipeline.methods.collection import CARD, expert_episodes, offline_episodes
 from pipeline.methods.teacher_config import ShipConfig
 from pipeline.methods.teacher_selection import choose_behaviours
 from tests.code_deps import ROOT
+from tests.projects import command, make_project, run_here
 
 SHIPPED = sorted((ROOT / "data/teachers").iterdir())
 
@@ -41,3 +43,20 @@ def test_chosen_snapshots_are_early_and_mediocre(rest):
 def test_training_that_skips_mediocrity_says_so():
     with pytest.raises(UnderstudyError, match="snapshot_every"):
         choose_behaviours(2, [0.0, 0.9].__getitem__, ShipConfig())
+
+
+def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
+    project = make_project(tmp_path)
+    train = (
+        "{iterations: 20, envs: 8, rollout_steps: 200, snapshot_every: 2, npg: {discount: 0.95}}"
+    )
+    ship = "{snapshot_episodes: 8, expert_episodes: 8, lowest_share: 0.0}"
+    with (project / "stages/teachers/params.yaml").open("w") as file:
+        file.write(f"pendulum: {{seed: 1, train: {train}, ship: {ship}}}")
+    command(project, "git", "init")
+    command(project, "dvc", "repro", "stages/teachers/dvc.yaml:ship@pendulum")
+    card = json.loads((project / "data/teachers/pendulum/teachers.json").read_text())
+    assert card["expert"]["iteration"] <= 20
+    assert card["expert"]["return"] > card["random_return"] + 100
+    run_here(project, "validate", "collect")
+    assert (project / "data/collected/offline.h5").exists()

@@ -3,10 +3,13 @@
 import typer
 
 from ..runtime.console import run_command
+from .compare import compare
 from .export import export
 from .init import init
 from .inspect import inspect
 from .render import render
+from .sweep import sweep
+from .ui import ui
 
 app = typer.Typer(
     help="An expert-level policy from poor logs and a few expert examples. `dvc repro` trains it.",
@@ -15,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, inspect, export, render):
+for command in (init, inspect, sweep, compare, ui, export, render):
     app.command()(command)
 
 

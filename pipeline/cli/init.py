@@ -9,13 +9,9 @@ from typer import Argument
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 from ..runtime.git import ensure_repository
+from .project_files import PROJECT_FILES
 
 _PACKAGE = Path(__file__).parents[1]
-# The wheel keeps these in `template`; pyproject.toml lists them too. In a checkout they lie above.
-PROJECT_FILES = (
-    *("stages", "data/teachers", "docs", "dvc.yaml", "params.yaml", "run", "requirements.lock"),
-    *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "LICENSE"),
-)
 
 
 def _files_below(path: Path) -> list[Path]:

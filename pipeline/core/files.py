@@ -1,15 +1,26 @@
 """Atomic writes, and the versioned JSON that stages pass to each other."""
 
+import glob
 import json
 import os
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from .errors import UnderstudyError
 
 RECORD_VERSION = 1
+_ABANDONED_SECONDS = 600
+
+
+def _remove_abandoned(path: Path) -> None:
+    """What a killed process left of this file may be gigabytes."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                partial.unlink()
 
 
 @contextmanager
@@ -17,9 +28,14 @@ def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary name that becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    _remove_abandoned(path)
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

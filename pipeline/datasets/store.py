@@ -22,7 +22,8 @@ ColumnSource = Callable[[slice], Array]
 
 
 def _write(path: Path, columns: Mapping[str, ColumnSource], rows: int, **attributes: str) -> None:
-    with atomic_path(path) as partial, h5py.File(partial, "w") as file:
+    # Through a Python file, a full disk is a plain OSError; HDF5's own driver can crash on one.
+    with atomic_path(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs.update(attributes, version=HDF5_VERSION)
         for name, source in columns.items():
             first = source(slice(0, 1))

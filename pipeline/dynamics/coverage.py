@@ -1,16 +1,18 @@
 """The disagreement threshold, and whether the offline data covers the expert."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from ..core.protocols import Dynamics
+from ..core.state import Memo, no_memo
 from ..core.types import Demonstrations, Metrics, Transitions
 from ..maths.kernels import quantile
 from ..nets.normaliser import Normaliser
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _ROWS_REMEMBERED = 2**11, 2**16
 _NEIGHBOURS = 50_000
 _MIN_THRESHOLD = 1e-8
 # Coverage is judged at this quantile whatever the penalty uses: nothing looks far from a maximum.
@@ -18,11 +20,20 @@ COVERAGE_QUANTILE = 0.99
 ENOUGH_COVERED = 0.6
 
 
-def disagreements(model: Dynamics, data: Transitions | Demonstrations) -> Tensor:
-    chunks = zip(
-        data.observations.split(_ROWS_AT_ONCE), data.actions.split(_ROWS_AT_ONCE), strict=True
-    )
-    return torch.cat([model.predict(observations, actions)[1] for observations, actions in chunks])
+def disagreements(
+    model: Dynamics, data: Transitions | Demonstrations, memo: Memo = no_memo
+) -> Tensor:
+    def measure(start: int) -> Tensor:
+        piece = data[start : start + _ROWS_REMEMBERED]
+        chunks = zip(
+            piece.observations.split(_ROWS_AT_ONCE), piece.actions.split(_ROWS_AT_ONCE), strict=True
+        )
+        return torch.cat(
+            [model.predict(observations, actions)[1] for observations, actions in chunks]
+        )
+
+    pieces = (memo(str(x), partial(measure, x)) for x in range(0, len(data), _ROWS_REMEMBERED))
+    return torch.cat([piece.to(data.observations.device) for piece in pieces])
 
 
 def with_logged_actions(expert: Demonstrations, offline: Transitions) -> Demonstrations:

@@ -7,13 +7,16 @@ from torch import Tensor
 
 from ..core.protocols import Dynamics
 from ..core.seeds import random_rows
+from ..core.state import Stateful
 from ..core.task import Task
 from ..core.types import Demonstrations, Step, Transitions
 from .config import ImaginationConfig
 
 
-class ModelEnv:
+class ModelEnv(Stateful):
     """One member plays each episode, in turn. No step reads a value back from the device."""
+
+    changing = ("observations", "_members", "_episode_steps", "_limits", "_generator")
 
     def __init__(
         self,

@@ -1,6 +1,5 @@
 """Fit all members at once. Each has its own initial weights and its own minibatches."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import torch
@@ -8,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.seeds import random_rows, random_subset
-from ..core.types import Metrics, Transitions
-from ..nets.fit import fit
+from ..core.types import Transitions
+from ..nets.fit import Fit
 from ..nets.soap import SOAP
 from .config import EnsembleConfig
 from .ensemble import Ensemble
@@ -63,7 +62,7 @@ def train_ensemble(
     holdout: Transitions,
     config: EnsembleConfig,
     generator: torch.Generator,
-) -> Iterator[Metrics]:
+) -> Fit:
     table = _table(model, train)
     held = _table(model, holdout[random_subset(len(holdout), _HOLDOUT_ROWS, generator)])
 
@@ -72,7 +71,7 @@ def train_ensemble(
         return _loss(model, functional.embedding(rows, table), config)
 
     limit = config.max_gradient_norm
-    return fit(
+    return Fit(
         model,
         _optimiser(model, config),
         minibatch_loss,
@@ -80,4 +79,5 @@ def train_ensemble(
         holdout_loss=lambda: _loss(model, held.expand(model.members, -1, -1), config),
         anneal=config.anneal,
         before_step=partial(_clip_each_member, model, limit) if limit else None,
+        generator=generator,
     )

@@ -1,13 +1,15 @@
 """Whole episodes of a policy in the simulator."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from ..core.protocols import Policy
 from ..core.seeds import derive_seed, make_generator
+from ..core.state import Memo, no_memo
 from ..core.task import Task
 from ..core.types import Step
 from .simulator import Simulator
@@ -34,14 +36,16 @@ class RandomPolicy:
         return self._low.lerp(self._high, draws), state
 
 
-def play(
+def play_in_batches(
     task: Task, policy: Policy, episodes: int, seed: int, sampled: bool, threads: int = 1
-) -> Iterator[Step]:
-    """Yield each episode's (T,) steps. The same seed gives every policy the same start states."""
+) -> Iterator[Callable[[], list[Step]]]:
+    """Each function plays some of the episodes. None depends on another having run."""
     if isinstance(policy, torch.nn.Module):
         policy = copy.deepcopy(policy).cpu()
-    generator = make_generator(seed, "actions") if sampled else None
-    for first in range(0, episodes, _SIDE_BY_SIDE):
+
+    def batch(first: int) -> list[Step]:
+        stream = f"actions from {first}" if first else "actions"
+        generator = make_generator(seed, stream) if sampled else None
         count = min(_SIDE_BY_SIDE, episodes - first)
         playing, steps, owners, state = torch.arange(count), [], [], None
         with Simulator(task, count, derive_seed(seed, f"from {first}"), threads) as simulator:
@@ -53,4 +57,24 @@ def play(
                     simulator.keep(going)
                     playing, state = playing[going], None if state is None else state[going]
         joined, owner = Step.concatenate(steps), torch.cat(owners)
-        yield from (joined[owner == episode] for episode in range(count))
+        return [joined[owner == episode] for episode in range(count)]
+
+    return (partial(batch, first) for first in range(0, episodes, _SIDE_BY_SIDE))
+
+
+def play(
+    task: Task,
+    policy: Policy,
+    episodes: int,
+    seed: int,
+    sampled: bool,
+    threads: int = 1,
+    memo: Memo = no_memo,
+) -> Iterator[Step]:
+    """Yield each episode's (T,) steps. The same seed gives every policy the same start states."""
+
+    def columns(batch: Callable[[], list[Step]]) -> list[dict[str, Tensor]]:
+        return [episode.columns() for episode in batch()]
+
+    for number, batch in enumerate(play_in_batches(task, policy, episodes, seed, sampled, threads)):
+        yield from (Step(**x) for x in memo(f"{seed}/{number}", partial(columns, batch)))

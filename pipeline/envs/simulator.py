@@ -1,7 +1,8 @@
 """Gymnasium tasks as a `BatchEnv`."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,15 +10,17 @@ from gymnasium.envs.mujoco.mujoco_env import MujocoEnv
 from torch import Tensor
 
 from ..core.seeds import derive_seed
+from ..core.state import Stateful
 from ..core.task import Task
 from ..core.types import Step
 from .spaces import make_flat_env
 
 
-class Simulator:
+class Simulator(Stateful):
     """`count` copies of a task, each with its own seed, on the CPU.
 
     MuJoCo releases the interpreter lock, so threads speed it up. They never change a result.
+    Its state is how each episode began and the actions since, which any seeded task can replay.
     """
 
     def __init__(self, task: Task, count: int, seed: int, threads: int = 1):
@@ -26,6 +29,8 @@ class Simulator:
         starts = [env.reset(seed=derive_seed(seed, str(i)))[0] for i, env in enumerate(self._envs)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
         self._episode_steps = torch.zeros(count, dtype=torch.long)
+        # Each episode's random state before its reset (None for the first), and its actions.
+        self._histories: list[tuple[Any, list[Any]]] = [(None, []) for _ in range(count)]
         self._threads = threads if isinstance(self._envs[0].unwrapped, MujocoEnv) else 1
         self._pool = ThreadPoolExecutor(self._threads)
 
@@ -48,7 +53,11 @@ class Simulator:
             for i in range(thread, count, self._threads):
                 env = self._envs[i]
                 successors[i], rewards[i], terminated[i], truncated[i], _ = env.step(commands[i])
-                current[i] = env.reset()[0] if terminated[i] or truncated[i] else successors[i]
+                self._histories[i][1].append(commands[i].copy())
+                current[i] = successors[i]
+                if terminated[i] or truncated[i]:
+                    self._histories[i] = env.np_random.bit_generator.state, []
+                    current[i] = env.reset()[0]
 
         others = self._pool.map(advance, range(1, min(self._threads, count)))
         advance(0)
@@ -70,6 +79,27 @@ class Simulator:
 
     def keep(self, wanted: Tensor) -> None:
         """Drop the copies where the mask is false, so that finished ones cost nothing."""
-        self._envs = [env for env, kept in zip(self._envs, wanted.tolist(), strict=True) if kept]
+        self._envs = list(compress(self._envs, wanted.tolist()))
+        self._histories = list(compress(self._histories, wanted.tolist()))
         self.observations = self.observations[wanted]
         self._episode_steps = self._episode_steps[wanted]
+
+    def capture(self) -> dict[str, Any]:
+        histories = [
+            (random, torch.tensor(np.array(actions))) for random, actions in self._histories
+        ]
+        return {"histories": histories, "observations": self.observations}
+
+    def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
+        """Into a simulator that has not been stepped."""
+        self._histories = [
+            (random, list(actions.numpy())) for random, actions in state["histories"]
+        ]
+        for env, (random, actions) in zip(self._envs, self._histories, strict=True):
+            if random is not None:
+                env.np_random.bit_generator.state = random
+                env.reset()
+            for action in actions:
+                env.step(action.copy())
+        self.observations = state["observations"]
+        self._episode_steps = torch.tensor([len(actions) for _, actions in self._histories])

@@ -10,3 +10,5 @@ LABELS = {
     "random": "Random actions",
 }
 POLICIES = ("milo", "bc_expert", "bc_offline", "bc_both")
+# Results are ranked by the first that they have. Scores need a simulator and the expert's return.
+MAIN_METRICS = ("score.milo", "return.milo", "imagined.mmd.milo")

@@ -2,11 +2,17 @@
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
+from ..core.state import Memo
 from ..core.types import Step
+
+
+def _outcomes(episodes: Callable[[], Iterable[Step]]) -> list[tuple[float, int]]:
+    return [(float(steps.rewards.double().sum()), len(steps)) for steps in episodes()]
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,16 @@ class Returns:
 
     @classmethod
     def of(cls, episodes: Iterable[Step]) -> Self:
-        outcomes = [(float(steps.rewards.double().sum()), len(steps)) for steps in episodes]
+        return cls._summarise(_outcomes(lambda: episodes))
+
+    @classmethod
+    def measure(cls, batches: Iterable[Callable[[], list[Step]]], memo: Memo, key: str) -> Self:
+        """Of `play_in_batches`. Only the outcomes are remembered, not the steps."""
+        found = (memo(f"{key}/{i}", partial(_outcomes, batch)) for i, batch in enumerate(batches))
+        return cls._summarise([outcome for outcomes in found for outcome in outcomes])
+
+    @classmethod
+    def _summarise(cls, outcomes: list[tuple[float, int]]) -> Self:
         returns, lengths = zip(*outcomes, strict=True)
         spread = statistics.stdev(returns) if len(returns) > 1 else 0.0
         error = spread / math.sqrt(len(returns))

@@ -1,7 +1,5 @@
 """Behaviour cloning on offline data, expert pairs or a mix."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
@@ -9,8 +7,8 @@ from ..core.errors import UnderstudyError
 from ..core.seeds import random_rows
 from ..core.statistics import Statistics
 from ..core.task import Task
-from ..core.types import Demonstrations, Metrics, Transitions
-from ..nets.fit import fit
+from ..core.types import Demonstrations, Transitions
+from ..nets.fit import Fit
 from ..nets.normaliser import Normaliser
 from ..nets.policy import NetPolicy, policy_for
 from .config import CloningConfig
@@ -32,7 +30,7 @@ def clone(
     expert: Demonstrations,
     config: CloningConfig,
     generator: torch.Generator,
-) -> Iterator[Metrics]:
+) -> Fit:
     """Fit the likeliest action, then match the spread of what is left unexplained."""
     if config.expert_share and not expert.has_actions:
         raise UnderstudyError("expert_share is above 0, but the expert data has no 'actions'")
@@ -53,12 +51,12 @@ def clone(
     optimiser = torch.optim.AdamW(
         policy.net.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
     )
-    yield from fit(
+    return Fit(
         policy,
         optimiser,
         lambda: policy.cloning_loss(*draw(config.batch_size, config.expert_input_noise)),
         config.steps,
         anneal=config.anneal,
+        generator=generator,
+        finish=torch.no_grad()(lambda: policy.match_spread(*draw(_RESIDUAL_ROWS, noise=0))),
     )
-    with torch.no_grad():
-        policy.match_spread(*draw(_RESIDUAL_ROWS, noise=0))

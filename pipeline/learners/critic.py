@@ -7,12 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core.seeds import random_rows
+from ..core.state import Stateful
 from ..nets.mlp import MLP
 from .config import CriticConfig
 
 
-class Critic(nn.Module):
+class Critic(nn.Module, Stateful):
     """Reads observations through the policy's `inputs`, so both see the same scaling."""
+
+    changing = ("net", "_optimiser", "_generator")
 
     def __init__(
         self,

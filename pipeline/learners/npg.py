@@ -9,6 +9,7 @@ from torch.nn.utils import parameters_to_vector
 
 from ..core.errors import UnderstudyError
 from ..core.seeds import random_subset
+from ..core.state import Stateful
 from ..core.types import Demonstrations, Metrics, Rollout
 from ..maths.advantages import generalised_advantages, standardise
 from ..maths.linear import conjugate_gradient
@@ -38,8 +39,10 @@ def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor]
     return product
 
 
-class NPG:
+class NPG(Stateful):
     """With `demonstrations`, their log-likelihood joins the objective as the cloning term."""
+
+    changing = ("policy", "critic", "_generator")
 
     def __init__(
         self,
@@ -100,7 +103,9 @@ class NPG:
         )
         step = direction * (2 * kl / (gradient @ direction).clamp(min=1e-20)).sqrt()
         if not step.isfinite().all():
-            raise UnderstudyError("the policy step is not finite: raise npg.damping")
+            raise UnderstudyError(
+                "the policy step is not finite: raise npg.damping or lower learning rates"
+            )
         with torch.no_grad():
             for parameter, change in zip(parameters, _split_like(step, parameters), strict=True):
                 parameter += change

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..core.errors import UnderstudyError
 from ..core.files import read_record
 from ..core.seeds import derive_seed
+from ..core.state import Memo, no_memo
 from ..core.task import Task
 from ..core.types import Step
 from ..envs.play import play
@@ -28,13 +29,13 @@ def check_teachers_fit(task: Task, folder: Path) -> None:
 
 
 def expert_episodes(
-    task: Task, folder: Path, count: int, seed: int, threads: int
+    task: Task, folder: Path, count: int, seed: int, threads: int, memo: Memo = no_memo
 ) -> Iterator[Step]:
-    return play(task, read_expert(folder), count, seed, sampled=False, threads=threads)
+    return play(task, read_expert(folder), count, seed, sampled=False, threads=threads, memo=memo)
 
 
 def offline_episodes(
-    task: Task, folder: Path, steps: int, seed: int, threads: int
+    task: Task, folder: Path, steps: int, seed: int, threads: int, memo: Memo = no_memo
 ) -> Iterator[Step]:
     """Sampled episodes of the earlier snapshots, each giving an equal share of the steps."""
     behaviours, total = read_record(folder / CARD)["behaviours"], 0
@@ -43,6 +44,8 @@ def offline_episodes(
         while (missing := steps * place // len(behaviours) - total) > 0:
             count = min(_EPISODES_AT_ONCE, max(1, round(missing / behaviour["length"])))
             batch_seed = derive_seed(seed, f"after {total}")
-            for episode in play(task, policy, count, batch_seed, sampled=True, threads=threads):
+            for episode in play(
+                task, policy, count, batch_seed, sampled=True, threads=threads, memo=memo
+            ):
                 total += len(episode)
                 yield episode

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import torch
 
 from ..core.protocols import Reward
+from ..core.state import Training
 from ..core.task import Task
 from ..core.types import Demonstrations, Metrics
 from ..dynamics.model_env import ModelEnv
@@ -20,8 +21,10 @@ from .milo_config import OptimizeConfig
 from .on_policy import on_policy_step
 
 
-class Milo:
+class Milo(Training):
     """`policy` is the result so far: a moving average of the weights that are being trained."""
+
+    changing = ("policy", "learner", "_env", "_reward", "_generator", "_iteration")
 
     def __init__(
         self,
@@ -37,12 +40,16 @@ class Milo:
         self._config, self._generator = config, generator
         self.learner = NPG(copy.deepcopy(start), config.npg, generator, expert)
         self.policy = copy.deepcopy(start)
+        self._iteration = 0
 
-    def run(self) -> Iterator[Metrics]:
-        for iteration in range(1, self._config.iterations + 1):
-            metrics = self._iterate(progress=(iteration - 1) / self._config.iterations)
+    def steps(self) -> Iterator[Metrics]:
+        while self._iteration < self._config.iterations:
+            metrics = self._iterate(progress=self._iteration / self._config.iterations)
             self._average()
-            yield {"step": iteration, **metrics}
+            self._iteration += 1
+            yield {"step": self._iteration, **metrics}
+
+    run = steps
 
     def _iterate(self, progress: float) -> Metrics:
         critic, steps = self.learner.critic, self._config.imagination.steps

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..core.protocols import BatchEnv
 from ..core.seeds import make_generator
+from ..core.state import Training
 from ..core.task import Task
 from ..core.types import Metrics
 from ..learners.npg import NPG
@@ -15,23 +16,30 @@ from .teacher_config import TeacherConfig
 _MIN_STATISTICS_WEIGHT = 0.005
 
 
-class TeacherTraining:
+class TeacherTraining(Training):
+    changing = ("_learner", "_env", "_generator", "_iteration")
+
     def __init__(self, task: Task, env: BatchEnv, config: TeacherConfig, seed: int):
         self._env, self._config = env, config
         self._generator = make_generator(seed, "teacher")
         self.policy = GaussianPolicy.for_task(task, config.hidden, self._generator)
         self.policy.reset_log_std(config.log_std)
         self._learner = NPG(self.policy, config.npg, self._generator)
+        self._iteration = 0
 
-    def run(self) -> Iterator[Metrics]:
+    def steps(self) -> Iterator[Metrics]:
         config, normaliser = self._config, self.policy.normaliser
-        rollout = collect_rollout(self._env, self.policy, config.rollout_steps, self._generator)
-        normaliser.blend(rollout.observations.flatten(0, 1), weight=1)
-        for iteration in range(1, config.iterations + 1):
-            progress = (iteration - 1) / config.iterations
+        if not self._iteration:
+            rollout = collect_rollout(self._env, self.policy, config.rollout_steps, self._generator)
+            normaliser.blend(rollout.observations.flatten(0, 1), weight=1)
+        while self._iteration < config.iterations:
+            progress = self._iteration / config.iterations
             rollout, metrics = on_policy_step(
                 self._env, self._learner, None, config.rollout_steps, progress, self._generator
             )
-            weight = max(1 / (iteration + 1), _MIN_STATISTICS_WEIGHT)
+            self._iteration += 1
+            weight = max(1 / (self._iteration + 1), _MIN_STATISTICS_WEIGHT)
             normaliser.blend(rollout.observations.flatten(0, 1), weight)
-            yield {"step": iteration, **metrics}
+            yield {"step": self._iteration, **metrics}
+
+    run = steps

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.errors import UnderstudyError
+from ..core.state import Training
 from ..core.types import Metrics
 from .weights import copy_weights
 
@@ -23,44 +24,79 @@ def one_cycle(progress: float) -> float:
     return min(progress / _WARM_UP_SHARE, (1 - progress) / (1 - _WARM_UP_SHARE))
 
 
-def fit(
-    module: nn.Module,
-    optimiser: torch.optim.Optimizer,
-    minibatch_loss: Callable[[], Tensor],
-    steps: int,
-    holdout_loss: Callable[[], Tensor] | None = None,
-    anneal: bool = True,
-    before_step: Callable[[], None] | None = None,
-) -> Iterator[Metrics]:
-    """Train in place, yielding `report_count(steps)` times.
+class Fit(Training):
+    """Train in place, reporting `report_count(steps)` times.
 
     With `holdout_loss`, the module ends with the weights that scored best at a report.
+    `generator` is the one that draws the minibatches; a loop can only resume if it is given.
     """
-    peak_rates = [group["lr"] for group in optimiser.param_groups]
-    best_loss, best_weights = math.inf, None
-    step, reports = 0, report_count(steps)
-    for report in range(1, reports + 1):
-        losses = []
-        while step < steps * report // reports:
-            if anneal:
-                for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
-                    group["lr"] = peak * one_cycle((step + 0.5) / steps)
-            loss = minibatch_loss()
-            optimiser.zero_grad()
-            loss.backward()
-            if before_step:
-                before_step()
-            optimiser.step()
-            losses.append(loss.detach())
-            step += 1
-        metrics = {"step": step, "train_loss": float(torch.stack(losses).mean())}
-        if not math.isfinite(metrics["train_loss"]):
-            raise UnderstudyError(f"the loss is not finite by step {step}: lower the learning rate")
-        if holdout_loss:
+
+    changing = (
+        *("_module", "_optimiser", "_generator", "_step", "_reported"),
+        *("_loss_sum", "_best_loss", "_best_weights"),
+    )
+
+    def __init__(
+        self,
+        module: nn.Module,
+        optimiser: torch.optim.Optimizer,
+        minibatch_loss: Callable[[], Tensor],
+        steps: int,
+        holdout_loss: Callable[[], Tensor] | None = None,
+        anneal: bool = True,
+        before_step: Callable[[], None] | None = None,
+        generator: torch.Generator | None = None,
+        finish: Callable[[], None] | None = None,
+    ):
+        self._module, self._optimiser, self._generator = module, optimiser, generator
+        self._minibatch_loss, self._holdout_loss = minibatch_loss, holdout_loss
+        self._steps, self._anneal = steps, anneal
+        self._before_step, self._finish = before_step, finish
+        self._peak_rates = [group["lr"] for group in optimiser.param_groups]
+        self._step = self._reported = 0
+        self._loss_sum: Tensor | float = 0.0
+        self._best_loss = math.inf
+        self._best_weights: dict[str, Tensor] | None = None
+
+    def steps(self) -> Iterator[Metrics]:
+        while self._step < self._steps:
+            self._descend()
+            yield self._report() if self._step == self._step_of(self._reported + 1) else {}
+        if self._best_weights is not None:
+            self._module.load_state_dict(self._best_weights)
+        if self._finish:
+            self._finish()
+
+    def _step_of(self, report: int) -> int:
+        return self._steps * report // report_count(self._steps)
+
+    def _descend(self) -> None:
+        if self._anneal:
+            for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
+                group["lr"] = peak * one_cycle((self._step + 0.5) / self._steps)
+        loss = self._minibatch_loss()
+        self._optimiser.zero_grad()
+        loss.backward()
+        if self._before_step:
+            self._before_step()
+        self._optimiser.step()
+        self._loss_sum += loss.detach()
+        self._step += 1
+
+    def _report(self) -> Metrics:
+        mean_loss = float(self._loss_sum) / (self._step - self._step_of(self._reported))
+        if not math.isfinite(mean_loss):
+            raise UnderstudyError(
+                f"the loss is not finite by step {self._step}: lower the learning rate"
+            )
+        metrics = {"step": self._step, "train_loss": mean_loss}
+        self._reported, self._loss_sum = self._reported + 1, 0.0
+        if self._holdout_loss:
             with torch.no_grad():
-                metrics["holdout_loss"] = float(holdout_loss())
-            if metrics["holdout_loss"] < best_loss:
-                best_loss, best_weights = metrics["holdout_loss"], copy_weights(module)
-        yield metrics
-    if best_weights is not None:
-        module.load_state_dict(best_weights)
+                metrics["holdout_loss"] = loss = float(self._holdout_loss())
+            if loss < self._best_loss:
+                self._best_loss, self._best_weights = loss, copy_weights(self._module)
+        return metrics
+
+
+fit = Fit

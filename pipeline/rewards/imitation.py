@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..core.state import Stateful
 from ..core.types import Metrics, Rollout
 from ..maths.advantages import standardise
 from ..maths.kernels import nearest_distances
@@ -10,7 +11,9 @@ from .config import RewardConfig
 from .space import MatchingSpace
 
 
-class ImitationReward:
+class ImitationReward(Stateful):
+    changing = ("_policy_features",)
+
     def __init__(self, space: MatchingSpace, config: RewardConfig):
         self._space, self._config = space, config
         self._policy_features: Tensor | None = None

@@ -1,6 +1,9 @@
 """Params, the stage driver and tracking. Only this package imports MLflow."""
 
 import os
+from pathlib import Path
+
+STARTED_BY = os.getppid()
 
 # Set here, so that it precedes every import of MLflow, which imports ONNX Runtime in turn.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -9,3 +12,6 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 # MLflow's own retries would stall a stage for minutes when a server is away.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+# Queued experiments share the cores, and threads that spin while they wait would starve each other.
+if Path(os.environ.get("DVC_ROOT") or ".").resolve() != Path.cwd():
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -1,8 +1,15 @@
 """Policies saved along the way. They are there to be studied: none becomes the result."""
 
 import math
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+import torch
+
+from ..core.files import atomic_path
+from ..core.state import Stateful, Training
 from ..core.types import Metrics
 from ..nets.weights import StoredModule
 
@@ -10,17 +17,54 @@ from ..nets.weights import StoredModule
 _BEST = {"best_imagined": ("penalised_mmd", -1), "oracle": ("real_return", 1)}
 
 
-class Checkpoints:
-    def __init__(self, folder: Path, every: int):
-        self._folder, self._every = folder, every
+class Checkpoints(Stateful):
+    """DVC empties `folder` before it resumes a stage, so `spare` holds a copy of each file."""
+
+    changing = ("_records",)
+
+    def __init__(self, folder: Path, every: int, spare: Path | None = None):
+        self._folder, self._every, self._spare = folder, every, spare
         self._records = dict.fromkeys(_BEST, -math.inf)
 
-    def offer(self, policy: StoredModule, metrics: Metrics) -> None:
+    def names(self, metrics: Metrics) -> list[str]:
         step = int(metrics["step"])
         names = [f"iteration_{step:06d}"] if step % self._every == 0 else []
         for name, (metric, sign) in _BEST.items():
             if metric in metrics and sign * metrics[metric] > self._records[name]:
                 self._records[name] = sign * metrics[metric]
                 names.append(name)
-        for name in names:
-            policy.save(self._folder / f"{name}.safetensors")
+        return names
+
+    def offer(self, policy: StoredModule, metrics: Metrics) -> None:
+        for name in self.names(metrics):
+            for folder in filter(None, (self._spare, self._folder)):
+                policy.save(folder / f"{name}.safetensors")
+
+    def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
+        super().restore(state)
+        for copy in self._spare.glob("*.safetensors") if self._spare else ():
+            with atomic_path(self._folder / copy.name) as partial:
+                shutil.copyfile(copy, partial)
+
+
+class Watched(Training):
+    """A training whose reports are added to, and whose policy is offered for saving at each."""
+
+    changing = ("_training", "_checkpoints")
+
+    def __init__(
+        self,
+        training: Training,
+        policy: StoredModule,
+        checkpoints: Checkpoints,
+        measure: Callable[[int], Metrics] = lambda _: {},
+    ):
+        self._training, self._policy = training, policy
+        self._checkpoints, self._measure = checkpoints, measure
+
+    def steps(self) -> Iterator[Metrics]:
+        for metrics in self._training.steps():
+            if metrics:
+                metrics |= self._measure(int(metrics["step"]))
+                self._checkpoints.offer(self._policy, metrics)
+            yield metrics

@@ -1,24 +1,42 @@
-"""What a stage says to the person who runs it."""
+"""What a stage says to the person who runs it, and how it ends."""
 
+import errno
+import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import NoReturn, TypeVar
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from ..core.errors import UnderstudyError
+from . import STARTED_BY
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 T = TypeVar("T")
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def say(text: str) -> None:
+    from tqdm import tqdm  # Not above: a run with nothing to do seldom needs it.
+
+    tqdm.write(text, file=sys.stderr)
 
 
 def warn(text: str) -> None:
-    tqdm.write(f"Warning: {text}", file=sys.stderr)
+    say(f"Warning: {text}")
 
 
-def progress_bar(label: str, total: int, unit: str) -> "tqdm[NoReturn]":
+def progress_bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+    from tqdm import tqdm
+
     # In a log file every refresh is kept, so refresh rarely there.
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(desc=label, total=total, unit=unit, mininterval=interval, dynamic_ncols=True)
+    return tqdm(
+        desc=label, total=total, unit=unit, initial=done, mininterval=interval, dynamic_ncols=True
+    )
 
 
 def with_progress(label: str, items: Iterable[T], total: int, unit: str) -> Iterator[T]:
@@ -28,12 +46,40 @@ def with_progress(label: str, items: Iterable[T], total: int, unit: str) -> Iter
             yield item
 
 
+def stop_with_dvc() -> None:
+    """A stage that outlived a killed DVC would write over the outputs of the next run."""
+
+    def watch() -> None:
+        while os.getppid() == STARTED_BY:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if "DVC_STAGE" in os.environ:
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _describe(error: OSError) -> str:
+    if error.errno not in _OUT_OF_SPACE:
+        return str(error)
+    return (
+        f"{error.filename or 'a file'} cannot be written: the disk is full "
+        f"({os.strerror(error.errno or 0)}). Free some space and run again; finished work is kept"
+    )
+
+
 def run_command(main: Callable[[], None]) -> None:
-    """Faults that the user can mend end in one message, not a traceback."""
+    """Faults that the user can mend end in one message, not a traceback. SIGTERM is like Ctrl-C."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main_thread else None
     try:
         main()
-    except (UnderstudyError, OSError) as error:
+    except UnderstudyError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {_describe(error)}")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
+    finally:
+        if before is not None:
+            signal.signal(signal.SIGTERM, before)

@@ -1,58 +1,87 @@
-"""One MLflow row per experiment, built from files alone, so that cached stages count too."""
+"""One MLflow row per experiment, built from files alone, so that cached stages count too.
 
-import hashlib
-import json
+A row first goes to an outbox in the workspace. If the store is away, any later report sends it.
+"""
+
 import os
-import subprocess
+import shutil
+import time
 from collections.abc import Mapping
 from typing import Any
 
+from filelock import FileLock
+
+from ..core.files import read_record, write_record
 from . import layout
 from .curves import read_curves
-from .mlflow_model import log_policy
-from .store import open_experiment
-from .tracking import Run
+from .digests import file_digest, fingerprint, tree_digests
+from .dvc_files import stage_bodies
+from .git import git_output
+from .provenance import read_timings
+from .store_location import EXPERIMENT, local_row
 
-EXPERIMENT = "understudy"
-
-
-def _fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+__all__ = ["EXPERIMENT", "write_row"]
 
 
-def _git_commit() -> str:
-    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+def _origin_tags() -> dict[str, str]:
+    """What the results were made from."""
+    supplied = read_record(layout.SETTINGS / "prepare.json")["sha256"]
+    tags = {
+        f"data.{role}.sha256": supplied.get(role) or file_digest(layout.COLLECTED / f"{role}.h5")
+        for role in ("offline", "expert")
+    }
+    summary = read_record(layout.DATA_SUMMARY)
+    tags |= {
+        f"data.{x}.env_id": summary[x]["env_id"]
+        for x in ("offline", "expert")
+        if summary[x]["env_id"]
+    }
+    bodies = [
+        body for name, body in stage_bodies().items() if name not in ("validate", "plot", "report")
+    ]
+    code = {dep for body in bodies for dep in body.get("deps", ()) if dep.endswith(".py")}
+    own_code = read_record(layout.SETTINGS / "prepare.json").get("code")
+    return tags | {"understudy.code": fingerprint(tree_digests(code), own_code)[:8]}
+
+
+def _post(row: dict[str, Any]) -> None:
+    seconds, versions = read_timings()
+    row["metrics"] = {**row["metrics"], "seconds": seconds}
+    row["tags"] |= _origin_tags() | {f"version.{name}": x for name, x in versions.items()}
+    folder = layout.local_folder("outbox") / fingerprint(row["identity"])
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(layout.PLOTS, folder / layout.PLOTS.name)
+    shutil.copyfile(layout.POLICY, folder / layout.POLICY.name)
+    # Last, since it marks the folder as complete.
+    write_record(folder / "row.json", row | {"posted": time.time()})
 
 
 def write_row(params: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
     """Add the row unless it is there already. Returns the MLflow experiment's id."""
     curves, name = read_curves(), os.environ.get("DVC_EXP_NAME")
-    results = _fingerprint(params, metrics, curves)
-    commit = os.environ.get("DVC_EXP_BASELINE_REV") or _git_commit()
+    results = fingerprint(params, metrics, curves)
+    commit = os.environ.get("DVC_EXP_BASELINE_REV") or git_output("rev-parse", "--verify", "HEAD")
     # A plain `dvc repro` is no new experiment if any row has its results; a named one always is.
-    identity = {"results": results}
+    identity = {"understudy.results": results}
     if name:
-        identity["experiment"] = _fingerprint(name, commit)
+        identity["understudy.experiment"] = fingerprint(name, commit)
 
-    client, experiment_id = open_experiment(EXPERIMENT)
-    query = " and ".join(f"tags.`understudy.{key}` = '{x}'" for key, x in identity.items())
-    matches = client.search_runs([experiment_id], query)
-    if any(match.info.status == "FINISHED" for match in matches):
-        return experiment_id
-    for unfinished in matches:
-        client.delete_run(unfinished.info.run_id)
+    with FileLock(layout.local_folder("locks") / "outbox"):
+        if not (experiment_id := local_row(identity)):
+            name = name or f"{params['task'] or 'offline'}-seed{params['seed']}-{results[:6]}"
+            tags = {"mlflow.source.git.commit": commit, "understudy.project": layout.project_id()}
+            _post(
+                {
+                    "name": name,
+                    "identity": identity,
+                    "tags": tags,
+                    "params": params,
+                    "metrics": metrics,
+                    "curves": curves,
+                }
+            )
+        elif not any(layout.local_folder("outbox").iterdir()):
+            return experiment_id
+        from .outbox import deliver  # Only now: MLflow takes seconds to import.
 
-    tags = {f"understudy.{key}": x for key, x in identity.items()}
-    tags["mlflow.source.git.commit"] = commit
-    name = name or f"{params['task'] or 'offline'}-seed{params['seed']}-{results[:6]}"
-    run = Run(client, experiment_id, name, params, tags)
-    run.log(metrics)
-    for label, curve in curves.items():
-        for row in curve:
-            (_, step), *values = row.items()
-            run.log(dict(values), int(step), f"{label}/")
-    run.attach(layout.PLOTS)
-    log_policy(run, layout.POLICY)
-    run.finish()
-    return experiment_id
+        return deliver()

@@ -39,6 +39,6 @@ def ensure_repository(folder: Path, files: Sequence[Path]) -> None:
 
     if not (folder / ".git").exists():
         git("init", "--quiet")
-    git("add", "--force", "--", *map(str, files))
+    git("add", "--", *map(str, files))
     if not git_output("rev-parse", "--verify", "HEAD", folder=folder):
         git("commit", "--quiet", "--message", "Start an Understudy project", "--", *map(str, files))

@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+from ..core.errors import UnderstudyError
+from ..core.files import atomic_path
+
 PARAMS = Path("params.yaml")
 SETTINGS = Path("data/settings")
 TEACHERS = Path("data/teachers")
@@ -24,6 +27,7 @@ REPORTS = Path("reports")
 METRICS = REPORTS / "metrics.json"
 CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
+TIMINGS = REPORTS / "timings"
 
 
 def policy_path(name: str) -> Path:
@@ -39,3 +43,25 @@ def workspace() -> Path:
 def user_path(text: str) -> Path:
     """A path from params.yaml. Temporary copies lack ignored files, so start at the workspace."""
     return workspace() / Path(text).expanduser()
+
+
+def require_project() -> None:
+    if not PARAMS.exists() or not Path("dvc.yaml").exists():
+        raise UnderstudyError(f"{Path.cwd()} is not a project's root; `understudy init` makes one")
+
+
+def local_folder(name: str = "") -> Path:
+    """Checkpoints, locks and unsent rows: shared by all experiments, and ignored by git."""
+    root = workspace() / ".resume"
+    (root / name).mkdir(parents=True, exist_ok=True)
+    if not (ignore := root / ".gitignore").exists():
+        ignore.write_text("*\n")
+    return root / name
+
+
+def project_id() -> str:
+    """Tells this folder's MLflow runs from others' on a shared server. It survives a move."""
+    if not (path := local_folder() / "project_id").exists():
+        with atomic_path(path) as partial:
+            partial.write_bytes(os.urandom(8))
+    return path.read_bytes().hex()

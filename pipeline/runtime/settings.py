@@ -6,7 +6,6 @@ params.yaml, a preset or a default, and it need not import the other stages' cod
 
 import hashlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..core.config import as_list
@@ -16,6 +15,7 @@ from ..core.references import source_files
 from ..datasets.sources import find_sources
 from ..envs.config import preset_named
 from . import layout
+from .digests import file_digest
 from .params import Params
 
 _COMPUTE = ("seed", "device", "threads")
@@ -33,11 +33,6 @@ STAGE_KEYS = {
 _NEED_SYSTEM = ("collect", "prepare", "optimize", "evaluate")
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _data_digest(role: str, given: str | list[str]) -> str:
     """One file's SHA-256, or that of several files' names and digests."""
     with blaming(f"{layout.PARAMS}: data.{role}"):
@@ -45,7 +40,7 @@ def _data_digest(role: str, given: str | list[str]) -> str:
             x for source in find_sources(as_list(given), layout.workspace()) for x in source.files
         ]
         try:
-            digests = [_digest(file) for file in files]
+            digests = [file_digest(file) for file in files]
         except OSError as error:
             raise UnderstudyError(f"{error.filename}: {error.strerror}") from None
     listed = "".join(f"{x}  {file.name}\n" for x, file in zip(digests, files, strict=True))
@@ -64,12 +59,12 @@ def _teacher_digests(params: Params, roles: list[str]) -> dict[str, str]:
             f"{layout.PARAMS}: no teachers for {task} are in {layout.TEACHERS}. Give {keys} a "
             f"path, or train them: ./run dvc repro stages/teachers/dvc.yaml:ship@{task}"
         )
-    return {path.name: _digest(path) for path in sorted(folder.glob("[!.]*"))}
+    return {path.name: file_digest(path) for path in sorted(folder.glob("[!.]*"))}
 
 
 def _code_digests(params: Params) -> dict[str, str]:
     references = [x for x in (params.task, params.system.terminated) if x and ":" in x]
-    return {str(file): _digest(file) for x in references for file in source_files(x)}
+    return {str(file): file_digest(file) for x in references for file in source_files(x)}
 
 
 def _check_device(device: str) -> None:
@@ -80,7 +75,7 @@ def _check_device(device: str) -> None:
             raise UnderstudyError(f"{layout.PARAMS}: device: is cuda, but PyTorch finds no GPU")
 
 
-def write_settings(params: Params, adaptations: Mapping[str, Any] | None = None) -> None:
+def stage_settings(params: Params, adaptations: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     _check_device(params.device)
     paths = {"offline": params.data.offline, "expert": params.data.expert}
     roles = [role for role, path in paths.items() if path is None]
@@ -88,12 +83,19 @@ def write_settings(params: Params, adaptations: Mapping[str, Any] | None = None)
     inputs: dict[str, dict[str, Any]] = {
         "prepare": {"sha256": {role: _data_digest(role, p) for role, p in paths.items() if p}},
         "collect": {"roles": roles, "sha256": _teacher_digests(params, roles)},
-        "optimize": {"adaptations": adaptations or {}},
+        "optimize": {"adaptations": adaptations},
     }
     values = params.model_dump()
-    write_record(layout.SETTINGS / "all.json", values)
     system = {"system": values["system"], "code": _code_digests(params)}
-    for stage, keys in STAGE_KEYS.items():
-        settings = {key: values[key] for key in keys} | inputs.get(stage, {})
-        settings |= system if stage in _NEED_SYSTEM else {}
-        write_record(layout.SETTINGS / f"{stage}.json", settings)
+    return {
+        stage: {key: values[key] for key in keys}
+        | inputs.get(stage, {})
+        | (system if stage in _NEED_SYSTEM else {})
+        for stage, keys in STAGE_KEYS.items()
+    }
+
+
+def write_settings(params: Params, adaptations: Mapping[str, Any] | None = None) -> None:
+    shares = stage_settings(params, adaptations or {})
+    for name, settings in ({"all": params.model_dump()} | shares).items():
+        write_record(layout.SETTINGS / f"{name}.json", settings)

@@ -1,6 +1,10 @@
-"""The one driver of the stages: settings, device, seeds, progress, logging and errors."""
+"""The one driver of the stages: settings, device, seeds, progress, resuming, logging and errors."""
 
+import inspect
+import math
 import os
+import time
+import uuid
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,39 +13,58 @@ from typing import Any, TypeVar
 import torch
 
 from ..core.config import Config
+from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record, write_json
 from ..core.seeds import derive_seed, make_generator
+from ..core.state import Training
 from ..core.types import Metrics
 from . import layout
 from .adaptation import adapted
-from .console import progress_bar, run_command
+from .console import progress_bar, run_command, say, stop_with_dvc
 from .curves import write_curve
+from .digests import fingerprint, tree_digests
+from .dvc_files import dependencies
+from .provenance import Stopwatch, library_versions
+from .resume import claimed_folder, remove_spent_folders
+from .snapshots import read_snapshot, write_snapshot
 from .tracking import StageLog
 
 C = TypeVar("C", bound=Config)
+T = TypeVar("T")
 # The nets are small: more threads than this cost more than they give.
 _MAX_AUTO_THREADS = 8
+CHECKPOINT_SECONDS = 5.0
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _threads(settings: Mapping[str, Any]) -> int:
+    return int(settings.get("threads") or min(usable_cores(), _MAX_AUTO_THREADS))
+
+
+def _device(settings: Mapping[str, Any]) -> str:
+    choice: str = settings.get("device", "cpu")
+    return ("cuda" if torch.cuda.is_available() else "cpu") if choice == "auto" else choice
+
+
 class Stage:
-    def __init__(self, name: str, settings: Mapping[str, Any]):
-        self.name, self.settings = name, settings
-        self.threads: int = settings.get("threads") or min(usable_cores(), _MAX_AUTO_THREADS)
+    """With a `folder`, its progress is kept there, and taken up from there."""
+
+    def __init__(self, name: str, settings: Mapping[str, Any], folder: Path | None = None):
+        self.name, self.settings, self.folder = name, settings, folder
+        self.threads = _threads(settings)
         torch.set_num_threads(self.threads)
-        self.tracker = StageLog(name, settings)
+        self.tracker = StageLog(name, settings, folder)
+        self.stopwatch = Stopwatch(folder)
 
     def config(self, section: str, kind: type[C]) -> C:
         return kind.model_validate(self.settings.get(section, {}))
 
     @cached_property
     def device(self) -> torch.device:
-        choice = self.settings["device"]
-        best = "cuda" if torch.cuda.is_available() else "cpu"
-        return torch.device(best if choice == "auto" else choice)
+        return torch.device(_device(self.settings))
 
     def seed(self, purpose: str) -> int:
         return derive_seed(self.settings["seed"], f"{self.name}/{purpose}")
@@ -54,17 +77,51 @@ class Stage:
         """Initial weights are drawn on the CPU, so that they are the same on every device."""
         return make_generator(self.seed(purpose), "weights")
 
+    def _load(self, key: str) -> Any:
+        return self.folder and read_snapshot(self.folder / f"{fingerprint(key)}.checkpoint")
+
+    def _store(self, key: str, content: object) -> None:
+        if self.folder:
+            write_snapshot(self.folder / f"{fingerprint(key)}.checkpoint", content)
+            self.stopwatch.save()
+
+    def remember(self, key: str, work: Callable[[], T], /) -> T:
+        """A `Memo`, for a stage made of many short pieces. Results are tensors or plain values."""
+        if not (stored := self._load(key)):
+            self._store(key, stored := {"result": work()})
+        result: T = stored["result"]
+        return result
+
     def follow(self, label: str, progress: Iterable[Metrics], steps: int) -> list[Metrics]:
-        """Run a training loop to its end, with a progress bar and live metrics."""
-        history = []
-        with progress_bar(label, steps, "step") as bar:
-            for metrics in progress:
-                history.append(metrics)
-                values = dict(metrics)
-                step = int(values.pop("step"))
-                self.tracker.log(values, step, f"{label}/")
-                bar.update(step - bar.n)
-        return history
+        """Run a loop to its end, with a progress bar and live metrics. A `Training` resumes."""
+        history: list[tuple[int, Metrics]] = []
+        training = progress if isinstance(progress, Training) else None
+        if training and (stored := self._load(label)):
+            training.restore(stored["state"], self.device)
+            history = stored["history"]
+        done = int(history[-1][1]["step"]) if history else 0
+        if done:
+            say(f"{label}: resuming from a checkpoint, after step {done} of {steps}")
+        published, saved_at = 0, time.monotonic()
+
+        def publish() -> None:
+            # MLflow gets only what a checkpoint holds, and drops a point that it has already.
+            nonlocal published, saved_at
+            if training:
+                self._store(label, {"state": training.capture(), "history": history})
+            self.tracker.log_curve(label, history[published:])
+            published, saved_at = len(history), time.monotonic()
+
+        with progress_bar(label, steps, "step", done) as bar, blaming(label):
+            for metrics in training.steps() if training else progress:
+                if metrics:
+                    _check_losses(metrics)
+                    history.append((int(time.time() * 1000), metrics))
+                    bar.update(int(metrics["step"]) - bar.n)
+                if metrics.get("step") == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    publish()
+        self.tracker.log_curve(label, history[published:])
+        return [metrics for _, metrics in history]
 
     def train(self, label: str, progress: Iterable[Metrics], steps: int) -> None:
         """`follow`, and keep the curve for the report."""
@@ -75,6 +132,24 @@ class Stage:
         self.tracker.log(metrics)
 
 
+def _check_losses(metrics: Metrics) -> None:
+    for name, value in metrics.items():
+        if name.endswith("loss") and not math.isfinite(value):
+            raise UnderstudyError(
+                f"{name} is {value} at step {metrics['step']}: lower its learning rate"
+            )
+
+
+def _resume_key(name: str, main: Callable[[Stage], None], settings: Mapping[str, Any]) -> str:
+    """It changes with anything that could change the result."""
+    module = inspect.getmodule(main)
+    declared = dependencies(module.__spec__.name) if module and module.__spec__ else None
+    # A script that no dvc.yaml runs has unknown inputs, and so never resumes.
+    inputs = uuid.uuid4().hex if declared is None else tree_digests(declared)
+    compute = _threads(settings), _device(settings), library_versions()
+    return f"{name}-{fingerprint(settings, inputs, compute)}"
+
+
 def run_stage(
     name: str,
     main: Callable[[Stage], None],
@@ -83,16 +158,22 @@ def run_stage(
     """By default, the settings are those that the `validate` stage wrote for this one."""
 
     def command() -> None:
+        stop_with_dvc()
         default = layout.SETTINGS / f"{name}.json"
-        stage = Stage(name, read_settings() if read_settings else adapted(read_record(default)))
-        status = "FAILED"
-        try:
-            main(stage)
-            status = "FINISHED"
-        except KeyboardInterrupt:
-            status = "KILLED"
-            raise
-        finally:
-            stage.tracker.finish(status)
+        settings = read_settings() if read_settings else adapted(read_record(default))
+        with claimed_folder(_resume_key(name, main, settings)) as folder:
+            remove_spent_folders()
+            stage, status = Stage(name, settings, folder), "FAILED"
+            try:
+                main(stage)
+                if not read_settings:
+                    stage.stopwatch.write_record(name)
+                status = "FINISHED"
+            except KeyboardInterrupt:
+                status = "KILLED"
+                say(f"{name}: the same command takes it up again from its last checkpoint.")
+                raise
+            finally:
+                stage.tracker.finish(status)
 
     run_command(command)

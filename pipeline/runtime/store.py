@@ -1,30 +1,23 @@
 """Opening the MLflow store: SQLite in the project, unless MLFLOW_TRACKING_URI names another."""
 
 import logging
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
+from mlflow.exceptions import MlflowException
 
 from ..core.files import atomic_path
-from . import layout
+from . import store_location
+from .store_location import shared_uri, sqlite_uri
 
 STORE_VERSION = "1"
 _VERSION_TAG = "understudy.version"
-_ARTIFACTS = "mlruns"
 
-
-def shared_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
-
-
-def _sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{quote(str(path))}"
+__all__ = ["STORE_VERSION", "open_experiment", "shared_uri"]
 
 
 def _follow_move(database: Path, experiment: Experiment, location: str) -> None:
@@ -45,7 +38,12 @@ def _find_or_create(client: MlflowClient, name: str, location: str | None) -> Ex
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
         tags = {_VERSION_TAG: STORE_VERSION, "mlflow.experimentKind": "custom_model_development"}
-        return client.get_experiment(client.create_experiment(name, location, tags))
+        try:
+            return client.get_experiment(client.create_experiment(name, location, tags))
+        except MlflowException:
+            # On a shared server, another worker may have just made it.
+            if (experiment := client.get_experiment_by_name(name)) is None:
+                raise
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return experiment
@@ -57,14 +55,13 @@ def open_experiment(name: str) -> tuple[MlflowClient, str]:
     if uri := shared_uri():
         client = MlflowClient(uri)
         return client, _find_or_create(client, name, None).experiment_id
-    root = layout.workspace()
-    database, location = root / "mlflow.db", (root / _ARTIFACTS / name).as_uri()
+    database, location = store_location.database(), store_location.artifact_location(name)
     # MLflow's first-use migration survives neither a second process nor an interrupt.
-    with FileLock(root / "mlflow.db.lock"):
+    with FileLock(f"{database}.lock"):
         if not database.exists():
             with atomic_path(database) as partial:
-                MlflowClient(_sqlite_uri(partial)).search_experiments(max_results=1)
-        client = MlflowClient(_sqlite_uri(database))
+                MlflowClient(sqlite_uri(partial)).search_experiments(max_results=1)
+        client = MlflowClient(sqlite_uri(database))
         experiment = _find_or_create(client, name, location)
         if experiment.artifact_location != location:
             _follow_move(database, experiment, location)

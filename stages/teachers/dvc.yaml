@@ -15,6 +15,7 @@ stages:
         - pipeline/core/protocols.py
         - pipeline/core/references.py
         - pipeline/core/seeds.py
+        - pipeline/core/state.py
         - pipeline/core/statistics.py
         - pipeline/core/task.py
         - pipeline/core/types.py
@@ -36,15 +37,23 @@ stages:
         - pipeline/nets/policy.py
         - pipeline/nets/weights.py
         - pipeline/runtime/adaptation.py
+        - pipeline/runtime/checkpoints.py
         - pipeline/runtime/console.py
         - pipeline/runtime/curves.py
+        - pipeline/runtime/digests.py
+        - pipeline/runtime/dvc_files.py
         - pipeline/runtime/layout.py
+        - pipeline/runtime/provenance.py
+        - pipeline/runtime/resume.py
+        - pipeline/runtime/snapshots.py
         - pipeline/runtime/stage.py
         - pipeline/runtime/store.py
+        - pipeline/runtime/store_location.py
         - pipeline/runtime/tracking.py
         - pipeline/runtime/validation.py
         - stages/teachers/settings.py
         - pipeline/runtime/__init__.py
+        - stages/__init__.py
       params:
         - stages/teachers/params.yaml: ["${item}.seed", "${item}.train"]
       outs:
@@ -65,6 +74,7 @@ stages:
         - pipeline/core/protocols.py
         - pipeline/core/references.py
         - pipeline/core/seeds.py
+        - pipeline/core/state.py
         - pipeline/core/statistics.py
         - pipeline/core/task.py
         - pipeline/core/types.py
@@ -86,13 +96,20 @@ stages:
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py
         - pipeline/runtime/curves.py
+        - pipeline/runtime/digests.py
+        - pipeline/runtime/dvc_files.py
         - pipeline/runtime/layout.py
+        - pipeline/runtime/provenance.py
+        - pipeline/runtime/resume.py
+        - pipeline/runtime/snapshots.py
         - pipeline/runtime/stage.py
         - pipeline/runtime/store.py
+        - pipeline/runtime/store_location.py
         - pipeline/runtime/tracking.py
         - pipeline/runtime/validation.py
         - stages/teachers/settings.py
         - pipeline/runtime/__init__.py
+        - stages/__init__.py
       params:
         - stages/teachers/params.yaml: ["${item}.seed", "${item}.ship"]
       outs:

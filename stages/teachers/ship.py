@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import write_record
-from pipeline.envs.play import RandomPolicy, play
+from pipeline.envs.play import RandomPolicy, play_in_batches
 from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.returns import Returns, score
 from pipeline.methods.collection import CARD
@@ -14,7 +14,7 @@ from pipeline.methods.teacher_config import ShipConfig
 from pipeline.methods.teacher_selection import choose_behaviours
 from pipeline.nets.policy import GaussianPolicy
 from pipeline.runtime import layout
-from pipeline.runtime.console import with_progress
+from pipeline.runtime.console import say
 from pipeline.runtime.stage import Stage, run_stage, usable_cores
 from stages.teachers.settings import SNAPSHOTS, read_settings
 
@@ -29,10 +29,12 @@ def main(stage: Stage) -> None:
     @cache
     def measure(path: Path | None, episodes: int, sampled: bool, purpose: str) -> Returns:
         policy = GaussianPolicy.load(path) if path else RandomPolicy(task)
-        steps = play(task, policy, episodes, stage.seed(purpose), sampled, usable_cores())
-        return Returns.of(
-            with_progress(path.stem if path else "random", steps, episodes, "episode")
+        batches = play_in_batches(
+            task, policy, episodes, stage.seed(purpose), sampled, usable_cores()
         )
+        returns = Returns.measure(batches, stage.remember, f"{path}/{episodes}/{sampled}/{purpose}")
+        say(f"{path.stem if path else 'random'}: {returns.mean:.0f} over {episodes} episodes")
+        return returns
 
     few, many = config.snapshot_episodes, config.expert_episodes
     best = max(snapshots[-_EXPERT_CANDIDATES:], key=lambda p: measure(p, few, False, "choose").mean)

@@ -1,0 +1,94 @@
+"""`understudy ui`."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from http.client import HTTPConnection
+from typing import Annotated
+
+from typer import Option
+
+from ..core.errors import UnderstudyError
+from ..runtime import layout
+from ..runtime.store_location import EXPERIMENT, brief, database, shared_uri, sqlite_uri, table_link
+
+_HOST, _USUAL_PORTS = "127.0.0.1", range(5000, 5100)
+# By default the server also starts job runners and fetches a model catalogue from the network.
+_QUIET_SERVER = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def _answers(port: int) -> bool:
+    connection = HTTPConnection(_HOST, port, timeout=5)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        connection.close()
+
+
+def ui(
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="[default: the first free from 5000]")
+    ] = None,
+) -> None:
+    """Start the MLflow UI on loopback, and print the link to the comparison table."""
+    layout.require_project()
+    from ..runtime.store import open_experiment
+    from ..runtime.tracking import STAGE_EXPERIMENT, close_dead_runs
+    from ..runtime.views import save_view
+
+    try:
+        client, experiment_id = open_experiment(EXPERIMENT)
+        save_view(client, experiment_id)
+        close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
+    except Exception as error:  # Stores and transports each raise kinds of their own.
+        raise UnderstudyError(f"the MLflow store cannot be opened: {brief(error)}") from None
+    store = shared_uri() or sqlite_uri(database())
+    if store.startswith(("http:", "https:")):
+        print(f"MLFLOW_TRACKING_URI names a server. Its table: {table_link(store, experiment_id)}")
+        return
+    if not (port := next(filter(_is_free, [port] if port else _USUAL_PORTS), None)):
+        raise UnderstudyError("that port is in use: choose another with --port")
+
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        _HOST,
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+    ]
+    environment = os.environ | _QUIET_SERVER | {"MLFLOW_BACKEND_STORE_URI": store}
+    with (layout.local_folder() / f"ui-{port}.log").open("w") as log:
+        server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+    try:
+        while server.poll() is None and not _answers(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            print(
+                f"{table_link(f'http://{_HOST}:{port}', experiment_id)}\nCtrl-C stops it.",
+                flush=True,
+            )
+        server.wait()
+        raise UnderstudyError(f"the MLflow server stopped; {log.name} says why")
+    except KeyboardInterrupt:
+        pass
+    finally:
+        server.terminate()
+        server.wait()

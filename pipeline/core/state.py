@@ -1,0 +1,84 @@
+"""The explicit state of a training loop, which lets the stage driver stop and resume it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from .types import Metrics
+
+T = TypeVar("T")
+
+
+class Stateful:
+    """`changing` names every attribute that training changes. The constructor remakes the rest."""
+
+    changing: ClassVar[tuple[str, ...]] = ()
+
+    def capture(self) -> dict[str, Any]:
+        """Tensors and plain values. They are not copied, so store them before training goes on."""
+        return {name: _capture(getattr(self, name)) for name in self.changing}
+
+    def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
+        for name in self.changing:
+            setattr(self, name, _restore(getattr(self, name), state[name], device))
+
+
+def _capture(value: Any) -> Any:
+    if isinstance(value, Stateful):
+        return value.capture()
+    if isinstance(value, nn.Module | torch.optim.Optimizer):
+        return value.state_dict()
+    return value.get_state() if isinstance(value, torch.Generator) else value
+
+
+def _moved(stored: Any, device: torch.device | str) -> Any:
+    if isinstance(stored, dict):
+        return {key: _moved(value, device) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [_moved(value, device) for value in stored]
+    return stored.to(device) if isinstance(stored, Tensor) else stored
+
+
+def _restore(current: Any, stored: Any, device: torch.device | str) -> Any:
+    """In place for objects, since several parts may share one."""
+    if isinstance(current, Stateful):
+        current.restore(stored, device)
+    elif isinstance(current, nn.Module | torch.optim.Optimizer):
+        current.load_state_dict(stored)
+    elif isinstance(current, torch.Generator):
+        current.set_state(stored)
+    else:
+        return _moved(stored, device)
+    return current
+
+
+class Training(Stateful, ABC):
+    """A loop that can be captured between any two steps. Iterating gives its reports."""
+
+    @abstractmethod
+    def steps(self) -> Iterator[Metrics]:
+        """Go on from the current state to the end. A step with nothing to report yields {}."""
+
+    @cached_property
+    def _reports(self) -> Iterator[Metrics]:
+        return filter(None, self.steps())
+
+    def __iter__(self) -> Iterator[Metrics]:
+        return self._reports
+
+    def __next__(self) -> Metrics:
+        return next(self._reports)
+
+
+class Memo(Protocol):
+    """Runs a piece of work, unless an interrupted stage has stored its result under this key."""
+
+    def __call__(self, key: str, work: Callable[[], T], /) -> T: ...
+
+
+def no_memo(key: str, work: Callable[[], T], /) -> T:
+    return work()

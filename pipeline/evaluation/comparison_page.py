@@ -1,0 +1,117 @@
+"""A comparison as one HTML page that needs nothing else."""
+
+import base64
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from html import escape
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from .comparison import HEADINGS, Comparison
+from .groups import Experiment, Group
+
+# An experiment's {step: value} for a metric.
+CurveOf = Callable[[Experiment, str], Mapping[int, float]]
+_CURVES = {
+    "optimize/real_return": "Real return (monitor)",
+    "optimize/mmd": "Imagined squared MMD from the expert",
+    "optimize/uncertainty": "Disagreement / threshold",
+    "ensemble/holdout_loss": "Ensemble's holdout loss",
+}
+_STYLE = """
+body { font: 15px/1.4 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .3rem .8rem; text-align: left; border-bottom: 1px solid #ddd }
+img { max-width: 100% } p { margin: .3rem 0; color: #444 } table + p { margin-top: 1rem }
+"""
+
+
+def _image(figure: Figure, description: str) -> str:
+    figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return f'<img alt="{escape(description)}" src="{source}">'
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    return f"<table>{row(headings, 'th')}{''.join(row(cells, 'td') for cells in rows)}</table>"
+
+
+def _runs_figure(comparison: Comparison) -> Figure:
+    lines = comparison.lines
+    figure = Figure(figsize=(11, 0.8 + 0.32 * len(lines)), layout="constrained")
+    axes = figure.add_subplot()
+    for place, line in enumerate(lines):
+        runs, colour = np.concatenate(list(line.runs.values())), f"C{place}"
+        if line.mean.interval:
+            axes.hlines(place, *line.mean.interval, colour, linewidth=10, alpha=0.3)
+        axes.plot(runs, np.full(len(runs), place), ".", color=colour)
+        axes.plot(line.mean.value, place, "|", color="black", markersize=14)
+    axes.set_yticks(range(len(lines)), [line.label for line in lines])
+    axes.set(ylim=(len(lines) - 0.5, -0.5), xlabel=f"{comparison.metric}: runs, mean and interval")
+    axes.grid(axis="x", alpha=0.3)
+    return figure
+
+
+def _curves_figure(groups: Sequence[Group], task: str, curve_of: CurveOf) -> Figure:
+    members = [[x for x in group.experiments if x.task == task] for group in groups]
+    keys = [key for key in _CURVES if any(key in x.metrics for runs in members for x in runs)]
+    figure, legend = Figure(figsize=(11, 3.2 + 0.1 * len(groups)), layout="constrained"), {}
+    for column, key in enumerate(keys, start=1):
+        axes = figure.add_subplot(1, len(keys), column)
+        for place, (group, runs) in enumerate(zip(groups, members, strict=True)):
+            if not (curves := [curve_of(x, key) for x in runs if key in x.metrics]):
+                continue
+            steps = sorted(set.intersection(*map(set, curves)))
+            values = np.array([[curve[step] for step in steps] for curve in curves])
+            (legend[group.label],) = axes.plot(steps, values.mean(0), color=f"C{place}")
+            axes.fill_between(
+                steps, values.min(0), values.max(0), color=f"C{place}", alpha=0.2, linewidth=0
+            )
+        axes.set(title=_CURVES[key], xlabel="Step" if key.startswith("ensemble") else "Iteration")
+        axes.grid(alpha=0.3)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def page(comparison: Comparison, groups: Sequence[Group], curve_of: CurveOf) -> str:
+    parts = [
+        f"<h1>Understudy: {escape(comparison.metric)}</h1>",
+        _table(HEADINGS, (line.cells() for line in comparison.lines)),
+        *(f"<p>{escape(note)}</p>" for note in comparison.notes),
+    ]
+    # A $ in a user's label is text, not the start of a formula.
+    with rc_context({"text.parse_math": False, "svg.hashsalt": "understudy"}):
+        parts.append(_image(_runs_figure(comparison), "Each group's runs, mean and interval"))
+        for task in sorted({x.task for group in groups for x in group.experiments}):
+            parts.append(
+                f"<h2>Learning curves: {escape(task)}</h2><p>Mean and range over seeds.</p>"
+            )
+            parts.append(
+                _image(_curves_figure(groups, task, curve_of), f"Learning curves on {task}")
+            )
+    runs = (
+        (
+            x.name,
+            x.task,
+            x.params.get("seed", ""),
+            f"{x.metrics[comparison.metric]:.4g}",
+            ", ".join(map("=".join, group.settings.items())),
+        )
+        for group in groups
+        for x in group.experiments
+    )
+    parts += [
+        "<h2>Runs</h2>",
+        _table(("Name", "Task", "Seed", comparison.metric, "Settings"), runs),
+    ]
+    head = f'<meta charset="utf-8"><title>Understudy comparison</title><style>{_STYLE}</style>'
+    return (
+        f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n'
+        + "\n".join(parts)
+        + "\n</body></html>\n"
+    )

@@ -1,0 +1,27 @@
+"""What the dvc.yaml files declare."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from .validation import read_yaml
+
+MAIN = Path("dvc.yaml")
+
+
+def stage_bodies(path: Path = MAIN) -> dict[str, Any]:
+    return {name: stage.get("do", stage) for name, stage in read_yaml(path)["stages"].items()}
+
+
+def outputs(body: dict[str, Any]) -> list[str]:
+    entries = (entry for kind in ("outs", "metrics", "plots") for entry in body.get(kind, ()))
+    return [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
+
+
+def dependencies(module: str) -> list[str] | None:
+    """Patterns for the code and data of the stage that runs this module. None if none does."""
+    for path in filter(Path.exists, [MAIN, *sorted(Path().glob("stages/*/dvc.yaml"))]):
+        for body in stage_bodies(path).values():
+            if module in str(body["cmd"]).split():
+                return [re.sub(r"\$\{.*?\}", "*", dep) for dep in body.get("deps", ())]
+    return None

@@ -1,0 +1,95 @@
+"""DVC's experiments, through its command line."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import UnderstudyError
+from .git import git_output, stand_in_identity
+
+
+def _hydra(value: Any) -> str:
+    """In the grammar of `-S`, where unquoted text could mean a list, a sweep or a number."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_hydra, value))}]"
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_hydra(x)}" for key, x in value.items()) + "}"
+    if isinstance(value, str):
+        return (
+            "'"
+            + re.sub(r"(\\*)('|\$\{|$)", lambda m: m[1] * 2 + ("\\" + m[2] if m[2] else ""), value)
+            + "'"
+        )
+    return "null" if value is None else str(value).lower()
+
+
+def flags(changes: Mapping[str, Any]) -> list[str]:
+    # With the file's name first, a colon in a value is not taken for one.
+    return [
+        x for key, value in changes.items() for x in ("-S", f"params.yaml:++{key}={_hydra(value)}")
+    ]
+
+
+def start(*arguments: str) -> "subprocess.Popen[str]":
+    # Stages and workers are started as `python` and `dvc`, which must be this environment's.
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    return subprocess.Popen(
+        [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments],
+        env=os.environ | stand_in_identity() | {"PATH": path, "COLUMNS": "500"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def interrupt(process: "subprocess.Popen[str]") -> None:
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGINT)
+
+
+def dvc(*arguments: str, check: bool = True) -> str:
+    """Ctrl-C waits for it: while it queues, DVC holds the user's uncommitted work in a stash."""
+    process = start(*arguments)
+    try:
+        output = process.communicate()[0]
+    except KeyboardInterrupt:
+        process.communicate()
+        raise
+    if check and process.returncode:
+        raise UnderstudyError(f"`dvc {' '.join(arguments[:2])}` failed: {cause_in(output)}")
+    return output
+
+
+def cause_in(log: str) -> str:
+    """A stage's own message, else the line that ends its traceback, else DVC's."""
+    for pattern in (r"(?:^|\s)Error: (.*)", r"^(\w*Error\b.*)", r"^ERROR: (.*)"):
+        if found := re.findall(pattern, log, re.MULTILINE):
+            return str(found[-1])
+    return "it was stopped"
+
+
+def finished_names() -> set[str]:
+    """An experiment's reference is written only when it succeeds."""
+    references = git_output("for-each-ref", "--format=%(refname)", "refs/exps")
+    return set(re.findall(r"^refs/exps/\w\w/\w{38,}/(.+)$", references, re.MULTILINE))
+
+
+class QueueStatus:
+    def __init__(self) -> None:
+        output = dvc("queue", "status")
+        self._tasks = re.findall(r"^([0-9a-f]{7}) +(\S+) .* (\w+) *$", output, re.MULTILINE)
+        workers = re.search(r"(\d+) active, (\d+) idle", output)
+        self.workers = sum(map(int, workers.groups())) if workers else 0
+
+    def tasks(self, names: set[str], *states: str) -> dict[str, str]:
+        """{task id: name}."""
+        return {
+            task: name for task, name, state in self._tasks if name in names and state in states
+        }

@@ -1,0 +1,63 @@
+"""Send the rows that wait in the outbox to MLflow, oldest first."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+
+from ..core.errors import UnderstudyError
+from ..core.files import read_record
+from . import layout
+from .console import warn
+from .mlflow_model import log_policy
+from .store import open_experiment
+from .store_location import EXPERIMENT
+from .tracking import STAGE_EXPERIMENT, Run, close_dead_runs
+from .views import save_view
+
+
+def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder: Path) -> None:
+    def search(tags: dict[str, str]) -> list[Any]:
+        query = " and ".join(f"tags.`{key}` = '{x}'" for key, x in tags.items())
+        return list(client.search_runs([experiment_id], query))
+
+    outdated = search(row["identity"])
+    if any(run.info.status == "FINISHED" for run in outdated):
+        return
+    tags = row["identity"] | row["tags"]
+    run = Run(client, experiment_id, row["name"], row["params"], tags)
+    run.log(row["metrics"])
+    for label, curve in row["curves"].items():
+        for point in curve:
+            (_, step), *values = point.items()
+            run.log(dict(values), int(step), f"{label}/")
+    run.attach(folder / layout.PLOTS.name)
+    log_policy(run, folder / layout.POLICY.name)
+    if "understudy.experiment" in tags:
+        # `dvc exp run --force` replaces an experiment, and so its row.
+        outdated += search(
+            {key: tags[key] for key in ("understudy.experiment", "understudy.project")}
+        )
+    for run_id in {other.info.run_id for other in outdated} - {run.id}:
+        client.delete_run(run_id)
+    run.finish()
+
+
+def deliver() -> str:
+    client, experiment_id = open_experiment(EXPERIMENT)
+    rows = {}
+    for folder in layout.local_folder("outbox").iterdir():
+        try:
+            rows[folder] = read_record(folder / "row.json")
+        except FileNotFoundError:
+            shutil.rmtree(folder)  # Its report was interrupted, and will run again.
+        except UnderstudyError as error:
+            warn(f"a waiting MLflow row is skipped: {error}")
+    for folder in sorted(rows, key=lambda folder: rows[folder]["posted"]):
+        _send(client, experiment_id, rows[folder], folder)
+        (folder / "row.json").unlink()
+        shutil.rmtree(folder)
+    save_view(client, experiment_id)
+    close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
+    return experiment_id

@@ -1,0 +1,139 @@
+"""A real MLflow server on loopback: the UI in a browser, and as a shared store that goes away."""
+
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+from playwright.sync_api import expect, sync_playwright
+
+from pipeline.runtime import stage as driver
+from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params, understudy
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+NO_BACKGROUND_TRAFFIC = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+]
+
+
+@pytest.fixture(scope="module")
+def served(finished, tmp_path_factory):
+    """A project with two experiments, `understudy ui` on it, and the link that it printed."""
+    project = shutil.copytree(finished, tmp_path_factory.mktemp("served") / "my project")
+    set_params(project, {"reward.penalty_weight": 0.75})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_EXP_NAME", "careful")
+        run_here(project, "validate", "optimize", "evaluate", "report")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    ui = [sys.executable, "-m", "pipeline.cli", "ui", "--port", port]
+    with subprocess.Popen(ui, cwd=project, stdout=subprocess.PIPE, text=True) as server:
+        yield project, server, server.stdout.readline().strip()
+        server.terminate()
+
+
+def test_the_server_listens_on_loopback_alone(served):
+    processes = psutil.Process(served[1].pid).children(recursive=True)
+    listening = {x.laddr for p in processes for x in p.net_connections() if x.status == "LISTEN"}
+    assert listening == {("127.0.0.1", urlsplit(served[2]).port)}
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_link_shows_a_sorted_table_and_comparing_shows_the_parameter_and_both_curves(served):
+    project, _, link = served
+    scored = """SELECT name FROM runs JOIN latest_metrics USING (run_uuid)
+        WHERE key = 'score.milo' AND name != 'evaluate'"""
+    names = [name for (name,) in query(project, f"{scored} ORDER BY value DESC")]
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
+        page = browser.new_page(viewport={"width": 1900, "height": 1000})
+        page.route(lambda url: urlsplit(url).netloc != urlsplit(link).netloc, lambda x: x.abort())
+        page.goto(link)
+        rows = page.locator(".ag-pinned-left-cols-container .ag-row")
+        expect(rows).to_have_count(2)
+        for place, name in enumerate(names):
+            expect(
+                page.locator(f'.ag-pinned-left-cols-container [row-index="{place}"]')
+            ).to_contain_text(name)
+        for column in ("score.milo", "score.bc_both", "reward.penalty_weight"):
+            expect(page.get_by_role("columnheader").filter(has_text=column).first).to_be_visible()
+
+        for row in rows.all():
+            row.get_by_role("checkbox").first.check()
+        page.get_by_role("button", name="Compare", exact=True).click()
+        differing = page.locator("tr", has_text="reward.penalty_weight").first
+        expect(differing).to_contain_text("0.75")
+        expect(differing).to_contain_text("0.1")
+        page.get_by_role("link", name="optimize/mmd", exact=True).click()
+        expect(page.locator(".scatterlayer .trace .js-line")).to_have_count(2)
+        browser.close()
+
+
+def test_compare_reads_the_store(served, capsys):
+    understudy(served[0], "compare")
+    printed = capsys.readouterr().out
+    assert "reward.penalty_weight=0.75" in printed and "too few seeds to tell" in printed
+    assert (served[0] / "comparison.html").read_text().count("<img") == 2
+    with pytest.raises(SystemExit, match=r"did you mean score\.milo"):
+        understudy(served[0], "compare", "careful", "--metric", "scor.milo")
+
+
+def test_a_shared_server_gets_everything_and_may_go_away(
+    served, finished, tmp_path, monkeypatch, capsys
+):
+    store, server, link = served
+    project = shutil.copytree(
+        finished,
+        tmp_path / "colleague",
+        ignore=shutil.ignore_patterns("ml*.db*", "mlruns", ".resume"),
+    )
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := link.partition("/#")[0])
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setenv("DVC_EXP_NAME", "shared")
+    run_here(project, "warmstart", "report", "report")
+    assert [name for name, _ in runs(store, "understudy")][2:] == ["shared"]
+    assert runs(store, "understudy-stages")[-1] == ("warmstart", "FINISHED")
+    assert link in capsys.readouterr().out and not (project / "mlflow.db").exists()
+    ((run_id,),) = query(store, "SELECT run_uuid FROM runs WHERE name = 'shared'")
+    assert {x.path for x in MlflowClient(uri).list_artifacts(run_id)} == {"plots", "policy"}
+
+    def stop_the_server(*_):
+        server.send_signal(signal.SIGTERM)
+        server.wait(60)
+
+    # It goes in the middle of training.
+    monkeypatch.setattr(driver, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(driver, "write_snapshot", stop_the_server)
+    monkeypatch.setenv("DVC_EXP_NAME", "during the outage")
+    run_here(project, "optimize", "report")
+    warnings = capsys.readouterr().err
+    assert warnings.count("MLflow is not recording") == 1 and f"{uri} does not answer" in warnings
+    assert "the MLflow row was not written" in warnings
+    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
+
+    # The same store is back, this time without a server before it.
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store}/mlflow.db")
+    monkeypatch.setenv("DVC_EXP_NAME", "afterwards")
+    run_here(project, "report")
+    assert runs(store, "understudy")[3:] == [
+        ("during the outage", "FINISHED"),
+        ("afterwards", "FINISHED"),
+    ]
+
+
+def test_a_forced_experiment_replaces_its_row(finished, tmp_path, monkeypatch):
+    project = shutil.copytree(finished, tmp_path / "copy")
+    monkeypatch.setenv("DVC_EXP_NAME", "again")
+    run_here(project, "report")
+    set_params(project, {"evaluate.episodes": 3})
+    run_here(project, "validate", "evaluate", "report")
+    active = "SELECT value FROM params JOIN runs USING (run_uuid) WHERE lifecycle_stage = 'active'"
+    assert query(project, f"{active} AND name = 'again' AND key = 'evaluate.episodes'") == [("3",)]
