@@ -1,6 +1,7 @@
 """Check both data sets, settle the task, draw the expert subset, and split off a holdout."""
 
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 
@@ -24,13 +25,17 @@ from pipeline.runtime.prepared_task import save_task
 from pipeline.runtime.stage import Stage, run_stage
 
 
+def source(role: str, given: str | None = None) -> Path:
+    return layout.user_path(given) if given else layout.COLLECTED / f"{role}.h5"
+
+
 def read(role: str, config: DataConfig) -> tuple[str, Episodes]:
     """What messages call the data set, and its episodes."""
     if given := getattr(config, role):
         sources = find_sources(as_list(given), layout.workspace())
     else:
-        sources, config = find_sources([layout.COLLECTED / f"{role}.h5"]), DataConfig()
-    return ", ".join(str(source.path) for source in sources), load_sources(sources, config)
+        sources, config = find_sources([source(role)]), DataConfig()
+    return ", ".join(str(found.path) for found in sources), load_sources(sources, config)
 
 
 def main(stage: Stage) -> None:

@@ -167,9 +167,8 @@ def test_a_pushed_result_is_pulled_with_no_training(project, tmp_path):
     command(clone, "dvc", "pull")
     assert executed(command(clone, "dvc", "repro")) == set()
     assert digests(clone, WEIGHTS) == digests(project, WEIGHTS)
-    metrics = (
-        "SELECT key, value FROM latest_metrics WHERE key LIKE 'score.%' OR key LIKE 'seconds.%'"
-    )
+    metrics = """SELECT key, value FROM latest_metrics WHERE run_uuid IN
+        (SELECT run_uuid FROM tags WHERE key = 'understudy.results')"""
     assert sorted(query(clone, metrics)) == sorted(query(project, metrics)) != []
 
 
@@ -182,24 +181,25 @@ def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_miss
         original.replace("    paths = {", "    assert config.episodes != 5, 'five'\n    paths = {")
     )
     sweep = ("understudy", "sweep", "-S", "reward.penalty_weight=0.000001", "--seeds", "0")
-    output = finish(start(project, *sweep, "evaluate.episodes=3,4,5,0"), status=1)
-    assert "2 of 4 experiments failed" in output
+    output = finish(start(project, *sweep, "evaluate.episodes=3,5,0"), status=1)
+    assert "2 of 3 experiments failed" in output
     assert re.search(r"episodes-5-seed-0-\w+: AssertionError: five", output)
     assert re.search(r"episodes-0-seed-0: params.yaml: evaluate.episodes: should be", output)
     added = runs(project, "understudy-stages")[len(stages) :]
     assert sorted(added) == [
         ("evaluate", "FAILED"),
-        *2 * [("evaluate", "FINISHED")],
+        ("evaluate", "FINISHED"),
         ("optimize", "FINISHED"),
     ]
     names = sorted(name for name, _ in runs(project, "understudy")[len(rows) :])
-    assert [name[:-7] for name in names] == ["episodes-3-seed-0", "episodes-4-seed-0"]
+    assert [name[:-7] for name in names] == ["episodes-3-seed-0"]
     assert sorted(command(project, "dvc", "exp", "list", "--name-only").split()) == names
     assert ("1e-06",) in query(
         project, "SELECT value FROM params WHERE key = 'reward.penalty_weight'"
     )
 
-    assert "2 done already, 0 to run" in finish(start(project, *sweep, "evaluate.episodes=3,4"))
+    again = finish(start(project, *sweep, "evaluate.episodes=3,0"), status=1)
+    assert "1 done already, 0 to run" in again
     script.write_text(original)
     assert re.search(
         r"score.milo +-?\d", command(project, "dvc", "metrics", "diff", "HEAD", names[0])

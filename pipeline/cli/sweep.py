@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 # Asking DVC for the queue's status costs seconds of CPU; looking for finished experiments does not.
-_STATUS_SECONDS = 20
+_STATUS_SECONDS = 15
 
 
 def _run_shared(experiments: Sequence[Planned], jobs: int) -> None:

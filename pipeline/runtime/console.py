@@ -75,6 +75,8 @@ def run_command(main: Callable[[], None]) -> None:
         main()
     except UnderstudyError as error:
         sys.exit(f"Error: {error}")
+    except BrokenPipeError:
+        os._exit(141)  # The reader has gone, as after `| head`.
     except OSError as error:
         sys.exit(f"Error: {_describe(error)}")
     except KeyboardInterrupt:
