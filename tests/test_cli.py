@@ -138,6 +138,26 @@ def test_without_opengl_it_says_what_to_install(finished, monkeypatch):
     assert "apt install libosmesa6" in output and "Traceback" not in output
 
 
+FOLLOW_CHEETAH = """
+from pipeline.envs.opengl import choose_opengl
+fault = choose_opengl()
+import numpy as np
+from pipeline.envs.camera import Camera
+from pipeline.envs.tasks import TASKS
+
+sprint = np.zeros((3, 17))
+sprint[:, 8] = 203
+*_, (picture, _) = Camera(TASKS["halfcheetah"], 48, 3, 0, fault).replay(sprint)
+print((picture[..., 0].astype(int) - picture[..., 2] > 40).sum())
+"""
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
+def test_the_camera_follows_the_body(finished):
+    brown_pixels = int(command(finished, sys.executable, "-c", FOLLOW_CHEETAH).split()[-1])
+    assert brown_pixels > 10
+
+
 @pytest.mark.skipif(
     not (ctypes.util.find_library("OSMesa") and shutil.which("ffmpeg")),
     reason="needs libosmesa6 and ffmpeg",

@@ -52,7 +52,9 @@ def render(
         films["Expert"] = camera.film(read_expert(layout.TEACHERS / str(preset_named(task.env_id))))
     elif camera.can_replay:
         expert = load_sources(find_sources(as_list(data.expert), layout.workspace()), data)
-        films["Expert (recorded)"] = camera.replay(expert.observations[: expert.lengths[0]])
+        films["Recorded expert"] = camera.replay(
+            expert.observations[: expert.lengths[0]], expert.rewards
+        )
     else:
         warn(f"the expert is left out: {task.env_id} cannot be posed from recorded observations")
     returns = {x: metrics["return"][x] for x in POLICIES[1:] if metrics["return"][x] is not None}

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
+import mujoco
 import numpy as np
 import torch
 from gymnasium.envs.mujoco.mujoco_env import MujocoEnv
@@ -19,6 +20,7 @@ from .registry import Env
 from .spaces import make_flat_env
 
 Array = NDArray[Any]
+Film = Iterator[tuple[Array, float | None]]  # pictures, each with the return so far if known
 _MAX_FRAMES_PER_SECOND = 25
 
 
@@ -51,6 +53,14 @@ def _poser(env: Any, start: Array) -> Callable[[Array], None] | None:
     return None
 
 
+def _aim(env: MujocoEnv, size: int) -> None:
+    """Follow the body, if the model has such a camera. Gymnasium's default one stands still."""
+    renderer = env.mujoco_renderer
+    renderer.camera_id = mujoco.mj_name2id(env.model, mujoco.mjtObj.mjOBJ_CAMERA, "track")
+    renderer.width = renderer.height = size
+    env.model.vis.global_.offwidth = env.model.vis.global_.offheight = size
+
+
 class Camera:
     """Every film starts from the same state, and stops when its episode ends."""
 
@@ -66,7 +76,7 @@ class Camera:
                 raise UnderstudyError(f"{task.env_id} cannot draw: it has no rgb_array render mode")
             self.can_replay = bool(_poser(env.unwrapped, env.reset(seed=seed)[0]))
             rate = env.metadata.get("render_fps") or _MAX_FRAMES_PER_SECOND
-        self._options = {"width": size, "height": size} if is_mujoco else {}
+        self._size = size
         self._every = math.ceil(rate / _MAX_FRAMES_PER_SECOND)
         self.frames, self.frames_per_second = (
             math.ceil(self._steps / self._every),
@@ -76,26 +86,30 @@ class Camera:
     @contextmanager
     def _started(self) -> Iterator[tuple[Env, Array]]:
         try:
-            with make_flat_env(self._task, render_mode="rgb_array", **self._options) as env:
+            with make_flat_env(self._task, render_mode="rgb_array") as env:
+                if isinstance(env.unwrapped, MujocoEnv):
+                    _aim(env.unwrapped, self._size)
                 yield env, env.reset(seed=self._seed)[0]
         except gymnasium.error.DependencyNotInstalled as error:
             raise UnderstudyError(str(error)) from None
 
-    def film(self, policy: Policy) -> Iterator[Array]:
+    def film(self, policy: Policy) -> Film:
+        total = 0.0
         with self._started() as (env, observation):
             for step in range(self._steps):
                 if step % self._every == 0:
-                    yield np.array(env.render())
+                    yield np.array(env.render()), total
                 actions, _ = policy.act(torch.tensor(observation[None], dtype=torch.float32))
-                observation, _, terminated, truncated, _ = env.step(actions[0].numpy())
+                observation, reward, terminated, truncated, _ = env.step(actions[0].numpy())
+                total += float(reward)
                 if terminated or truncated:
                     return
 
-    def replay(self, observations: Array) -> Iterator[Array]:
+    def replay(self, observations: Array, rewards: Array | None = None) -> Film:
         with self._started() as (env, start):
             pose = _poser(env.unwrapped, start)
             assert pose
             for step, observation in enumerate(observations[: self._steps]):
                 pose(observation)
                 if step % self._every == 0:
-                    yield np.array(env.render())
+                    yield np.array(env.render()), None if rewards is None else rewards[:step].sum()

@@ -27,20 +27,22 @@ def check_writable(path: Path) -> None:
 
 
 def side_by_side(films: Mapping[str, Iterable[Any]], size: int) -> Iterator[Image.Image]:
-    """A film that has ended stays on its last picture, darkened."""
-    panels: dict[str, Image.Image] = {}
+    """A film gives pictures, each with the return so far. One that has ended stays, darkened."""
+    shown: dict[str, tuple[Image.Image, str]] = {}
     # Video codecs need even sides.
     width, height = (-(-side // 2) * 2 for side in (size * len(films), size + _CAPTION_HEIGHT))
-    for pictures in zip_longest(*films.values()):
+    for moments in zip_longest(*films.values()):
         frame = Image.new("RGB", (width, height))
-        for place, (caption, picture) in enumerate(zip(films, pictures, strict=True)):
-            if picture is not None:
-                panels[caption] = ImageOps.pad(Image.fromarray(picture), (size, size))
-            panel = ImageEnhance.Brightness(panels[caption]).enhance(0.5 if picture is None else 1)
+        for place, (name, moment) in enumerate(zip(films, moments, strict=True)):
+            if moment:
+                picture, total = moment
+                caption = name if total is None else f"{name}: {total:z.0f}"
+                shown[name] = ImageOps.pad(Image.fromarray(picture), (size, size)), caption
+            panel, caption = shown[name]
+            panel = ImageEnhance.Brightness(panel).enhance(1 if moment else 0.5)
             frame.paste(panel, (place * size, _CAPTION_HEIGHT))
-            centre = (place * size + size / 2, _CAPTION_HEIGHT / 2)
-            text = caption + (" (ended)" if picture is None else "")
-            ImageDraw.Draw(frame).text(centre, text, anchor="mm", font_size=13)
+            start = (place * size + 4, _CAPTION_HEIGHT / 2)
+            ImageDraw.Draw(frame).text(start, caption, anchor="lm", font_size=13)
         yield frame
 
 
