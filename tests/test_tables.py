@@ -77,6 +77,8 @@ def test_the_result_is_the_clean_one(tmp_path, text):
     [
         (CLEAN.replace("2000", ""), "line 3, column 'obs_1' is blank"),
         ("Title\n\n" + CLEAN.replace("2000", "n/a"), "line 5, column 'obs_1' is 'n/a'"),
+        (CLEAN.replace("-1.25", "(1.25)"), r"line 2, column 'obs_1' is '\(1.25\)'"),
+        (european(CLEAN).replace("-1,25", "(1,25)"), r"line 2, column 'obs_1' is '\(1,25\)'"),
         (CLEAN.replace("2000", "1e39"), "line 3, column 'obs_1' .* not a finite float32"),
         (CLEAN.replace("2000", '"2,000"'), "line 3, column 'obs_1' is '2,000'"),
         (european(CLEAN).replace("2000", "2.000"), "line 3, column 'obs_1' .* has a point"),

@@ -36,8 +36,10 @@ class _Cells:
 
     def _parse(self) -> Array:
         text = self._cells.astype(str).str.strip().str.lower().str.replace("\u2212", "-")
-        is_array = text.str.startswith(("[", "(")).any()
-        if is_array:
+        # Spreadsheets write -1.5 as (1.5), so only a comma and a space make that a tuple.
+        arrays = text.str.fullmatch(r"(?s)\[.*\]|\(.*,(\s.*)?\)").to_numpy(bool)
+        if is_array := arrays.any():
+            self._refuse(~arrays, "is not a list, as other cells are")
             parts = text.str.replace(r"[][(),]", " ", regex=True).str.split(expand=True)
             sizes = parts.notna().sum(axis=1).to_numpy()
             self._refuse(
