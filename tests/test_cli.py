@@ -41,7 +41,9 @@ def test_inspect(tmp_path, capsys):
 
 def test_inspect_takes_the_projects_column_names(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("angle,torque\n1,0.5\n2,0.5\n")
-    (tmp_path / "params.yaml").write_text("data: {columns: {observations: angle, actions: torque}}")
+    (tmp_path / "params.yaml").write_text(
+        "data: {other: 1, columns: {observations: angle, actions: torque}}"
+    )
     understudy(tmp_path, "inspect", "log.csv")
     assert "1 columns: angle" in capsys.readouterr().out
 
@@ -141,19 +143,21 @@ def test_without_opengl_it_says_what_to_install(finished, monkeypatch):
 FOLLOW_CHEETAH = """
 from pipeline.envs.opengl import choose_opengl
 fault = choose_opengl()
+from itertools import zip_longest
 import numpy as np
 from pipeline.envs.camera import Camera
 from pipeline.envs.tasks import TASKS
 
 sprint = np.zeros((3, 17))
 sprint[:, 8] = 203
-*_, (picture, _) = Camera(TASKS["halfcheetah"], 48, 3, 0, fault).replay(sprint)
+camera = Camera(TASKS["halfcheetah"], 48, 3, 0, fault)
+*_, ((picture, _), _) = zip_longest(camera.replay(sprint), camera.replay(sprint[:1]))
 print((picture[..., 0].astype(int) - picture[..., 2] > 40).sum())
 """
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
-def test_the_camera_follows_the_body(finished):
+def test_the_camera_follows_the_body_even_after_another_film_has_ended(finished):
     brown_pixels = int(command(finished, sys.executable, "-c", FOLLOW_CHEETAH).split()[-1])
     assert brown_pixels > 10
 

@@ -51,6 +51,7 @@ SAVED_AS = {
     "a title": "Robot log, run 3\n\n" + CLEAN,
     "a padded title": "State of the robot,,,,\nExported,2026,,,\n" + CLEAN,
     "a title that is a field": "Observations\n" + european(CLEAN),
+    "settings as a title": "Run,3,Seed,5\n" + CLEAN,
     "a year as a title": "2026\n" + CLEAN,
     "excel's hint": "sep=;\n" + european(CLEAN),
     "numpy's header": "# " + CLEAN,

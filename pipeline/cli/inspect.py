@@ -62,9 +62,10 @@ def inspect(
 
     source = params or layout.PARAMS
     given = read_yaml(source) if params or source.exists() else {}
-    chosen = validate(
-        Params, source, {key: given[key] for key in ("data", "system") if key in given}
-    )
+    # Only what bears on reading: the file may be another tool's, or be half edited.
+    data = given["data"] if isinstance(given.get("data"), dict) else {}
+    reading = {"data": {key: data[key] for key in ("columns", "mask") if key in data}}
+    chosen = validate(Params, source, reading, {"system": given.get("system", {})} if task else {})
     episodes, against = load_sources(find_sources(paths), chosen.data), None
     if task:
         from ..envs.registry import check_registered

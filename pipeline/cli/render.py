@@ -1,5 +1,6 @@
 """`understudy render`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -61,5 +62,6 @@ def render(
     for name in (*sorted(returns, key=returns.__getitem__)[-1:], "milo"):
         films[LABELS[name]] = camera.film(read_policy(layout.policy_path(name)))
     frames = with_progress("render", side_by_side(films, size), camera.frames, "frame")
-    write_video(output, frames, camera.frames_per_second)
+    with closing(camera):
+        write_video(output, frames, camera.frames_per_second)
     print(f"Wrote {output}")

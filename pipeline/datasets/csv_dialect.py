@@ -99,13 +99,12 @@ def find_dialect(path: Path, columns: ColumnsConfig) -> Dialect:
     lines = _sample(path)
     first_lines = list(_first_lines(lines))
     rows = [x for x in first_lines if _is_data(x.names) and not lines[x.number].startswith("#")]
-    # Narrower rows of numbers above it, such as a date, belong to the title.
-    first_row = next((row for row in rows if 2 * len(row.names) > len(rows[-1].names)), None)
-    titles = [
-        x
-        for x in first_lines[: first_lines.index(first_row) if first_row else None]
-        if x not in rows
-    ]
+    # Narrower rows of numbers above it, such as a date or a run's settings, belong to the title.
+    widest = max((len(x.names) for x in first_lines if x not in rows), default=0)
+    full = [row for row in rows if len(row.names) >= min(widest, len(rows[-1].names))]
+    first_row = next((row for row in full if 2 * len(row.names) > len(rows[-1].names)), None)
+    above = first_lines[: first_lines.index(first_row) if first_row else None]
+    titles = [line for line in above if line not in rows]
 
     def has_observations(line: _Line) -> bool:
         try:

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import gymnasium
@@ -61,6 +60,20 @@ def _aim(env: MujocoEnv, size: int) -> None:
     env.model.vis.global_.offwidth = env.model.vis.global_.offheight = size
 
 
+def _focus(env: Env) -> None:
+    """Each MuJoCo simulator has an OpenGL context of its own."""
+    if isinstance(env.unwrapped, MujocoEnv) and (viewer := env.unwrapped.mujoco_renderer.viewer):
+        viewer.make_context_current()
+
+
+def _picture(env: Env) -> Array:
+    _focus(env)
+    try:
+        return np.array(env.render())
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise UnderstudyError(str(error)) from None
+
+
 class Camera:
     """Every film starts from the same state, and stops when its episode ends."""
 
@@ -77,39 +90,41 @@ class Camera:
             self.can_replay = bool(_poser(env.unwrapped, env.reset(seed=seed)[0]))
             rate = env.metadata.get("render_fps") or _MAX_FRAMES_PER_SECOND
         self._size = size
+        self._envs: list[Env] = []
         self._every = math.ceil(rate / _MAX_FRAMES_PER_SECOND)
         self.frames, self.frames_per_second = (
             math.ceil(self._steps / self._every),
             rate / self._every,
         )
 
-    @contextmanager
-    def _started(self) -> Iterator[tuple[Env, Array]]:
-        try:
-            with make_flat_env(self._task, render_mode="rgb_array") as env:
-                if isinstance(env.unwrapped, MujocoEnv):
-                    _aim(env.unwrapped, self._size)
-                yield env, env.reset(seed=self._seed)[0]
-        except gymnasium.error.DependencyNotInstalled as error:
-            raise UnderstudyError(str(error)) from None
+    def close(self) -> None:
+        """Only once all films are over: closing one simulator blanks the others' pictures."""
+        while self._envs:
+            _focus(env := self._envs.pop())
+            env.close()
+
+    def _start(self) -> tuple[Env, Array]:
+        self._envs.append(env := make_flat_env(self._task, render_mode="rgb_array"))
+        if isinstance(env.unwrapped, MujocoEnv):
+            _aim(env.unwrapped, self._size)
+        return env, env.reset(seed=self._seed)[0]
 
     def film(self, policy: Policy) -> Film:
-        total = 0.0
-        with self._started() as (env, observation):
-            for step in range(self._steps):
-                if step % self._every == 0:
-                    yield np.array(env.render()), total
-                actions, _ = policy.act(torch.tensor(observation[None], dtype=torch.float32))
-                observation, reward, terminated, truncated, _ = env.step(actions[0].numpy())
-                total += float(reward)
-                if terminated or truncated:
-                    return
+        (env, observation), total = self._start(), 0.0
+        for step in range(self._steps):
+            if step % self._every == 0:
+                yield _picture(env), total
+            actions, _ = policy.act(torch.tensor(observation[None], dtype=torch.float32))
+            observation, reward, terminated, truncated, _ = env.step(actions[0].numpy())
+            total += float(reward)
+            if terminated or truncated:
+                return
 
     def replay(self, observations: Array, rewards: Array | None = None) -> Film:
-        with self._started() as (env, start):
-            pose = _poser(env.unwrapped, start)
-            assert pose
-            for step, observation in enumerate(observations[: self._steps]):
-                pose(observation)
-                if step % self._every == 0:
-                    yield np.array(env.render()), None if rewards is None else rewards[:step].sum()
+        env, start = self._start()
+        pose = _poser(env.unwrapped, start)
+        assert pose
+        for step, observation in enumerate(observations[: self._steps]):
+            pose(observation)
+            if step % self._every == 0:
+                yield _picture(env), None if rewards is None else rewards[:step].sum()
