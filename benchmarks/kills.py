@@ -9,6 +9,7 @@ also hit start-ups and DVC's own bookkeeping. It also times a run with nothing t
 import argparse
 import os
 import random
+import re
 import signal
 import sqlite3
 import statistics
@@ -18,6 +19,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -71,8 +73,7 @@ class Project:
         return time.perf_counter() - started
 
     def stages_begun(self) -> list[str]:
-        lines = self.log.read_text().splitlines()
-        return [line.split("'")[1] for line in lines if line.startswith("Running stage '")]
+        return re.findall(r"Running stage '(\w+)'", self.log.read_text(errors="replace"))
 
     def weights(self) -> dict[str, str]:
         files = self.folder.glob("data/models/**/*.safetensors")
@@ -86,18 +87,39 @@ class Project:
             return Counter(connection.execute(query))
 
 
-def disturb(project: Project, delays: list[float], rng: random.Random) -> list[tuple[str, str]]:
+def timeline(project: Project) -> dict[str, float]:
+    """Run to the end. For how long each stage was the last to have begun."""
+    begun, process = {"start": time.perf_counter()}, project.start()
+    while process.poll() is None:
+        for stage in project.stages_begun():
+            begun.setdefault(stage, time.perf_counter())
+        time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"Error: the undisturbed run failed; see {project.log}")
+    times = pairwise([*begun.values(), time.perf_counter()])
+    return {stage: end - start for stage, (start, end) in zip(begun, times, strict=True)}
+
+
+def disturb(
+    project: Project, spans: dict[str, float], kills: int, rng: random.Random
+) -> list[tuple[str, str]]:
     """The kills that landed, each as its way and the last stage that had begun."""
-    landed = []
-    for delay in delays:
+    landed, order = [], list(spans)
+    for place in sorted(rng.choices(range(len(order)), list(spans.values()), k=kills)):
+        earlier = len(project.stages_begun())
         process, way = project.start(), rng.choice(list(_WAYS))
+        while place and process.poll() is None:
+            if set(project.stages_begun()[earlier:]) & set(order[place:]):
+                break
+            time.sleep(0.05)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(delay)
+            if process.wait(rng.uniform(0, spans[order[place]])):
+                sys.exit(f"Error: a restarted run failed by itself; see {project.log}")
             break
         send, number = _WAYS[way]
         send(process.pid, number)
         process.wait()
-        landed.append((way, (project.stages_begun() or ["start"])[-1]))
+        landed.append((way, ["start", *project.stages_begun()[earlier:]][-1]))
     return landed
 
 
@@ -122,8 +144,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with TemporaryDirectory() as scratch:
         calm = Project(Path(scratch, "undisturbed"))
-        whole, reference = calm.seconds(), calm.weights()
-        timings = [(calm.seconds(), calm.seconds("dvc", "status")) for _ in range(5)]
+        spans, reference = timeline(calm), calm.weights()
+        whole = sum(spans.values())
+        timings = [(calm.seconds(), calm.seconds("dvc", "status")) for _ in range(3)]
         idle, status = map(statistics.median, zip(*timings, strict=True))
         print(
             f"Undisturbed: {whole:.0f} s. Nothing to do: {idle:.1f} s; dvc status: {status:.1f} s",
@@ -132,12 +155,8 @@ def main() -> None:
 
         def trial(number: int) -> tuple[list[tuple[str, str]], list[str]]:
             rng = random.Random(f"{args.seed}/{number}")
-            moments = sorted(rng.uniform(0, whole) for _ in range(args.per_run))
-            delays = [
-                later - earlier for earlier, later in zip([0.0, *moments], moments, strict=False)
-            ]
             project = Project(Path(scratch, f"run{number}"))
-            landed = disturb(project, delays, rng)
+            landed = disturb(project, spans, args.per_run, rng)
             found = faults(project, reference)
             print(f"run {number}: {landed}: {'; '.join(found) or 'ok'}", flush=True)
             return landed, found

@@ -72,8 +72,18 @@ def test_the_link_shows_a_sorted_table_and_comparing_shows_the_parameter_and_bot
         differing = page.locator("tr", has_text="reward.penalty_weight").first
         expect(differing).to_contain_text("0.75")
         expect(differing).to_contain_text("0.1")
-        page.get_by_role("link", name="optimize/mmd", exact=True).click()
-        expect(page.locator(".scatterlayer .trace .js-line")).to_have_count(2)
+        # The table of metrics holds only the rows in view.
+        curve = page.get_by_role("link", name="optimize/mmd", exact=True)
+        page.get_by_role("link", name="ensemble/train_loss", exact=True).hover()
+        for _ in range(20):
+            if not curve.count():
+                page.mouse.wheel(0, 200)
+                page.wait_for_timeout(500)
+        curve.click()
+        for name in names:
+            expect(page.get_by_text(f"{name} (optimize/mmd)")).to_be_visible()
+        # Each curve is drawn twice: as it is, and smoothed.
+        expect(page.locator(".scatterlayer .trace .js-line")).to_have_count(4)
         browser.close()
 
 
