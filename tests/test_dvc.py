@@ -183,6 +183,7 @@ def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_miss
     sweep = ("understudy", "sweep", "-S", "reward.penalty_weight=0.000001", "--seeds", "0")
     output = finish(start(project, *sweep, "evaluate.episodes=3,5,0"), status=1)
     assert "2 of 3 experiments failed" in output
+    assert re.search(r"failed; running episodes-", output), "no progress was shown"
     assert re.search(r"episodes-5-seed-0-\w+: AssertionError: five", output)
     assert re.search(r"episodes-0-seed-0: params.yaml: evaluate.episodes: should be", output)
     added = runs(project, "understudy-stages")[len(stages) :]

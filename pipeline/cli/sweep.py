@@ -27,14 +27,14 @@ _STATUS_SECONDS = 15
 def _run_shared(experiments: Sequence[Planned], jobs: int) -> None:
     """Fill DVC's run cache. A failure shows again, and is named, when the experiments run."""
     work = shared_rounds(experiments)
-    processes: dict[str, Popen[str]] = {}
+    processes: dict[str, Popen[bytes]] = {}
     stopping = Event()
 
     def run(experiment: Planned, stages: list[str]) -> None:
         if not stopping.is_set():
             name, flags = f"shared-{uuid.uuid4().hex[:8]}", dvc_queue.flags(experiment.changes)
             processes[name] = dvc_queue.start("exp", "run", "--temp", "-n", name, *flags, *stages)
-            processes[name].communicate()
+            processes[name].wait()
             bar.update(len(stages))
 
     if not (total := sum(len(stages) for tasks in work for _, stages in tasks)):

@@ -7,7 +7,8 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from ..core.errors import UnderstudyError
 from .git import git_output, stand_in_identity
@@ -35,33 +36,36 @@ def flags(changes: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def start(*arguments: str) -> "subprocess.Popen[str]":
+def start(*arguments: str, log: IO[bytes] | int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
     # Stages and workers are started as `python` and `dvc`, which must be this environment's.
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
     return subprocess.Popen(
         [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments],
         env=os.environ | stand_in_identity() | {"PATH": path, "COLUMNS": "500"},
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
+        stdout=log,
         stderr=subprocess.STDOUT,
-        text=True,
         start_new_session=True,
     )
 
 
-def interrupt(process: "subprocess.Popen[str]") -> None:
+def interrupt(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
         os.killpg(process.pid, signal.SIGINT)
 
 
 def dvc(*arguments: str, check: bool = True) -> str:
     """Ctrl-C waits for it: while it queues, DVC holds the user's uncommitted work in a stash."""
-    process = start(*arguments)
-    try:
-        output = process.communicate()[0]
-    except KeyboardInterrupt:
-        process.communicate()
-        raise
+    # Not a pipe: queue workers would inherit it, and reading it would last as long as they do.
+    with TemporaryFile() as log:
+        process = start(*arguments, log=log)
+        try:
+            process.wait()
+        except KeyboardInterrupt:
+            process.wait()
+            raise
+        log.seek(0)
+        output = log.read().decode(errors="replace")
     if check and process.returncode:
         raise UnderstudyError(f"`dvc {' '.join(arguments[:2])}` failed: {cause_in(output)}")
     return output
