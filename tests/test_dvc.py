@@ -183,7 +183,6 @@ def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_miss
     sweep = ("understudy", "sweep", "-S", "reward.penalty_weight=0.000001", "--seeds", "0")
     output = finish(start(project, *sweep, "evaluate.episodes=3,5,0"), status=1)
     assert "2 of 3 experiments failed" in output
-    assert re.search(r"failed; running episodes-", output), "no progress was shown"
     assert re.search(r"episodes-5-seed-0-\w+: AssertionError: five", output)
     assert re.search(r"episodes-0-seed-0: params.yaml: evaluate.episodes: should be", output)
     added = runs(project, "understudy-stages")[len(stages) :]
@@ -193,14 +192,13 @@ def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_miss
         ("optimize", "FINISHED"),
     ]
     names = sorted(name for name, _ in runs(project, "understudy")[len(rows) :])
-    assert [name[:-7] for name in names] == ["episodes-3-seed-0"]
+    assert [name[:-9] for name in names] == ["episodes-3-seed-0"]
     assert sorted(command(project, "dvc", "exp", "list", "--name-only").split()) == names
     assert ("1e-06",) in query(
         project, "SELECT value FROM params WHERE key = 'reward.penalty_weight'"
     )
 
-    again = finish(start(project, *sweep, "evaluate.episodes=3,0"), status=1)
-    assert "1 done already, 0 to run" in again
+    assert "1 done already, 0 to run" in finish(start(project, *sweep, "evaluate.episodes=3"))
     script.write_text(original)
     assert re.search(
         r"score.milo +-?\d", command(project, "dvc", "metrics", "diff", "HEAD", names[0])

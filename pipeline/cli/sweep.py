@@ -147,7 +147,8 @@ def sweep(
         given = [*(text for text in given if text not in more), f"seed={','.join([seeds, *more])}"]
     if not given:
         raise UnderstudyError("give values, such as reward.penalty_weight=0.1,0.5, or --seeds")
-    experiments, done = plan(parse_values(given), name), finished_names()
+    done = finished_names()
+    experiments = plan(parse_values(given), name, done)
     faults = {x.name: x.fault for x in experiments if x.fault}
     missing = [x for x in experiments if not x.fault and x.name not in done]
     for label, fault in faults.items():

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,8 +65,13 @@ def _stage_keys(settings: Mapping[str, Any], bodies: Mapping[str, Any]) -> dict[
     return keys
 
 
-def plan(grid: Mapping[str, list[Any]], prefix: str | None = None) -> list[Planned]:
-    """A name ends with a fingerprint of the params, data and code, so it is never reused."""
+def plan(
+    grid: Mapping[str, list[Any]], prefix: str | None = None, done: Collection[str] = ()
+) -> list[Planned]:
+    """A name ends with a fingerprint of the params, data and code, so it is never reused.
+
+    An experiment that is `done` keeps its name, whichever sweep gave it.
+    """
     combinations = list(itertools.islice(itertools.product(*grid.values()), MAX_EXPERIMENTS + 1))
     if len(combinations) > MAX_EXPERIMENTS:
         raise UnderstudyError(f"that is more than the limit of {MAX_EXPERIMENTS:,} experiments")
@@ -74,7 +79,7 @@ def plan(grid: Mapping[str, list[Any]], prefix: str | None = None) -> list[Plann
     code = tree_digests(
         {str(MAIN), *(x for b in bodies.values() for x in b.get("deps", ()) if x.endswith(".py"))}
     )
-    planned = []
+    planned, by_ending = [], {name.rpartition("-")[2]: name for name in done}
     for values in combinations:
         given, changes = base, dict(zip(grid, values, strict=True))
         for key, value in changes.items():
@@ -93,7 +98,8 @@ def plan(grid: Mapping[str, list[Any]], prefix: str | None = None) -> list[Plann
         except UnderstudyError as error:
             planned.append(Planned(label, changes, fault=str(error)))
             continue
-        name = f"{label}-{fingerprint(settings, code)[:6]}"
+        ending = fingerprint(settings, code)[:8]
+        name = by_ending.get(ending, f"{label}-{ending}")
         planned.append(Planned(name, changes, _stage_keys(settings, bodies)))
     return planned
 
