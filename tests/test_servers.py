@@ -147,3 +147,13 @@ def test_a_forced_experiment_replaces_its_row(finished, tmp_path, monkeypatch):
     run_here(project, "validate", "evaluate", "report")
     active = "SELECT value FROM params JOIN runs USING (run_uuid) WHERE lifecycle_stage = 'active'"
     assert query(project, f"{active} AND name = 'again' AND key = 'evaluate.episodes'") == [("3",)]
+
+
+def test_a_damaged_waiting_row_does_not_hold_up_the_next(finished, tmp_path, monkeypatch, capsys):
+    project = shutil.copytree(finished, tmp_path / "copy")
+    (waiting := project / ".resume/outbox/earlier").mkdir()
+    (waiting / "row.json").write_text('{"version": 1, "na')
+    monkeypatch.setenv("DVC_EXP_NAME", "next")
+    run_here(project, "report")
+    assert "row.json: not valid JSON" in capsys.readouterr().err and not waiting.exists()
+    assert runs(project, "understudy")[-1] == ("next", "FINISHED")

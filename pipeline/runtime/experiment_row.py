@@ -5,7 +5,6 @@ A row first goes to an outbox in the workspace. If the store is away, any later 
 
 import os
 import shutil
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -53,7 +52,7 @@ def _post(row: dict[str, Any]) -> None:
     shutil.copytree(layout.PLOTS, folder / layout.PLOTS.name)
     shutil.copyfile(layout.POLICY, folder / layout.POLICY.name)
     # Last, since it marks the folder as complete.
-    write_record(folder / "row.json", row | {"posted": time.time()})
+    write_record(folder / "row.json", row)
 
 
 def write_row(params: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:

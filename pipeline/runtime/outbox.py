@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from ..core.errors import UnderstudyError
 from ..core.files import read_record
@@ -12,7 +13,7 @@ from . import layout
 from .console import warn
 from .mlflow_model import log_policy
 from .store import open_experiment
-from .store_location import EXPERIMENT
+from .store_location import EXPERIMENT, brief
 from .tracking import STAGE_EXPERIMENT, Run, close_dead_runs
 from .views import save_view
 
@@ -46,17 +47,22 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
 
 def deliver() -> str:
     client, experiment_id = open_experiment(EXPERIMENT)
-    rows = {}
-    for folder in layout.local_folder("outbox").iterdir():
-        try:
-            rows[folder] = read_record(folder / "row.json")
-        except FileNotFoundError:
-            shutil.rmtree(folder)  # Its report was interrupted, and will run again.
-        except UnderstudyError as error:
-            warn(f"a waiting MLflow row is skipped: {error}")
-    for folder in sorted(rows, key=lambda folder: rows[folder]["posted"]):
-        _send(client, experiment_id, rows[folder], folder)
-        (folder / "row.json").unlink()
+    for folder in sorted(
+        layout.local_folder("outbox").iterdir(), key=lambda x: x.stat().st_mtime_ns
+    ):
+        # Without its record, its report was interrupted, and will run again.
+        if (record := folder / "row.json").exists():
+            try:
+                _send(client, experiment_id, read_record(record), folder)
+            except (UnderstudyError, MlflowException) as error:
+                # An outage ends the delivery. A row that can never go must not hold up the rest.
+                if (
+                    isinstance(error, MlflowException)
+                    and error.error_code != "INVALID_PARAMETER_VALUE"
+                ):
+                    raise
+                warn(f"an MLflow row cannot be written, and is dropped: {brief(error)}")
+            record.unlink()
         shutil.rmtree(folder)
     save_view(client, experiment_id)
     close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
