@@ -8,7 +8,7 @@ from torch.distributions import Normal, kl_divergence
 from pipeline.learners.cloning import clone, new_policy
 from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
 from pipeline.learners.npg import NPG, fisher_product
-from pipeline.nets.policy import GaussianPolicy
+from pipeline.nets.policy import CategoricalPolicy, GaussianPolicy
 from tests import toy
 
 
@@ -86,3 +86,20 @@ def test_cloning_weighs_ten_expert_rows_by_their_share(generator, share, action)
     policy = new_policy(task, statistics, config, generator)
     list(clone(policy, offline, expert, config, generator))
     assert policy.act(torch.zeros(1, 1))[0].item() == pytest.approx(action, abs=0.05)
+
+
+def test_a_categorical_policys_samples_and_fisher_product(generator):
+    policy = CategoricalPolicy(2, 3, [4], generator)
+    policy.net.weights[-1].data *= 200
+    observations = torch.randn(5, 2, generator=generator)
+    chances = policy.outputs(observations).softmax(-1).detach()
+    samples = policy.act(observations.expand(20_000, 5, 2), generator)[0]
+    torch.testing.assert_close(samples.mean(0), chances, atol=0.015, rtol=0)
+
+    parameters = list(policy.parameters())
+    vector = torch.randn(sum(x.numel() for x in parameters), generator=generator)
+    cross_entropy = -policy.log_likelihood(observations, chances).mean()
+    slopes = torch.autograd.grad(cross_entropy, parameters, create_graph=True)
+    curvature = torch.autograd.grad(torch.cat([x.flatten() for x in slopes]) @ vector, parameters)
+    expected = torch.cat([x.flatten() for x in curvature])
+    torch.testing.assert_close(fisher_product(policy, observations)(vector), expected)
