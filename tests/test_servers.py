@@ -21,6 +21,10 @@ NO_BACKGROUND_TRAFFIC = [
     "--disable-component-update",
     "--disable-quic",
 ]
+SCROLLING_ANCESTOR = """element => {
+    while (element.scrollHeight < element.clientHeight + 500) element = element.parentElement;
+    return element;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -74,10 +78,11 @@ def test_the_link_shows_a_sorted_table_and_comparing_shows_the_parameter_and_bot
         expect(differing).to_contain_text("0.1")
         # The table of metrics holds only the rows in view.
         curve = page.get_by_role("link", name="optimize/mmd", exact=True)
-        page.get_by_role("link", name="ensemble/train_loss", exact=True).hover()
-        for _ in range(20):
+        first = page.get_by_role("link", name="bc_both/train_loss", exact=True)
+        table = first.evaluate_handle(SCROLLING_ANCESTOR)
+        for _ in range(30):
             if not curve.count():
-                page.mouse.wheel(0, 200)
+                table.evaluate("table => table.scrollBy(0, 200)")
                 page.wait_for_timeout(500)
         curve.click()
         for name in names:
