@@ -10,6 +10,7 @@ from typing import Any
 
 from pipeline.envs.config import PRESET_IDS
 from pipeline.evaluation.labels import POLICIES
+from pipeline.evaluation.returns import score
 from pipeline.runtime import layout
 
 _EPISODES = 50
@@ -45,6 +46,5 @@ def score_exports(project: Path, task: str, seed: int, recorded: dict[str, Any])
         name: statistics.fmean(episode_return(act, episode) for episode in range(_EPISODES))
         for name, act in actors.items()
     }
-    span = returns["expert"] - returns["random"]
-    scores = {k: None if x is None else (x - returns["random"]) / span for k, x in returns.items()}
+    scores = {k: score(x, returns["random"], returns["expert"]) for k, x in returns.items()}
     return {"return": returns, "score": scores}

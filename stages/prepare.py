@@ -15,7 +15,6 @@ from pipeline.datasets.episodes import Episodes
 from pipeline.datasets.join import align
 from pipeline.datasets.load import load_sources
 from pipeline.datasets.sources import find_sources
-from pipeline.datasets.spaces import check_widths, encode_actions
 from pipeline.datasets.statistics import compute_statistics, constant_columns
 from pipeline.envs.config import SystemConfig
 from pipeline.methods.task_setup import settle_spaces, settle_termination
@@ -48,13 +47,11 @@ def main(stage: Stage) -> None:
     task = settle_spaces(stage.settings["task"], system, offline, expert)
 
     with blaming(offline_name):
-        check_widths(offline, task)
-        prepare.fit_to_task(offline := encode_actions(offline, task), task)
+        offline = prepare.encode_and_fit(offline, task)
         rng = np.random.default_rng(stage.seed("holdout"))
         train, holdout = prepare.split_holdout(offline, config.holdout, rng)
     with blaming(expert_name):
-        check_widths(expert, task)
-        prepare.fit_to_task(expert := encode_actions(expert, task), task)
+        expert = prepare.encode_and_fit(expert, task)
         rng = np.random.default_rng(stage.seed("expert"))
         pairs = prepare.draw_expert_rows(expert, config, rng)
     endings = Endings.of(offline, expert)

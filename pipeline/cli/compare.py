@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
-from ..evaluation.labels import MAIN_METRICS
+from ..evaluation.labels import main_metric
 from ..runtime import layout
 
 
@@ -53,9 +53,7 @@ def compare(
             raise UnderstudyError(f"no experiment is named {unknown[0]}. The newest are: {newest}")
         chosen = [x for x in chosen if any(x in found for found in matches.values())]
     known = {key for x in chosen for key in x.metrics}
-    if (
-        metric := metric or next((x for x in MAIN_METRICS if x in known), "score.milo")
-    ) not in known:
+    if (metric := metric or main_metric(known)) not in known:
         close = "".join(
             f"; did you mean {x}?" for x in difflib.get_close_matches(metric, known, n=1)
         )

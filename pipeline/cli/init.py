@@ -8,7 +8,7 @@ from typer import Argument
 
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
-from ..runtime.git import ensure_repository
+from ..runtime.git import ensure_repository, require_git
 from .project_files import PROJECT_FILES
 
 _PACKAGE = Path(__file__).parents[1]
@@ -38,8 +38,7 @@ def _is_in_the_way(target: Path, source: Path) -> bool:
 
 def init(folder: Annotated[Path, Argument(help="Where the project goes")]) -> None:
     """Lay out a git and DVC project in which `dvc repro` runs the main job. Never overwrites."""
-    if not shutil.which("git"):
-        raise UnderstudyError("DVC needs git, which is not installed")
+    require_git()
     files = {folder / place: source for place, source in _project_files().items()}
     if clashes := [str(x) for x, source in files.items() if _is_in_the_way(x, source)]:
         more = f" and {len(clashes) - 5} more" if len(clashes) > 5 else ""

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..core.errors import UnderstudyError
 from ..runtime import layout
 from ..runtime.console import run_command, say, warn
-from ..runtime.git import ensure_repository, git_output, stand_in_identity
+from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
 
 _CHECKOUT_FILES = ("pipeline", "tests", "benchmarks", ".ci", "README.md", "pyproject.toml")
@@ -21,8 +21,7 @@ _CHECKOUT_FILES = ("pipeline", "tests", "benchmarks", ".ci", "README.md", "pypro
 
 def _make_ready_for_dvc() -> None:
     """DVC needs a repository with a commit and an identity; a zip download has neither."""
-    if not shutil.which("git"):
-        raise UnderstudyError("DVC needs git, which is not installed")
+    require_git()
     os.environ.update(stand_in_identity())
     is_tracked = Path(".git").exists() or git_output("ls-files", "dvc.yaml")
     if not is_tracked or not git_output("rev-parse", "--verify", "HEAD"):

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.task import Task
 from .episodes import Array, Episodes
-from .prepare import fit_to_task
-from .spaces import check_widths, count_outside, encode_actions, looks_discrete
+from .prepare import encode_and_fit
+from .spaces import count_outside, looks_discrete
 from .statistics import constant_columns, moments
 
 
@@ -37,6 +37,5 @@ def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
         ),
     }
     if task:
-        check_widths(episodes, task)
-        fit_to_task(episodes := encode_actions(episodes, task), task)
+        episodes = encode_and_fit(episodes, task)
     return episodes.summary(horizon) | facts

@@ -9,7 +9,7 @@ from ..core.task import Task
 from ..core.types import Demonstrations, Transitions
 from .config import DataConfig
 from .episodes import Array, Episodes
-from .spaces import check_widths, count_outside
+from .spaces import check_widths, count_outside, encode_actions
 from .store import ColumnSource, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
@@ -33,6 +33,13 @@ def fit_to_task(episodes: Episodes, task: Task) -> None:
             f"{too_long} episodes are longer than the task's limit of {task.horizon} steps. "
             "They are not cut, and their returns are not counted. Are `timeouts` missing?"
         )
+
+
+def encode_and_fit(episodes: Episodes, task: Task) -> Episodes:
+    """`fit_to_task` for any task. Widths come first, so that messages speak of the user's file."""
+    check_widths(episodes, task)
+    fit_to_task(encoded := encode_actions(episodes, task), task)
+    return encoded
 
 
 def draw_expert_rows(episodes: Episodes, config: DataConfig, rng: np.random.Generator) -> Array:
@@ -86,7 +93,7 @@ def traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
 def column_sources(episodes: Episodes, rows: Array) -> dict[str, ColumnSource]:
     """The chosen rows, without rewards. A row is truncated if the next one does not continue it."""
     stops = np.zeros(len(episodes), bool)
-    stops[np.cumsum(episodes.lengths) - 1] = True
+    stops[episodes.last_rows] = True
     stops = stops[rows] | (np.diff(rows, append=-1) != 1)
     return {
         "observations": lambda block: episodes.observations[rows[block]],

@@ -1,5 +1,7 @@
 """How the rows of a result are named and ordered for people."""
 
+from collections.abc import Container
+
 LABELS = {
     "milo": "MILO",
     "bc_expert": "Cloning, expert pairs",
@@ -11,4 +13,8 @@ LABELS = {
 }
 POLICIES = ("milo", "bc_expert", "bc_offline", "bc_both")
 # Results are ranked by the first that they have. Scores need a simulator and the expert's return.
-MAIN_METRICS = ("score.milo", "return.milo", "imagined.mmd.milo")
+_MAIN_METRICS = ("score.milo", "return.milo", "imagined.mmd.milo")
+
+
+def main_metric(known: Container[str]) -> str:
+    return next((metric for metric in _MAIN_METRICS if metric in known), _MAIN_METRICS[0])

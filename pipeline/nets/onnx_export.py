@@ -17,7 +17,7 @@ _OPSET = 17
 def to_onnx(policy: NetPolicy) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete."""
     example, graph = torch.zeros(2, policy.config["observation_size"]), io.BytesIO()
-    # The tracing exporter is deprecated, but takes a tenth of the time and no further package.
+    # The tracing exporter is deprecated, but unlike its successor it needs no further package.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             copy.deepcopy(policy).cpu(),

@@ -8,11 +8,7 @@ from typing import Any
 
 from ..core.files import read_record
 from . import layout
-
-
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    nested = {key: merged(base[key], x) for key, x in changes.items() if isinstance(x, Mapping)}
-    return {**base, **changes, **nested}
+from .validation import overlay
 
 
 def adapted(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,5 +16,5 @@ def adapted(settings: Mapping[str, Any]) -> dict[str, Any]:
     if adaptations := result.pop("adaptations", None):
         traits = read_record(layout.DATA_SUMMARY).get("traits", [])
         for trait, changes in adaptations.items():
-            result = merged(result, changes) if trait in traits else result
+            result = overlay(result, changes) if trait in traits else result
     return result

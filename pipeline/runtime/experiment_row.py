@@ -24,7 +24,8 @@ __all__ = ["EXPERIMENT", "write_row"]
 
 def _origin_tags() -> dict[str, str]:
     """What the results were made from."""
-    supplied = read_record(layout.SETTINGS / "prepare.json")["sha256"]
+    settings = read_record(layout.SETTINGS / "prepare.json")
+    supplied = settings["sha256"]
     tags = {
         f"data.{role}.sha256": supplied.get(role) or file_digest(layout.COLLECTED / f"{role}.h5")
         for role in ("offline", "expert")
@@ -39,7 +40,7 @@ def _origin_tags() -> dict[str, str]:
         body for name, body in stage_bodies().items() if name not in ("validate", "plot", "report")
     ]
     code = {dep for body in bodies for dep in body.get("deps", ()) if dep.endswith(".py")}
-    own_code = read_record(layout.SETTINGS / "prepare.json").get("code")
+    own_code = settings.get("code")
     return tags | {"understudy.code": fingerprint(tree_digests(code), own_code)[:8]}
 
 

@@ -1,11 +1,17 @@
 """The little that Understudy asks of git. DVC experiments need a repository with a commit."""
 
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import UnderstudyError
+
+
+def require_git() -> None:
+    if not shutil.which("git"):
+        raise UnderstudyError("DVC needs git, which is not installed")
 
 
 def git_output(*arguments: str, folder: Path = Path()) -> str:

@@ -38,11 +38,11 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
-            merged[key] = _overlay(base[key], value)
+            merged[key] = overlay(base[key], value)
         elif value != AUTO or key not in base:
             merged[key] = value
     return merged
@@ -69,7 +69,7 @@ def validate(kind: type[C], source: Path, *layers: Mapping[str, Any]) -> C:
     """Lay each layer over the defaults. A later one wins, except where it says `auto`."""
     merged = defaults = kind().model_dump()
     for layer in layers:
-        merged = _overlay(merged, layer)
+        merged = overlay(merged, layer)
     try:
         return kind.model_validate(merged)
     except ValidationError as failure:

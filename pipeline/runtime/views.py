@@ -5,7 +5,7 @@ import json
 from mlflow import MlflowClient
 
 from ..evaluation.groups import varying_keys
-from ..evaluation.labels import MAIN_METRICS, POLICIES
+from ..evaluation.labels import POLICIES, main_metric
 from .store_location import VIEW
 
 _MAX_PARAMS, _RECENT_ROWS = 6, 200
@@ -17,7 +17,7 @@ def save_view(client: MlflowClient, experiment_id: str) -> None:
     differing = varying_keys([row.params for row in rows])
     params = list(dict.fromkeys(["task", "seed", *differing]))[:_MAX_PARAMS]
     known = {key for row in rows for key in row.metrics}
-    main = next((metric for metric in MAIN_METRICS if metric in known), MAIN_METRICS[0])
+    main = main_metric(known)
     metrics = [main.removesuffix("milo") + name for name in POLICIES]
     state = {
         "selectedColumns": [f"metrics.`{x}`" for x in metrics] + [f"params.`{x}`" for x in params],
