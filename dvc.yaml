@@ -377,6 +377,7 @@ stages:
       - pipeline/evaluation/config.py
       - pipeline/evaluation/monitor.py
       - pipeline/evaluation/returns.py
+      - pipeline/learners/actor_critic.py
       - pipeline/learners/config.py
       - pipeline/learners/critic.py
       - pipeline/learners/npg.py

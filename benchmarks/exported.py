@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pipeline.envs.config import PRESET_IDS
+from pipeline.envs.config import PRESET_IDS, PRESET_KWARGS
 from pipeline.evaluation.labels import POLICIES
 from pipeline.evaluation.returns import score
 from pipeline.runtime import layout
@@ -21,7 +21,7 @@ def score_exports(project: Path, task: str, seed: int, recorded: dict[str, Any])
     import gymnasium
     import onnxruntime
 
-    env = gymnasium.make(PRESET_IDS.get(task, task))
+    env = gymnasium.make(PRESET_IDS.get(task, task), **PRESET_KWARGS.get(task, {}))
     env.action_space.seed(seed)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

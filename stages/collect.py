@@ -18,7 +18,7 @@ from pipeline.runtime.stage import Stage, run_stage
 
 def collect(stage: Stage, task: Task, roles: list[str]) -> None:
     config = stage.config("collect", CollectConfig)
-    teachers = layout.TEACHERS / str(preset_named(task.env_id))
+    teachers = layout.TEACHERS / str(preset_named(stage.settings["task"]))
     check_teachers_fit(task, teachers)
 
     def record(role: str, source: Iterator[Step], total: int, unit: str) -> None:

@@ -16,10 +16,10 @@ every_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 @every_task
 def test_spaces_and_horizon_are_gymnasiums(task):
     with Simulator(task, 1, 0):
-        env = gymnasium.make(task.env_id)
+        env = gymnasium.make(task.env_id, **task.kwargs)
     assert env.observation_space.shape == (task.observation_size,)
-    assert tuple(env.action_space.low) == task.action_low
-    assert tuple(env.action_space.high) == task.action_high
+    assert tuple(env.action_space.low) == pytest.approx(task.action_low)
+    assert tuple(env.action_space.high) == pytest.approx(task.action_high)
     assert env.spec.max_episode_steps == task.horizon
 
 

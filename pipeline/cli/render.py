@@ -50,7 +50,8 @@ def render(
     camera = Camera(task, size, steps, seed, opengl_fault)
     films = {}
     if data.expert is None:
-        films["Expert"] = camera.film(read_expert(layout.TEACHERS / str(preset_named(task.env_id))))
+        teachers = layout.TEACHERS / str(preset_named(settings["task"]))
+        films["Expert"] = camera.film(read_expert(teachers))
     elif camera.can_replay:
         expert = load_sources(find_sources(as_list(data.expert), layout.workspace()), data)
         films["Recorded expert"] = camera.replay(

@@ -10,13 +10,24 @@ PRESET_IDS = {
     "hopper": "Hopper-v5",
     "walker2d": "Walker2d-v5",
     "halfcheetah": "HalfCheetah-v5",
+    "ant": "Ant-v5",
+    "humanoid": "Humanoid-v5",
     "pendulum": "Pendulum-v1",
+}
+# These observe only positions and velocities.
+PRESET_KWARGS = {
+    "ant": {"include_cfrc_ext_in_observation": False},
+    "humanoid": {
+        f"include_{part}_in_observation": False
+        for part in ("cinert", "cvel", "qfrc_actuator", "cfrc_ext")
+    },
 }
 
 
 def preset_named(task: str | None) -> str | None:
-    """The preset that has this name or this very Gymnasium id."""
-    return next((name for name, env_id in PRESET_IDS.items() if task in (name, env_id)), None)
+    """The preset that has this name, or that this very Gymnasium id makes without kwargs."""
+    by_id = {env_id: name for name, env_id in PRESET_IDS.items() if name not in PRESET_KWARGS}
+    return task if task in PRESET_IDS else by_id.get(task or "")
 
 
 class Bound(Config):

@@ -12,9 +12,10 @@ from ..core.seeds import derive_seed, make_generator
 from ..core.state import Memo, no_memo
 from ..core.task import Task
 from ..core.types import Step
-from .simulator import Simulator
+from .simulator import Simulator, is_mujoco
+from .workers import in_processes, single_threaded
 
-_SIDE_BY_SIDE = 64
+SIDE_BY_SIDE = 64
 
 
 class RandomPolicy:
@@ -36,6 +37,26 @@ class RandomPolicy:
         return self._low.lerp(self._high, draws), state
 
 
+def _play_share(
+    task: Task, policy: Policy, seed: int, sampled: bool, count: int, share: range
+) -> list[Step]:
+    """The policy always acts on `count` rows, so no episode depends on who plays the others."""
+    generator = make_generator(seed, "actions") if sampled else None
+    observations = torch.zeros(count, task.observation_size)
+    playing, steps, owners, state = torch.tensor(share), [], [], None
+    with Simulator(task, share, seed) as simulator, single_threaded():
+        while len(playing):
+            observations.index_copy_(0, playing, simulator.observations)
+            actions, state = policy.act(observations, generator, state)
+            steps.append(simulator.step(actions.index_select(0, playing)))
+            owners.append(playing)
+            if (ended := steps[-1].ended).any():
+                simulator.keep(~ended)
+                playing = playing[~ended]
+        joined, owner = Step.concatenate(steps), torch.cat(owners)
+        return [joined[(owner == episode).nonzero()[:, 0]] for episode in share]
+
+
 def play_in_batches(
     task: Task, policy: Policy, episodes: int, seed: int, sampled: bool, threads: int = 1
 ) -> Iterator[Callable[[], list[Step]]]:
@@ -44,22 +65,14 @@ def play_in_batches(
         policy = copy.deepcopy(policy).cpu()
 
     def batch(first: int) -> list[Step]:
-        stream = f"actions from {first}" if first else "actions"
-        generator = make_generator(seed, stream) if sampled else None
-        count = min(_SIDE_BY_SIDE, episodes - first)
-        playing, steps, owners, state = torch.arange(count), [], [], None
-        with Simulator(task, count, derive_seed(seed, f"from {first}"), threads) as simulator:
-            while len(playing):
-                actions, state = policy.act(simulator.observations, generator, state)
-                steps.append(simulator.step(actions))
-                owners.append(playing)
-                if not (going := ~steps[-1].ended).all():
-                    simulator.keep(going)
-                    playing, state = playing[going], None if state is None else state[going]
-        joined, owner = Step.concatenate(steps), torch.cat(owners)
-        return [joined[owner == episode] for episode in range(count)]
+        count = min(SIDE_BY_SIDE, episodes - first)
+        # Other simulators may hold what a fork cannot share, such as a GPU or a port.
+        cores = min(threads, count) if threads > 1 and is_mujoco(task) else 1
+        job = partial(_play_share, task, policy, derive_seed(seed, f"from {first}"), sampled, count)
+        shares = in_processes([partial(job, range(core, count, cores)) for core in range(cores)])
+        return [shares[episode % cores][episode // cores] for episode in range(count)]
 
-    return (partial(batch, first) for first in range(0, episodes, _SIDE_BY_SIDE))
+    return (partial(batch, first) for first in range(0, episodes, SIDE_BY_SIDE))
 
 
 def play(

@@ -16,21 +16,27 @@ from ..core.types import Step
 from .spaces import make_flat_env
 
 
-class Simulator(Stateful):
-    """`count` copies of a task, each with its own seed, on the CPU.
+def is_mujoco(task: Task) -> bool:
+    with make_flat_env(task) as env:
+        return isinstance(env.unwrapped, MujocoEnv)
 
-    MuJoCo releases the interpreter lock, so threads speed it up. They never change a result.
+
+class Simulator(Stateful):
+    """`count` copies of a task, each with its own seed, on the CPU. A range picks some of them.
+
+    Threads speed up MuJoCo's larger bodies, and never change a result.
     Its state is how each episode began and the actions since, which any seeded task can replay.
     """
 
-    def __init__(self, task: Task, count: int, seed: int, threads: int = 1):
+    def __init__(self, task: Task, count: int | range, seed: int, threads: int = 1):
         self._bounds = task.action_bounds()
-        self._envs = [make_flat_env(task) for _ in range(count)]
-        starts = [env.reset(seed=derive_seed(seed, str(i)))[0] for i, env in enumerate(self._envs)]
+        seeds = [derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)]
+        self._envs = [make_flat_env(task) for _ in seeds]
+        starts = [env.reset(seed=x)[0] for env, x in zip(self._envs, seeds, strict=True)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
-        self._episode_steps = torch.zeros(count, dtype=torch.long)
+        self._episode_steps = torch.zeros(len(seeds), dtype=torch.long)
         # Each episode's random state before its reset (None for the first), and its actions.
-        self._histories: list[tuple[Any, list[Any]]] = [(None, []) for _ in range(count)]
+        self._histories: list[tuple[Any, list[Any]]] = [(None, []) for _ in seeds]
         self._threads = threads if isinstance(self._envs[0].unwrapped, MujocoEnv) else 1
         self._pool = ThreadPoolExecutor(self._threads)
 

@@ -9,14 +9,16 @@ from torch import Tensor
 
 from ..core.task import HealthyRange, Task
 from ..core.types import Transitions
-from .config import PRESET_IDS, SystemConfig, preset_named
+from .config import PRESET_IDS, PRESET_KWARGS, SystemConfig, preset_named
 
 _HEIGHT, _PITCH, _ALL_BUT_HEIGHT = slice(0, 1), slice(1, 2), slice(1, None)
 
 
-def _gait_reward(steps: Transitions, speed_column: int, alive: float, effort: float) -> Tensor:
+def _gait_reward(
+    steps: Transitions, speed_column: int, alive: float, effort: float, pace: float = 1.0
+) -> Tensor:
     speed = (steps.observations[..., speed_column] + steps.next_observations[..., speed_column]) / 2
-    return speed + alive * ~steps.terminated - effort * steps.actions.square().sum(-1)
+    return pace * speed + alive * ~steps.terminated - effort * steps.actions.square().sum(-1)
 
 
 def _pendulum_reward(steps: Transitions) -> Tensor:
@@ -59,6 +61,28 @@ _PRESETS = (
         estimate_reward=partial(_gait_reward, speed_column=8, alive=0.0, effort=0.1),
     ),
     Task(
+        name="ant",
+        env_id=PRESET_IDS["ant"],
+        kwargs=PRESET_KWARGS["ant"],
+        observation_size=27,
+        action_low=(-1.0,) * 8,
+        action_high=(1.0,) * 8,
+        horizon=1000,
+        healthy=(HealthyRange(_HEIGHT, 0.2, 1.0),),
+        estimate_reward=partial(_gait_reward, speed_column=13, alive=1.0, effort=0.5),
+    ),
+    Task(
+        name="humanoid",
+        env_id=PRESET_IDS["humanoid"],
+        kwargs=PRESET_KWARGS["humanoid"],
+        observation_size=45,
+        action_low=(-0.4,) * 17,
+        action_high=(0.4,) * 17,
+        horizon=1000,
+        healthy=(HealthyRange(_HEIGHT, 1.0, 2.0),),
+        estimate_reward=partial(_gait_reward, speed_column=22, alive=5.0, effort=0.1, pace=1.25),
+    ),
+    Task(
         name="pendulum",
         env_id=PRESET_IDS["pendulum"],
         observation_size=3,
@@ -73,7 +97,7 @@ TASKS = {task.name: task for task in _PRESETS}
 
 def is_preset(task: Task) -> bool:
     """Kwargs may change a preset's spaces, reward and rule."""
-    return task.name in TASKS and not task.kwargs
+    return task.name in TASKS and task.kwargs == TASKS[task.name].kwargs
 
 
 def named_task(name: str | None, system: SystemConfig, recorded: Mapping[str, int]) -> Task | None:
@@ -85,5 +109,6 @@ def named_task(name: str | None, system: SystemConfig, recorded: Mapping[str, in
         return None
     from .spaces import describe  # Learning on a preset needs no Gymnasium.
 
-    task = describe(PRESET_IDS.get(name, name), system.kwargs, recorded)
+    kwargs = {**PRESET_KWARGS.get(name, {}), **system.kwargs}
+    task = describe(PRESET_IDS.get(name, name), kwargs, recorded)
     return replace(task, horizon=system.horizon or task.horizon)

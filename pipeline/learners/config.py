@@ -28,17 +28,29 @@ class CriticConfig(Config):
     weight_decay: NonNegative = 0.0
 
 
-class NPGConfig(Config):
+class ActorCriticConfig(Config):
     discount: Decay = 0.99
     trace_decay: Fraction = 0.95  # GAE's lambda
+    min_log_std: LogStd = -2.0
+    critic: CriticConfig = CriticConfig()
+
+
+class NPGConfig(ActorCriticConfig):
     kl_first: Positive = 0.05  # the step's size as a KL divergence, falling linearly...
     kl_last: Positive = 0.005  # ...to this
     cg_steps: Count = 10
     damping: Positive = 1e-2
     fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
-    min_log_std: LogStd = -2.0
     cloning_weight: NonNegative = 0.1  # of the demonstrations' mean log-likelihood
-    critic: CriticConfig = CriticConfig()
+
+
+class PPOConfig(ActorCriticConfig):
+    learning_rate: Positive = 5e-4  # falls linearly to zero
+    epochs: Count = 8
+    batch_size: BatchSize = 512
+    clip: Positive = 0.2
+    max_gradient_norm: Positive = 0.5
+    critic: CriticConfig = CriticConfig(steps=100, batch_size=256)
 
 
 class WarmstartConfig(CloningConfig):

@@ -9,13 +9,11 @@ from torch.nn.utils import parameters_to_vector
 
 from ..core.errors import UnderstudyError
 from ..core.seeds import random_subset
-from ..core.state import Stateful
-from ..core.types import Demonstrations, Metrics, Rollout
-from ..maths.advantages import generalised_advantages, standardise
+from ..core.types import Demonstrations
 from ..maths.linear import conjugate_gradient
 from ..nets.policy import NetPolicy
+from .actor_critic import ActorCritic
 from .config import NPGConfig
-from .critic import Critic
 
 _MAX_EXPERT_ROWS = 4096
 
@@ -39,10 +37,8 @@ def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor]
     return product
 
 
-class NPG(Stateful):
+class NPG(ActorCritic):
     """With `demonstrations`, their log-likelihood joins the objective as the cloning term."""
-
-    changing = ("policy", "critic", "_generator")
 
     def __init__(
         self,
@@ -51,37 +47,18 @@ class NPG(Stateful):
         generator: torch.Generator,
         demonstrations: Demonstrations | None = None,
     ):
-        self.policy = policy
-        self._config, self._generator, self._demonstrations = config, generator, demonstrations
-        size = policy.config["observation_size"]
-        self.critic = Critic(size, policy.inputs, config.discount, config.critic, generator)
+        super().__init__(policy, config, generator)
+        self._config, self._demonstrations = config, demonstrations
 
-    def update(self, rollout: Rollout, progress: float) -> Metrics:
-        config = self._config
-        values = self.critic(rollout.observations)
-        advantages = generalised_advantages(
-            rollout.rewards,
-            values,
-            self.critic(rollout.next_observations),
-            rollout.terminated,
-            rollout.truncated,
-            config.discount,
-            config.trace_decay,
-        )
-        observations = rollout.observations.flatten(0, 1)
-        objective = self._objective(
-            observations, rollout.unclipped_actions.flatten(0, 1), advantages.flatten()
-        )
-        kl = config.kl_first + progress * (config.kl_last - config.kl_first)
-        self._ascend(objective, observations, kl)
-        return {
-            "value_loss": self.critic.regress(observations, (values + advantages).flatten()),
-            **self.policy.exploration(observations),
-        }
+    def _improve(
+        self, observations: Tensor, actions: Tensor, advantages: Tensor, progress: float
+    ) -> None:
+        kl = self._config.kl_first + progress * (self._config.kl_last - self._config.kl_first)
+        self._ascend(self._objective(observations, actions, advantages), observations, kl)
 
     def _objective(self, observations: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
         likelihood = self.policy.log_likelihood
-        surrogate = (likelihood(observations, actions) * standardise(advantages)).mean()
+        surrogate = (likelihood(observations, actions) * advantages).mean()
         expert = self._demonstrations
         if expert is None or not expert.has_actions or self._config.cloning_weight == 0:
             return surrogate
@@ -109,4 +86,3 @@ class NPG(Stateful):
         with torch.no_grad():
             for parameter, change in zip(parameters, _split_like(step, parameters), strict=True):
                 parameter += change
-        self.policy.limit_log_std(config.min_log_std)

@@ -9,11 +9,10 @@ from ..core.seeds import derive_seed
 from ..core.state import Memo, no_memo
 from ..core.task import Task
 from ..core.types import Step
-from ..envs.play import play
+from ..envs.play import SIDE_BY_SIDE, play
 from ..nets.policy import GaussianPolicy
 
 CARD = "teachers.json"
-_EPISODES_AT_ONCE = 32
 
 
 def read_expert(folder: Path) -> GaussianPolicy:
@@ -42,7 +41,7 @@ def offline_episodes(
     for place, behaviour in enumerate(behaviours, start=1):
         policy = GaussianPolicy.load(folder / behaviour["file"])
         while (missing := steps * place // len(behaviours) - total) > 0:
-            count = min(_EPISODES_AT_ONCE, max(1, round(missing / behaviour["length"])))
+            count = min(SIDE_BY_SIDE, max(1, round(missing / behaviour["length"])))
             batch_seed = derive_seed(seed, f"after {total}")
             for episode in play(
                 task, policy, count, batch_seed, sampled=True, threads=threads, memo=memo

@@ -1,4 +1,4 @@
-"""Teachers: natural policy gradient on the real simulator and its true reward."""
+"""Teachers: an on-policy learner on the real simulator and its true reward."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from ..core.state import Training
 from ..core.task import Task
 from ..core.types import Metrics
 from ..learners.npg import NPG
+from ..learners.ppo import PPO
 from ..nets.policy import GaussianPolicy
 from .on_policy import collect_rollout, on_policy_step
 from .teacher_config import TeacherConfig
@@ -24,7 +25,11 @@ class TeacherTraining(Training):
         self._generator = make_generator(seed, "teacher")
         self.policy = GaussianPolicy.for_task(task, config.hidden, self._generator)
         self.policy.reset_log_std(config.log_std)
-        self._learner = NPG(self.policy, config.npg, self._generator)
+        self._learner = (
+            PPO(self.policy, config.ppo, self._generator)
+            if config.learner == "ppo"
+            else NPG(self.policy, config.npg, self._generator)
+        )
         self._iteration = 0
 
     def steps(self) -> Iterator[Metrics]:

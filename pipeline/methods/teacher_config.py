@@ -1,7 +1,9 @@
 """Settings of teacher training."""
 
+from typing import Literal
+
 from ..core.config import Config, Count, Fraction, Whole, Widths
-from ..learners.config import CriticConfig, LogStd, NPGConfig
+from ..learners.config import CriticConfig, LogStd, NPGConfig, PPOConfig
 
 
 class TeacherConfig(Config):
@@ -11,6 +13,8 @@ class TeacherConfig(Config):
     hidden: Widths = [64, 64]
     log_std: LogStd = -0.5
     snapshot_every: Count = 5
+    learner: Literal["npg", "ppo"] = "npg"
+    ppo: PPOConfig = PPOConfig()
     npg: NPGConfig = NPGConfig(
         discount=0.995,
         trace_decay=0.97,

@@ -2,7 +2,7 @@
 #   ./run dvc repro stages/teachers/dvc.yaml:ship@walker2d
 stages:
   train:
-    foreach: &tasks [hopper, walker2d, halfcheetah, pendulum]
+    foreach: &tasks [hopper, walker2d, halfcheetah, ant, humanoid, pendulum]
     do:
       wdir: ../..
       cmd: python -m stages.teachers.train ${item}
@@ -24,9 +24,11 @@ stages:
         - pipeline/envs/simulator.py
         - pipeline/envs/spaces.py
         - pipeline/envs/tasks.py
+        - pipeline/learners/actor_critic.py
         - pipeline/learners/config.py
         - pipeline/learners/critic.py
         - pipeline/learners/npg.py
+        - pipeline/learners/ppo.py
         - pipeline/maths/advantages.py
         - pipeline/maths/linear.py
         - pipeline/methods/on_policy.py

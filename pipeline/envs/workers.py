@@ -1,0 +1,57 @@
+"""Work on several cores. Threads would not do: most of a Gymnasium step holds Python's lock."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+T = TypeVar("T")
+_jobs: Sequence[Callable[[], object]] = ()  # Set only in a worker.
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Torch's idle threads spin, and would take the cores from the workers."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _start_worker(jobs: Sequence[Callable[[], object]]) -> None:
+    global _jobs
+    _jobs = jobs
+    torch.set_num_threads(1)  # A fork inherits torch's thread pool without its threads.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _run_job(index: int) -> bytes:
+    # The pool's own pickler would send tensors through shared memory, which containers limit.
+    return pickle.dumps(_jobs[index]())
+
+
+def in_processes(jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """The first job runs here, and each other one in a fork that ends if this process is killed."""
+    if len(jobs) == 1:
+        return [jobs[0]()]
+    context = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(len(jobs) - 1, context, _start_worker, (jobs,)) as pool:
+        others = pool.map(_run_job, range(1, len(jobs)))
+        return [jobs[0](), *map(pickle.loads, others)]
