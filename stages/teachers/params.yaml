@@ -28,7 +28,7 @@ humanoid:
   seed: 0
   train:
     learner: ppo
-    iterations: 1700
+    iterations: 1300
     rollout_steps: 128
     hidden: [128, 128]
     log_std: -1.0
