@@ -63,6 +63,7 @@ stages:
       - pipeline/envs/simulator.py
       - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
+      - pipeline/envs/workers.py
       - pipeline/evaluation/returns.py
       - pipeline/methods/collection.py
       - pipeline/nets/mlp.py
@@ -374,6 +375,7 @@ stages:
       - pipeline/envs/simulator.py
       - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
+      - pipeline/envs/workers.py
       - pipeline/evaluation/config.py
       - pipeline/evaluation/monitor.py
       - pipeline/evaluation/returns.py
@@ -387,6 +389,7 @@ stages:
       - pipeline/methods/milo.py
       - pipeline/methods/milo_config.py
       - pipeline/methods/on_policy.py
+      - pipeline/methods/selection.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -496,6 +499,7 @@ stages:
       - data/models/ensemble.safetensors
       - data/models/threshold.json
       - data/models/policy.safetensors
+      - data/models/checkpoints
       - data/models/baselines
       - stages/evaluate.py
       - pipeline/core/config.py
@@ -524,9 +528,11 @@ stages:
       - pipeline/envs/simulator.py
       - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
+      - pipeline/envs/workers.py
       - pipeline/evaluation/config.py
       - pipeline/evaluation/imagined.py
       - pipeline/evaluation/labels.py
+      - pipeline/evaluation/oracle.py
       - pipeline/evaluation/returns.py
       - pipeline/maths/kernels.py
       - pipeline/nets/fit.py
@@ -537,6 +543,7 @@ stages:
       - pipeline/rewards/config.py
       - pipeline/rewards/space.py
       - pipeline/runtime/adaptation.py
+      - pipeline/runtime/checkpoints.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
       - pipeline/runtime/digests.py

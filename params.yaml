@@ -2,7 +2,7 @@
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
 # Any other value always wins. docs/parameters.md has more keys.
 
-# hopper, walker2d, halfcheetah or pendulum; a Gymnasium id; your own module:name;
+# hopper, walker2d, halfcheetah, ant, humanoid or pendulum; a Gymnasium id; your own module:name;
 # or null if there is no simulator. docs/system.md has examples.
 task: halfcheetah
 preset: default             # or original: the published settings, which take hours
@@ -43,6 +43,7 @@ collect:
 
 ensemble:
   members: auto             # [4]
+  held_out: auto            # further members, which only judge checkpoints [1]
   hidden: auto              # layer widths [[128, 128, 128]]
   steps: auto               # [6000]
 
@@ -55,20 +56,20 @@ warmstart:
   log_std: auto             # exploration noise that optimisation starts with [-1.0]
 
 reward:
-  kind: auto                # mmd, or nearest: closeness to the nearest expert pair [mmd]
+  kind: auto                # mixed; or for ablations mmd, nearest or constant [mixed]
   input: auto               # what is matched: s, sa, ss or sas [sa]
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:
-  iterations: auto          # [150]
+  iterations: auto          # [200]
   inner_steps: auto         # policy steps per iteration [1]
-  checkpoint_every: 10
+  checkpoint_every: 10      # one of these checkpoints is selected, without the simulator
   imagination:
     episodes: auto          # imagined side by side [256]
     steps: auto             # per episode and policy step [48]
-    noise: auto             # shakes imagined steps where the members disagree [0.0]
+    noise: auto             # shakes steps where the members disagree; 4 if the system can fall [0.0]
   npg:
-    cloning_weight: auto    # pull towards the expert's actions [0.1]
+    cloning_weight: auto    # pull towards the expert's actions; it fades to 0 [0.1]
 
 monitor:
   every: 0                  # log real returns every so many iterations; never changes the result
@@ -81,4 +82,5 @@ baselines:
 
 evaluate:
   episodes: 50
+  oracle_episodes: 4        # per checkpoint, to report the best by real return; 0 skips that
   expert_return: null       # the return that scores 1; null takes the expert data's mean

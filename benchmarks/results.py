@@ -91,8 +91,8 @@ def main() -> None:
 
     print(f"{args.name}: mean (seeds {', '.join(map(str, args.seeds))})")
     for key, label in LABELS.items():
-        print(row(f"{label}, score", [run["score"][key] for run in runs], "z.2f"), end="; ")
-        print(row("return", [run["return"][key] for run in runs], "z.0f"))
+        print(row(f"{label}, score", [run["score"].get(key) for run in runs], "z.2f"), end="; ")
+        print(row("return", [run["return"].get(key) for run in runs], "z.0f"))
     print(row("Coverage ratio", [run["coverage"]["ratio"] for run in runs], ".2f"))
     print(row("Minutes", [run["minutes"] for run in runs], ".1f"))
     print(row("Largest process, GB", [run["gigabytes"] for run in runs], ".2f"))

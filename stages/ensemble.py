@@ -18,9 +18,13 @@ def main(stage: Stage) -> None:
     holdout = read_batch(layout.HOLDOUT, Transitions, stage.device)
     statistics = Statistics.load(layout.STATISTICS)
 
-    model = Ensemble.for_data(statistics, config, stage.weights_generator("model")).to(stage.device)
+    everyone = config.model_copy(update={"members": config.members + config.held_out})
+    model = Ensemble.for_data(statistics, everyone, stage.weights_generator("model")).to(
+        stage.device
+    )
     training = train_ensemble(model, train, holdout, config, stage.generator("batches"))
     stage.train("ensemble", training, config.steps)
+    model = model.hold_out(config.held_out)
     model.save(layout.ENSEMBLE)
 
     errors = open_loop_errors(model, holdout, stage.generator("windows"))

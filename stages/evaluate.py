@@ -1,5 +1,7 @@
 """Measure the delivered policy and the baselines in the real simulator, or else in the model."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from pipeline.core.files import read_record
@@ -10,43 +12,65 @@ from pipeline.envs.play import RandomPolicy, play_in_batches
 from pipeline.evaluation.config import EvaluateConfig
 from pipeline.evaluation.imagined import DIAGNOSTICS, imagine
 from pipeline.evaluation.labels import LABELS, POLICIES
+from pipeline.evaluation.oracle import oracle_pick
 from pipeline.evaluation.returns import Returns, score
 from pipeline.nets.policy import NetPolicy, read_policy
-from pipeline.rewards.config import RewardConfig
 from pipeline.runtime import layout
-from pipeline.runtime.console import with_progress
+from pipeline.runtime.checkpoints import saved_iterations
+from pipeline.runtime.console import say, with_progress
+from pipeline.runtime.digests import file_digest
 from pipeline.runtime.prepared_task import load_task
 from pipeline.runtime.stage import Stage, run_stage
 from stages.imagination import Imagination
 
 
+def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
+    """The iterations of the delivered policy, the last one and the oracle's pick."""
+    config, saved = stage.config("evaluate", EvaluateConfig), saved_iterations(layout.CHECKPOINTS)
+    delivered = [i for i, path in saved.items() if file_digest(path) == file_digest(layout.POLICY)]
+    if not delivered or not config.oracle_episodes:
+        return {}
+    picks = {"milo": delivered[-1], "milo_last": max(saved)}
+    say("evaluate: looking for the checkpoint with the best real return, to report it")
+    picks["milo_oracle"] = oracle_pick(
+        saved,
+        list(picks.values()),
+        screen=lambda i: returns(saved[i], min(config.oracle_episodes, config.episodes)).mean,
+        measure=lambda i: returns(saved[i], config.episodes).mean,
+    )
+    return picks
+
+
 def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
     count = stage.config("evaluate", EvaluateConfig).episodes
+    known: dict[str, Returns] = {}
 
-    def measure(name: str, sampled: bool) -> Returns:
-        policy = policies.get(name) or RandomPolicy(task)
-        batches = play_in_batches(task, policy, count, stage.seed("starts"), sampled, stage.threads)
-        return Returns.measure(batches, stage.remember, f"{name}/{sampled}")
+    def measure(path: Path | None, episodes: int = count, sampled: bool = False) -> Returns:
+        if (key := f"{path and file_digest(path)}/{episodes}/{sampled}") not in known:
+            policy, seed = read_policy(path) if path else RandomPolicy(task), stage.seed("starts")
+            batches = play_in_batches(task, policy, episodes, seed, sampled, stage.threads)
+            known[key] = Returns.measure(batches, stage.remember, key)
+        return known[key]
 
-    runs = [(name, sampled) for name in policies for sampled in (False, True)]
-    measured = {
-        (name, sampled): measure(name, sampled)
-        for name, sampled in with_progress("evaluate", runs, len(runs), "policy")
-    }
-    random = measure("random", sampled=True).mean
+    greedy, sampled = {}, {}
+    for name in with_progress("evaluate", policies, len(policies), "policy"):
+        greedy[name] = measure(layout.policy_path(name))
+        sampled[name] = measure(layout.policy_path(name), sampled=True)
+    picks, saved = checkpoint_picks(stage, measure), saved_iterations(layout.CHECKPOINTS)
+    greedy |= {name: measure(saved[iteration]) for name, iteration in picks.items()}
+    random = measure(None, sampled=True).mean
     return {
-        "return": {name: measured[name, False].mean for name in policies} | {"random": random},
-        "standard_error": {name: measured[name, False].standard_error for name in policies},
-        "length": {name: measured[name, False].length for name in policies},
-        "sampled_return": {name: measured[name, True].mean for name in policies},
+        "return": {name: x.mean for name, x in greedy.items()} | {"random": random},
+        "standard_error": {name: x.standard_error for name, x in greedy.items()},
+        "length": {name: x.length for name, x in greedy.items()},
+        "sampled_return": {name: x.mean for name, x in sampled.items()},
+        "iteration": picks,
     }
 
 
 def imagined_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
     world, config = Imagination(task, "cpu"), ImaginationConfig(expert_starts=0.0)
-    # The same yardstick for every experiment on this data, whatever reward it trained with.
-    reward = RewardConfig(input="sa" if world.expert.has_actions else "s")
-    space = world.space(reward, stage.weights_generator("features"))
+    space = world.yardstick(stage.weights_generator("features"))
     steps = min(config.horizon, task.horizon)
 
     def measure(name: str) -> Metrics:

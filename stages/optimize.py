@@ -1,11 +1,11 @@
-"""Optimise the policy inside the learned model."""
+"""Optimise the policy inside the learned model, and select a checkpoint there."""
 
-from functools import partial
-
+from pipeline.core.types import Metrics
 from pipeline.evaluation.config import MonitorConfig
 from pipeline.evaluation.monitor import Monitor
 from pipeline.methods.milo import Milo
 from pipeline.methods.milo_config import OptimizeConfig
+from pipeline.methods.selection import selection_score
 from pipeline.nets.policy import read_policy
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
@@ -27,10 +27,24 @@ def main(stage: Stage) -> None:
     )
     monitor_config = stage.config("monitor", MonitorConfig)
     monitor = Monitor(task, space, monitor_config, stage.seed("monitor"), stage.threads)
+    yardstick, selection = world.yardstick(stage.generator("yardstick")), config.selection
+
+    def measure(iteration: int) -> Metrics:
+        metrics = monitor.measure(milo.policy, iteration)
+        if iteration % config.checkpoint_every == 0 or iteration == config.iterations:
+            # Every checkpoint meets the same start states and the same noise.
+            draws, imagination = stage.generator("trial"), config.imagination
+            trial = world.trial_env(selection.episodes, imagination.noise, draws)
+            steps = min(imagination.horizon, task.horizon)
+            metrics["selection_score"] = selection_score(
+                trial, milo.policy, yardstick, steps, selection.distrust
+            )
+        return metrics
+
     checkpoints = Checkpoints(layout.CHECKPOINTS, config.checkpoint_every, stage.folder)
-    watched = Watched(milo, milo.policy, checkpoints, partial(monitor.measure, milo.policy))
-    stage.train("optimize", watched, config.iterations)
-    milo.policy.save(layout.POLICY)
+    stage.train("optimize", Watched(milo, milo.policy, checkpoints, measure), config.iterations)
+    selected = read_policy(layout.CHECKPOINTS / "selected.safetensors")
+    (milo.policy if selection.rule == "last" else selected).save(layout.POLICY)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..core.config import BatchSize, Config, Count, Fraction, NonNegative, Positive, Widths
+from ..core.config import BatchSize, Config, Count, Fraction, NonNegative, Positive, Whole, Widths
 from ..core.statistics import Spread
 
 MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
@@ -12,6 +12,8 @@ MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
 
 class EnsembleConfig(Config):
     members: Annotated[Count, Field(ge=2, le=64)] = 4  # disagreement takes two
+    # Further members, which the policy never trains in. They judge its checkpoints.
+    held_out: Annotated[Whole, Field(le=64)] = 1
     hidden: Widths = [128, 128, 128]
     activation: Literal["silu", "relu"] = "silu"
     spread: Spread = "std"  # what inputs and targets are divided by
@@ -36,7 +38,7 @@ class ImaginationConfig(Config):
     episodes: BatchSize = 256  # imagined side by side; they go on from one update to the next
     steps: Count = 48  # per episode and update
     horizon: Count = 400  # or the task's own time limit, if that is shorter
-    expert_starts: Fraction = 0.15  # the others start at recorded first states
+    expert_starts: Fraction = 0.5  # the others start at recorded first states
     # Each imagined step is shaken by this many standard deviations of the members' predictions.
     # A policy must then keep its balance wherever the model may be wrong.
     noise: NonNegative = 0.0

@@ -32,6 +32,7 @@ class Ensemble(StoredModule):
         hidden: Sequence[int],
         activation: Activation,
         generator: torch.Generator,
+        held_out: int = 0,
     ):
         super().__init__(
             observation_size=observation_size,
@@ -39,12 +40,14 @@ class Ensemble(StoredModule):
             members=members,
             hidden=list(hidden),
             activation=activation,
+            **({"held_out": held_out} if held_out else {}),
         )
         self.observations = Normaliser(observation_size)
         self.actions = Normaliser(action_size)
         self.changes = Normaliser(observation_size)
         sizes = [observation_size + action_size, *hidden, observation_size]
         self.net = MLP(sizes, activation, generator, members)
+        self.held_out_net = MLP(sizes, activation, generator, held_out) if held_out else None
         for low, high in (("floor", "ceiling"), ("input_low", "input_high")):
             self.register_buffer(low, torch.full((observation_size,), -math.inf))
             self.register_buffer(high, torch.full((observation_size,), math.inf))
@@ -69,6 +72,18 @@ class Ensemble(StoredModule):
     def members(self) -> int:
         return int(self.config["members"])
 
+    def hold_out(self, count: int) -> Self:
+        """A copy whose last `count` members only `HeldOutDynamics` can reach."""
+        kept, weights = self.members - count, self.state_dict()
+        for name, stack in self.net.state_dict().items():
+            weights[f"net.{name}"] = stack[:kept]
+            if count:
+                weights[f"held_out_net.{name}"] = stack[kept:]
+        config = self.config | {"members": kept, "held_out": count}
+        model = type(self)(**config, generator=torch.Generator()).to(self.floor.device)
+        model.load_state_dict(weights)
+        return model
+
     def inputs(self, observations: Tensor, actions: Tensor) -> Tensor:
         return torch.cat([self.observations(observations), self.actions(actions)], -1)
 
@@ -76,10 +91,11 @@ class Ensemble(StoredModule):
         return observations.clamp(self.floor, self.ceiling)
 
     @torch.no_grad()
-    def advance(self, observations: Tensor, actions: Tensor) -> Tensor:
+    def advance(self, observations: Tensor, actions: Tensor, net: MLP | None = None) -> Tensor:
         """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
+        net = net or self.net
         inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions)
-        outputs = self.net(inputs.expand(self.members, -1, -1))
+        outputs = net(inputs.expand(len(net.biases[0]), -1, -1))
         return self.saturate(observations + self.changes.invert(outputs))
 
     def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,3 +103,16 @@ class Ensemble(StoredModule):
         successors = self.advance(observations, actions)
         changes = self.changes.rescale(successors - observations)
         return successors, largest_pairwise_distance(changes)
+
+
+class HeldOutDynamics:
+    """Only held-out members play. The others follow in `predict`, and give the disagreement."""
+
+    def __init__(self, model: Ensemble):
+        self._model, self.saturate = model, model.saturate
+        self.members = int(model.config["held_out"])
+
+    def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        others, disagreement = self._model.predict(observations, actions)
+        held_out = self._model.advance(observations, actions, self._model.held_out_net)
+        return torch.cat([held_out, others]), disagreement

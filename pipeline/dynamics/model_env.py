@@ -64,9 +64,9 @@ class ModelEnv(Stateful):
     def step(self, actions: Tensor) -> Step:
         actions = actions.clamp(*self._bounds)
         predictions, disagreement = self._model.predict(self.observations, actions)
-        successors = self._model.saturate(
-            predictions[self._members, self._slots] + self._noise(predictions)
-        )
+        successors = predictions[self._members, self._slots]
+        if self._config.noise:
+            successors = self._model.saturate(successors + self._noise(predictions))
         # Written so that NaN counts as diverged. The last sound state stands in for the successor.
         diverged = ~(successors.norm(dim=1) <= self._norm_limit)
         terminated = self._task.terminated(successors)

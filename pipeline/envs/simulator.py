@@ -30,7 +30,9 @@ class Simulator(Stateful):
 
     def __init__(self, task: Task, count: int | range, seed: int, threads: int = 1):
         self._bounds = task.action_bounds()
-        seeds = [derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)]
+        seeds = [
+            derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)
+        ]
         self._envs = [make_flat_env(task) for _ in seeds]
         starts = [env.reset(seed=x)[0] for env, x in zip(self._envs, seeds, strict=True)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)

@@ -13,6 +13,7 @@ Curve = Sequence[Mapping[str, float]]
 _OPTIMISATION_PANELS = {
     "Imagined reward per step": ("reward", "imitation_reward", "penalty"),
     "Squared MMD from the expert": ("mmd", "penalised_mmd", "real_mmd", "real_sampled_mmd"),
+    "Selection score (held-out model)": ("selection_score",),
     "Disagreement / threshold": ("uncertainty",),
     "Episode length": ("length", "real_length", "real_sampled_length"),
     "Task reward per imagined step (logged only)": ("task_reward",),
@@ -39,7 +40,7 @@ def _lines(axes: Axes, curve: Curve, x: str, columns: Sequence[str], **labels: s
 
 
 def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
-    figure = Figure(figsize=(7, 3.2), layout="constrained")
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.add_subplot()
     if imagined := metrics.get("imagined"):
         distances = {LABELS[name]: mmd for name, mmd in imagined["mmd"].items()}
@@ -48,7 +49,7 @@ def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
         axes.invert_yaxis()
         axes.set(title=NOT_MEASURED, xlabel="Squared MMD from the expert, inside the model")
         return figure
-    names = [name for name in LABELS if metrics["return"][name] is not None]
+    names = [name for name in LABELS if metrics["return"].get(name) is not None]
     errors = metrics["standard_error"]
     colours = ["C0" if n == "milo" else "C1" if n in errors else "lightgrey" for n in names]
     bars = axes.barh(

@@ -4,6 +4,8 @@ from collections.abc import Container
 
 LABELS = {
     "milo": "MILO",
+    "milo_last": "MILO, last iteration",
+    "milo_oracle": "MILO, oracle's pick",
     "bc_expert": "Cloning, expert pairs",
     "bc_offline": "Cloning, offline data",
     "bc_both": "Cloning, both",

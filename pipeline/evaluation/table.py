@@ -37,6 +37,16 @@ def _diagnostics(metrics: Mapping[str, Any]) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
+def _picks(metrics: Mapping[str, Any]) -> list[str]:
+    if "milo_oracle" not in (picks := metrics.get("iteration", {})):
+        return []
+    return [
+        "",
+        f"MILO is iteration {picks['milo']} of {picks['milo_last']}, selected without the "
+        f"simulator. The oracle's pick ({picks['milo_oracle']}) is by real return.",
+    ]
+
+
 def result_table(metrics: Mapping[str, Any]) -> str:
     if "imagined" in metrics:
         return _diagnostics(metrics)
@@ -50,5 +60,7 @@ def result_table(metrics: Mapping[str, Any]) -> str:
             _cell(metrics["sampled_return"].get(name), "z.0f"),
         )
         for name, label in LABELS.items()
+        if name in metrics["return"]
     ]
-    return "\n".join("  {:<22}{:>7}{:>9}{:>6}{:>9}".format(*row) for row in rows)
+    lines = ["{:<22}{:>7}{:>9}{:>6}{:>9}".format(*row) for row in rows]
+    return "\n".join(f"  {line}".rstrip() for line in lines + _picks(metrics))

@@ -4,7 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..core.config import BatchSize, Config, Count, Decay, Fraction, NonNegative, Positive, Widths
+from ..core.config import (
+    BatchSize,
+    Config,
+    Count,
+    Decay,
+    Fraction,
+    NonNegative,
+    Positive,
+    Whole,
+    Widths,
+)
 
 LogStd = Annotated[float, Field(ge=-10, le=2)]
 
@@ -42,6 +52,7 @@ class NPGConfig(ActorCriticConfig):
     damping: Positive = 1e-2
     fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
     cloning_weight: NonNegative = 0.1  # of the demonstrations' mean log-likelihood
+    cloning_fade: Fraction = 0.0  # the share of that weight that is gone by the last iteration
 
 
 class PPOConfig(ActorCriticConfig):
@@ -54,6 +65,7 @@ class PPOConfig(ActorCriticConfig):
 
 
 class WarmstartConfig(CloningConfig):
+    steps: Whole = 1500  # 0 starts from random weights
     log_std: LogStd = -1.0  # replaces the cloned one, so that optimisation explores
 
 

@@ -53,19 +53,24 @@ class NPG(ActorCritic):
     def _improve(
         self, observations: Tensor, actions: Tensor, advantages: Tensor, progress: float
     ) -> None:
-        kl = self._config.kl_first + progress * (self._config.kl_last - self._config.kl_first)
-        self._ascend(self._objective(observations, actions, advantages), observations, kl)
+        config = self._config
+        kl = config.kl_first + progress * (config.kl_last - config.kl_first)
+        cloning_weight = config.cloning_weight * (1 - progress * config.cloning_fade)
+        objective = self._objective(observations, actions, advantages, cloning_weight)
+        self._ascend(objective, observations, kl)
 
-    def _objective(self, observations: Tensor, actions: Tensor, advantages: Tensor) -> Tensor:
+    def _objective(
+        self, observations: Tensor, actions: Tensor, advantages: Tensor, cloning_weight: float
+    ) -> Tensor:
         likelihood = self.policy.log_likelihood
         surrogate = (likelihood(observations, actions) * advantages).mean()
         expert = self._demonstrations
-        if expert is None or not expert.has_actions or self._config.cloning_weight == 0:
+        if expert is None or not expert.has_actions or cloning_weight == 0:
             return surrogate
         if len(expert) > _MAX_EXPERT_ROWS:
             expert = expert[random_subset(len(expert), _MAX_EXPERT_ROWS, self._generator)]
         cloning = likelihood(expert.observations, expert.actions).mean()
-        return surrogate + self._config.cloning_weight * cloning
+        return surrogate + cloning_weight * cloning
 
     def _ascend(self, objective: Tensor, observations: Tensor, kl: float) -> None:
         config = self._config

@@ -36,4 +36,11 @@ def nearest_distances(points: Tensor, anchors: Tensor) -> Tensor:
 def largest_pairwise_distance(points: Tensor) -> Tensor:
     """(M, N, D) -> (N,): how far apart the two most distant of M points are."""
     first, second = torch.triu_indices(len(points), len(points), 1, device=points.device)
-    return (points[first] - points[second]).square_().sum(-1).amax(0).sqrt_()
+    return (
+        points.index_select(0, first)
+        .sub_(points.index_select(0, second))
+        .square_()
+        .sum(-1)
+        .amax(0)
+        .sqrt_()
+    )

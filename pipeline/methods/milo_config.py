@@ -1,14 +1,23 @@
 """Settings of MILO's policy optimisation."""
 
-from ..core.config import Config, Count, Decay
+from typing import Literal
+
+from ..core.config import BatchSize, Config, Count, Decay, Fraction
 from ..dynamics.config import ImaginationConfig
 from ..learners.config import NPGConfig
 
 
+class SelectionConfig(Config):
+    rule: Literal["imagined", "last"] = "imagined"  # which checkpoint is delivered
+    episodes: BatchSize = 64  # imagined for each checkpoint
+    distrust: Fraction = 0.2  # the weight that a step past the threshold loses
+
+
 class OptimizeConfig(Config):
-    iterations: Count = 150
+    iterations: Count = 200
     inner_steps: Count = 1  # policy steps per iteration, each on fresh samples
-    averaging: Decay = 0.9  # the delivered policy is this moving average of the weights
-    checkpoint_every: Count = 10
+    averaging: Decay = 0.9  # checkpoints hold this moving average of the weights
+    checkpoint_every: Count = 10  # the delivered policy is one of these checkpoints, or the last
+    selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig()
-    npg: NPGConfig = NPGConfig()
+    npg: NPGConfig = NPGConfig(kl_first=0.03, cloning_fade=1.0, min_log_std=-1.6)

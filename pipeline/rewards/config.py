@@ -10,10 +10,11 @@ RewardInput = Literal["s", "sa", "ss", "sas"]
 
 
 class RewardConfig(Config):
-    kind: Literal["mmd", "nearest"] = "mmd"
+    # mixed is the mean of mmd and nearest. The others are for ablations and the `original` preset.
+    kind: Literal["mixed", "mmd", "nearest", "constant"] = "mixed"
     input: RewardInput = "sa"  # which of state, action and next state are matched
     penalty_weight: Fraction = 0.1
-    # positive: imitation in (0, 1), times (1 - weight x uncertainty), so falling never pays.
+    # positive: imitation, never negative, times (1 - weight x uncertainty), so falling never pays.
     # published: -(1 - weight) x clip(cost, -1, 0) - weight x uncertainty.
     form: Literal["positive", "published"] = "positive"
     features: Annotated[Count, Field(le=65_536)] = 512

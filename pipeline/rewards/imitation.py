@@ -32,13 +32,23 @@ class ImitationReward(Stateful):
         space = self._space
         return torch.exp(-nearest_distances(points, space.expert_points) / space.bandwidth)
 
+    def _imitation(self, points: Tensor, features: Tensor) -> Tensor:
+        match self._config.kind:
+            case "mmd":
+                return self._mmd_reward(points, features)
+            case "nearest":
+                return self._nearest_reward(points)
+            case "constant":
+                return torch.ones_like(points[:, 0])
+        # Both parts then average a half, however near the policy is.
+        nearest = self._nearest_reward(points)
+        return (self._mmd_reward(points, features) + nearest / (2 * nearest.mean() + 1e-9)) / 2
+
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         config, space = self._config, self._space
         points = space.points(rollout)
         features = space.mean_features(points)
-        is_mmd = config.kind == "mmd"
-        imitation = self._mmd_reward(points, features) if is_mmd else self._nearest_reward(points)
-        imitation = imitation.view_as(rollout.uncertainty)
+        imitation = self._imitation(points, features).view_as(rollout.uncertainty)
         weight, uncertainty = config.penalty_weight, float(rollout.uncertainty.mean())
         if config.form == "published":
             imitation, penalty = (1 - weight) * imitation, weight * rollout.uncertainty

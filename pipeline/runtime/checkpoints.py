@@ -1,4 +1,4 @@
-"""Policies saved along the way. They are there to be studied: none becomes the result."""
+"""Policies saved along the way. The delivered one, `selected`, owes nothing to a simulator."""
 
 import math
 import shutil
@@ -14,7 +14,15 @@ from ..core.types import Metrics
 from ..nets.weights import StoredModule
 
 # File name -> the metric it keeps the best of, and that metric's better direction.
-_BEST = {"best_imagined": ("penalised_mmd", -1), "oracle": ("real_return", 1)}
+_BEST = {
+    "selected": ("selection_score", 1),
+    "best_imagined": ("penalised_mmd", -1),
+    "oracle": ("real_return", 1),
+}
+
+
+def saved_iterations(folder: Path) -> dict[int, Path]:
+    return {int(x.stem.split("_")[1]): x for x in sorted(folder.glob("iteration_*.safetensors"))}
 
 
 class Checkpoints(Stateful):
@@ -28,7 +36,8 @@ class Checkpoints(Stateful):
 
     def names(self, metrics: Metrics) -> list[str]:
         step = int(metrics["step"])
-        names = [f"iteration_{step:06d}"] if step % self._every == 0 else []
+        is_due = step % self._every == 0 or "selection_score" in metrics
+        names = [f"iteration_{step:06d}"] if is_due else []
         for name, (metric, sign) in _BEST.items():
             if metric in metrics and sign * metrics[metric] > self._records[name]:
                 self._records[name] = sign * metrics[metric]

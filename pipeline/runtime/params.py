@@ -79,6 +79,6 @@ def _not_set_by(values: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str
 def adaptations(params: Params, given: Mapping[str, Any]) -> dict[str, Any]:
     """For each trait that the data may turn out to have, the values that would change."""
     traits = read_yaml(PRESETS)["traits"]
-    if _tuned_task(params.task) or params.preset != "default":
+    if params.preset != "default":
         del traits["can_fall"]
     return {trait: _not_set_by(values, given) for trait, values in traits.items()}

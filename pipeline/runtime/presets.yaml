@@ -1,32 +1,25 @@
 # Values for the keys that params.yaml leaves at `auto` or leaves out.
 # A preset under `presets` wins over the task's.
 
+# Only sizes and budgets differ by task, since a user's own task has no preset.
 tasks:
-  # Tuned where the expert jumps higher than any log does. There AdamW's smoother fit and clipped
-  # inputs extrapolate better, and a narrow kernel tells the expert's hop from a dive.
-  hopper:
-    ensemble: {optimiser: adamw, steps: 20000, batch_size: 256, learning_rate: 3e-3, clip_inputs: true}
-    warmstart: {log_std: -0.5}
-    reward: {kind: nearest, bandwidth_quantile: 0.03, min_bandwidth: 0.2}
-    optimize:
-      iterations: 200
-      imagination: {expert_starts: 0.5, noise: 1.0}
-      npg: {kl_last: 0.02, min_log_std: -1.5, critic: {steps: 60}}
-  walker2d:
-    reward: {kind: nearest}
-    optimize:
-      iterations: 200
-      imagination: {expert_starts: 0.7, noise: 4.0}
-      npg: {kl_first: 0.02}
+  hopper: {}
+  walker2d: {}
   halfcheetah: {}
+  ant:
+    collect: {offline_steps: 400000}
+    ensemble: {hidden: [192, 192, 192], steps: 10000}
+    optimize: {iterations: 300}
+  humanoid:
+    collect: {offline_steps: 1000000}
+    data: {expert_samples: 500}
+    ensemble: {hidden: [256, 256, 256], steps: 20000}
+    warmstart: {hidden: [128, 128], steps: 5000}
+    optimize: {iterations: 600}
+    baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
   pendulum:
     collect: {offline_steps: 50000}
     ensemble: {hidden: [64, 64], steps: 2000}
-    warmstart: {log_std: -0.5}
-    optimize:
-      iterations: 100
-      imagination: {horizon: 200}
-      npg: {cloning_weight: 0.0, kl_first: 0.02}
 
 presets:
   default: {}
@@ -35,6 +28,7 @@ presets:
     data: {expert_samples: 500}
     ensemble:
       members: 4
+      held_out: 0
       hidden: [1024, 1024]
       activation: relu
       spread: mean_absolute
@@ -72,6 +66,7 @@ presets:
       iterations: 300
       inner_steps: 1
       averaging: 0.0
+      selection: {rule: last}
       imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, noise: 0.0}
       npg:
         discount: 0.995
@@ -83,17 +78,15 @@ presets:
         fisher_rows: 4000  # the optional subsample
         min_log_std: -2.0
         cloning_weight: 0.1
+        cloning_fade: 0.0
         # Two passes over the 40,000 samples.
         critic: {hidden: [128, 128], steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
 
 # What `prepare` may find in the data. These apply in order, to `reward` and `optimize` only.
 traits:
-  # Only for a task without a preset.
+  # Shaking teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   can_fall:
-    optimize:
-      iterations: 200
-      imagination: {expert_starts: 0.7, noise: 4.0}
-      npg: {kl_first: 0.02}
+    optimize: {imagination: {noise: 4.0}}
   no_expert_actions:
     reward: {input: ss}
   only_expert_states:

@@ -125,7 +125,9 @@ class Stage:
 
     def train(self, label: str, progress: Iterable[Metrics], steps: int) -> None:
         """`follow`, and keep the curve for the report."""
-        write_curve(label, self.follow(label, progress, steps))
+        write_curve(
+            label, self.follow(label, progress, steps), () if steps else ["step", "train_loss"]
+        )
 
     def write_metrics(self, path: Path, metrics: Mapping[str, object]) -> None:
         write_json(path, metrics)

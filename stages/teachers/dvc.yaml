@@ -86,6 +86,7 @@ stages:
         - pipeline/envs/simulator.py
         - pipeline/envs/spaces.py
         - pipeline/envs/tasks.py
+        - pipeline/envs/workers.py
         - pipeline/evaluation/returns.py
         - pipeline/learners/config.py
         - pipeline/methods/collection.py

@@ -1,0 +1,47 @@
+"""The runs that benchmarks/plan.yaml asks for, and where their records are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipeline.runtime.validation import overlay, read_yaml
+
+PLAN = Path("benchmarks/plan.yaml")
+RECORDS = Path("benchmarks/records")
+BASE = "default"
+
+
+@dataclass(frozen=True)
+class Run:
+    problem: str
+    variant: str
+    seed: int
+    params: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.problem}/{self.variant}-{self.seed}"
+
+    @property
+    def record(self) -> Path:
+        return RECORDS / f"{self.name}.json"
+
+
+def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
+    section, changes = plan["variants"], {}
+    if problem in section["pairs"]["problems"]:
+        changes |= {
+            f"pairs{n}": {"data": {"expert_samples": n}} for n in section["pairs"]["counts"]
+        }
+    if problem == section["ablated"]:
+        changes |= {name: ablation["set"] for name, ablation in section["ablations"].items()}
+    return {BASE: {}} | {name: overlay(section["set"], x) for name, x in changes.items()}
+
+
+def planned_runs(problem: str, seeds: list[int] | None = None) -> list[Run]:
+    plan = read_yaml(PLAN)
+    return [
+        Run(problem, name, seed, overlay(plan["problems"][problem]["set"], x) | {"seed": seed})
+        for name, x in _variants(plan, problem).items()
+        for seed in seeds or plan["seeds"]
+    ]
