@@ -1,1 +1,1 @@
-"""Long runs and timings. docs/results.md and docs/speed.md give the commands."""
+"""Long runs and timings. docs/benchmarks.md gives the commands."""

@@ -1,4 +1,4 @@
-"""How close ensemble training and an optimisation iteration come to the machine's matmul rate.
+"""How close the ensemble's work comes to the machine's matmul rate, and how fast episodes are played.
 
     ./run python -m benchmarks.speed [--preset original] [--device cpu] [--threads N]
 
@@ -12,10 +12,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import torch
 
-from pipeline.core.seeds import make_generator
+from pipeline.core.seeds import derive_seed, make_generator
+from pipeline.core.task import Task
 from pipeline.core.types import Demonstrations, Transitions
 from pipeline.datasets.columns import Column, assemble
 from pipeline.datasets.statistics import compute_statistics
@@ -25,14 +27,17 @@ from pipeline.dynamics.training import train_ensemble
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
 from pipeline.learners.cloning import new_policy
+from pipeline.methods.collection import read_expert
 from pipeline.methods.milo import Milo
+from pipeline.methods.on_policy import collect_rollout
 from pipeline.nets.fit import REPORTS
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
+from pipeline.runtime import layout
 from pipeline.runtime.params import resolve_params
 
 _MATMUL_SHAPES = ((4, 256, 1024), (4, 1024, 1024), (1, 2048, 2048))
-_MATMUL_FLOP = 5e10
+_MATMUL_FLOP = 2e10
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
@@ -64,6 +69,25 @@ def report(label: str, work: Callable[[], object], flop: float, device: torch.de
     print(
         f"{label}: {elapsed:.2f} s, {flop / elapsed / 1e9:.0f} GFLOP/s; "
         f"matmul {peer / 1e9:.0f} GFLOP/s; {flop / elapsed / peer:.0%} of it"
+    )
+
+
+def report_simulator(task: Task, threads: int) -> None:
+    """The expert's episodes, as `collect` and `evaluate` play them, beside a bare environment."""
+    policy, started = read_expert(layout.TEACHERS / task.name), time.perf_counter()
+    episodes = list(play(task, policy, 50, 0, sampled=False, threads=threads))
+    ours = sum(map(len, episodes)) / (time.perf_counter() - started)
+
+    # The same motion, since contacts decide what a step costs, with no policy to run.
+    env, steps, started = gymnasium.make(task.env_id, **task.kwargs), 0, time.perf_counter()
+    for index, episode in enumerate(episodes[:10]):
+        env.reset(seed=derive_seed(derive_seed(0, "from 0"), str(index)))
+        for action in episode.actions.numpy():
+            env.step(action)
+        steps += len(episode)
+    peer = steps / (time.perf_counter() - started)
+    print(
+        f"Playing {task.name}: {ours:.0f} steps/s; one environment {peer:.0f}; {ours / peer:.2f}x"
     )
 
 
@@ -111,6 +135,9 @@ def main() -> None:
     iterations = Milo(task, start, env, reward, expert, config, generator).run()
     samples = config.imagination.episodes * config.imagination.steps * config.inner_steps
     report(f"Iteration, {samples:,} samples", partial(next, iterations), forward * samples, device)
+    rollouts = partial(collect_rollout, env, start, config.imagination.steps, generator)
+    report("Its rollouts alone", rollouts, forward * samples / config.inner_steps, device)
+    report_simulator(task, args.threads)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ TINY = {
     "optimize.checkpoint_every": 2,
     "optimize.imagination.episodes": 8,
     "optimize.imagination.steps": 10,
+    "optimize.imagination.horizon": 40,
     "monitor.episodes": 2,
     "evaluate.episodes": 2,
     **{f"baselines.bc_{name}.steps": 20 for name in ("expert", "offline", "both")},

@@ -6,8 +6,9 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 from pipeline.learners.cloning import clone, new_policy
-from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
+from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig, PPOConfig
 from pipeline.learners.npg import NPG, fisher_product
+from pipeline.learners.ppo import PPO, clipped_surrogate
 from pipeline.nets.policy import CategoricalPolicy, GaussianPolicy
 from tests import toy
 
@@ -71,6 +72,32 @@ def test_the_cloning_term_alone_leads_to_the_expert_and_the_std_has_a_floor(gene
         learner.update(toy.rollout_of(states, policy.act(states, generator)[0]), 0)
     assert (policy.act(expert.observations)[0] - expert.actions).abs().mean() < 0.1
     assert policy.log_std.item() == -0.5
+
+
+def test_a_faded_cloning_term_is_no_cloning_term(generator):
+    start, expert = GaussianPolicy.for_task(toy.LINE, [8], generator), toy.expert_pairs(generator)
+    states = expert.observations[None]
+    rollout = toy.rollout_of(states, start.act(states, generator)[0])
+
+    def bias(progress, **settings):
+        policy, draws = copy.deepcopy(start), torch.Generator().manual_seed(1)
+        NPG(policy, NPGConfig(**settings), draws, expert).update(rollout, progress)
+        return policy.net.biases[-1].item()
+
+    assert bias(1, cloning_fade=1.0) == bias(1, cloning_weight=0.0) != bias(1)
+    assert bias(0, cloning_fade=1.0) == bias(0)
+
+
+def test_ppo_favours_rewarded_actions_and_gains_nothing_past_its_clip(generator):
+    policy = GaussianPolicy.for_task(toy.LINE, [8], generator)
+    observations = torch.randn(1, 2000, 1, generator=generator)
+    actions, _ = policy.act(observations, generator)
+    rollout = toy.rollout_of(observations, actions, rewards=actions[..., 0])
+    PPO(policy, PPOConfig(discount=0.0, learning_rate=3e-3), generator).update(rollout, 0)
+    assert 0.05 < policy.unit_mean(observations).mean() < 0.5
+    ratios, advantages = torch.tensor([2.0, 2.0, 0.5, 0.5]), torch.tensor([1.0, -1.0, 1.0, -1.0])
+    surrogate = clipped_surrogate(ratios.log(), advantages, 0.2)
+    assert surrogate.item() == pytest.approx((1.2 - 2 + 0.5 - 0.8) / 4)
 
 
 @pytest.mark.parametrize(("share", "action"), [(0.0, -2.0), (0.25, -1.0), (1.0, 2.0)])

@@ -19,11 +19,6 @@ from pipeline.rewards.space import MatchingSpace
 from tests import toy
 
 
-class ConstantReward:
-    def relabel(self, rollout):
-        return torch.ones_like(rollout.rewards), {}
-
-
 def build(seed, kind, **settings):
     """No cloning term and no warm start: only the reward can lead the policy to the expert."""
     generator = make_generator(seed, "milo")
@@ -45,11 +40,10 @@ def build(seed, kind, **settings):
     )
     threshold = threshold_at(disagreements(model, offline), 0.99)
     env = ModelEnv(model, threshold, toy.LINE, offline, expert, config.imagination, generator)
-    reward = ConstantReward()
-    if kind != "constant":
-        reward_config = RewardConfig(kind=kind, features=128, feature_memory=0.0)
-        space = MatchingSpace(expert, moments, reward_config, generator)
-        reward = ImitationReward(space, reward_config)
+    reward_config = RewardConfig(kind=kind, features=128, feature_memory=0.0)
+    reward = ImitationReward(
+        MatchingSpace(expert, moments, reward_config, generator), reward_config
+    )
     start = new_policy(toy.LINE, moments, CloningConfig(hidden=[16]), generator)
     start.reset_log_std(-1)
     return Milo(toy.LINE, start, env, reward, expert, config, generator)
@@ -62,7 +56,7 @@ def final_distance(seed, kind):
     return (steps.next_observations[steps.ended] - 1).abs().mean().item()
 
 
-@pytest.mark.parametrize("kind", ["mmd", "nearest"])
+@pytest.mark.parametrize("kind", ["mixed", "mmd", "nearest"])
 def test_it_reaches_the_experts_goal_in_the_true_system(kind):
     # Without the cloning term, two seeds in five end far from the goal; the others end within 0.1.
     assert statistics.median(final_distance(seed, kind) for seed in range(5)) < 0.2

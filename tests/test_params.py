@@ -72,6 +72,11 @@ def test_the_original_preset_is_the_same_published_one_on_every_task(task):
     )
 
 
+def test_task_presets_change_only_sizes_and_budgets():
+    sizes = {"offline_steps", "expert_samples", "hidden", "steps", "iterations"}
+    assert {key.split(".")[-1] for key in flatten(read_yaml(PRESETS)["tasks"])} <= sizes
+
+
 def test_the_shipped_file_masks_no_preset_and_its_comments_are_true():
     presets, shipped = read_yaml(PRESETS), flatten(read_yaml(SHIPPED))
     assert set(presets["tasks"]) == set(TASKS) == set(PRESET_IDS)

@@ -24,7 +24,7 @@ def relabel(uncertainty=0.0, **settings):
     return rewards[0], metrics
 
 
-@pytest.mark.parametrize("kind", ["mmd", "nearest"])
+@pytest.mark.parametrize("kind", ["mixed", "mmd", "nearest"])
 @pytest.mark.parametrize(("inputs", "width"), [("s", 1), ("sa", 2), ("ss", 2), ("sas", 3)])
 def test_looking_like_the_expert_pays_and_nothing_is_negative(kind, inputs, width):
     (near, far), _ = relabel(1.0, kind=kind, input=inputs, penalty_weight=0.9)
@@ -39,10 +39,16 @@ def test_the_penalty_in_both_forms():
     assert metrics["imitation_reward"] - metrics["penalty"] == pytest.approx(unsure.mean().item())
     assert metrics["penalised_mmd"] == pytest.approx(0.6 * metrics["mmd"] + 0.2)
 
-    plain, _ = relabel(0.0, form="published", penalty_weight=0.0)
+    plain, _ = relabel(0.0, kind="mmd", form="published", penalty_weight=0.0)
     assert 0 == plain[1] < plain[0] <= 1
-    penalised, _ = relabel(0.5, form="published", penalty_weight=0.4)
+    penalised, _ = relabel(0.5, kind="mmd", form="published", penalty_weight=0.4)
     torch.testing.assert_close(penalised, 0.6 * plain - 0.2)
+
+
+def test_the_mixed_rewards_parts_weigh_the_same_and_the_constant_one_keeps_the_penalty():
+    mmd, nearest, mixed = (relabel(kind=kind)[0] for kind in ("mmd", "nearest", "mixed"))
+    torch.testing.assert_close(2 * mixed - mmd, nearest / nearest.sum())
+    assert relabel(0.5, kind="constant", penalty_weight=0.5)[0].tolist() == [0.75, 0.75]
 
 
 def test_the_mmd_is_the_gaussian_kernels():

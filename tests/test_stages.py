@@ -9,6 +9,7 @@ import pytest
 import torch
 from mlflow import MlflowClient
 
+from pipeline.dynamics.ensemble import Ensemble
 from tests.projects import (
     EVERY_STAGE,
     LEARNING,
@@ -111,7 +112,37 @@ def test_the_monitor_logs_real_returns_and_changes_nothing(finished, project):
         "best_imagined",
         "iteration_000002",
         "iteration_000004",
+        "selected",
     ]
+
+
+def test_the_best_scored_checkpoint_is_delivered_and_the_oracle_only_reported(project, monkeypatch):
+    scores = iter([0.2, 0.9, 0.1] * 2)
+    monkeypatch.setattr("stages.optimize.selection_score", lambda *_: next(scores))
+    set_params(project, {"optimize.iterations": 5, "warmstart.steps": 0})
+    run_here(project, "validate", *LEARNING, "evaluate")
+    metrics = json.loads((project / "reports/metrics.json").read_text())
+    assert (metrics["iteration"]["milo"], metrics["iteration"]["milo_last"]) == (4, 5)
+    returns = metrics["return"]
+    assert returns["milo_oracle"] >= max(returns["milo"], returns["milo_last"])
+    assert returns["milo"] != returns["milo_last"]
+
+    set_params(project, {"optimize.selection": {"rule": "last"}})
+    run_here(project, "validate", "optimize")
+    last = project / "data/models/checkpoints/iteration_000005.safetensors"
+    assert (project / "data/models/policy.safetensors").read_bytes() == last.read_bytes()
+
+
+def test_held_out_members_change_no_checkpoint(finished, project):
+    run_here(project, "prepare", "ensemble", "threshold", "warmstart")
+    model = Ensemble.load(path := project / "data/models/ensemble.safetensors")
+    model.held_out_net.biases[-1].data += 3
+    model.save(path)
+    run_here(project, "optimize")
+    trained = "data/models/checkpoints/iteration_*"
+    assert digests(project, trained) == digests(finished, trained)
+    curve = "reports/curves/optimize.csv"
+    assert digests(project, curve) != digests(finished, curve)
 
 
 def test_the_original_preset_runs(project):
@@ -131,6 +162,7 @@ def test_scores_follow_from_returns(finished):
     metrics = json.loads((finished / "reports/metrics.json").read_text())
     returns = metrics["return"]
     names = {"milo", "bc_expert", "bc_offline", "bc_both", "offline", "expert", "random"}
+    names |= {"milo_last", "milo_oracle"}
     assert set(returns) == set(metrics["score"]) == names
     for name in names:
         expected = (returns[name] - returns["random"]) / (returns["expert"] - returns["random"])
@@ -143,7 +175,8 @@ def test_the_row_holds_params_metrics_curves_and_plots(finished):
     (row,) = client.search_runs([client.get_experiment_by_name("understudy").experiment_id])
     metrics = json.loads((finished / "reports/metrics.json").read_text())
     assert row.data.metrics["score.milo"] == metrics["score"]["milo"]
-    assert row.data.params["optimize.npg.cloning_weight"] == "0.0"  # from the task's preset
+    assert row.data.params["optimize.npg.cloning_weight"] == "0.1"  # left at `auto`
+    assert row.data.params["optimize.imagination.noise"] == "0.0"  # a pendulum cannot fall
     assert [m.step for m in client.get_metric_history(row.info.run_id, "optimize/mmd")] == [
         1,
         2,

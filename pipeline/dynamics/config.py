@@ -14,18 +14,18 @@ class EnsembleConfig(Config):
     members: Annotated[Count, Field(ge=2, le=64)] = 4  # disagreement takes two
     # Further members, which the policy never trains in. They judge its checkpoints.
     held_out: Annotated[Whole, Field(le=64)] = 1
-    hidden: Widths = [128, 128, 128]
-    activation: Literal["silu", "relu"] = "silu"
+    hidden: Widths = [160, 160, 160, 160]
+    activation: Literal["silu", "relu"] = "relu"
     spread: Spread = "std"  # what inputs and targets are divided by
     saturate: bool = True  # keep predictions within limits at which the recorded sensors clip
     # Beyond the data's usual range, predict the change at its edge instead of extrapolating.
     clip_inputs: bool = False
-    steps: Count = 6000
-    batch_size: BatchSize = 512  # rows per member
+    steps: Count = 2400
+    batch_size: BatchSize = 1024  # rows per member
     loss: Literal["huber", "squared"] = "huber"
     optimiser: Literal["soap", "adamw", "nesterov"] = "soap"
-    learning_rate: Positive = 5e-3
-    weight_decay: NonNegative = 0.01
+    learning_rate: Positive = 1e-2
+    weight_decay: NonNegative = 0.05
     anneal: bool = True
     max_gradient_norm: Positive | None = None  # per member
 
@@ -35,8 +35,8 @@ class ThresholdConfig(Config):
 
 
 class ImaginationConfig(Config):
-    episodes: BatchSize = 256  # imagined side by side; they go on from one update to the next
-    steps: Count = 48  # per episode and update
+    episodes: BatchSize = 512  # imagined side by side; they go on from one update to the next
+    steps: Count = 16  # per episode and update
     horizon: Count = 400  # or the task's own time limit, if that is shorter
     expert_starts: Fraction = 0.5  # the others start at recorded first states
     # Each imagined step is shaken by this many standard deviations of the members' predictions.

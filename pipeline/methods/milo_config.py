@@ -14,10 +14,10 @@ class SelectionConfig(Config):
 
 
 class OptimizeConfig(Config):
-    iterations: Count = 200
+    iterations: Count = 300
     inner_steps: Count = 1  # policy steps per iteration, each on fresh samples
     averaging: Decay = 0.9  # checkpoints hold this moving average of the weights
-    checkpoint_every: Count = 10  # the delivered policy is one of these checkpoints, or the last
+    checkpoint_every: Count = 20  # the delivered policy is one of these checkpoints, or the last
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig()
     npg: NPGConfig = NPGConfig(kl_first=0.03, cloning_fade=1.0, min_log_std=-1.6)

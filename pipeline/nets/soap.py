@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 _MOMENTUM, _SQUARE_DECAY = 0.95, 0.99
-_STATISTICS_EVERY, _BASIS_EVERY = 2, 40
+_STATISTICS_EVERY, _BASIS_EVERY = 4, 80
 
 
 def _eigenbasis(covariance: Tensor) -> Tensor:

@@ -6,20 +6,17 @@ tasks:
   hopper: {}
   walker2d: {}
   halfcheetah: {}
-  ant:
-    collect: {offline_steps: 400000}
-    ensemble: {hidden: [192, 192, 192], steps: 10000}
-    optimize: {iterations: 300}
+  ant: {}
   humanoid:
-    collect: {offline_steps: 1000000}
+    collect: {offline_steps: 400000}
     data: {expert_samples: 500}
-    ensemble: {hidden: [256, 256, 256], steps: 20000}
+    ensemble: {hidden: [256, 256, 256, 256], steps: 3000}
     warmstart: {hidden: [128, 128], steps: 5000}
-    optimize: {iterations: 600}
+    optimize: {iterations: 400}
     baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
   pendulum:
     collect: {offline_steps: 50000}
-    ensemble: {hidden: [64, 64], steps: 2000}
+    ensemble: {hidden: [64, 64], steps: 1500}
 
 presets:
   default: {}
