@@ -43,9 +43,9 @@ collect:
 
 ensemble:
   members: auto             # [4]
-  held_out: auto            # further members, which only judge checkpoints [1]
-  hidden: auto              # layer widths [[128, 128, 128]]
-  steps: auto               # [6000]
+  held_out: auto            # further members, which only judge checkpoints [2]
+  hidden: auto              # layer widths [[160, 160, 160, 160]]
+  steps: auto               # [2400]
 
 threshold:
   quantile: auto            # of the members' disagreement on offline data; 1.0 is its maximum [0.99]
@@ -61,12 +61,12 @@ reward:
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:
-  iterations: auto          # [200]
+  iterations: auto          # [240]
   inner_steps: auto         # policy steps per iteration [1]
-  checkpoint_every: 10      # one of these checkpoints is selected, without the simulator
+  checkpoint_every: 20      # one of these checkpoints is selected, without the simulator
   imagination:
-    episodes: auto          # imagined side by side [256]
-    steps: auto             # per episode and policy step [48]
+    episodes: auto          # imagined side by side [1024]
+    steps: auto             # per episode and policy step [16]
     noise: auto             # shakes steps where the members disagree; 4 if the system can fall [0.0]
   npg:
     cloning_weight: auto    # pull towards the expert's actions; it fades to 0 [0.1]

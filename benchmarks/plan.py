@@ -40,8 +40,9 @@ def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
 
 def planned_runs(problem: str, seeds: list[int] | None = None) -> list[Run]:
     plan = read_yaml(PLAN)
+    base = overlay(plan["set"], plan["problems"][problem]["set"])
     return [
-        Run(problem, name, seed, overlay(plan["problems"][problem]["set"], x) | {"seed": seed})
+        Run(problem, name, seed, overlay(base, x) | {"seed": seed})
         for name, x in _variants(plan, problem).items()
         for seed in seeds or plan["seeds"]
     ]

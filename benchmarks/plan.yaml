@@ -1,5 +1,6 @@
 # What docs/benchmarks.md reports. `set` changes the default params, as `dvc exp run -S` would.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
+set: {evaluate: {sampled: false}}  # for every run
 
 problems:
   hopper: {title: Hopper, target: 0.95, set: {task: hopper}}

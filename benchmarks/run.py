@@ -64,15 +64,15 @@ def run_stages(names: list[str]) -> None:
             write_json(done, inputs)
 
 
-def lay_out(run: Run, device: str) -> Path:
+def lay_out(run: Run, device: str, threads: int = 1, folder: Path | None = None) -> Path:
     """A project that borrows this one's code, and has an MLflow store of its own."""
-    folder, links = folder_of(run), {Path(x): Path(x) for x in _LINKED}
+    folder, links = folder or folder_of(run), {Path(x): Path(x) for x in _LINKED}
     if run.variant != BASE:
         links |= {x: folder_of(run, BASE) / x for x in (layout.COLLECTED, layout.ENSEMBLE)}
     for place, target in links.items():
         with atomic_path(folder / place) as partial:
             partial.symlink_to(target.resolve())
-    write_json(folder / layout.PARAMS, run.params | {"device": device, "threads": 1})
+    write_json(folder / layout.PARAMS, run.params | {"device": device, "threads": threads})
     return folder
 
 

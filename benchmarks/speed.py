@@ -1,8 +1,8 @@
-"""How close the ensemble's work comes to the machine's matmul rate, and how fast episodes are played.
+"""The ensemble's work beside the machine's matmul rate, and real play beside one environment.
 
     ./run python -m benchmarks.speed [--preset original] [--device cpu] [--threads N]
 
-Only the ensemble's own matmuls count as work; all else that a step does counts as time.
+Only matmuls count as work; all else that a step does counts as time.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from pipeline.core.seeds import derive_seed, make_generator
 from pipeline.core.task import Task
@@ -38,6 +39,7 @@ from pipeline.runtime.params import resolve_params
 
 _MATMUL_SHAPES = ((4, 256, 1024), (4, 1024, 1024), (1, 2048, 2048))
 _MATMUL_FLOP = 2e10
+_REPEATS = 7
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
@@ -61,19 +63,26 @@ def matmul_rate(device: torch.device) -> float:
     return max(rates)
 
 
-def report(label: str, work: Callable[[], object], flop: float, device: torch.device) -> None:
-    work()
+def forward_flop(model: Ensemble) -> int:
+    """Per row, over all members."""
+    return 2 * sum(weight.numel() for weight in model.net.weights)
+
+
+def report(label: str, work: Callable[[], object], own_flop: float, device: torch.device) -> None:
+    with FlopCounterMode(display=False) as counter:
+        work()
     # The peer is measured beside every repeat, since a shared machine's speed drifts.
-    pairs = [(seconds(work, device), matmul_rate(device)) for _ in range(5)]
+    pairs = [(seconds(work, device), matmul_rate(device)) for _ in range(_REPEATS)]
     elapsed, peer = (statistics.median(column) for column in zip(*pairs, strict=True))
+    rate = counter.get_total_flops() / elapsed
     print(
-        f"{label}: {elapsed:.2f} s, {flop / elapsed / 1e9:.0f} GFLOP/s; "
-        f"matmul {peer / 1e9:.0f} GFLOP/s; {flop / elapsed / peer:.0%} of it"
+        f"{label}: {elapsed:.3f} s, {rate / 1e9:.0f} GFLOP/s; matmul {peer / 1e9:.0f} GFLOP/s; "
+        f"{rate / peer:.0%} of it, or {own_flop / elapsed / peer:.0%} counting the members alone"
     )
 
 
-def report_simulator(task: Task, threads: int) -> None:
-    """The expert's episodes, as `collect` and `evaluate` play them, beside a bare environment."""
+def play_rates(task: Task, threads: int) -> tuple[float, float]:
+    """Steps a second of the expert, as `collect` and `evaluate` play, and of a bare environment."""
     policy, started = read_expert(layout.TEACHERS / task.name), time.perf_counter()
     episodes = list(play(task, policy, 50, 0, sampled=False, threads=threads))
     ours = sum(map(len, episodes)) / (time.perf_counter() - started)
@@ -85,7 +94,12 @@ def report_simulator(task: Task, threads: int) -> None:
         for action in episode.actions.numpy():
             env.step(action)
         steps += len(episode)
-    peer = steps / (time.perf_counter() - started)
+    return ours, steps / (time.perf_counter() - started)
+
+
+def report_simulator(task: Task, threads: int) -> None:
+    pairs = [play_rates(task, threads) for _ in range(3)]
+    ours, peer = (statistics.median(column) for column in zip(*pairs, strict=True))
     print(
         f"Playing {task.name}: {ours:.0f} steps/s; one environment {peer:.0f}; {ours / peer:.2f}x"
     )
@@ -95,12 +109,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--preset", choices=["original", "default"], default="original")
+    parser.add_argument("--preset", choices=["original", "default"], default="default")
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--play", nargs="*", choices=TASKS, default=["walker2d", "ant"])
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
-    device, task, steps_per_report = args.device, TASKS["walker2d"], 50
+    device, task, steps_per_report = args.device, TASKS["walker2d"], 80
     given = {
         "task": task.name,
         "preset": args.preset,
@@ -119,16 +134,18 @@ def main() -> None:
         offline.observations, offline.actions, offline.next_observations, ~offline.ended
     )[: params.data.expert_samples]
 
-    model = Ensemble.for_data(stats, params.ensemble, weights).to(device)
-    forward = 2 * sum(weight.numel() for weight in model.net.weights)
-    training = train_ensemble(model, offline, offline[:256], params.ensemble, generator)
+    sizes = params.ensemble
+    sizes = sizes.model_copy(update={"members": sizes.members + sizes.held_out})
+    model = Ensemble.for_data(stats, sizes, weights).to(device)
+    training = train_ensemble(model, offline, offline[:2048], sizes, generator)
     # Backward costs two forwards, except that the first layer needs no gradient for its input.
-    per_row = 3 * forward - 2 * model.net.weights[0].numel()
-    rows = steps_per_report * params.ensemble.batch_size
-    print(f"{params.ensemble.members} x {params.ensemble.hidden}, {device}, {args.threads} threads")
+    per_row = 3 * forward_flop(model) - 2 * model.net.weights[0].numel()
+    rows = steps_per_report * sizes.batch_size
+    print(f"{sizes.members} x {sizes.hidden}, {device}, {args.threads} threads")
     report(f"Ensemble training, {rows:,} rows", partial(next, training), per_row * rows, device)
 
-    config = params.optimize
+    config, model = params.optimize, model.hold_out(sizes.held_out)
+    forward = forward_flop(model)
     env = ModelEnv(model, 1.0, task, offline, expert, config.imagination, generator)
     reward = ImitationReward(MatchingSpace(expert, stats, params.reward, generator), params.reward)
     start = new_policy(task, stats, params.warmstart, weights).to(device)
@@ -137,7 +154,8 @@ def main() -> None:
     report(f"Iteration, {samples:,} samples", partial(next, iterations), forward * samples, device)
     rollouts = partial(collect_rollout, env, start, config.imagination.steps, generator)
     report("Its rollouts alone", rollouts, forward * samples / config.inner_steps, device)
-    report_simulator(task, args.threads)
+    for name in args.play:
+        report_simulator(TASKS[name], args.threads)
 
 
 if __name__ == "__main__":

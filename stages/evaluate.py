@@ -42,10 +42,12 @@ def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> d
 
 
 def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
-    count = stage.config("evaluate", EvaluateConfig).episodes
+    config = stage.config("evaluate", EvaluateConfig)
     known: dict[str, Returns] = {}
 
-    def measure(path: Path | None, episodes: int = count, sampled: bool = False) -> Returns:
+    def measure(
+        path: Path | None, episodes: int = config.episodes, sampled: bool = False
+    ) -> Returns:
         if (key := f"{path and file_digest(path)}/{episodes}/{sampled}") not in known:
             policy, seed = read_policy(path) if path else RandomPolicy(task), stage.seed("starts")
             batches = play_in_batches(task, policy, episodes, seed, sampled, stage.threads)
@@ -55,7 +57,8 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> di
     greedy, sampled = {}, {}
     for name in with_progress("evaluate", policies, len(policies), "policy"):
         greedy[name] = measure(layout.policy_path(name))
-        sampled[name] = measure(layout.policy_path(name), sampled=True)
+        if config.sampled:
+            sampled[name] = measure(layout.policy_path(name), sampled=True)
     picks, saved = checkpoint_picks(stage, measure), saved_iterations(layout.CHECKPOINTS)
     greedy |= {name: measure(saved[iteration]) for name, iteration in picks.items()}
     random = measure(None, sampled=True).mean

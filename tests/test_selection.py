@@ -11,6 +11,7 @@ from pipeline.evaluation.oracle import oracle_pick
 from pipeline.methods.selection import selection_score
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
+from pipeline.runtime.checkpoints import Checkpoints
 from tests import toy
 
 OFFLINE = toy.random_walks(make_generator(0, "offline"))
@@ -46,6 +47,12 @@ def test_falls_and_time_past_the_threshold_cost():
     assert score(1, falls_near_the_goal) < 0.4
     assert score(1, disagreement=0.9) == score(1)
     assert score(1, disagreement=1.0) == pytest.approx(0.75, abs=0.03)
+
+
+def test_the_latest_checkpoint_near_the_best_is_selected(tmp_path):
+    checkpoints, scores = Checkpoints(tmp_path, 1), [0.5, 0.9, 0.7, 0.893, 0.886]
+    names = [checkpoints.names({"step": i, "selection_score": x}) for i, x in enumerate(scores)]
+    assert ["selected" in x for x in names] == [True, True, False, True, False]
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])

@@ -13,7 +13,7 @@ MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
 class EnsembleConfig(Config):
     members: Annotated[Count, Field(ge=2, le=64)] = 4  # disagreement takes two
     # Further members, which the policy never trains in. They judge its checkpoints.
-    held_out: Annotated[Whole, Field(le=64)] = 1
+    held_out: Annotated[Whole, Field(le=64)] = 2
     hidden: Widths = [160, 160, 160, 160]
     activation: Literal["silu", "relu"] = "relu"
     spread: Spread = "std"  # what inputs and targets are divided by
@@ -35,7 +35,7 @@ class ThresholdConfig(Config):
 
 
 class ImaginationConfig(Config):
-    episodes: BatchSize = 512  # imagined side by side; they go on from one update to the next
+    episodes: BatchSize = 1024  # imagined side by side; they go on from one update to the next
     steps: Count = 16  # per episode and update
     horizon: Count = 400  # or the task's own time limit, if that is shorter
     expert_starts: Fraction = 0.5  # the others start at recorded first states

@@ -14,11 +14,9 @@ from .config import PRESET_IDS, PRESET_KWARGS, SystemConfig, preset_named
 _HEIGHT, _PITCH, _ALL_BUT_HEIGHT = slice(0, 1), slice(1, 2), slice(1, None)
 
 
-def _gait_reward(
-    steps: Transitions, speed_column: int, alive: float, effort: float, pace: float = 1.0
-) -> Tensor:
+def _gait_reward(steps: Transitions, speed_column: int, alive: float, effort: float) -> Tensor:
     speed = (steps.observations[..., speed_column] + steps.next_observations[..., speed_column]) / 2
-    return pace * speed + alive * ~steps.terminated - effort * steps.actions.square().sum(-1)
+    return speed + alive * ~steps.terminated - effort * steps.actions.square().sum(-1)
 
 
 def _pendulum_reward(steps: Transitions) -> Tensor:
@@ -80,7 +78,7 @@ _PRESETS = (
         action_high=(0.4,) * 17,
         horizon=1000,
         healthy=(HealthyRange(_HEIGHT, 1.0, 2.0),),
-        estimate_reward=partial(_gait_reward, speed_column=22, alive=5.0, effort=0.1, pace=1.25),
+        # No estimate of its reward, which follows the centre of mass: observations lack that.
     ),
     Task(
         name="pendulum",

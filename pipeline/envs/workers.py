@@ -1,5 +1,6 @@
 """Work on several cores. Threads would not do: most of a Gymnasium step holds Python's lock."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -36,6 +37,7 @@ def _end_with_parent() -> None:
 def _start_worker(jobs: Sequence[Callable[[], object]]) -> None:
     global _jobs
     _jobs = jobs
+    gc.freeze()  # A collection would touch, and so copy, every page that the fork shares.
     torch.set_num_threads(1)  # A fork inherits torch's thread pool without its threads.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_DFL)

@@ -12,6 +12,7 @@ Episodes = Annotated[Count, Field(le=10_000)]
 class EvaluateConfig(Config):
     episodes: Episodes = 50
     expert_return: float | None = None  # for scores, instead of the expert data's mean return
+    sampled: bool = True  # also measure each policy with its exploration noise
     # Episodes per checkpoint in the search for the oracle's pick; 0 measures no other checkpoint.
     oracle_episodes: Annotated[Whole, Field(le=10_000)] = 4
 

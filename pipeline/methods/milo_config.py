@@ -14,7 +14,7 @@ class SelectionConfig(Config):
 
 
 class OptimizeConfig(Config):
-    iterations: Count = 300
+    iterations: Count = 240
     inner_steps: Count = 1  # policy steps per iteration, each on fresh samples
     averaging: Decay = 0.9  # checkpoints hold this moving average of the weights
     checkpoint_every: Count = 20  # the delivered policy is one of these checkpoints, or the last

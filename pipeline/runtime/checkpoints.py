@@ -13,11 +13,12 @@ from ..core.state import Stateful, Training
 from ..core.types import Metrics
 from ..nets.weights import StoredModule
 
-# File name -> the metric it keeps the best of, and that metric's better direction.
+# File name -> the metric it keeps the best of, that metric's better direction, and the margin
+# within which a later policy wins. Selection scores that close differ by the trial's luck.
 _BEST = {
-    "selected": ("selection_score", 1),
-    "best_imagined": ("penalised_mmd", -1),
-    "oracle": ("real_return", 1),
+    "selected": ("selection_score", 1, 0.01),
+    "best_imagined": ("penalised_mmd", -1, 0.0),
+    "oracle": ("real_return", 1, 0.0),
 }
 
 
@@ -38,9 +39,9 @@ class Checkpoints(Stateful):
         step = int(metrics["step"])
         is_due = step % self._every == 0 or "selection_score" in metrics
         names = [f"iteration_{step:06d}"] if is_due else []
-        for name, (metric, sign) in _BEST.items():
-            if metric in metrics and sign * metrics[metric] > self._records[name]:
-                self._records[name] = sign * metrics[metric]
+        for name, (metric, sign, margin) in _BEST.items():
+            if metric in metrics and sign * metrics[metric] > self._records[name] - margin:
+                self._records[name] = max(self._records[name], sign * metrics[metric])
                 names.append(name)
         return names
 

@@ -83,7 +83,7 @@ presets:
 traits:
   # Shaking teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   can_fall:
-    optimize: {imagination: {noise: 4.0}}
+    optimize: {imagination: {noise: 2.0}}
   no_expert_actions:
     reward: {input: ss}
   only_expert_states:
