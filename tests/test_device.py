@@ -1,6 +1,11 @@
-"""A value that Python reads from a tensor makes a GPU wait. The CPU can count those reads."""
+"""The CUDA path. A value that Python reads from a tensor makes a GPU wait; a CPU counts those."""
 
+from copy import deepcopy
+from dataclasses import replace
+
+import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.core.seeds import make_generator
@@ -10,8 +15,10 @@ from pipeline.dynamics.model_env import ModelEnv
 from pipeline.dynamics.training import train_ensemble
 from pipeline.learners.cloning import new_policy
 from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
+from pipeline.learners.npg import NPG
 from pipeline.methods.milo import Milo
 from pipeline.methods.milo_config import OptimizeConfig
+from pipeline.methods.on_policy import collect_rollout
 from pipeline.nets.fit import REPORTS
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
@@ -67,3 +74,55 @@ def test_an_iteration_reads_no_more_for_more_steps():
         return reads_of(Milo(toy.LINE, start, env, reward, expert, config, generator).run())
 
     assert 0 < reads(3) == reads(9)
+
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@needs_gpu
+def test_a_gpu_predicts_what_the_cpu_does():
+    model, offline, config, generator = world(100)
+    list(train_ensemble(model, offline, offline, config, generator))
+    on_cpu = model.predict(offline.observations, offline.actions)
+    on_gpu = model.cuda().predict(offline.observations.cuda(), offline.actions.cuda())
+    torch.testing.assert_close(on_gpu, on_cpu, atol=1e-4, rtol=1e-4, check_device=False)
+
+
+@needs_gpu
+def test_a_gpu_takes_the_policy_step_that_the_cpu_does():
+    model, offline, _, generator = world(1)
+    expert = toy.expert_pairs(generator)
+    start = new_policy(toy.LINE, toy.statistics_of(offline), CloningConfig(hidden=[8]), generator)
+    env = ModelEnv(model, 1.0, toy.LINE, offline, expert, ImaginationConfig(episodes=64), generator)
+    rollout = collect_rollout(env, start, 8, generator)
+    rollout = replace(rollout, rewards=rollout.actions[..., 0])
+
+    def step(device):
+        policy, draws = deepcopy(start).to(device), make_generator(0, "device", device)
+        learner = NPG(policy, NPGConfig(fisher_rows=None), draws)
+        for weight in learner.critic.parameters():  # The devices draw different ones.
+            weight.data.zero_()
+        learner.update(rollout.map(lambda column: column.to(device)), 0.0)
+        after, before = (parameters_to_vector(x.parameters()).cpu() for x in (policy, start))
+        return after - before
+
+    on_cpu = step(torch.device("cpu"))
+    assert (step(torch.device("cuda")) - on_cpu).norm() < 0.01 * on_cpu.norm()
+
+
+@needs_gpu
+def test_imagined_steps_never_wait_for_a_gpu():
+    model, offline, _, generator = world(1)
+    policy = new_policy(toy.LINE, toy.statistics_of(offline), CloningConfig(hidden=[8]), generator)
+    offline, expert = (x.map(torch.Tensor.cuda) for x in (offline, toy.expert_pairs(generator)))
+    draws, config = make_generator(0, "device", torch.device("cuda")), ImaginationConfig(noise=1.0)
+    env, policy = (
+        ModelEnv(model.cuda(), 1.0, toy.LINE, offline, expert, config, draws),
+        policy.cuda(),
+    )
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        rollout = collect_rollout(env, policy, 8, draws)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert rollout.next_observations.is_cuda
