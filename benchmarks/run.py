@@ -21,7 +21,7 @@ from pipeline.runtime import layout
 from pipeline.runtime.console import run_command, say, stop_with_dvc
 from pipeline.runtime.digests import fingerprint, tree_digests
 from pipeline.runtime.dvc_files import outputs, stage_bodies
-from pipeline.runtime.params import resolve_params
+from pipeline.runtime.params import adaptations, resolve_params
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.stage import run_stage, usable_cores
 from pipeline.runtime.validation import read_yaml
@@ -40,7 +40,7 @@ def identity(run: Run) -> str:
         raise UnderstudyError(f"{missing[0]}: No such file. docs/benchmarks.md says how to make it")
     code = {x for name in STAGE_KEYS for x in stage_bodies()[name]["deps"] if x.endswith(".py")}
     inputs = tree_digests([*code, *(files or [f"{layout.TEACHERS}/{params.task}"])])
-    return fingerprint(params.model_dump(), inputs)
+    return fingerprint(params.model_dump(), adaptations(params, run.params), inputs)
 
 
 def folder_of(run: Run, variant: str | None = None) -> Path:
