@@ -69,6 +69,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -146,6 +147,7 @@ stages:
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -196,6 +198,7 @@ stages:
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
+      - pipeline/nets/precision.py
       - pipeline/nets/soap.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
@@ -250,6 +253,7 @@ stages:
       - pipeline/maths/kernels.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -313,6 +317,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -394,6 +399,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/rewards/config.py
       - pipeline/rewards/imitation.py
@@ -462,6 +468,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -539,6 +546,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/rewards/config.py
       - pipeline/rewards/space.py
@@ -621,6 +629,7 @@ stages:
       - pipeline/nets/normaliser.py
       - pipeline/nets/onnx_export.py
       - pipeline/nets/policy.py
+      - pipeline/nets/precision.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py

@@ -16,6 +16,7 @@ class EnsembleConfig(Config):
     held_out: Annotated[Whole, Field(le=64)] = 2
     hidden: Widths = [160, 160, 160, 160]
     activation: Literal["silu", "relu"] = "relu"
+    mixed_precision: bool = True  # bfloat16 products, on CPUs that have instructions for them
     spread: Spread = "std"  # what inputs and targets are divided by
     saturate: bool = True  # keep predictions within limits at which the recorded sensors clip
     # Beyond the data's usual range, predict the change at its edge instead of extrapolating.

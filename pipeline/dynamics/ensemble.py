@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import torch
@@ -33,6 +34,7 @@ class Ensemble(StoredModule):
         activation: Activation,
         generator: torch.Generator,
         held_out: int = 0,
+        mixed_precision: bool = False,
     ):
         super().__init__(
             observation_size=observation_size,
@@ -41,13 +43,15 @@ class Ensemble(StoredModule):
             hidden=list(hidden),
             activation=activation,
             **({"held_out": held_out} if held_out else {}),
+            **({"mixed_precision": True} if mixed_precision else {}),
         )
         self.observations = Normaliser(observation_size)
         self.actions = Normaliser(action_size)
         self.changes = Normaliser(observation_size)
         sizes = [observation_size + action_size, *hidden, observation_size]
-        self.net = MLP(sizes, activation, generator, members)
-        self.held_out_net = MLP(sizes, activation, generator, held_out) if held_out else None
+        stack = partial(MLP, sizes, activation, generator, mixed_precision=mixed_precision)
+        self.net = stack(members)
+        self.held_out_net = stack(held_out) if held_out else None
         for low, high in (("floor", "ceiling"), ("input_low", "input_high")):
             self.register_buffer(low, torch.full((observation_size,), -math.inf))
             self.register_buffer(high, torch.full((observation_size,), math.inf))
@@ -57,7 +61,8 @@ class Ensemble(StoredModule):
         cls, statistics: Statistics, config: EnsembleConfig, generator: torch.Generator
     ) -> Self:
         sizes = len(statistics.observations.mean), len(statistics.actions.mean)
-        model = cls(*sizes, config.members, config.hidden, config.activation, generator)
+        net = config.members, config.hidden, config.activation
+        model = cls(*sizes, *net, generator, mixed_precision=config.mixed_precision)
         for name in ("observations", "actions", "changes"):
             setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
         if config.saturate:

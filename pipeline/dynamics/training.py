@@ -50,7 +50,7 @@ def _clip_each_member(model: Ensemble, limit: float) -> None:
 def _optimiser(model: Ensemble, config: EnsembleConfig) -> torch.optim.Optimizer:
     parameters, rate, decay = model.parameters(), config.learning_rate, config.weight_decay
     if config.optimiser == "soap":
-        return SOAP(parameters, rate, decay)
+        return SOAP(parameters, rate, decay, config.mixed_precision)
     if config.optimiser == "adamw":
         return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
     return torch.optim.SGD(parameters, rate, 0.9, weight_decay=decay, nesterov=True, fused=True)

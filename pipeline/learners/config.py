@@ -32,6 +32,7 @@ class CloningConfig(Config):
 
 class CriticConfig(Config):
     hidden: Widths = [128, 128]
+    mixed_precision: bool = False  # as the ensemble's
     steps: Annotated[Count, Field(le=10_000)] = 40  # minibatches per update
     batch_size: BatchSize = 512
     learning_rate: Positive = 1e-3

@@ -30,7 +30,8 @@ class Critic(nn.Module, Stateful):
         # With rewards near 1, values are near 1 / (1 - discount) and the net's outputs near 3.
         self._scale = 1 / (3 * (1 - discount))
         weights = torch.Generator().manual_seed(int(random_rows(2**62, (), generator)))
-        self.net = MLP([observation_size, *config.hidden, 1], "relu", weights, output_gain=0.1)
+        sizes, mixed = [observation_size, *config.hidden, 1], config.mixed_precision
+        self.net = MLP(sizes, "relu", weights, output_gain=0.1, mixed_precision=mixed)
         self.to(generator.device)
         self._optimiser = torch.optim.Adam(
             self.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True

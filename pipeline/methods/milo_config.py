@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..core.config import BatchSize, Config, Count, Decay, Fraction
 from ..dynamics.config import ImaginationConfig
-from ..learners.config import NPGConfig
+from ..learners.config import CriticConfig, NPGConfig
 
 
 class SelectionConfig(Config):
@@ -20,4 +20,6 @@ class OptimizeConfig(Config):
     checkpoint_every: Count = 20  # the delivered policy is one of these checkpoints, or the last
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig()
-    npg: NPGConfig = NPGConfig(kl_first=0.03, cloning_fade=1.0, min_log_std=-1.6)
+    npg: NPGConfig = NPGConfig(
+        kl_first=0.03, cloning_fade=1.0, min_log_std=-1.6, critic=CriticConfig(mixed_precision=True)
+    )

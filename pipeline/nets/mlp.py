@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .precision import fastest_type
+
 Activation = Literal["tanh", "relu", "silu"]
 _ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": functional.silu}
 
@@ -23,10 +25,11 @@ class MLP(nn.Module):
         generator: torch.Generator,
         members: int | None = None,
         output_gain: float = 1.0,
+        mixed_precision: bool = False,
     ):
         super().__init__()
         self.activation = _ACTIVATIONS[activation]
-        self.stacked = members is not None
+        self.stacked, self.mixed_precision = members is not None, mixed_precision
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for layer, (inputs, outputs) in enumerate(pairwise(sizes), start=2):
             gain = output_gain if layer == len(sizes) else 1.0
@@ -36,7 +39,8 @@ class MLP(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         affine = torch.baddbmm if self.stacked else torch.addmm
-        x = rows if self.stacked else rows.reshape(-1, rows.shape[-1])
+        dtype = fastest_type(rows.device) if self.mixed_precision else rows.dtype
+        x = (rows if self.stacked else rows.reshape(-1, rows.shape[-1])).to(dtype)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = affine(bias, self.activation(x) if layer else x, weight)
-        return x.view(*rows.shape[:-1], x.shape[-1])
+            x = affine(bias.to(dtype), self.activation(x) if layer else x, weight.to(dtype))
+        return x.to(rows.dtype).view(*rows.shape[:-1], x.shape[-1])

@@ -1,10 +1,13 @@
 """SOAP (Vyas et al., 2024): Adam, run in the eigenbasis of each layer's gradient statistics."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from .precision import fastest_type
 
 _MOMENTUM, _SQUARE_DECAY = 0.95, 0.99
 _STATISTICS_EVERY, _BASIS_EVERY = 4, 80
@@ -21,8 +24,19 @@ def _eigenbasis(covariance: Tensor) -> Tensor:
 class SOAP(torch.optim.Optimizer):
     """For stacked (M, rows, columns) parameters. Those with one row, the biases, get plain Adam."""
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float):
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        lr: float,
+        weight_decay: float,
+        mixed_precision: bool = False,
+    ):
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        self._mixed_precision = mixed_precision
+
+    def _product(self, *factors: Tensor) -> Tensor:
+        dtype = fastest_type(factors[0].device) if self._mixed_precision else torch.float32
+        return reduce(torch.bmm, (factor.to(dtype) for factor in factors)).float()
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -38,13 +52,15 @@ class SOAP(torch.optim.Optimizer):
         rotates = gradient.shape[1] > 1
         if rotates:
             self._track_basis(gradient, state)
-            gradient = state["left_basis"].mT @ gradient @ state["right_basis"]
+            gradient = self._product(state["left_basis"].mT, gradient, state["right_basis"])
         state["step"] += 1
         state["mean"].lerp_(gradient, 1 - _MOMENTUM)
         state["square"].lerp_(gradient.square(), 1 - _SQUARE_DECAY)
         unbias = (1 - _SQUARE_DECAY ** state["step"]) ** 0.5 / (1 - _MOMENTUM ** state["step"])
         direction: Tensor = (state["mean"] / state["square"].sqrt().add_(1e-10)).mul_(unbias)
-        return state["left_basis"] @ direction @ state["right_basis"].mT if rotates else direction
+        if rotates:
+            return self._product(state["left_basis"], direction, state["right_basis"].mT)
+        return direction
 
     def _track_basis(self, gradient: Tensor, state: dict[str, Any]) -> None:
         step = state["step"]

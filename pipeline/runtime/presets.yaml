@@ -28,6 +28,7 @@ presets:
       held_out: 0
       hidden: [1024, 1024]
       activation: relu
+      mixed_precision: false
       spread: mean_absolute
       saturate: false
       clip_inputs: false
@@ -77,7 +78,7 @@ presets:
         cloning_weight: 0.1
         cloning_fade: 0.0
         # Two passes over the 40,000 samples.
-        critic: {hidden: [128, 128], steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
+        critic: {hidden: [128, 128], mixed_precision: false, steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
 
 # What `prepare` may find in the data. These apply in order, to `reward` and `optimize` only.
 traits:

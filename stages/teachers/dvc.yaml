@@ -37,6 +37,7 @@ stages:
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
+        - pipeline/nets/precision.py
         - pipeline/nets/weights.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/checkpoints.py
@@ -95,6 +96,7 @@ stages:
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
+        - pipeline/nets/precision.py
         - pipeline/nets/weights.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py
