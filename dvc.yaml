@@ -605,6 +605,7 @@ stages:
     always_changed: true
     deps:
       - data/settings/all.json
+      - data/settings/warmstart.json
       - data/settings/optimize.json
       - data/models/policy.safetensors
       - data/prepared/summary.json

@@ -1,6 +1,6 @@
 # What docs/benchmarks.md reports. `set` changes the default params, as `dvc exp run -S` would.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
-set: {evaluate: {sampled: false}}  # for every run
+set: {evaluate: {episodes: 20, sampled: false}}  # for every run
 
 problems:
   hopper: {title: Hopper, target: 0.95, set: {task: hopper}}
@@ -32,9 +32,9 @@ problems:
       task: pendulum
       data: {offline: data/outside/pendulum_random_v1.1.0.h5, expert: data/outside/expert_pendulum.npz}
 
-# Variants reuse their problem's data and ensemble, and are measured more briefly.
+# Variants reuse their problem's data and ensemble, and have no oracle.
 variants:
-  set: {evaluate: {episodes: 20, oracle_episodes: 0}}
+  set: {evaluate: {oracle_episodes: 0}}
   pairs: {problems: [walker2d, halfcheetah], counts: [10, 25, 500]}
   ablated: walker2d
   ablations:

@@ -34,7 +34,8 @@ def main(stage: Stage) -> None:
         if iteration % config.checkpoint_every == 0 or iteration == config.iterations:
             # Every checkpoint meets the same start states and the same noise.
             draws, imagination = stage.generator("trial"), config.imagination
-            trial = world.trial_env(selection.episodes, imagination.noise, draws)
+            noise = selection.noise_share * imagination.noise
+            trial = world.trial_env(selection.episodes, noise, draws)
             steps = min(imagination.horizon, task.horizon)
             metrics["selection_score"] = selection_score(
                 trial, milo.policy, yardstick, steps, selection.distrust

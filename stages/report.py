@@ -25,8 +25,9 @@ def track(params: dict[str, Any], metrics: dict[str, Any]) -> str:
 
 def main() -> None:
     params, data = read_record(layout.SETTINGS / "all.json"), read_record(layout.DATA_SUMMARY)
-    used = adapted(read_record(layout.SETTINGS / "optimize.json"))
-    params |= {key: used[key] for key in ("reward", "optimize")}
+    for stage in ("warmstart", "optimize"):
+        used = adapted(read_record(layout.SETTINGS / f"{stage}.json"))
+        params |= {key: used[key] for key in ("warmstart", "reward", "optimize") if key in used}
     metrics = read_json(layout.METRICS)
     for name in ("ensemble", "coverage"):
         metrics |= read_json(layout.REPORTS / f"{name}.json")

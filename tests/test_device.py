@@ -25,6 +25,8 @@ from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
 from tests import toy
 
+SHAKEN = {"noise": 1.0, "fall_rate": 0.01}
+
 
 class Reads(TorchDispatchMode):
     count = 0
@@ -45,7 +47,7 @@ def reads_of(loop):
 def world(steps):
     generator = make_generator(0, "device")
     offline = toy.random_walks(generator, 10)
-    config = EnsembleConfig(hidden=[8], steps=steps, batch_size=16)
+    config = EnsembleConfig(hidden=[8], steps=steps, batch_size=16, mixed_precision=False)
     model = Ensemble.for_data(toy.statistics_of(offline), config, generator)
     return model, offline, config, generator
 
@@ -64,7 +66,7 @@ def test_an_iteration_reads_no_more_for_more_steps():
         expert, moments = toy.expert_pairs(generator), toy.statistics_of(offline)
         config = OptimizeConfig(
             iterations=1,
-            imagination=ImaginationConfig(episodes=16, steps=steps, horizon=2, noise=1.0),
+            imagination=ImaginationConfig(episodes=16, steps=steps, horizon=2, **SHAKEN),
             npg=NPGConfig(cg_steps=steps, critic=CriticConfig(hidden=[8], steps=steps)),
         )
         env = ModelEnv(model, 1.0, toy.LINE, offline, expert, config.imagination, generator)
@@ -115,7 +117,7 @@ def test_imagined_steps_never_wait_for_a_gpu():
     model, offline, _, generator = world(1)
     policy = new_policy(toy.LINE, toy.statistics_of(offline), CloningConfig(hidden=[8]), generator)
     offline, expert = (x.map(torch.Tensor.cuda) for x in (offline, toy.expert_pairs(generator)))
-    draws, config = make_generator(0, "device", torch.device("cuda")), ImaginationConfig(noise=1.0)
+    draws, config = make_generator(0, "device", torch.device("cuda")), ImaginationConfig(**SHAKEN)
     env, policy = (
         ModelEnv(model.cuda(), 1.0, toy.LINE, offline, expert, config, draws),
         policy.cuda(),

@@ -121,3 +121,15 @@ def test_noise_scales_with_the_members_spread(generator):
     for model, spread in ((apart, 0.01 * 2**0.5), (twice(toy.move), 0)):
         steps = imagine(model, 1, generator, episodes=4000, noise=3.0)
         assert steps.next_observations[0, ::2].std().item() == pytest.approx(3 * spread, rel=0.1)
+
+
+@pytest.mark.parametrize(("spread", "fewest", "most"), [(0.001, 0, 0), (0.3, 0.008, 0.012)])
+def test_noise_rises_until_the_fall_rate_or_its_cap(generator, spread, fewest, most):
+    offline, expert = toy.random_walks(generator, 10), toy.expert_pairs(generator)
+    model = toy.ScriptedModel(lambda x, _: x / 2 + 3 * spread, lambda x, _: x / 2 - 3 * spread)
+    config = ImaginationConfig(episodes=512, noise=1.0, fall_rate=0.01)
+    env = ModelEnv(model, 1.0, toy.LINE, offline, expert, config, generator)
+    assert env.noise == 0
+    steps = Step.stack([env.step(torch.zeros(512, 1)) for _ in range(500)])
+    assert fewest <= steps.terminated[300:].float().mean() <= most
+    assert (env.noise == config.noise) == (most == 0)

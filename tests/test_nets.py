@@ -118,3 +118,14 @@ def test_soap_beats_adam_on_correlated_inputs(generator):
         return history[-1]["train_loss"]
 
     assert final_loss(SOAP) < 0.1 * final_loss(torch.optim.AdamW)
+
+
+def test_mixed_precision_follows_float32_and_keeps_its_type(monkeypatch, generator):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    net, rows = MLP([5, 32, 3], "relu", generator, 2), torch.randn(2, 50, 5, generator=generator)
+    exact = net(rows)
+    net.mixed_precision = True
+    mixed = net(rows)
+    mixed.sum().backward()
+    assert mixed.dtype == net.weights[0].grad.dtype == torch.float32
+    assert 0 < (mixed - exact).norm() < 0.02 * exact.norm()

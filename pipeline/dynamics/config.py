@@ -43,6 +43,9 @@ class ImaginationConfig(Config):
     # Each imagined step is shaken by this many standard deviations of the members' predictions.
     # A policy must then keep its balance wherever the model may be wrong.
     noise: NonNegative = 0.0
+    # Shaking rises from 0 towards `noise` while fewer than this share of steps end in a fall, and
+    # eases when more do. null shakes fully from the start.
+    fall_rate: Annotated[float, Field(gt=0, le=1)] | None = None
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:

@@ -12,11 +12,13 @@ from ..core.task import Task
 from ..core.types import Demonstrations, Step, Transitions
 from .config import ImaginationConfig
 
+_NOISE_RISE = 0.004  # per step in which nothing falls
+
 
 class ModelEnv(Stateful):
     """One member plays each episode, in turn. No step reads a value back from the device."""
 
-    changing = ("observations", "_members", "_episode_steps", "_limits", "_generator")
+    changing = ("observations", "noise", "_members", "_episode_steps", "_limits", "_generator")
 
     def __init__(
         self,
@@ -42,6 +44,8 @@ class ModelEnv(Stateful):
         # First episodes are cut at random, or all would restart in the same update for ever.
         self._limits = 1 + random_rows(config.horizon, (config.episodes,), generator)
         self.observations = self._draw_starts()
+        first_noise = 0.0 if config.fall_rate else config.noise
+        self.noise = torch.tensor(first_noise, device=generator.device)
 
     def _draw_starts(self) -> Tensor:
         count, generator = self._config.episodes, self._generator
@@ -52,21 +56,27 @@ class ModelEnv(Stateful):
         draws = torch.rand(count, 1, generator=generator, device=generator.device)
         return torch.where(draws < self._config.expert_starts, expert, first)
 
-    def _noise(self, predictions: Tensor) -> Tensor:
+    def _shake(self, predictions: Tensor) -> Tensor:
         """Gaussian with the members' covariance, so the state moves only in ways they propose."""
         members, count, _ = predictions.shape
         weights = torch.randn(
             members, count, 1, generator=self._generator, device=predictions.device
         )
         mixed = ((predictions - predictions.mean(0)) * weights).sum(0)
-        return mixed * (self._config.noise / math.sqrt(members - 1))
+        return mixed * (self.noise / math.sqrt(members - 1))
+
+    def _adapt_noise(self, terminated: Tensor) -> None:
+        """Shaking that no policy can withstand would teach it to crouch instead of imitating."""
+        if self._config.fall_rate:
+            slack = 1 - terminated.float().mean() / self._config.fall_rate
+            self.noise = (self.noise + _NOISE_RISE * slack).clamp(0, self._config.noise)
 
     def step(self, actions: Tensor) -> Step:
         actions = actions.clamp(*self._bounds)
         predictions, disagreement = self._model.predict(self.observations, actions)
         successors = predictions[self._members, self._slots]
         if self._config.noise:
-            successors = self._model.saturate(successors + self._noise(predictions))
+            successors = self._model.saturate(successors + self._shake(predictions))
         # Written so that NaN counts as diverged. The last sound state stands in for the successor.
         diverged = ~(successors.norm(dim=1) <= self._norm_limit)
         terminated = self._task.terminated(successors)
@@ -83,6 +93,7 @@ class ModelEnv(Stateful):
             diverged=diverged,
             episode_steps=episode_steps,
         )
+        self._adapt_noise(terminated)
         ended = step.ended
         self.observations = torch.where(ended[:, None], self._draw_starts(), successors)
         self._members = (self._members + ended) % self._model.members

@@ -64,6 +64,7 @@ class Milo(Training):
         metrics["value_loss"] = lowest_loss
         metrics["falls"] = float(rollout.terminated.sum())
         metrics["diverged"] = float(rollout.diverged.sum())
+        metrics["noise"] = float(self._env.noise)
         if self._task.estimate_reward:
             metrics["task_reward"] = float(self._task.estimate_reward(rollout).mean())
         return metrics

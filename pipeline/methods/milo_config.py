@@ -10,6 +10,7 @@ from ..learners.config import CriticConfig, NPGConfig
 class SelectionConfig(Config):
     rule: Literal["imagined", "last"] = "imagined"  # which checkpoint is delivered
     episodes: BatchSize = 64  # imagined for each checkpoint
+    noise_share: Fraction = 0.5  # of `imagination.noise`, which not every task's training reaches
     distrust: Fraction = 0.2  # the weight that a step past the threshold loses
 
 
@@ -21,5 +22,9 @@ class OptimizeConfig(Config):
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig()
     npg: NPGConfig = NPGConfig(
-        kl_first=0.03, cloning_fade=1.0, min_log_std=-1.6, critic=CriticConfig(mixed_precision=True)
+        kl_first=0.06,
+        kl_last=0.01,
+        cloning_fade=1.0,
+        min_log_std=-1.6,
+        critic=CriticConfig(mixed_precision=True),
     )

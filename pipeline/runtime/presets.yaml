@@ -65,7 +65,7 @@ presets:
       inner_steps: 1
       averaging: 0.0
       selection: {rule: last}
-      imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, noise: 0.0}
+      imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, noise: 0.0, fall_rate: null}
       npg:
         discount: 0.995
         trace_decay: 0.97
@@ -80,12 +80,13 @@ presets:
         # Two passes over the 40,000 samples.
         critic: {hidden: [128, 128], mixed_precision: false, steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
 
-# What `prepare` may find in the data. These apply in order, to `reward` and `optimize` only.
+# What `prepare` may find in the data. These apply in order, to `warmstart`, `reward` and `optimize` only.
 traits:
   # Shaking teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   can_fall:
-    optimize: {imagination: {noise: 2.0}}
+    optimize: {imagination: {noise: 3.0, fall_rate: 0.002}}
   no_expert_actions:
+    warmstart: {expert_share: 0.0}
     reward: {input: ss}
   only_expert_states:
     reward: {input: s}

@@ -31,6 +31,11 @@ STAGE_KEYS = {
 }
 # Not among the keys above, which dvc.yaml declares: a params.yaml need not have this section.
 _NEED_SYSTEM = ("collect", "prepare", "optimize", "evaluate")
+_ADAPTED = ("warmstart", "optimize")
+
+
+def _only(keys: tuple[str, ...], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: x for key, x in values.items() if key in keys}
 
 
 def _data_digest(role: str, given: str | list[str]) -> str:
@@ -83,8 +88,10 @@ def stage_settings(params: Params, adaptations: Mapping[str, Any]) -> dict[str, 
     inputs: dict[str, dict[str, Any]] = {
         "prepare": {"sha256": {role: _data_digest(role, p) for role, p in paths.items() if p}},
         "collect": {"roles": roles, "sha256": _teacher_digests(params, roles)},
-        "optimize": {"adaptations": adaptations},
     }
+    for stage in _ADAPTED:
+        own = {trait: _only(STAGE_KEYS[stage], changes) for trait, changes in adaptations.items()}
+        inputs[stage] = {"adaptations": {trait: x for trait, x in own.items() if x}}
     values = params.model_dump()
     system = {"system": values["system"], "code": _code_digests(params)}
     return {
