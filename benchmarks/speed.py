@@ -32,6 +32,7 @@ from pipeline.methods.collection import read_expert
 from pipeline.methods.milo import Milo
 from pipeline.methods.on_policy import collect_rollout
 from pipeline.nets.fit import REPORTS
+from pipeline.nets.precision import fastest_type
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
 from pipeline.runtime import layout
@@ -50,12 +51,12 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - started
 
 
-def matmul_rate(device: torch.device) -> float:
-    """The best FLOP/s of bare float32 matmuls, over several large shapes."""
+def matmul_rate(device: torch.device, dtype: torch.dtype = torch.float32) -> float:
+    """The best FLOP/s of bare matmuls, over several large shapes."""
     rates = []
     for members, rows, width in _MATMUL_SHAPES:
-        left = torch.randn(members, rows, width, device=device)
-        right = torch.randn(members, width, width, device=device)
+        left = torch.randn(members, rows, width, device=device, dtype=dtype)
+        right = torch.randn(members, width, width, device=device, dtype=dtype)
         multiply = partial(torch.bmm, left, right, out=left @ right)
         flop = 2 * members * rows * width**2
         repeats = round(_MATMUL_FLOP / flop)
@@ -71,14 +72,19 @@ def forward_flop(model: Ensemble) -> int:
 def report(label: str, work: Callable[[], object], own_flop: float, device: torch.device) -> None:
     with FlopCounterMode(display=False) as counter:
         work()
-    # The peer is measured beside every repeat, since a shared machine's speed drifts.
-    pairs = [(seconds(work, device), matmul_rate(device)) for _ in range(_REPEATS)]
-    elapsed, peer = (statistics.median(column) for column in zip(*pairs, strict=True))
+    # The peers are measured beside every repeat, since a shared machine's speed drifts.
+    types = list(dict.fromkeys([torch.float32, fastest_type(device)]))
+    repeats = [
+        (seconds(work, device), *(matmul_rate(device, x) for x in types)) for _ in range(_REPEATS)
+    ]
+    elapsed, *peers = (statistics.median(column) for column in zip(*repeats, strict=True))
     rate = counter.get_total_flops() / elapsed
-    print(
-        f"{label}: {elapsed:.3f} s, {rate / 1e9:.0f} GFLOP/s; matmul {peer / 1e9:.0f} GFLOP/s; "
-        f"{rate / peer:.0%} of it, or {own_flop / elapsed / peer:.0%} counting the members alone"
-    )
+    print(f"{label}: {elapsed:.3f} s, {rate / 1e9:.0f} GFLOP/s")
+    for dtype, peer in zip(types, peers, strict=True):
+        print(
+            f"  {rate / peer:.0%} of {dtype} matmuls at {peer / 1e9:.0f} GFLOP/s, "
+            f"or {own_flop / elapsed / peer:.0%} counting the members alone"
+        )
 
 
 def play_rates(task: Task, threads: int) -> tuple[float, float]:
