@@ -28,7 +28,8 @@ class Run:
 
 
 def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
-    section, changes = plan["variants"], {}
+    section = plan["variants"]
+    changes: dict[str, dict[str, Any]] = {}
     if problem in section["pairs"]["problems"]:
         changes |= {
             f"pairs{n}": {"data": {"expert_samples": n}} for n in section["pairs"]["counts"]

@@ -107,7 +107,7 @@ def pairs_figure(titles: dict[str, str]) -> Figure:
         axes.set(title=title, xlabel="Expert pairs", ylabel="Score", xscale="log")
         axes.set_xticks(list(groups), [str(count) for count in groups])
         axes.grid(alpha=0.3)
-    figure.legend(handles=figure.axes[0].get_legend_handles_labels()[0], loc="outside right")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -60,9 +60,15 @@ class Ensemble(StoredModule):
     def for_data(
         cls, statistics: Statistics, config: EnsembleConfig, generator: torch.Generator
     ) -> Self:
-        sizes = len(statistics.observations.mean), len(statistics.actions.mean)
-        net = config.members, config.hidden, config.activation
-        model = cls(*sizes, *net, generator, mixed_precision=config.mixed_precision)
+        model = cls(
+            len(statistics.observations.mean),
+            len(statistics.actions.mean),
+            config.members,
+            config.hidden,
+            config.activation,
+            generator,
+            mixed_precision=config.mixed_precision,
+        )
         for name in ("observations", "actions", "changes"):
             setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
         if config.saturate:
@@ -84,7 +90,7 @@ class Ensemble(StoredModule):
             weights[f"net.{name}"] = stack[:kept]
             if count:
                 weights[f"held_out_net.{name}"] = stack[kept:]
-        config = self.config | {"members": kept, "held_out": count}
+        config: dict[str, Any] = self.config | {"members": kept, "held_out": count}
         model = type(self)(**config, generator=torch.Generator()).to(self.floor.device)
         model.load_state_dict(weights)
         return model

@@ -18,7 +18,8 @@ from .spaces import make_flat_env
 
 def is_mujoco(task: Task) -> bool:
     with make_flat_env(task) as env:
-        return isinstance(env.unwrapped, MujocoEnv)
+        inner = env.unwrapped
+    return isinstance(inner, MujocoEnv)
 
 
 class Simulator(Stateful):

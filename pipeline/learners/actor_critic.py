@@ -1,6 +1,7 @@
 """What on-policy learners share: a critic, its advantages, and the order of an update."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from .critic import Critic
 
 
 class ActorCritic(Stateful, ABC):
-    changing: tuple[str, ...] = ("policy", "critic", "_generator")
+    changing: ClassVar[tuple[str, ...]] = ("policy", "critic", "_generator")
 
     def __init__(self, policy: NetPolicy, config: ActorCriticConfig, generator: torch.Generator):
         self.policy, self._shared, self._generator = policy, config, generator
