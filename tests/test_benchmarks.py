@@ -28,6 +28,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path):
     shutil.copy(ROOT / "docs/benchmarks.md", project / "docs")
     plan = {
         "seeds": [3],
+        "set": {},
         "problems": {
             "pendulum": {"title": "Tiny", "target": 2, "set": read_yaml(project / "params.yaml")}
         },

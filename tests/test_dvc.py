@@ -224,7 +224,7 @@ def test_a_workspace_experiment_with_every_stage_cached_is_still_one_row(project
         "--drop",
         ".*",
         "--keep",
-        "Experiment|score.milo|seed",
+        "Experiment|score.milo$|seed",
     )
     assert re.search(r"\[same\] +\| -?\d\.\d+ +\| 0 +\|\n", shown)
 

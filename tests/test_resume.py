@@ -1,5 +1,6 @@
 """Stages that are stopped, starved of disk or fed a NaN, in this process."""
 
+import gc
 import itertools
 import os
 import resource
@@ -229,6 +230,19 @@ def test_a_snapshot_keeps_values_and_memory_layout(tmp_path, tree, axes):
     write_snapshot(tmp_path / "state", [tree, tensor])
     found_tree, found = read_snapshot(tmp_path / "state")
     assert found_tree == tree and torch.equal(found, tensor) and found.stride() == tensor.stride()
+
+
+def test_writing_a_snapshot_leaves_no_copy_for_the_collector(tmp_path):
+    def copies():
+        return sum(type(x) is torch.Tensor and x.shape == (7, 11, 13) for x in gc.get_objects())
+
+    weights = torch.zeros(7, 11, 13)
+    gc.disable()
+    try:
+        write_snapshot(tmp_path / "state", {"weights": weights})
+        assert copies() == 1
+    finally:
+        gc.enable()
 
 
 def test_a_remembered_digest_notices_an_edit_that_keeps_size_and_date(tmp_path, monkeypatch):

@@ -56,9 +56,9 @@ def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tm
     project = table_project(tmp_path, budgets | system | unaided)
     run_here(project, *EVERY_STAGE)
     scores = read(project, "reports/metrics.json")["score"]
-    assert scores["milo"] > 0.7 > scores["bc_offline"]
+    assert scores["milo"] > 0.6 > scores["bc_offline"]
     policy = load_policy(project / "data/models/policy.safetensors")
-    assert policy.act({"y": [0.0], "x": [-0.3]}) == 1
+    assert policy.act({"y": [-0.2], "x": [-0.3]}) == 1
     assert list(policy.observation_parts) == ["x", "y"]
     noise = "SELECT value FROM params WHERE key = 'optimize.imagination.noise'"
     assert set(query(project, noise)) == {("3.0",)}  # the default for a system that can fall

@@ -16,23 +16,22 @@ _HEADER = b"understudy snapshot 1\n"
 _TREE = "tree"
 
 
+def _encode(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """Not a closure: a recursive one is a cycle, which keeps every copy until a rare collection."""
+    if isinstance(value, Tensor):
+        # Its strides are kept: a matmul may round differently on another memory layout.
+        order = sorted(range(value.dim()), key=value.stride().__getitem__, reverse=True)
+        packed = value.detach().cpu().permute(order).clone(memory_format=torch.contiguous_format)
+        tensors[name := str(len(tensors))] = packed
+        return {"tensor": name, "axes": [order.index(axis) for axis in range(value.dim())]}
+    if isinstance(value, dict):
+        return {"items": [[key, _encode(x, tensors)] for key, x in value.items()]}
+    return [_encode(x, tensors) for x in value] if isinstance(value, list | tuple) else value
+
+
 def write_snapshot(path: Path, content: object) -> None:
     tensors: dict[str, Tensor] = {}
-
-    def encode(value: Any) -> Any:
-        if isinstance(value, Tensor):
-            # Its strides are kept: a matmul may round differently on another memory layout.
-            order = sorted(range(value.dim()), key=value.stride().__getitem__, reverse=True)
-            packed = (
-                value.detach().cpu().permute(order).clone(memory_format=torch.contiguous_format)
-            )
-            tensors[name := str(len(tensors))] = packed
-            return {"tensor": name, "axes": [order.index(axis) for axis in range(value.dim())]}
-        if isinstance(value, dict):
-            return {"items": [[key, encode(x)] for key, x in value.items()]}
-        return [encode(x) for x in value] if isinstance(value, list | tuple) else value
-
-    tree = bytearray(json.dumps(encode(content)).encode())
+    tree = bytearray(json.dumps(_encode(content, tensors)).encode())
     body = save(tensors | {_TREE: torch.frombuffer(tree, dtype=torch.uint8)})
     with atomic_path(path) as partial, partial.open("wb") as file:
         file.writelines([_HEADER, hashlib.sha256(body).digest(), body])
