@@ -10,6 +10,7 @@ stages:
       - ant
       - humanoid
       - reference_hopper
+      - reference_hopper_tuned
       - reference_walker2d
       - reference_halfcheetah
       - pendulum

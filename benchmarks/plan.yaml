@@ -14,6 +14,23 @@ problems:
     set:
       task: hopper
       data: {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
+  # Not the defaults. Where the expert jumps higher than any log does, AdamW's smoother fit and
+  # clipped inputs extrapolate better, and a narrow kernel tells the expert's hop from a dive.
+  reference_hopper_tuned:
+    title: Hopper, reference, tuned for it
+    target: 0.75
+    set:
+      task: hopper
+      data: {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
+      ensemble:
+        {hidden: [128, 128, 128], activation: silu, optimiser: adamw, steps: 20000, batch_size: 256,
+         learning_rate: 3e-3, weight_decay: 0.01, clip_inputs: true, mixed_precision: false}
+      warmstart: {log_std: -0.5, expert_share: 0.0}
+      reward: {kind: nearest, bandwidth_quantile: 0.03, min_bandwidth: 0.2}
+      optimize:
+        iterations: 200
+        imagination: {episodes: 256, steps: 48, noise: 1.0, fall_rate: null}
+        npg: {kl_first: 0.05, kl_last: 0.02, min_log_std: -1.5, cloning_fade: 0.0, critic: {steps: 60}}
   reference_walker2d:
     title: Walker2d, reference
     target: 0.95
@@ -35,8 +52,8 @@ problems:
 # Variants reuse their problem's data and ensemble, and have no oracle.
 variants:
   set: {evaluate: {oracle_episodes: 0}}
-  pairs: {problems: [walker2d, halfcheetah], counts: [10, 25, 500]}
-  ablated: walker2d
+  pairs: {problems: [hopper, halfcheetah], counts: [10, 25, 500]}
+  ablated: hopper
   ablations:
     no_penalty: {title: No penalty, set: {reward: {penalty_weight: 0.0}}}
     no_cloning: {title: No cloning term, set: {optimize: {npg: {cloning_weight: 0.0}}}}
