@@ -12,6 +12,7 @@ stages:
       - reference_hopper
       - reference_hopper_tuned
       - reference_walker2d
+      - reference_walker2d_tuned
       - reference_halfcheetah
       - pendulum
     do:

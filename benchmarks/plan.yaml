@@ -37,6 +37,19 @@ problems:
     set:
       task: walker2d
       data: {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
+  # Not the defaults. The nearest-pair reward alone fails Pendulum, and this much noise Humanoid.
+  reference_walker2d_tuned:
+    title: Walker2d, reference, tuned for it
+    target: 0.95
+    set:
+      task: walker2d
+      data: {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
+      warmstart: {expert_share: 0.0}
+      reward: {kind: nearest}
+      optimize:
+        iterations: 200
+        imagination: {episodes: 256, steps: 48, expert_starts: 0.7, noise: 4.0, fall_rate: null}
+        npg: {kl_first: 0.02, kl_last: 0.005, min_log_std: -2.0, cloning_fade: 0.0}
   reference_halfcheetah:
     title: HalfCheetah, reference
     target: 0.95
