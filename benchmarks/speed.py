@@ -27,6 +27,7 @@ from pipeline.dynamics.model_env import ModelEnv
 from pipeline.dynamics.training import train_ensemble
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
+from pipeline.envs.workers import in_processes
 from pipeline.learners.cloning import new_policy
 from pipeline.methods.collection import read_expert
 from pipeline.methods.milo import Milo
@@ -87,27 +88,31 @@ def report(label: str, work: Callable[[], object], own_flop: float, device: torc
         )
 
 
-def play_rates(task: Task, threads: int) -> tuple[float, float]:
-    """Steps a second of the expert, as `collect` and `evaluate` play, and of a bare environment."""
+def play_rates(task: Task, threads: int) -> tuple[float, float, float]:
+    """Steps a second of the expert as stages play it, of a bare environment, and of one a core."""
     policy, started = read_expert(layout.TEACHERS / task.name), time.perf_counter()
     episodes = list(play(task, policy, 50, 0, sampled=False, threads=threads))
     ours = sum(map(len, episodes)) / (time.perf_counter() - started)
 
-    # The same motion, since contacts decide what a step costs, with no policy to run.
-    env, steps, started = gymnasium.make(task.env_id, **task.kwargs), 0, time.perf_counter()
-    for index, episode in enumerate(episodes[:10]):
-        env.reset(seed=derive_seed(derive_seed(0, "from 0"), str(index)))
-        for action in episode.actions.numpy():
-            env.step(action)
-        steps += len(episode)
-    return ours, steps / (time.perf_counter() - started)
+    def replay() -> float:
+        """The same motion, since contacts decide what a step costs, with no policy to run."""
+        env, steps, started = gymnasium.make(task.env_id, **task.kwargs), 0, time.perf_counter()
+        for index, episode in enumerate(episodes[:10]):
+            env.reset(seed=derive_seed(derive_seed(0, "from 0"), str(index)))
+            for action in episode.actions.numpy():
+                env.step(action)
+            steps += len(episode)
+        return steps / (time.perf_counter() - started)
+
+    return ours, replay(), sum(in_processes([replay] * threads))
 
 
 def report_simulator(task: Task, threads: int) -> None:
-    pairs = [play_rates(task, threads) for _ in range(3)]
-    ours, peer = (statistics.median(column) for column in zip(*pairs, strict=True))
+    repeats = [play_rates(task, threads) for _ in range(3)]
+    ours, peer, ceiling = (statistics.median(column) for column in zip(*repeats, strict=True))
     print(
-        f"Playing {task.name}: {ours:.0f} steps/s; one environment {peer:.0f}; {ours / peer:.2f}x"
+        f"Playing {task.name}: {ours:.0f} steps/s; one environment {peer:.0f}; {ours / peer:.2f}x, "
+        f"where a bare one on each core gives {ceiling / peer:.2f}x"
     )
 
 
