@@ -18,7 +18,7 @@ problems:
   # clipped inputs extrapolate better, and a narrow kernel tells the expert's hop from a dive.
   reference_hopper_tuned:
     title: Hopper, reference, tuned for it
-    target: 0.75
+    tuned: true
     set:
       task: hopper
       data: {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
@@ -40,7 +40,7 @@ problems:
   # Not the defaults. The nearest-pair reward alone fails Pendulum, and this much noise Humanoid.
   reference_walker2d_tuned:
     title: Walker2d, reference, tuned for it
-    target: 0.95
+    tuned: true
     set:
       task: walker2d
       data: {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
@@ -58,6 +58,7 @@ problems:
       data: {offline: data/outside/HalfCheetah/offline.hdf5, expert: data/outside/HalfCheetah/expert.hdf5}
   pendulum:
     title: Pendulum, outside files
+    metric: return
     set:
       task: pendulum
       data: {offline: data/outside/pendulum_random_v1.1.0.h5, expert: data/outside/expert_pendulum.npz}

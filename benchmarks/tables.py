@@ -51,11 +51,11 @@ def scores(problems: dict[str, Any]) -> str:
         records, target = recorded(name)[BASE], problem.get("target")
         if records:
             verdict = target and f"{target}, {'met' if mean(records) >= target else 'missed'}"
-            metric = "score" if target else "return"
+            metric = problem.get("metric", "score")
             cells = [cell(records, policy, metric) for policy in POLICIES]
             offline = fmean(x[metric]["offline"] for x in records)
             coverage = fmean(x["coverage_ratio"] for x in records)
-            facts = format(offline, ".2f" if target else ".0f"), f"{coverage:.1f}"
+            facts = format(offline, ".2f" if metric == "score" else ".0f"), f"{coverage:.1f}"
             rows.append([problem["title"], verdict or "-", *cells, *facts])
     labels = [LABELS[name] for name in (*POLICIES, "offline")]
     return table(["Problem", "Goal", *labels, "Coverage ratio"], rows)
@@ -63,7 +63,8 @@ def scores(problems: dict[str, Any]) -> str:
 
 def selection(problems: dict[str, Any]) -> str:
     picks = ("milo", "milo_last", "milo_oracle")
-    groups = {x["title"]: runs for name, x in problems.items() if (runs := recorded(name)[BASE])}
+    titles = {name: x["title"] for name, x in problems.items() if not x.get("tuned")}
+    groups = {title: runs for name, title in titles.items() if (runs := recorded(name)[BASE])}
     groups["All runs"] = [record for records in groups.values() for record in records]
     return table(
         ["Problem", "Selected", "Last", "Oracle", "Oracle minus selected"],
