@@ -18,6 +18,7 @@ stages:
       - pipeline/datasets/sources.py
       - pipeline/dynamics/config.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/registry.py
       - pipeline/evaluation/config.py
       - pipeline/learners/config.py
@@ -58,6 +59,7 @@ stages:
       - pipeline/datasets/episodes.py
       - pipeline/datasets/store.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/play.py
       - pipeline/envs/registry.py
       - pipeline/envs/simulator.py
@@ -65,11 +67,15 @@ stages:
       - pipeline/envs/tasks.py
       - pipeline/envs/workers.py
       - pipeline/evaluation/returns.py
+      - pipeline/maths/distributions.py
       - pipeline/methods/collection.py
+      - pipeline/nets/actor.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -138,6 +144,7 @@ stages:
       - pipeline/datasets/unpickling.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/registry.py
       - pipeline/envs/rules.py
       - pipeline/envs/spaces.py
@@ -148,6 +155,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -200,6 +208,7 @@ stages:
       - pipeline/nets/normaliser.py
       - pipeline/nets/precision.py
       - pipeline/nets/soap.py
+      - pipeline/nets/taps.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -254,6 +263,7 @@ stages:
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -306,18 +316,23 @@ stages:
       - pipeline/datasets/store.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/registry.py
       - pipeline/envs/rules.py
       - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/learners/cloning.py
       - pipeline/learners/config.py
+      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
+      - pipeline/nets/actor.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -374,6 +389,7 @@ stages:
       - pipeline/dynamics/model_env.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/play.py
       - pipeline/envs/registry.py
       - pipeline/envs/rules.py
@@ -385,21 +401,30 @@ stages:
       - pipeline/evaluation/monitor.py
       - pipeline/evaluation/returns.py
       - pipeline/learners/actor_critic.py
+      - pipeline/learners/cloning_term.py
       - pipeline/learners/config.py
       - pipeline/learners/critic.py
       - pipeline/learners/npg.py
+      - pipeline/learners/policy_gradient.py
+      - pipeline/learners/ppo.py
+      - pipeline/learners/reconstruction.py
+      - pipeline/learners/samples.py
       - pipeline/maths/advantages.py
+      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
       - pipeline/maths/linear.py
       - pipeline/methods/milo.py
       - pipeline/methods/milo_config.py
       - pipeline/methods/on_policy.py
       - pipeline/methods/selection.py
+      - pipeline/nets/actor.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
       - pipeline/rewards/config.py
       - pipeline/rewards/imitation.py
@@ -457,18 +482,23 @@ stages:
       - pipeline/datasets/store.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/registry.py
       - pipeline/envs/rules.py
       - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/learners/cloning.py
       - pipeline/learners/config.py
+      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
+      - pipeline/nets/actor.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -529,6 +559,7 @@ stages:
       - pipeline/dynamics/model_env.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
+      - pipeline/envs/extras.py
       - pipeline/envs/play.py
       - pipeline/envs/registry.py
       - pipeline/envs/rules.py
@@ -541,12 +572,16 @@ stages:
       - pipeline/evaluation/labels.py
       - pipeline/evaluation/oracle.py
       - pipeline/evaluation/returns.py
+      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
+      - pipeline/nets/actor.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
       - pipeline/rewards/config.py
       - pipeline/rewards/space.py
@@ -620,18 +655,34 @@ stages:
       - pipeline/core/config.py
       - pipeline/core/errors.py
       - pipeline/core/files.py
+      - pipeline/core/references.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
+      - pipeline/datasets/config.py
+      - pipeline/datasets/names.py
+      - pipeline/datasets/sources.py
+      - pipeline/dynamics/config.py
+      - pipeline/envs/config.py
+      - pipeline/envs/extras.py
+      - pipeline/envs/registry.py
+      - pipeline/evaluation/config.py
       - pipeline/evaluation/groups.py
       - pipeline/evaluation/labels.py
       - pipeline/evaluation/table.py
+      - pipeline/learners/config.py
+      - pipeline/maths/distributions.py
+      - pipeline/methods/milo_config.py
+      - pipeline/nets/actor.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/onnx_export.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
+      - pipeline/rewards/config.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
       - pipeline/runtime/curves.py
@@ -642,8 +693,10 @@ stages:
       - pipeline/runtime/layout.py
       - pipeline/runtime/mlflow_model.py
       - pipeline/runtime/outbox.py
+      - pipeline/runtime/params.py
       - pipeline/runtime/provenance.py
       - pipeline/runtime/resume.py
+      - pipeline/runtime/settings.py
       - pipeline/runtime/store.py
       - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py

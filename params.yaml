@@ -61,6 +61,7 @@ reward:
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:
+  learner: auto             # npg or ppo [npg]
   iterations: auto          # [240]
   inner_steps: auto         # policy steps per iteration [1]
   checkpoint_every: 20      # one of these checkpoints is selected, without the simulator

@@ -9,6 +9,7 @@ from pipeline.runtime.adaptation import adapted
 from pipeline.runtime.console import run_command, warn
 from pipeline.runtime.experiment_row import write_row
 from pipeline.runtime.resume import remove_spent_folders
+from pipeline.runtime.settings import ADAPTED, STAGE_KEYS
 from pipeline.runtime.store_location import brief, shared_uri, table_link
 
 
@@ -25,9 +26,9 @@ def track(params: dict[str, Any], metrics: dict[str, Any]) -> str:
 
 def main() -> None:
     params, data = read_record(layout.SETTINGS / "all.json"), read_record(layout.DATA_SUMMARY)
-    for stage in ("warmstart", "optimize"):
+    for stage in ADAPTED:
         used = adapted(read_record(layout.SETTINGS / f"{stage}.json"))
-        params |= {key: used[key] for key in ("warmstart", "reward", "optimize") if key in used}
+        params |= {key: used[key] for key in STAGE_KEYS[stage]}
     metrics = read_json(layout.METRICS)
     for name in ("ensemble", "coverage"):
         metrics |= read_json(layout.REPORTS / f"{name}.json")

@@ -19,6 +19,11 @@ def random_rows(rows: int, shape: tuple[int, ...], generator: torch.Generator) -
     return torch.randint(rows, shape, generator=generator, device=generator.device)
 
 
+def weights_generator(generator: torch.Generator) -> torch.Generator:
+    """A stream on the CPU, where initial weights are drawn, seeded from one on any device."""
+    return torch.Generator().manual_seed(int(random_rows(2**62, (), generator)))
+
+
 def random_subset(rows: int, at_most: int, generator: torch.Generator) -> Tensor:
     """Distinct indices below `rows`, on the generator's device."""
     return torch.randperm(rows, generator=generator, device=generator.device)[:at_most]

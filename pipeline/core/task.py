@@ -49,6 +49,8 @@ class Task:
     first_action: int | None = None
     # A dict observation's keys in the order of their columns, with their widths.
     observation_parts: Mapping[str, int] = field(default_factory=dict, hash=False)
+    # (height, width, channels), if an observation is a picture's pixels in a row.
+    image_shape: tuple[int, ...] = ()
 
     @property
     def action_size(self) -> int:
@@ -82,5 +84,9 @@ class Task:
     def load(cls, path: Path) -> Self:
         record = read_record(path)
         record["healthy"] = tuple(HealthyRange.of(slice(*x[:2]), *x[2:]) for x in record["healthy"])
-        record |= {key: tuple(record[key]) for key in ("action_low", "action_high")}
+        record |= {
+            key: tuple(record[key])
+            for key in ("action_low", "action_high", "image_shape")
+            if key in record
+        }
         return cls(**record)

@@ -71,10 +71,21 @@ class Demonstrations(Batch):
 
 
 @dataclass(frozen=True)
-class Step(Transitions):
-    """What a `BatchEnv` reports. The model pays no reward, and the simulator is never unsure."""
+class Experience(Transitions):
+    """What an off-policy learner learns from."""
 
     rewards: Tensor
+
+    @staticmethod
+    def of(steps: "Experience") -> "Experience":
+        """Without any further columns."""
+        return Experience(*(getattr(steps, field.name) for field in fields(Experience)))
+
+
+@dataclass(frozen=True)
+class Step(Experience):
+    """What a `BatchEnv` reports. The model pays no reward, and the simulator is never unsure."""
+
     uncertainty: Tensor  # in [0, 1]: the ensemble's disagreement over its threshold
     diverged: Tensor  # the model left the plausible range, which ends the episode
     episode_steps: Tensor  # length of the episode so far, this step included
@@ -85,3 +96,8 @@ class Rollout(Step):
     """(T, B) consecutive steps, with the actions as the policy drew them."""
 
     unclipped_actions: Tensor
+
+
+@dataclass(frozen=True)
+class RecurrentRollout(Rollout):
+    states: Tensor  # (T, B, memory): the policy's before each step

@@ -21,8 +21,8 @@ SIDE_BY_SIDE = 64
 class RandomPolicy:
     """Uniform actions: the zero of the score."""
 
-    def __init__(self, task: Task):
-        self._low, self._high = task.action_bounds()
+    def __init__(self, task: Task, device: torch.device | str = "cpu"):
+        self._low, self._high = task.action_bounds(device)
         self._is_discrete = task.is_discrete
 
     def act(
@@ -31,7 +31,8 @@ class RandomPolicy:
         generator: torch.Generator | None = None,
         state: Tensor | None = None,
     ) -> tuple[Tensor, Tensor | None]:
-        draws = torch.rand(len(observations), len(self._low), generator=generator)
+        shape = len(observations), len(self._low)
+        draws = torch.rand(shape, generator=generator, device=self._low.device)
         if self._is_discrete:
             return torch.nn.functional.one_hot(draws.argmax(1), len(self._low)).float(), state
         return self._low.lerp(self._high, draws), state

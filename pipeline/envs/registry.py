@@ -12,13 +12,14 @@ from gymnasium.wrappers import TimeLimit
 from ..core.errors import UnderstudyError
 from ..core.references import import_module, resolve
 from .config import PRESET_IDS
-
-Env = gymnasium.Env[Any, Any]
+from .extras import Env as Env
+from .extras import suite_of
 
 
 def check_registered(name: str) -> None:
-    if ":" not in name and name not in gymnasium.registry and name not in PRESET_IDS:
-        known = {x.lower(): x for x in (*gymnasium.registry, *PRESET_IDS)}
+    names = suite.task_ids() if (suite := suite_of(name)) else [*gymnasium.registry, *PRESET_IDS]
+    if ":" not in name and name not in names:
+        known = {x.lower(): x for x in names}
         close = difflib.get_close_matches(name.lower(), known, n=1)
         raise UnderstudyError(
             f"should be {', '.join(map(repr, PRESET_IDS))}, a Gymnasium id, module:name or null, "
@@ -34,14 +35,18 @@ def _report_mujoco_warning(message: str) -> None:
 
 def make_env(name: str, kwargs: Mapping[str, Any], horizon: int | None = None) -> Env:
     """`module:name` is a class or function that makes one, or an id that the module registers."""
+    if suite := suite_of(name):
+        check_registered(name)
     import mujoco  # Not above: it picks its OpenGL when imported, and `validate` has no need of it.
 
     mujoco.set_mju_user_warning(_report_mujoco_warning)
     if ":" in name:
         import_module(name)
     env_id = name.rpartition(":")[2]
-    maker = None if env_id in gymnasium.registry else resolve(name)
+    maker = None if suite or env_id in gymnasium.registry else resolve(name)
     try:
+        if suite:
+            return suite.make(name, kwargs, horizon)
         if maker:
             env: Env = maker(**kwargs)
             return TimeLimit(env, horizon) if horizon else env

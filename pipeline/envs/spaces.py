@@ -6,12 +6,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 from numpy.typing import NDArray
 
 from ..core.errors import UnderstudyError
 from ..core.observations import flatten_observation
 from ..core.task import Task
 from .registry import Env, make_env
+
+_MAX_CHANNELS = 32
 
 
 def _leaves(space: spaces.Space[Any], key: str = "") -> Iterator[tuple[str, int]]:
@@ -24,15 +27,32 @@ def _leaves(space: spaces.Space[Any], key: str = "") -> Iterator[tuple[str, int]
         yield key, int(np.prod(space.shape))
 
 
-def describe(name: str, kwargs: Mapping[str, Any], recorded: Mapping[str, int]) -> Task:
+def _time_limit(env: Env) -> int:
+    """`env.spec` has it only if the environment was registered."""
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, TimeLimit):
+            return env._max_episode_steps
+        env = env.env
+    return (env.spec and env.spec.max_episode_steps) or 0
+
+
+def describe(
+    name: str, kwargs: Mapping[str, Any], recorded: Mapping[str, int], pictures: bool = False
+) -> Task:
     """The simulator's spaces, with the data's keys if it has them all. No time limit gives 0."""
     with make_env(name, kwargs) as env:
-        parts, actions = dict(_leaves(env.observation_space)), env.action_space
-        horizon = env.spec.max_episode_steps if env.spec else None
-        if not parts:
+        seen, actions, horizon = env.observation_space, env.action_space, _time_limit(env)
+    parts = dict(_leaves(seen))
+    image_shape: tuple[int, ...] = ()
+    if not parts and pictures and seen.shape:
+        parts, image_shape = {"": int(np.prod(seen.shape))}, (*seen.shape, 1)[:3]
+        if len(seen.shape) > 3 or image_shape[2] > _MAX_CHANNELS:
             raise UnderstudyError(
-                f"task: {name} observes {env.observation_space}; vectors are needed"
+                f"task: {name} shows pictures of shape {seen.shape}; (height, width, channels) "
+                f"with at most {_MAX_CHANNELS} channels is needed"
             )
+    if not parts:
+        raise UnderstudyError(f"task: {name} observes {seen}; vectors are needed")
     if recorded and set(recorded) <= set(parts):
         parts = {key: parts[key] for key in recorded}
     if isinstance(actions, spaces.Discrete):
@@ -47,10 +67,11 @@ def describe(name: str, kwargs: Mapping[str, Any], recorded: Mapping[str, int]) 
         sum(parts.values()),
         tuple(map(float, low)),
         tuple(map(float, high)),
-        horizon or 0,
+        horizon,
         kwargs=kwargs,
         first_action=first,
         observation_parts={} if "" in parts else parts,
+        image_shape=image_shape,
     )
 
 

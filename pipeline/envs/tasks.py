@@ -3,14 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.config import as_list
+from ..core.errors import UnderstudyError
 from ..core.task import HealthyRange, Task
 from ..core.types import Transitions
 from .config import PRESET_IDS, PRESET_KWARGS, SystemConfig, preset_named
 
+USUAL_HORIZON = 1000
 _HEIGHT, _PITCH, _ALL_BUT_HEIGHT = slice(0, 1), slice(1, 2), slice(1, None)
 
 
@@ -98,7 +103,9 @@ def is_preset(task: Task) -> bool:
     return task.name in TASKS and task.kwargs == TASKS[task.name].kwargs
 
 
-def named_task(name: str | None, system: SystemConfig, recorded: Mapping[str, int]) -> Task | None:
+def named_task(
+    name: str | None, system: SystemConfig, recorded: Mapping[str, int], pictures: bool = False
+) -> Task | None:
     """What a preset or the simulator says of the task. None if only the data can tell."""
     if (preset := preset_named(name)) and not system.kwargs:
         task = TASKS[preset]
@@ -108,5 +115,34 @@ def named_task(name: str | None, system: SystemConfig, recorded: Mapping[str, in
     from .spaces import describe  # Learning on a preset needs no Gymnasium.
 
     kwargs = {**PRESET_KWARGS.get(name, {}), **system.kwargs}
-    task = describe(PRESET_IDS.get(name, name), kwargs, recorded)
+    task = describe(PRESET_IDS.get(name, name), kwargs, recorded, pictures)
     return replace(task, horizon=system.horizon or task.horizon)
+
+
+def action_bound(given: Any, known: tuple[float, ...], recorded: Any, name: str) -> Any:
+    """That of `system`, else the task's own where it is finite, else the `recorded` one."""
+    if given is None:
+        return np.where(np.isfinite(known), known, recorded)
+    if len(as_list(given)) not in (1, len(known)):
+        raise UnderstudyError(
+            f"system.{name} has {len(given)} values, but actions have {len(known)} columns"
+        )
+    return np.broadcast_to(given, len(known))
+
+
+def simulated_task(name: str | None, system: SystemConfig) -> Task:
+    """For online learning, which has no data to fill the gaps from."""
+    task = named_task(name, system, {}, pictures=True)
+    if task is None or not task.has_simulator:
+        raise UnderstudyError("task, system.simulator: online learning needs a simulator")
+    task = replace(task, horizon=task.horizon or USUAL_HORIZON)
+    if task.is_discrete:
+        return task
+    low = action_bound(system.action_low, task.action_low, np.nan, "action_low")
+    high = action_bound(system.action_high, task.action_high, np.nan, "action_high")
+    if not (low < high).all():
+        raise UnderstudyError(
+            f"system.action_low, system.action_high: {name} needs finite bounds with room "
+            f"between them, but has {low} and {high}"
+        )
+    return replace(task, action_low=tuple(low.tolist()), action_high=tuple(high.tolist()))

@@ -1,8 +1,8 @@
 """Settings of the update rules."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from ..core.config import (
     BatchSize,
@@ -31,8 +31,13 @@ class CloningConfig(Config):
 
 
 class CriticConfig(Config):
+    # `q` values each discrete action, and learns by tree backup instead of GAE.
+    kind: Literal["value", "q"] = "value"
     hidden: Widths = [128, 128]
+    activation: Literal["relu", "tanh"] = "relu"
+    scale: Positive | None = None  # of the net's outputs; null suits rewards near 1
     mixed_precision: bool = False  # as the ensemble's
+    # The rest is for a critic that regresses by itself, after each policy step.
     steps: Annotated[Count, Field(le=10_000)] = 40  # minibatches per update
     batch_size: BatchSize = 512
     learning_rate: Positive = 1e-3
@@ -41,28 +46,99 @@ class CriticConfig(Config):
 
 class ActorCriticConfig(Config):
     discount: Decay = 0.99
-    trace_decay: Fraction = 0.95  # GAE's lambda
+    trace_decay: Fraction = 0.95  # GAE's lambda; 1 gives plain returns
+    standardise: bool = True  # each rollout's advantages
+    entropy_weight: NonNegative = 0.0
     min_log_std: LogStd = -2.0
+    max_log_std: LogStd | None = None
+    sequence_length: Count | None = None  # steps that a GRU's gradient spans; null is the rollout
     critic: CriticConfig = CriticConfig()
 
+    @field_validator("max_log_std")
+    @classmethod
+    def _is_above_the_floor(cls, highest: float | None, info: ValidationInfo) -> float | None:
+        if highest is not None and highest < info.data.get("min_log_std", highest):
+            raise ValueError("should be at least min_log_std")
+        return highest
 
-class NPGConfig(ActorCriticConfig):
+
+class CloningTermConfig(Config):
+    """Without demonstrations there is no such term."""
+
+    cloning_weight: NonNegative = 0.1  # of the demonstrations' mean log-likelihood
+    cloning_fade: Fraction = 0.0  # the share of that weight that is gone by the last iteration
+
+
+class NPGConfig(CloningTermConfig, ActorCriticConfig):
     kl_first: Positive = 0.05  # the step's size as a KL divergence, falling linearly...
     kl_last: Positive = 0.005  # ...to this
     cg_steps: Count = 10
     damping: Positive = 1e-2
     fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
-    cloning_weight: NonNegative = 0.1  # of the demonstrations' mean log-likelihood
-    cloning_fade: Fraction = 0.0  # the share of that weight that is gone by the last iteration
 
 
-class PPOConfig(ActorCriticConfig):
-    learning_rate: Positive = 5e-4  # falls linearly to zero
-    epochs: Count = 8
-    batch_size: BatchSize = 512
-    clip: Positive = 0.2
+class DescentConfig(ActorCriticConfig):
+    learning_rate: Positive = 5e-4
+    anneal: bool = True  # the learning rate falls linearly to zero
+
+    def rate_at(self, progress: float) -> float:
+        return self.learning_rate * (1 - progress * self.anneal)
+
+
+class GradientConfig(DescentConfig):
+    optimiser: Literal["adam", "rmsprop"] = "adam"
+    epsilon: Positive = 1e-8  # the optimiser's
+    epochs: Count = 1
+    batch_size: BatchSize | None = None  # steps; null is the whole rollout
     max_gradient_norm: Positive = 0.5
+    value_weight: Positive | None = None  # of the critic's loss; with null it regresses by itself
+
+
+class PPOConfig(CloningTermConfig, GradientConfig):
+    epochs: Count = 8
+    batch_size: BatchSize | None = 512
+    clip: Positive = 0.2
+    clip_last: NonNegative | None = None  # the clip range moves linearly to this
     critic: CriticConfig = CriticConfig(steps=100, batch_size=256)
+
+    def clip_at(self, progress: float) -> float:
+        last = self.clip if self.clip_last is None else self.clip_last
+        return self.clip + progress * (last - self.clip)
+
+
+class ACKTRConfig(DescentConfig):
+    learning_rate: Positive = 0.25
+    standardise: bool = False
+    value_weight: Positive = 0.5
+    kl: Positive = 1e-3  # a step is cut back to this squared length under the Fisher matrix
+    damping: Positive = 1e-2
+    momentum: Decay = 0.9
+    factor_decay: Decay = 0.99  # of the Kronecker factors' moving averages
+    eigen_every: Count = 10  # updates between their eigendecompositions
+
+
+class ReconstructionConfig(Config):
+    current: NonNegative = 0.0  # weight of decoding the observation from the features
+    next: NonNegative = 0.0  # and of decoding the next one, given the action too
+    hidden: Widths = [64]
+
+
+class SACConfig(Config):
+    discount: Decay = 0.99
+    learning_rate: Positive = 3e-4  # of the policy and the temperature
+    critic_learning_rate: Positive = 3e-4
+    critic_hidden: Widths = [256, 256]
+    mixed_precision: bool = True  # of the critics, as the ensemble's
+    target_rate: Annotated[Fraction, Field(gt=0)] = 0.005  # at which the target critics follow
+    temperature: Positive = 0.2  # at the start
+    learn_temperature: bool = True
+    target_entropy: float | None = None  # with action bounds of -1 and 1; null is -1 per action
+    deterministic: bool = False  # a policy without entropy, which explores by...
+    noise: NonNegative = 0.1  # ...noise of this std
+    batch_size: BatchSize = 256
+    updates_per_step: Annotated[Positive, Field(le=1000)] = 1.0
+    warmup_steps: Whole = 5000  # of uniform actions, before the first update
+    buffer_size: Annotated[Count, Field(le=10**8)] = 1_000_000
 
 
 class WarmstartConfig(CloningConfig):

@@ -1,4 +1,4 @@
-"""A state-value function and its regression."""
+"""The value of a state, or of each of its discrete actions, and its regression."""
 
 from collections.abc import Callable
 
@@ -6,32 +6,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core.seeds import random_rows
+from ..core.seeds import random_rows, weights_generator
 from ..core.state import Stateful
 from ..nets.mlp import MLP
 from .config import CriticConfig
 
 
 class Critic(nn.Module, Stateful):
-    """Reads observations through the policy's `inputs`, so both see the same scaling."""
+    """Reads observations through the policy's `inputs`, so both see the same features."""
 
     changing = ("net", "_optimiser", "_generator")
 
     def __init__(
         self,
         observation_size: int,
-        inputs: Callable[[Tensor], Tensor],
+        inputs: Callable[..., Tensor],
         discount: float,
         config: CriticConfig,
         generator: torch.Generator,
+        outputs: int = 1,
     ):
         super().__init__()
         self._inputs, self._config, self._generator = inputs, config, generator
         # With rewards near 1, values are near 1 / (1 - discount) and the net's outputs near 3.
-        self._scale = 1 / (3 * (1 - discount))
-        weights = torch.Generator().manual_seed(int(random_rows(2**62, (), generator)))
-        sizes, mixed = [observation_size, *config.hidden, 1], config.mixed_precision
-        self.net = MLP(sizes, "relu", weights, output_gain=0.1, mixed_precision=mixed)
+        self._scale = config.scale or 1 / (3 * (1 - discount))
+        self.net = MLP(
+            [observation_size, *config.hidden, outputs],
+            config.activation,
+            weights_generator(generator),
+            output_gain=0.1,
+            mixed_precision=config.mixed_precision,
+        )
         self.to(generator.device)
         self._optimiser = torch.optim.Adam(
             self.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
@@ -39,16 +44,35 @@ class Critic(nn.Module, Stateful):
 
     @torch.no_grad()
     def forward(self, observations: Tensor) -> Tensor:
-        outputs: Tensor = self.net(self._inputs(observations))
-        return outputs.squeeze(-1) * self._scale
+        return self.estimates(self._inputs(observations)).squeeze(-1)
 
-    def regress(self, observations: Tensor, returns: Tensor) -> float:
+    def estimates(self, features: Tensor) -> Tensor:
+        outputs: Tensor = self.net(features)
+        return outputs * self._scale
+
+    def prediction(self, features: Tensor, actions: Tensor) -> Tensor:
+        """Of each step's return, in the net's own units."""
+        outputs: Tensor = self.net(features)
+        return (outputs * actions).sum(-1) if self._config.kind == "q" else outputs.squeeze(-1)
+
+    def loss(self, prediction: Tensor, returns: Tensor) -> Tensor:
+        return functional.mse_loss(prediction, returns / self._scale)
+
+    def regress(
+        self,
+        observations: Tensor,
+        returns: Tensor,
+        actions: Tensor | None = None,
+        *state: Tensor,
+    ) -> float:
         """Fit (N, O) to (N,). Returns the squared error afterwards, in the net's own units."""
-        inputs, targets = self._inputs(observations), returns[:, None] / self._scale
+        with torch.no_grad():
+            features = self._inputs(observations, *state)
+        actions = observations[:, :0] if actions is None else actions
         shape = (self._config.steps, self._config.batch_size)
-        for rows in random_rows(len(inputs), shape, self._generator):
+        for rows in random_rows(len(features), shape, self._generator):
             self._optimiser.zero_grad()
-            functional.mse_loss(self.net(inputs[rows]), targets[rows]).backward()
+            self.loss(self.prediction(features[rows], actions[rows]), returns[rows]).backward()
             self._optimiser.step()
         with torch.no_grad():
-            return float(functional.mse_loss(self.net(inputs), targets))
+            return float(self.loss(self.prediction(features, actions), returns))

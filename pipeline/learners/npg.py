@@ -9,13 +9,14 @@ from torch.nn.utils import parameters_to_vector
 
 from ..core.errors import UnderstudyError
 from ..core.seeds import random_subset
-from ..core.types import Demonstrations
+from ..core.types import Demonstrations, Metrics
+from ..maths.distributions import Geometry
 from ..maths.linear import conjugate_gradient
 from ..nets.policy import NetPolicy
 from .actor_critic import ActorCritic
+from .cloning_term import with_cloning_term
 from .config import NPGConfig
-
-_MAX_EXPERT_ROWS = 4096
+from .samples import Samples
 
 
 def _split_like(vector: Tensor, tensors: list[Tensor]) -> list[Tensor]:
@@ -25,8 +26,11 @@ def _split_like(vector: Tensor, tensors: list[Tensor]) -> list[Tensor]:
 
 def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor], Tensor]:
     """v -> Fv over `policy.parameters()`, as J' M J v with M the distribution's own metric."""
-    parameters: list[Tensor] = list(policy.parameters())
-    outputs, metric = policy.geometry(observations)
+    return _fisher_product(list(policy.parameters()), policy.geometry(observations))
+
+
+def _fisher_product(parameters: list[Tensor], geometry: Geometry) -> Callable[[Tensor], Tensor]:
+    outputs, metric = geometry
     probes = [torch.zeros_like(output, requires_grad=True) for output in outputs]
     pulled_back = grad(outputs, parameters, probes, create_graph=True)
 
@@ -50,36 +54,26 @@ class NPG(ActorCritic):
         super().__init__(policy, config, generator)
         self._config, self._demonstrations = config, demonstrations
 
-    def _improve(
-        self, observations: Tensor, actions: Tensor, advantages: Tensor, progress: float
-    ) -> None:
-        config = self._config
+    def _improve(self, samples: Samples, progress: float) -> Metrics:
+        config, policy = self._config, self.policy
+        distribution = policy.distribution(samples.features(policy))
+        surrogate = (distribution.log_likelihood(samples.actions) * samples.advantages).mean()
+        objective = with_cloning_term(
+            surrogate, policy, self._demonstrations, config, progress, self._generator
+        )
         kl = config.kl_first + progress * (config.kl_last - config.kl_first)
-        cloning_weight = config.cloning_weight * (1 - progress * config.cloning_fade)
-        objective = self._objective(observations, actions, advantages, cloning_weight)
-        self._ascend(objective, observations, kl)
+        self._ascend(self._with_entropy(objective, distribution), samples, kl)
+        return {}
 
-    def _objective(
-        self, observations: Tensor, actions: Tensor, advantages: Tensor, cloning_weight: float
-    ) -> Tensor:
-        likelihood = self.policy.log_likelihood
-        surrogate = (likelihood(observations, actions) * advantages).mean()
-        expert = self._demonstrations
-        if expert is None or not expert.has_actions or cloning_weight == 0:
-            return surrogate
-        if len(expert) > _MAX_EXPERT_ROWS:
-            expert = expert[random_subset(len(expert), _MAX_EXPERT_ROWS, self._generator)]
-        cloning = likelihood(expert.observations, expert.actions).mean()
-        return surrogate + cloning_weight * cloning
-
-    def _ascend(self, objective: Tensor, observations: Tensor, kl: float) -> None:
-        config = self._config
-        parameters: list[Tensor] = list(self.policy.parameters())
+    def _ascend(self, objective: Tensor, samples: Samples, kl: float) -> None:
+        config, policy = self._config, self.policy
+        parameters: list[Tensor] = list(policy.parameters())
         gradient = parameters_to_vector(grad(objective, parameters))
         if config.fisher_rows is not None:
-            rows = random_subset(len(observations), config.fisher_rows, self._generator)
-            observations = observations[rows]
-        fisher = fisher_product(self.policy, observations)
+            count = max(1, config.fisher_rows // samples.length)
+            samples = samples[random_subset(len(samples), count, self._generator)]
+        geometry = policy.distribution(samples.features(policy)).geometry()
+        fisher = _fisher_product(parameters, geometry)
         direction = conjugate_gradient(
             lambda v: fisher(v) + config.damping * v, gradient, config.cg_steps
         )

@@ -3,9 +3,12 @@
 import torch
 from torch import Tensor
 
+from ..core.types import Demonstrations
 from ..nets.policy import NetPolicy
-from .actor_critic import ActorCritic
-from .config import PPOConfig
+from .cloning_term import with_cloning_term
+from .config import PPOConfig, ReconstructionConfig
+from .policy_gradient import PolicyGradient
+from .samples import Samples
 
 
 def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Tensor:
@@ -13,26 +16,23 @@ def clipped_surrogate(log_ratios: Tensor, advantages: Tensor, clip: float) -> Te
     return torch.minimum(ratios * advantages, ratios.clamp(1 - clip, 1 + clip) * advantages).mean()
 
 
-class PPO(ActorCritic):
-    changing = (*ActorCritic.changing, "_optimiser")
+class PPO(PolicyGradient):
+    """With `demonstrations`, their log-likelihood joins the objective as the cloning term."""
 
-    def __init__(self, policy: NetPolicy, config: PPOConfig, generator: torch.Generator):
-        super().__init__(policy, config, generator)
-        self._config = config
-        self._optimiser = torch.optim.Adam(policy.parameters(), config.learning_rate, fused=True)
+    def __init__(
+        self,
+        policy: NetPolicy,
+        config: PPOConfig,
+        generator: torch.Generator,
+        demonstrations: Demonstrations | None = None,
+        reconstruction: ReconstructionConfig | None = None,
+    ):
+        super().__init__(policy, config, generator, reconstruction)
+        self._config, self._demonstrations = config, demonstrations
 
-    def _improve(
-        self, observations: Tensor, actions: Tensor, advantages: Tensor, progress: float
-    ) -> None:
-        config, generator = self._config, self._generator
-        self._optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - progress)
-        with torch.no_grad():
-            before = self.policy.log_likelihood(observations, actions)
-        for _ in range(config.epochs):
-            order = torch.randperm(len(actions), generator=generator, device=generator.device)
-            for rows in order.split(config.batch_size):
-                now = self.policy.log_likelihood(observations[rows], actions[rows])
-                self._optimiser.zero_grad()
-                (-clipped_surrogate(now - before[rows], advantages[rows], config.clip)).backward()
-                torch.nn.utils.clip_grad_norm_(self.policy.parameters(), config.max_gradient_norm)
-                self._optimiser.step()
+    def _objective(self, log_likelihoods: Tensor, batch: Samples, progress: float) -> Tensor:
+        config, log_ratios = self._config, log_likelihoods - batch.log_likelihoods
+        surrogate = clipped_surrogate(log_ratios, batch.advantages, config.clip_at(progress))
+        return with_cloning_term(
+            surrogate, self.policy, self._demonstrations, config, progress, self._generator
+        )

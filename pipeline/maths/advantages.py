@@ -1,4 +1,4 @@
-"""Generalised advantage estimation (Schulman et al., 2016)."""
+"""Generalised advantages (Schulman et al., 2016), and tree backup (Precup et al., 2000)."""
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ def generalised_advantages(
     terminated: Tensor,
     truncated: Tensor,
     discount: float,
-    trace_decay: float,
+    trace_decay: float | Tensor,
 ) -> Tensor:
     """All (T, B). A truncated step bootstraps from `next_values`; a terminated one does not."""
     advantages = rewards + discount * next_values.masked_fill(terminated, 0) - values
@@ -19,6 +19,22 @@ def generalised_advantages(
     for t in reversed(range(len(rewards) - 1)):
         advantages[t] += carry[t] * advantages[t + 1]
     return advantages
+
+
+def tree_backup(
+    rewards: Tensor,
+    action_values: Tensor,
+    next_values: Tensor,
+    chances: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    discount: float,
+) -> Tensor:
+    """Targets for the taken actions' values, all (T, B). Later errors count by their chance."""
+    decay = chances.roll(-1, 0)
+    return action_values + generalised_advantages(
+        rewards, action_values, next_values, terminated, truncated, discount, decay
+    )
 
 
 def standardise(values: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from ..core.task import Task
 from ..core.types import Demonstrations, Metrics
 from ..dynamics.model_env import ModelEnv
 from ..learners.npg import NPG
+from ..learners.ppo import PPO
 from ..nets.policy import NetPolicy
 from ..nets.weights import copy_weights
 from .milo_config import OptimizeConfig
@@ -38,7 +39,11 @@ class Milo(Training):
     ):
         self._task, self._env, self._reward = task, env, reward
         self._config, self._generator = config, generator
-        self.learner = NPG(copy.deepcopy(start), config.npg, generator, expert)
+        self.learner: NPG | PPO = (
+            PPO(copy.deepcopy(start), config.ppo, generator, expert)
+            if config.learner == "ppo"
+            else NPG(copy.deepcopy(start), config.npg, generator, expert)
+        )
         self.policy = copy.deepcopy(start)
         self._iteration = 0
 

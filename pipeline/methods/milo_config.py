@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..core.config import BatchSize, Config, Count, Decay, Fraction
 from ..dynamics.config import ImaginationConfig
-from ..learners.config import CriticConfig, NPGConfig
+from ..learners.config import CriticConfig, NPGConfig, PPOConfig
 
 
 class SelectionConfig(Config):
@@ -21,9 +21,18 @@ class OptimizeConfig(Config):
     checkpoint_every: Count = 20  # the delivered policy is one of these checkpoints, or the last
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig()
+    learner: Literal["npg", "ppo"] = "npg"
     npg: NPGConfig = NPGConfig(
         kl_first=0.06,
         kl_last=0.01,
+        cloning_fade=1.0,
+        min_log_std=-1.6,
+        critic=CriticConfig(mixed_precision=True),
+    )
+    ppo: PPOConfig = PPOConfig(
+        learning_rate=1e-3,
+        epochs=3,
+        batch_size=2048,
         cloning_fade=1.0,
         min_log_std=-1.6,
         critic=CriticConfig(mixed_precision=True),

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..core.config import as_list
 from ..core.errors import UnderstudyError
 from ..core.task import Task
 from ..datasets.endings import Endings
@@ -15,23 +14,13 @@ from ..datasets.spaces import spaces_of
 from ..dynamics.termination import ENOUGH_EXPLAINED, learn_rule
 from ..envs.config import SystemConfig
 from ..envs.rules import healthy_ranges, users_rule
-from ..envs.tasks import is_preset, named_task
+from ..envs.tasks import USUAL_HORIZON, action_bound, is_preset, named_task
 
 _MAX_FALSE_ALARMS = 0.01
 # Data whose episodes are all shorter than this is shuffled, and shows no time limit.
-_SHORTEST_HORIZON, _USUAL_HORIZON = 5, 1000
+_SHORTEST_HORIZON = 5
 # The half-width given to an action that never varies, relative to its size.
 _SMALLEST_RANGE = 1e-6
-
-
-def _bound(given: Any, known: tuple[float, ...], recorded: Any, name: str) -> Any:
-    if given is None:
-        return np.where(np.isfinite(known), known, recorded)
-    if len(as_list(given)) not in (1, len(known)):
-        raise UnderstudyError(
-            f"system.{name} has {len(given)} values, but actions have {len(known)} columns"
-        )
-    return np.broadcast_to(given, len(known))
 
 
 def _with_action_bounds(task: Task, system: SystemConfig, offline: Episodes) -> Task:
@@ -39,8 +28,8 @@ def _with_action_bounds(task: Task, system: SystemConfig, offline: Episodes) -> 
         return task
     is_open = not np.isfinite([task.action_low, task.action_high]).all()
     recorded = (offline.actions.min(0), offline.actions.max(0)) if is_open else (0, 0)
-    low = _bound(system.action_low, task.action_low, recorded[0], "action_low")
-    high = _bound(system.action_high, task.action_high, recorded[1], "action_high")
+    low = action_bound(system.action_low, task.action_low, recorded[0], "action_low")
+    high = action_bound(system.action_high, task.action_high, recorded[1], "action_high")
     if (low > high).any():
         raise UnderstudyError(f"system.action_low is {low}, which is above action_high, {high}")
     margin = _SMALLEST_RANGE * np.maximum(1, np.abs(low)) * (low == high)
@@ -65,7 +54,7 @@ def settle_spaces(
         _with_action_bounds(task, system, offline),
         horizon=system.horizon
         or task.horizon
-        or (longest if longest >= _SHORTEST_HORIZON else _USUAL_HORIZON),
+        or (longest if longest >= _SHORTEST_HORIZON else USUAL_HORIZON),
         observation_parts=task.observation_parts or recorded,
     )
 

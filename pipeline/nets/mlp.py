@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -10,12 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .precision import fastest_type
+from .taps import LayerUse, Tapped
 
 Activation = Literal["tanh", "relu", "silu"]
 _ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": functional.silu}
 
 
-class MLP(nn.Module):
+class MLP(Tapped):
     """(..., in) -> (..., out). With `members`, M nets run as one: (M, N, in) -> (M, N, out)."""
 
     def __init__(
@@ -38,9 +40,20 @@ class MLP(nn.Module):
             self.biases.append(torch.zeros(outputs if members is None else (members, 1, outputs)))
 
     def forward(self, rows: Tensor) -> Tensor:
+        return self._run(rows)[0]
+
+    def with_last_hidden(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, hidden = self._run(rows)
+        return outputs, hidden.view(*rows.shape[:-1], -1)
+
+    def _run(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         affine = torch.baddbmm if self.stacked else torch.addmm
         dtype = fastest_type(rows.device) if self.mixed_precision else rows.dtype
         x = (rows if self.stacked else rows.reshape(-1, rows.shape[-1])).to(dtype)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            x = affine(bias.to(dtype), self.activation(x) if layer else x, weight.to(dtype))
-        return x.to(rows.dtype).view(*rows.shape[:-1], x.shape[-1])
+            inputs = self.activation(x) if layer else x
+            x = affine(bias.to(dtype), inputs, weight.to(dtype))
+            if self.uses is not None:
+                self.uses.append(LayerUse(weight, bias, partial(inputs.detach().unsqueeze, 1), x))
+                x = x.clone()  # Activations work in place.
+        return x.to(rows.dtype).view(*rows.shape[:-1], x.shape[-1]), inputs

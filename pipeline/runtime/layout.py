@@ -1,6 +1,7 @@
 """Where the pipeline keeps its files, relative to the working directory, as dvc.yaml says."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import UnderstudyError
@@ -28,6 +29,42 @@ METRICS = REPORTS / "metrics.json"
 CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
+ONLINE_PARAMS = Path("stages/online/params.yaml")
+ONLINE = Path("data/online")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a pipeline keeps what its MLflow row is made of."""
+
+    settings: Path = SETTINGS
+    policy: Path = POLICY
+    reports: Path = REPORTS
+
+    @property
+    def metrics(self) -> Path:
+        return self.reports / METRICS.name
+
+    @property
+    def curves(self) -> Path:
+        return self.reports / CURVES.name
+
+    @property
+    def plots(self) -> Path:
+        return self.reports / PLOTS.name
+
+    @property
+    def timings(self) -> Path:
+        return self.reports / TIMINGS.name
+
+
+MAIN = Outputs()
+
+
+def online(learner: str) -> Outputs:
+    return Outputs(
+        ONLINE / "settings" / learner, ONLINE / learner / POLICY.name, REPORTS / "online" / learner
+    )
 
 
 def policy_path(name: str) -> Path:

@@ -31,7 +31,7 @@ STAGE_KEYS = {
 }
 # Not among the keys above, which dvc.yaml declares: a params.yaml need not have this section.
 _NEED_SYSTEM = ("collect", "prepare", "optimize", "evaluate")
-_ADAPTED = ("warmstart", "optimize")
+ADAPTED = ("warmstart", "optimize")
 
 
 def _only(keys: tuple[str, ...], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,12 +67,12 @@ def _teacher_digests(params: Params, roles: list[str]) -> dict[str, str]:
     return {path.name: file_digest(path) for path in sorted(folder.glob("[!.]*"))}
 
 
-def _code_digests(params: Params) -> dict[str, str]:
+def code_digests(params: Params) -> dict[str, str]:
     references = [x for x in (params.task, params.system.terminated) if x and ":" in x]
     return {str(file): file_digest(file) for x in references for file in source_files(x)}
 
 
-def _check_device(device: str) -> None:
+def check_device(device: str) -> None:
     if device == "cuda":
         import torch  # Only here: it takes seconds, and this runs before every `dvc repro`.
 
@@ -81,7 +81,7 @@ def _check_device(device: str) -> None:
 
 
 def stage_settings(params: Params, adaptations: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    _check_device(params.device)
+    check_device(params.device)
     paths = {"offline": params.data.offline, "expert": params.data.expert}
     roles = [role for role, path in paths.items() if path is None]
     # Hashed here because DVC cannot depend on a path that may be null or outside a temporary copy.
@@ -89,11 +89,11 @@ def stage_settings(params: Params, adaptations: Mapping[str, Any]) -> dict[str, 
         "prepare": {"sha256": {role: _data_digest(role, p) for role, p in paths.items() if p}},
         "collect": {"roles": roles, "sha256": _teacher_digests(params, roles)},
     }
-    for stage in _ADAPTED:
+    for stage in ADAPTED:
         own = {trait: _only(STAGE_KEYS[stage], changes) for trait, changes in adaptations.items()}
         inputs[stage] = {"adaptations": {trait: x for trait, x in own.items() if x}}
     values = params.model_dump()
-    system = {"system": values["system"], "code": _code_digests(params)}
+    system = {"system": values["system"], "code": code_digests(params)}
     return {
         stage: {key: values[key] for key in keys}
         | inputs.get(stage, {})

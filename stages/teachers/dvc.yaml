@@ -20,24 +20,33 @@ stages:
         - pipeline/core/task.py
         - pipeline/core/types.py
         - pipeline/envs/config.py
+        - pipeline/envs/extras.py
         - pipeline/envs/registry.py
         - pipeline/envs/simulator.py
         - pipeline/envs/spaces.py
         - pipeline/envs/tasks.py
         - pipeline/learners/actor_critic.py
+        - pipeline/learners/cloning_term.py
         - pipeline/learners/config.py
         - pipeline/learners/critic.py
         - pipeline/learners/npg.py
+        - pipeline/learners/policy_gradient.py
         - pipeline/learners/ppo.py
+        - pipeline/learners/reconstruction.py
+        - pipeline/learners/samples.py
         - pipeline/maths/advantages.py
+        - pipeline/maths/distributions.py
         - pipeline/maths/linear.py
         - pipeline/methods/on_policy.py
         - pipeline/methods/teacher.py
         - pipeline/methods/teacher_config.py
+        - pipeline/nets/actor.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
         - pipeline/nets/precision.py
+        - pipeline/nets/taps.py
+        - pipeline/nets/trunk.py
         - pipeline/nets/weights.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/checkpoints.py
@@ -82,6 +91,7 @@ stages:
         - pipeline/core/task.py
         - pipeline/core/types.py
         - pipeline/envs/config.py
+        - pipeline/envs/extras.py
         - pipeline/envs/play.py
         - pipeline/envs/registry.py
         - pipeline/envs/simulator.py
@@ -90,13 +100,17 @@ stages:
         - pipeline/envs/workers.py
         - pipeline/evaluation/returns.py
         - pipeline/learners/config.py
+        - pipeline/maths/distributions.py
         - pipeline/methods/collection.py
         - pipeline/methods/teacher_config.py
         - pipeline/methods/teacher_selection.py
+        - pipeline/nets/actor.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
         - pipeline/nets/precision.py
+        - pipeline/nets/taps.py
+        - pipeline/nets/trunk.py
         - pipeline/nets/weights.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py

@@ -1,0 +1,77 @@
+"""A simulator as an online learner meets it: on its device, and with its episodes kept."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.state import Stateful
+from ..core.types import Experience, Metrics, Step
+from .simulator import Simulator
+
+# A tensor of a few numbers takes far more memory than they do, so steps are joined this often.
+_LOOSE_STEPS = 512
+
+
+class Recorder(Stateful):
+    changing = ("_simulator", "_totals", "_finished", "_blocks")
+
+    def __init__(self, simulator: Simulator, device: torch.device, keeps_steps: bool):
+        self._simulator, self._device, self._keeps_steps = simulator, device, keeps_steps
+        self._totals = torch.zeros(len(simulator.observations), dtype=torch.float64)
+        self._finished: list[tuple[float, int]] = []
+        self._loose: list[Step] = []
+        self._blocks: list[dict[str, Tensor]] = []  # rows in order of time, and whose each is
+        self.observations = simulator.observations.to(device)
+
+    def step(self, actions: Tensor) -> Step:
+        step = self._simulator.step(actions.cpu())
+        self._totals += step.rewards
+        if (ended := step.ended).any():
+            outcomes = self._totals[ended].tolist(), step.episode_steps[ended].tolist()
+            self._finished += zip(*outcomes, strict=True)
+            self._totals[ended] = 0
+        if self._keeps_steps:
+            self._loose.append(step)
+            if len(self._loose) == _LOOSE_STEPS:
+                self._join()
+        self.observations = self._simulator.observations.to(self._device)
+        return step if self._device.type == "cpu" else step.map(lambda x: x.to(self._device))
+
+    def _join(self) -> None:
+        if self._loose:
+            owners = torch.arange(len(self._totals)).repeat(len(self._loose))
+            self._blocks.append(Experience.concatenate(self._loose).columns() | {"owners": owners})
+            self._loose = []
+
+    def take_outcomes(self) -> Metrics:
+        """The mean return and length of the episodes that ended since the last call."""
+        finished, self._finished = self._finished, []
+        if not finished:
+            return {}
+        mean_return, length = torch.tensor(finished, dtype=torch.float64).mean(0).tolist()
+        return {"return": mean_return, "length": length}
+
+    def take_episodes(self) -> Experience | None:
+        """The episodes that ended since the last call, whole and one after the other."""
+        self._join()
+        if not self._blocks:
+            return None
+        columns = {name: torch.cat([x[name] for x in self._blocks]) for name in self._blocks[0]}
+        owners = columns.pop("owners")
+        steps, rows = Experience(**columns), torch.arange(len(owners))
+        last_ends = torch.full((len(self._totals),), -1).scatter_reduce(
+            0, owners[steps.ended], rows[steps.ended], "amax"
+        )
+        is_whole = rows <= last_ends[owners]
+        self._blocks = [steps[~is_whole].columns() | {"owners": owners[~is_whole]}]
+        whole = rows[is_whole][owners[is_whole].argsort(stable=True)]
+        return steps[whole] if len(whole) else None
+
+    def capture(self) -> dict[str, Any]:
+        self._join()
+        return super().capture()
+
+    def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
+        super().restore(state)
+        self.observations = self._simulator.observations.to(self._device)

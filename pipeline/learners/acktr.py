@@ -1,0 +1,45 @@
+"""ACKTR (Wu et al., 2017): A2C's loss, descended by K-FAC."""
+
+import torch
+
+from ..core.types import Metrics
+from ..maths.distributions import Gaussian
+from ..nets.policy import NetPolicy
+from ..nets.taps import LayerUse, tapping
+from .actor_critic import ActorCritic
+from .config import ACKTRConfig
+from .kfac import KFAC
+from .samples import Samples
+
+
+class ACKTR(ActorCritic):
+    changing = (*ActorCritic.changing, "_kfac")
+
+    def __init__(self, policy: NetPolicy, config: ACKTRConfig, generator: torch.Generator):
+        super().__init__(policy, config, generator)
+        self._config, self._kfac = config, KFAC(config)
+
+    def _improve(self, samples: Samples, progress: float) -> Metrics:
+        with tapping(self.policy, self.critic) as layers:
+            features = samples.features(self.policy)
+            distribution = self.policy.distribution(features)
+            prediction = self.critic.prediction(features, samples.actions)
+        if isinstance(distribution, Gaussian):
+            # A copy for each row, whose gradients are those of a layer with nothing but a bias.
+            mean, log_std = distribution.mean, distribution.log_std
+            distribution = Gaussian(mean, log_std.expand_as(mean))
+            no_inputs = mean.detach()[:, None, :0]
+            layers.append(LayerUse(None, log_std, lambda: no_inputs, distribution.log_std))
+        log_likelihoods = distribution.log_likelihood(samples.actions)
+        # The critic counts as a Gaussian about its prediction, and this is a draw from it.
+        noise = torch.randn(prediction.shape, generator=self._generator, device=prediction.device)
+        drawn = (prediction + noise).detach()
+        self._kfac.observe(layers, (log_likelihoods - (prediction - drawn).square()).sum())
+
+        objective = self._with_entropy((log_likelihoods * samples.advantages).mean(), distribution)
+        value_loss = self.critic.loss(prediction, samples.returns)
+        self.policy.zero_grad()
+        self.critic.zero_grad()
+        (self._config.value_weight * value_loss - objective).backward()
+        self._kfac.descend(layers, self._config.rate_at(progress))
+        return {"value_loss": float(value_loss.detach())}

@@ -1,0 +1,88 @@
+"""Soft actor-critic with a learned temperature (Haarnoja et al., 2018)."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+
+from ..core.seeds import weights_generator
+from ..core.state import Stateful
+from ..core.types import Experience, Metrics
+from ..nets.mlp import MLP
+from ..nets.squashed import SquashedPolicy
+from .config import SACConfig
+
+
+class SAC(Stateful):
+    changing = (
+        *("policy", "critics", "_targets", "_log_temperature"),
+        *("_actor_optimiser", "_critic_optimiser", "_generator"),
+    )
+
+    def __init__(self, policy: SquashedPolicy, config: SACConfig, generator: torch.Generator):
+        self.policy, self._config, self._generator = policy, config, generator
+        device, actions = generator.device, policy.config["action_size"]
+        sizes = [policy.config["observation_size"] + actions, *config.critic_hidden, 1]
+        self.critics = MLP(
+            sizes, "relu", weights_generator(generator), 2, mixed_precision=config.mixed_precision
+        ).to(device)
+        self._targets = copy.deepcopy(self.critics).requires_grad_(False)
+        self._log_temperature = nn.ParameterList([torch.tensor(math.log(config.temperature))])
+        self._log_temperature.to(device)
+        self._target_entropy = -actions if config.target_entropy is None else config.target_entropy
+        self._actor_parameters = list(policy.parameters())
+        if config.learn_temperature and not config.deterministic:
+            self._actor_parameters += self._log_temperature
+        self._pairs: list[list[Tensor]] = [
+            list(x.parameters()) for x in (self._targets, self.critics)
+        ]
+        self._actor_optimiser = torch.optim.Adam(
+            self._actor_parameters, config.learning_rate, fused=True
+        )
+        self._critic_optimiser = torch.optim.Adam(
+            self.critics.parameters(), config.critic_learning_rate, fused=True
+        )
+
+    @staticmethod
+    def _values(critics: MLP, inputs: Tensor, units: Tensor) -> Tensor:
+        values: Tensor = critics(torch.cat([inputs, units], -1).expand(2, -1, -1))
+        return values.squeeze(-1)
+
+    def values(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """Each critic's, (2, N)."""
+        policy = self.policy
+        return self._values(self.critics, policy.inputs(observations), policy.to_units(actions))
+
+    def update(self, batch: Experience) -> Metrics:
+        config, policy, log_temperature = self._config, self.policy, self._log_temperature[0]
+        temperature = log_temperature.detach().exp()
+        with torch.no_grad():
+            inputs = policy.inputs(batch.next_observations)
+            units, log_density = policy.sample(inputs, self._generator)
+            after = self._values(self._targets, inputs, units).amin(0) - temperature * log_density
+            targets = batch.rewards + config.discount * after.masked_fill(batch.terminated, 0)
+        value_loss = (self.values(batch.observations, batch.actions) - targets).square().mean()
+        self._critic_optimiser.zero_grad()
+        value_loss.backward()
+        self._critic_optimiser.step()
+
+        inputs = policy.inputs(batch.observations)
+        if config.deterministic:
+            units, log_density = policy.unit_mode(inputs), torch.zeros_like(targets)
+        else:
+            units, log_density = policy.sample(inputs, self._generator)
+        value = self._values(self.critics, inputs, units).amin(0).mean()
+        entropy = -log_density.mean()
+        surplus = entropy.detach() - self._target_entropy
+        self._actor_optimiser.zero_grad()
+        # Naming the inputs spares the critics' weight gradients.
+        (log_temperature * surplus - temperature * entropy - value).backward(
+            inputs=self._actor_parameters
+        )
+        self._actor_optimiser.step()
+
+        with torch.no_grad():
+            torch._foreach_lerp_(self._pairs[0], self._pairs[1], config.target_rate)
+            logged = torch.stack([value_loss, value, entropy, temperature]).tolist()
+        return dict(zip(("value_loss", "value", "entropy", "temperature"), logged, strict=True))

@@ -1,0 +1,46 @@
+"""The off-policy loop: add new steps to a buffer, then update from samples of it."""
+
+import torch
+
+from ..core.protocols import BatchEnv, Policy
+from ..core.state import Stateful
+from ..core.types import Metrics
+from ..learners.config import SACConfig
+from ..learners.sac import SAC
+from .replay import ReplayBuffer
+
+
+class OffPolicyLoop(Stateful):
+    """`explorer` acts during the warm-up, whose observations may set the policy's statistics."""
+
+    changing = ("_learner", "_env", "_buffer", "_generator", "_seen", "_updates")
+
+    def __init__(
+        self,
+        env: BatchEnv,
+        learner: SAC,
+        explorer: Policy,
+        steps: int,
+        config: SACConfig,
+        generator: torch.Generator,
+        normalise: bool = False,
+    ):
+        self._env, self._learner, self._explorer, self._steps = env, learner, explorer, steps
+        self._config, self._generator, self._normalise = config, generator, normalise
+        self.policy, self._buffer = learner.policy, ReplayBuffer(config.buffer_size)
+        self._seen = self._updates = 0
+
+    def advance(self, progress: float) -> Metrics:
+        config, generator = self._config, self._generator
+        for _ in range(self._steps):
+            actor = self._explorer if self._seen < config.warmup_steps else self.policy
+            step = self._env.step(actor.act(self._env.observations, generator)[0])
+            self._buffer.add(step)
+            self._seen += len(step)
+        metrics: Metrics = {}
+        while self._updates + 1 <= (self._seen - config.warmup_steps) * config.updates_per_step:
+            if self._normalise and not self._updates:
+                self.policy.normaliser.blend(self._buffer.contents().observations, weight=1)
+            metrics = self._learner.update(self._buffer.sample(config.batch_size, generator))
+            self._updates += 1
+        return metrics

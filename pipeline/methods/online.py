@@ -1,0 +1,122 @@
+"""Online learning: any learner, on the real simulator and its true reward."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..core.seeds import weights_generator
+from ..core.state import Training
+from ..core.task import Task
+from ..core.types import Metrics
+from ..envs.play import RandomPolicy
+from ..envs.recorder import Recorder
+from ..learners.acktr import ACKTR
+from ..learners.actor_critic import ActorCritic
+from ..learners.npg import NPG
+from ..learners.policy_gradient import PolicyGradient
+from ..learners.ppo import PPO
+from ..learners.sac import SAC
+from ..nets.policy import NetPolicy, policy_for
+from ..nets.squashed import SquashedPolicy
+from ..nets.state_dependent import StateDependentPolicy
+from ..rewards.scaling import ScaledReward
+from .off_policy import OffPolicyLoop
+from .on_policy import OnPolicyLoop
+from .online_config import OnlineConfig, PolicyConfig
+
+_REPORTS = 200
+
+
+def new_policy(task: Task, config: PolicyConfig, generator: torch.Generator) -> NetPolicy:
+    trunk: dict[str, Any] = {}
+    if config.features or config.memory:
+        trunk = config.model_dump(include={"encoder", "channels", "features", "memory"})
+    if task.image_shape:
+        trunk["image_shape"] = list(task.image_shape)
+    weights = weights_generator(generator)
+    policy: NetPolicy = (
+        StateDependentPolicy.for_task(
+            task, config.hidden, weights, trunk=trunk, noise_steps=config.gsde_steps
+        )
+        if config.gsde_steps
+        else policy_for(task, config.hidden, weights, trunk)
+    )
+    policy.reset_log_std(config.log_std)
+    if task.image_shape:
+        policy.normaliser.scale.fill_(255)
+    return policy.to(generator.device)
+
+
+def on_policy_learner(
+    name: str, policy: NetPolicy, config: OnlineConfig, generator: torch.Generator
+) -> ActorCritic:
+    if name == "npg":
+        return NPG(policy, config.npg, generator)
+    if name == "acktr":
+        return ACKTR(policy, config.acktr, generator)
+    if name == "ppo":
+        return PPO(policy, config.ppo, generator, reconstruction=config.reconstruction)
+    return PolicyGradient(policy, getattr(config, name), generator, config.reconstruction)
+
+
+def _on_policy_loop(
+    name: str, task: Task, env: Recorder, config: OnlineConfig, generator: torch.Generator
+) -> OnPolicyLoop:
+    learner = on_policy_learner(name, new_policy(task, config.policy, generator), config, generator)
+    discount = getattr(config, name).discount
+    reward = ScaledReward(discount, generator.device) if config.normalise_rewards else None
+    weight = 0.0 if config.normalise_observations else None
+    return OnPolicyLoop(env, learner, config.rollout_steps, generator, reward, weight)
+
+
+def _sac_loop(
+    task: Task, env: Recorder, config: OnlineConfig, generator: torch.Generator
+) -> OffPolicyLoop:
+    sac = config.sac.model_copy(
+        update={"buffer_size": min(config.sac.buffer_size, config.total_steps)}
+    )
+    policy = SquashedPolicy.for_task(
+        task,
+        config.policy.hidden,
+        weights_generator(generator),
+        fixed_noise=sac.noise if sac.deterministic else None,
+    )
+    learner = SAC(policy.to(generator.device), sac, generator)
+    explorer, normalise = RandomPolicy(task, generator.device), config.normalise_observations
+    return OffPolicyLoop(env, learner, explorer, config.rollout_steps, sac, generator, normalise)
+
+
+class OnlineTraining(Training):
+    """Its `step` counts steps of the simulator. It reports at least once for each snapshot."""
+
+    changing = ("_loop", "_rollouts")
+
+    def __init__(
+        self, name: str, task: Task, env: Recorder, config: OnlineConfig, generator: torch.Generator
+    ):
+        self._env, self._config, self._rollouts = env, config, 0
+        self._loop = (
+            _sac_loop(task, env, config, generator)
+            if name == "sac"
+            else _on_policy_loop(name, task, env, config, generator)
+        )
+        self.policy = self._loop.policy
+
+    def _ends_a_part(self, parts: int) -> bool:
+        return self._rollouts * parts % self._config.rollouts < parts
+
+    @property
+    def is_at_snapshot(self) -> bool:
+        return self._ends_a_part(self._config.evaluation.snapshots)
+
+    def steps(self) -> Iterator[Metrics]:
+        config = self._config
+        while self._rollouts < config.rollouts:
+            metrics = self._loop.advance(self._rollouts / config.rollouts)
+            self._rollouts += 1
+            if self.is_at_snapshot or self._ends_a_part(_REPORTS):
+                step = self._rollouts * config.rollout_size
+                yield {"step": step, **metrics, **self._env.take_outcomes()}
+            else:
+                yield {}

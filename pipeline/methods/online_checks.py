@@ -1,0 +1,57 @@
+"""Which parts go together. What does not is refused by name, before anything trains."""
+
+from collections.abc import Iterator
+
+from ..core.errors import UnderstudyError
+from ..core.task import Task
+from .online_config import OnlineConfig
+
+# Numbers in a rollout, or in the replay buffer, for each of observations and next observations.
+MAX_NUMBERS = 10**9
+
+
+def _conflicts(name: str, config: OnlineConfig, task: Task) -> Iterator[str]:
+    policy, rule = config.policy, getattr(config, name)
+    decodes = config.reconstruction.current or config.reconstruction.next
+    features = {
+        "a GRU (policy.memory)": (policy.memory, ("acktr", "sac")),
+        "gSDE (policy.gsde_steps)": (policy.gsde_steps, ("acktr", "sac")),
+        "reconstruction losses (reconstruction)": (decodes, ("npg", "acktr", "sac")),
+        "an encoder (policy.features)": (policy.features and not task.image_shape, ("sac",)),
+        "normalise_rewards": (config.normalise_rewards, ("sac",)),
+        f"the discrete actions of {task.name}": (task.is_discrete, ("sac",)),
+        f"the pictures of {task.name}": (task.image_shape, ("sac",)),
+    }
+    for feature, (is_used, refusers) in features.items():
+        if is_used and name in refusers:
+            yield f"{name} does not work with {feature}; ppo does"
+    if policy.gsde_steps and task.is_discrete:
+        yield f"policy.gsde_steps: gSDE needs continuous actions, and {task.name}'s are discrete"
+    if policy.encoder != "mlp" and not task.image_shape:
+        yield f"policy.encoder: {policy.encoder} needs pictures, and {task.name} shows vectors"
+    if not policy.features and (policy.encoder != "mlp" or (decodes and not policy.memory)):
+        yield "policy.features: should be above 0 for this encoder, or for reconstruction"
+    if config.grades.steps and task.image_shape:
+        yield "grades.steps: should be 0, since data sets hold no pictures"
+
+    rows = min(rule.buffer_size, config.total_steps) if name == "sac" else config.rollout_size
+    if rows * task.observation_size > MAX_NUMBERS:
+        key = "sac.buffer_size" if name == "sac" else "envs x rollout_steps"
+        yield f"{key}: {rows:,} observations hold more than the limit of {MAX_NUMBERS:,} numbers"
+    if name == "sac":
+        if config.total_steps <= rule.warmup_steps:
+            yield f"steps: should be above sac.warmup_steps, which is {rule.warmup_steps}"
+        if config.normalise_observations and rule.warmup_steps < 2:
+            yield "normalise_observations: sac takes the statistics from sac.warmup_steps"
+        return
+    if config.rollouts < 2 and config.normalise_observations:
+        yield f"steps: should be above envs x rollout_steps, which is {config.rollout_size}"
+    if rule.critic.kind == "q" and not task.is_discrete:
+        yield f"{name}.critic.kind: q needs discrete actions, and {task.name}'s are continuous"
+    if rule.sequence_length and config.rollout_steps % rule.sequence_length:
+        yield f"{name}.sequence_length: should divide rollout_steps ({config.rollout_steps})"
+
+
+def check_combination(name: str, config: OnlineConfig, task: Task) -> None:
+    if conflicts := list(_conflicts(name, config, task)):
+        raise UnderstudyError("\n".join(conflicts))

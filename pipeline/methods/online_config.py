@@ -1,0 +1,95 @@
+"""Settings of online learning. runtime/online_presets.yaml has each learner's and task's own."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ..core.config import Config, Count, Fraction, Whole, Widths
+from ..evaluation.config import Episodes
+from ..learners.config import (
+    ACKTRConfig,
+    CriticConfig,
+    GradientConfig,
+    LogStd,
+    NPGConfig,
+    PPOConfig,
+    ReconstructionConfig,
+    SACConfig,
+)
+
+LearnerName = Literal["vpg", "a2c", "ppo", "npg", "acktr", "sac"]
+Width = Annotated[Whole, Field(le=16_384)]
+_CRITIC = CriticConfig(hidden=[64, 64], activation="tanh", scale=1.0)
+_LONE_CRITIC = CriticConfig(hidden=[64, 64], scale=1.0, batch_size=256, learning_rate=3e-3)
+_STD_BOUNDS: dict[str, Any] = {"min_log_std": -3.0, "max_log_std": 1.0}
+
+
+class PolicyConfig(Config):
+    encoder: Literal["mlp", "conv", "residual"] = "mlp"  # the last two are for pictures
+    channels: Annotated[Widths, Field(max_length=8)] = [16, 32, 32]  # of their stages
+    features: Width = 0  # the encoder's outputs, which the critic shares; 0 is no encoder
+    memory: Width = 0  # the width of a GRU after the encoder; 0 is none
+    hidden: Widths = [64, 64]
+    log_std: LogStd = -0.5  # at the start, with action bounds of -1 and 1
+    gsde_steps: Whole = 0  # state-dependent exploration that is redrawn this often; 0 is off
+
+
+class EvaluationConfig(Config):
+    snapshots: Annotated[Count, Field(le=1000)] = 20  # policies saved and measured along the way
+    snapshot_episodes: Episodes = 5
+    episodes: Episodes = 50  # for the final policy
+    solved_above: float | None = None  # the return above which an episode counts as solved
+
+
+class GradesConfig(Config):
+    steps: Annotated[Whole, Field(le=10**8)] = 50_000  # at least, in each set; 0 writes no data
+    medium_share: Fraction = 0.4  # of the way from the random return to the expert's
+
+
+class OnlineConfig(Config):
+    learners: list[LearnerName] = []
+    steps: Count = 500_000  # in the simulator; rounded up to whole rollouts
+    envs: Annotated[Count, Field(le=4096)] = 8
+    rollout_steps: Count = 256  # of each environment, between updates
+    normalise_observations: bool = True
+    normalise_rewards: bool = True
+    policy: PolicyConfig = PolicyConfig()
+    reconstruction: ReconstructionConfig = ReconstructionConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+    grades: GradesConfig = GradesConfig()
+    vpg: GradientConfig = GradientConfig(learning_rate=1e-2, critic=_LONE_CRITIC, **_STD_BOUNDS)
+    a2c: GradientConfig = GradientConfig(
+        optimiser="rmsprop",
+        learning_rate=7e-4,
+        epsilon=1e-5,
+        trace_decay=1.0,
+        standardise=False,
+        value_weight=0.5,
+        critic=_CRITIC,
+        **_STD_BOUNDS,
+    )
+    ppo: PPOConfig = PPOConfig(
+        learning_rate=5e-4,
+        epsilon=1e-5,
+        epochs=10,
+        batch_size=128,
+        value_weight=0.5,
+        critic=_CRITIC,
+        **_STD_BOUNDS,
+    )
+    npg: NPGConfig = NPGConfig(kl_first=0.025, kl_last=0.005, critic=_LONE_CRITIC, **_STD_BOUNDS)
+    acktr: ACKTRConfig = ACKTRConfig(trace_decay=1.0, critic=_CRITIC, **_STD_BOUNDS)
+    sac: SACConfig = SACConfig()
+
+    @property
+    def rollout_size(self) -> int:
+        return self.envs * self.rollout_steps
+
+    @property
+    def rollouts(self) -> int:
+        return math.ceil(self.steps / self.rollout_size)
+
+    @property
+    def total_steps(self) -> int:
+        return self.rollouts * self.rollout_size

@@ -1,0 +1,113 @@
+"""What every stored policy has: its own normaliser and action space, so that weights alone act."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from ..core.task import Task
+from .mlp import MLP, Activation
+from .normaliser import Normaliser
+from .trunk import Trunk
+from .weights import StoredModule
+
+# Standardised observations are clipped here, so that one wild column cannot swamp the rest.
+INPUT_LIMIT = 10.0
+
+
+class Actor(StoredModule, ABC):
+    """Observations -> standardised inputs -> the trunk's features -> an MLP's outputs."""
+
+    activation: ClassVar[Activation] = "tanh"
+    outputs_per_action: ClassVar[int] = 1
+
+    def __init__(
+        self,
+        observation_size: int,
+        action_size: int,
+        hidden: Sequence[int],
+        generator: torch.Generator,
+        observation_parts: Mapping[str, int] | None = None,
+        trunk: Mapping[str, Any] | None = None,
+        **config: Any,
+    ):
+        optional = {"observation_parts": observation_parts, "trunk": trunk}
+        super().__init__(
+            observation_size=observation_size,
+            action_size=action_size,
+            hidden=list(hidden),
+            **config,
+            **{key: dict(x) for key, x in optional.items() if x},
+        )
+        self.normaliser = Normaliser(observation_size)
+        self.trunk = Trunk(observation_size, generator, **(trunk or {}))
+        self.memory = self.trunk.memory
+        sizes = [self.trunk.width, *hidden, self.outputs_per_action * action_size]
+        self.net = MLP(sizes, self.activation, generator, output_gain=0.01)
+
+    def inputs(self, observations: Tensor) -> Tensor:
+        standardised: Tensor = self.normaliser(observations)
+        return standardised.clamp(-INPUT_LIMIT, INPUT_LIMIT)
+
+    def features(self, observations: Tensor, state: Tensor | None = None) -> Tensor:
+        features: Tensor = self.trunk(self.inputs(observations), state)
+        return features
+
+    def outputs(self, observations: Tensor) -> Tensor:
+        outputs: Tensor = self.net(self.features(observations))
+        return outputs
+
+    def forward(self, observations: Tensor) -> Tensor:
+        """Greedy actions, as the real system takes them."""
+        return self.command(self.features(observations))
+
+    @abstractmethod
+    def command(self, features: Tensor) -> Tensor:
+        """`forward`, from the features on."""
+
+    @abstractmethod
+    def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
+        """Actions as the pipeline holds them. Samples are not clipped: learners need them whole."""
+
+    @torch.no_grad()
+    def act(
+        self,
+        observations: Tensor,
+        generator: torch.Generator | None = None,
+        state: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor | None]:
+        features = self.features(observations, state)
+        return self.choose(features, generator), features if self.memory else state
+
+    def to_units(self, actions: Tensor) -> Tensor:
+        """Actions in the terms of the policy's distribution."""
+        return actions
+
+
+class BoundedActor(Actor, ABC):
+    """For continuous actions. It works in units where their bounds are -1 and 1."""
+
+    action_low: Tensor
+    action_high: Tensor
+
+    def __init__(self, observation_size: int, action_size: int, *rest: Any, **config: Any):
+        super().__init__(observation_size, action_size, *rest, **config)
+        self.register_buffer("action_low", -torch.ones(action_size))
+        self.register_buffer("action_high", torch.ones(action_size))
+
+    @classmethod
+    def for_task(
+        cls, task: Task, hidden: Sequence[int], generator: torch.Generator, **config: Any
+    ) -> Self:
+        sizes = task.observation_size, task.action_size
+        policy = cls(*sizes, hidden, generator, task.observation_parts, **config)
+        policy.action_low, policy.action_high = (x.clone() for x in task.action_bounds())
+        return policy
+
+    def to_units(self, actions: Tensor) -> Tensor:
+        return 2 * (actions - self.action_low) / (self.action_high - self.action_low) - 1
+
+    def _from_units(self, units: Tensor) -> Tensor:
+        return self.action_low.lerp(self.action_high, (units + 1) / 2)

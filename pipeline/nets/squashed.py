@@ -1,0 +1,42 @@
+"""SAC's policy: a Gaussian with a std for each state, squashed into the action bounds."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..maths.distributions import squashed_sample
+from .actor import BoundedActor
+
+_LOG_STD_RANGE = (-20.0, 2.0)
+
+
+class SquashedPolicy(BoundedActor):
+    """With `fixed_noise` it is deterministic, and explores by adding noise of that std."""
+
+    kind = "squashed_policy"
+    activation = "relu"
+    outputs_per_action = 2
+
+    def __init__(self, *shape: Any, fixed_noise: float | None = None, **config: Any):
+        super().__init__(*shape, fixed_noise=fixed_noise, **config)
+
+    def unit_mode(self, features: Tensor) -> Tensor:
+        outputs: Tensor = self.net(features)
+        return outputs[..., : self.config["action_size"]].tanh()
+
+    def sample(self, features: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Actions in units, through which gradients pass, and their log-density."""
+        mean, log_std = self.net(features).chunk(2, -1)
+        noise = torch.randn(mean.shape, generator=generator, device=mean.device)
+        if (std := self.config["fixed_noise"]) is not None:
+            return (mean.tanh() + std * noise).clamp(-1, 1), torch.zeros_like(mean[..., 0])
+        return squashed_sample(mean, log_std.clamp(*_LOG_STD_RANGE), noise)
+
+    def command(self, features: Tensor) -> Tensor:
+        return self._from_units(self.unit_mode(features))
+
+    def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
+        if generator is None:
+            return self.command(features)
+        return self._from_units(self.sample(features, generator)[0])

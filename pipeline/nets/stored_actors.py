@@ -1,0 +1,17 @@
+"""Load a policy of any kind."""
+
+from pathlib import Path
+
+from .actor import Actor
+from .policy import CategoricalPolicy, GaussianPolicy
+from .squashed import SquashedPolicy
+from .state_dependent import StateDependentPolicy
+from .weights import stored_kind
+
+_KINDS: dict[str | None, type[Actor]] = {
+    x.kind: x for x in (CategoricalPolicy, SquashedPolicy, StateDependentPolicy)
+}
+
+
+def read_actor(path: Path | str) -> Actor:
+    return _KINDS.get(stored_kind(Path(path)), GaussianPolicy).load(path)

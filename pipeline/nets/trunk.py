@@ -1,0 +1,137 @@
+"""What an actor and its critic share: an encoder, then perhaps a GRU (Cho et al., 2014)."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .mlp import MLP
+from .taps import LayerUse, Tapped
+
+_KERNEL = 3
+
+
+class Convolution(Tapped):
+    def __init__(
+        self, inputs: int, outputs: int, stride: int, generator: torch.Generator, gain: float = 1.0
+    ):
+        super().__init__()
+        draws = torch.randn(inputs, _KERNEL, _KERNEL, outputs, generator=generator)
+        self.weight = nn.Parameter(draws * gain * math.sqrt(2 / (inputs * _KERNEL**2)))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self._stride = stride
+
+    def forward(self, images: Tensor) -> Tensor:
+        weight = self.weight.permute(3, 0, 1, 2)
+        outputs = functional.conv2d(images, weight, self.bias, self._stride, padding=1)
+        if self.uses is None:
+            return outputs
+
+        def patches() -> Tensor:
+            return functional.unfold(images.detach(), _KERNEL, padding=1, stride=self._stride).mT
+
+        self.uses.append(LayerUse(self.weight, self.bias, patches, outputs))
+        return outputs
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, channels: int, generator: torch.Generator):
+        super().__init__()
+        self.first = Convolution(channels, channels, 1, generator)
+        self.second = Convolution(channels, channels, 1, generator, gain=0.1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        change: Tensor = self.second(self.first(images.relu()).relu())
+        return images + change
+
+
+class ImageEncoder(nn.Module):
+    """Flat rows of (H, W, C) pixels -> features. Each stage halves the picture's sides."""
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        channels: Sequence[int],
+        features: int,
+        is_residual: bool,
+        generator: torch.Generator,
+    ):
+        super().__init__()
+        self._shape, self.stages = tuple(shape), nn.Sequential()
+        for inputs, outputs in pairwise([shape[2], *channels]):
+            self.stages.append(Convolution(inputs, outputs, 2, generator))
+            if is_residual:
+                self.stages.append(ResidualBlock(outputs, generator))
+            self.stages.append(nn.ReLU())
+        cells = math.prod(math.ceil(side / 2 ** len(channels)) for side in shape[:2])
+        self.dense = MLP([cells * channels[-1], features], "relu", generator)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        maps = self.stages(rows.reshape(-1, *self._shape).permute(0, 3, 1, 2))
+        features: Tensor = self.dense(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+        return features.view(*rows.shape[:-1], features.shape[-1])
+
+
+class GRU(nn.Module):
+    def __init__(self, inputs: int, size: int, generator: torch.Generator):
+        super().__init__()
+        self.input_weight, self.state_weight = (
+            nn.Parameter(torch.randn(3 * size, width, generator=generator) / math.sqrt(width))
+            for width in (inputs, size)
+        )
+        self.input_bias = nn.Parameter(torch.zeros(3 * size))
+        self.state_bias = nn.Parameter(torch.zeros(3 * size))
+
+    def forward(self, inputs: Tensor, state: Tensor) -> Tensor:
+        weights = self.input_weight, self.state_weight, self.input_bias, self.state_bias
+        rows = inputs.reshape(-1, inputs.shape[-1]), state.reshape(-1, state.shape[-1])
+        return torch.gru_cell(*rows, *weights).view_as(state)
+
+
+class Trunk(nn.Module):
+    """Without `features` or `memory` it passes its inputs on. A GRU's features are its state."""
+
+    def __init__(
+        self,
+        inputs: int,
+        generator: torch.Generator,
+        encoder: str = "mlp",
+        features: int = 0,
+        memory: int = 0,
+        image_shape: Sequence[int] = (),
+        channels: Sequence[int] = (),
+    ):
+        super().__init__()
+        self.memory, self.width = memory, memory or features or inputs
+        self.encoder: nn.Module | None = None
+        if encoder != "mlp":
+            is_residual = encoder == "residual"
+            self.encoder = ImageEncoder(image_shape, channels, features, is_residual, generator)
+        elif features:
+            self.encoder = nn.Sequential(MLP([inputs, features], "tanh", generator), nn.Tanh())
+        self.gru = GRU(features or inputs, memory, generator) if memory else None
+
+    def _encode(self, inputs: Tensor) -> Tensor:
+        return inputs if self.encoder is None else self.encoder(inputs)
+
+    def forward(self, inputs: Tensor, state: Tensor | None = None) -> Tensor:
+        """One step of (..., in), from (..., memory) or else from an episode's start."""
+        encoded = self._encode(inputs)
+        if self.gru is None:
+            return encoded
+        state = inputs.new_zeros(*inputs.shape[:-1], self.memory) if state is None else state
+        features: Tensor = self.gru(encoded, state)
+        return features
+
+    def unroll(self, inputs: Tensor, state: Tensor, starts: Tensor) -> Tensor:
+        """(S, L, in) sequences from (S, memory), which is cleared where (S, L) `starts` is true."""
+        assert self.gru is not None
+        states = []
+        for encoded, goes_on in zip(
+            self._encode(inputs).unbind(1), (~starts).unbind(1), strict=True
+        ):
+            states.append(state := self.gru(encoded, state * goes_on[:, None]))
+        return torch.stack(states, 1)

@@ -1,0 +1,35 @@
+# Values for the keys that stages/online/params.yaml leaves at `auto` or leaves out.
+# In order, with the later winning: the learner's, the task's, the task's for that learner, the traits.
+
+learners:
+  vpg: {}
+  a2c: &short_rollouts {envs: 16, rollout_steps: 5}
+  ppo: {}
+  npg: {envs: 16}
+  acktr: *short_rollouts
+  sac:
+    steps: 50000
+    envs: 1
+    rollout_steps: 1
+    normalise_observations: false
+    normalise_rewards: false
+    policy: {hidden: [256, 256]}
+
+# By the start of the task's Gymnasium id.
+tasks:
+  CartPole:
+    all: {steps: 100000, grades: {steps: 20000}}
+  Pendulum:
+    all: {steps: 150000, grades: {steps: 20000}}
+    ppo: {ppo: {discount: 0.95, learning_rate: 1e-3}}
+    sac: {steps: 12000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
+  MiniGrid:
+    all: {steps: 60000, evaluation: {solved_above: 0.0}}
+
+traits:
+  reconstruction: {policy: {features: 64}}
+  pictures:
+    normalise_observations: false
+    policy: {encoder: conv, features: 128}
+    grades: {steps: 0}
+    ppo: {epochs: 4, entropy_weight: 0.01}
