@@ -67,9 +67,9 @@ stages:
       - pipeline/envs/tasks.py
       - pipeline/envs/workers.py
       - pipeline/evaluation/returns.py
-      - pipeline/maths/distributions.py
       - pipeline/methods/collection.py
       - pipeline/nets/actor.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/policy.py
@@ -194,6 +194,7 @@ stages:
       - pipeline/core/seeds.py
       - pipeline/core/state.py
       - pipeline/core/statistics.py
+      - pipeline/core/task.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
       - pipeline/datasets/episodes.py
@@ -252,6 +253,7 @@ stages:
       - pipeline/core/seeds.py
       - pipeline/core/state.py
       - pipeline/core/statistics.py
+      - pipeline/core/task.py
       - pipeline/core/types.py
       - pipeline/datasets/columns.py
       - pipeline/datasets/episodes.py
@@ -323,9 +325,9 @@ stages:
       - pipeline/envs/tasks.py
       - pipeline/learners/cloning.py
       - pipeline/learners/config.py
-      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
       - pipeline/nets/actor.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -410,7 +412,6 @@ stages:
       - pipeline/learners/reconstruction.py
       - pipeline/learners/samples.py
       - pipeline/maths/advantages.py
-      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
       - pipeline/maths/linear.py
       - pipeline/methods/milo.py
@@ -418,6 +419,8 @@ stages:
       - pipeline/methods/on_policy.py
       - pipeline/methods/selection.py
       - pipeline/nets/actor.py
+      - pipeline/nets/descent.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -489,9 +492,9 @@ stages:
       - pipeline/envs/tasks.py
       - pipeline/learners/cloning.py
       - pipeline/learners/config.py
-      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
       - pipeline/nets/actor.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -572,9 +575,9 @@ stages:
       - pipeline/evaluation/labels.py
       - pipeline/evaluation/oracle.py
       - pipeline/evaluation/returns.py
-      - pipeline/maths/distributions.py
       - pipeline/maths/kernels.py
       - pipeline/nets/actor.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -671,14 +674,17 @@ stages:
       - pipeline/evaluation/labels.py
       - pipeline/evaluation/table.py
       - pipeline/learners/config.py
-      - pipeline/maths/distributions.py
       - pipeline/methods/milo_config.py
       - pipeline/nets/actor.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
       - pipeline/nets/onnx_export.py
       - pipeline/nets/policy.py
       - pipeline/nets/precision.py
+      - pipeline/nets/squashed.py
+      - pipeline/nets/state_dependent.py
+      - pipeline/nets/stored_actors.py
       - pipeline/nets/taps.py
       - pipeline/nets/trunk.py
       - pipeline/nets/weights.py

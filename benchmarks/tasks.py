@@ -9,5 +9,6 @@ from gymnasium.wrappers import TransformObservation
 
 def cartpole_without_velocities() -> gymnasium.Env[Any, Any]:
     env = gymnasium.make("CartPole-v1")
-    assert isinstance(full := env.observation_space, Box)
+    full = env.observation_space
+    assert isinstance(full, Box)
     return TransformObservation(env, lambda x: x[::2], Box(full.low[::2], full.high[::2]))

@@ -1,27 +1,13 @@
 """Write the experiment's MLflow row, then show the result and where everything is."""
 
-from typing import Any
-
 from pipeline.core.files import read_json, read_record
 from pipeline.evaluation.table import result_table
 from pipeline.runtime import layout
 from pipeline.runtime.adaptation import adapted
 from pipeline.runtime.console import run_command, warn
-from pipeline.runtime.experiment_row import write_row
+from pipeline.runtime.experiment_row import track
 from pipeline.runtime.resume import remove_spent_folders
 from pipeline.runtime.settings import ADAPTED, STAGE_KEYS
-from pipeline.runtime.store_location import brief, shared_uri, table_link
-
-
-def track(params: dict[str, Any], metrics: dict[str, Any]) -> str:
-    try:
-        experiment_id = write_row(params, metrics)
-    except Exception as error:  # The results are safe in files, whatever the store raises.
-        warn(f"the MLflow row was not written; the next run will try again: {brief(error)}")
-        return "not recorded"
-    if (uri := shared_uri()) and uri.startswith(("http:", "https:")):
-        return table_link(uri, experiment_id)
-    return "./run understudy ui (or ./run mlflow ui)"
 
 
 def main() -> None:

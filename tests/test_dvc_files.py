@@ -6,7 +6,11 @@ from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.validation import read_yaml
 from tests.code_deps import PIPELINES, ROOT, imported_files, stage_bodies
 
-STAGES = {name: body for path in PIPELINES for name, body in stage_bodies(read_yaml(path)).items()}
+STAGES = {
+    name if path.parent == ROOT else f"{path.parent.name}/{name}": body
+    for path in PIPELINES
+    for name, body in stage_bodies(read_yaml(path)).items()
+}
 
 
 @pytest.mark.parametrize("name", STAGES)

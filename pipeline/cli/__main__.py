@@ -5,6 +5,7 @@ import typer
 from ..runtime.console import run_command
 from .compare import compare
 from .export import export
+from .export_data import export_data
 from .init import init
 from .inspect import inspect
 from .render import render
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, inspect, sweep, compare, ui, export, render):
+for command in (init, inspect, sweep, compare, ui, export, export_data, render):
     app.command()(command)
 
 

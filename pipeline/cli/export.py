@@ -29,5 +29,7 @@ def export(
     trained = load_policy(policy)
     trained.export_onnx(output)
     print(f"Wrote {output}: observations (N, {trained.observation_size}) float32 -> actions")
+    if trained.memory:
+        print(f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state")
     if parts := trained.observation_parts:
         print("Observation columns:", ", ".join(f"{key} ({n})" for key, n in parts.items()))

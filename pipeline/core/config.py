@@ -19,6 +19,7 @@ def _whole_number(value: object) -> object:
 Whole = Annotated[int, BeforeValidator(_whole_number), Field(ge=0, le=10**9)]
 Count = Annotated[Whole, Field(ge=1)]
 BatchSize = Annotated[Count, Field(le=100_000)]
+Episodes = Annotated[Count, Field(le=10_000)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]

@@ -74,19 +74,23 @@ class Task:
             alive &= ~self.ends(observations.reshape(-1, self.observation_size)).view_as(alive)
         return ~alive
 
-    def save(self, path: Path) -> None:
+    def record(self) -> dict[str, Any]:
         """Without its functions: a stored file holds no code."""
         plain = (x.name for x in fields(self) if x.name not in ("estimate_reward", "ends"))
         record = {name: getattr(self, name) for name in plain}
-        write_record(path, record | {"healthy": [rule.record() for rule in self.healthy]})
+        return record | {"healthy": [rule.record() for rule in self.healthy]}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        values: dict[str, Any] = {
+            key: tuple(x) if isinstance(x, list) else x for key, x in record.items()
+        }
+        values["healthy"] = tuple(HealthyRange.of(slice(*x[:2]), *x[2:]) for x in record["healthy"])
+        return cls(**values)
+
+    def save(self, path: Path) -> None:
+        write_record(path, self.record())
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        record = read_record(path)
-        record["healthy"] = tuple(HealthyRange.of(slice(*x[:2]), *x[2:]) for x in record["healthy"])
-        record |= {
-            key: tuple(record[key])
-            for key in ("action_low", "action_high", "image_shape")
-            if key in record
-        }
-        return cls(**record)
+        return cls.from_record(read_record(path))

@@ -1,7 +1,7 @@
 """The tensors that the parts exchange. N rows, T steps, B environments, O and A widths."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Self
 
 import torch
@@ -15,16 +15,20 @@ class Batch:
     """Tensors that share their leading dimensions."""
 
     def columns(self) -> dict[str, Tensor]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return dict(vars(self))
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
-        return replace(self, **{name: function(x) for name, x in self.columns().items()})
+        return type(self)(*map(function, vars(self).values()))
 
     def __getitem__(self, rows: Tensor | slice) -> Self:
         return self.map(lambda column: column[rows])
 
+    def split(self, size: int) -> list[Self]:
+        pieces = (column.split(size) for column in self.columns().values())
+        return [type(self)(*columns) for columns in zip(*pieces, strict=True)]
+
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:

@@ -15,7 +15,7 @@ from ..core.errors import UnderstudyError
 from .names import field_of, natural_order
 
 MINARI_METADATA = "metadata.json"
-_MINARI_ID = re.compile(r"[\w/-]+-v\d+")
+MINARI_ID = re.compile(r"[\w/-]+-v\d+")
 _FIELD_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 _DATA_SUFFIXES = (
     ".h5",
@@ -54,7 +54,7 @@ def _find(name: str | Path, root: Path) -> Path:
     path = root / Path(name).expanduser()
     if path.exists():
         return path
-    if not _MINARI_ID.fullmatch(str(name)) or Path(name).is_absolute():
+    if not MINARI_ID.fullmatch(str(name)) or Path(name).is_absolute():
         raise UnderstudyError(f"{path}: No such file or directory")
     if not (stored := Path(import_minari().storage.get_dataset_path(str(name)))).exists():
         raise UnderstudyError(

@@ -1,7 +1,8 @@
 """Understudy's own HDF5 files. docs/formats.md describes them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import fields
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,12 +11,17 @@ import torch
 
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path, check_version
-from ..core.types import Batch, Step
+from ..core.task import Task
+from ..core.types import Batch, Experience
 from .columns import blocks
 from .episodes import Array
 
 HDF5_VERSION = 1
 EPISODES_FORMAT = "understudy.episodes"
+_D4RL_KEYS = {
+    **{name: name for name in ("observations", "actions", "next_observations", "rewards")},
+    **{"terminated": "terminals", "truncated": "timeouts"},
+}
 B = TypeVar("B", bound=Batch)
 # Gives a column's values for some rows, so that a large selection is never copied whole.
 ColumnSource = Callable[[slice], Array]
@@ -32,18 +38,46 @@ def _write(path: Path, columns: Mapping[str, ColumnSource], rows: int, **attribu
                 dataset[block] = source(block)
 
 
-def write_episodes(path: Path, steps: Step, env_id: str) -> None:
+def write_episodes(path: Path, steps: Experience, env_id: str, **attributes: str) -> None:
     """Whole episodes, one after the other. The keys are D4RL's, so its tools read the file too."""
-    columns = {
-        "observations": steps.observations,
-        "actions": steps.actions,
-        "next_observations": steps.next_observations,
-        "rewards": steps.rewards,
-        "terminals": steps.terminated,
-        "timeouts": steps.truncated,
-    }
-    sources = {name: column.numpy().__getitem__ for name, column in columns.items()}
-    _write(path, sources, len(steps), format=EPISODES_FORMAT, env_id=env_id)
+    sources = {key: getattr(steps, name).numpy().__getitem__ for name, key in _D4RL_KEYS.items()}
+    _write(path, sources, len(steps), format=EPISODES_FORMAT, env_id=env_id, **attributes)
+
+
+def stored_actions(actions: torch.Tensor, task: Task) -> torch.Tensor:
+    """Discrete ones as the whole numbers that the simulator takes."""
+    return actions if task.first_action is None else actions.argmax(-1) + task.first_action
+
+
+def write_task_episodes(path: Path, steps: Experience, task: Task) -> None:
+    """With the task, so that the file alone can be exported."""
+    steps = replace(steps, actions=stored_actions(steps.actions, task))
+    write_episodes(path, steps, task.env_id, task=json.dumps(task.record()))
+
+
+def _read_task_episodes(path: Path) -> tuple[Experience, Task]:
+    try:
+        with path.open("rb") as raw, h5py.File(raw) as file:
+            if str(file.attrs.get("format")) != EPISODES_FORMAT or "task" not in file.attrs:
+                raise UnderstudyError(f"{path}: not a data set of the online pipeline")
+            check_version(path, file.attrs.get("version"), HDF5_VERSION)
+            task = Task.from_record(json.loads(file.attrs["task"]))
+            steps = Experience(**{k: torch.from_numpy(file[x][()]) for k, x in _D4RL_KEYS.items()})
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise UnderstudyError(f"{path}: cannot be read ({error})") from None
+    if task.first_action is not None:
+        one_hot = torch.nn.functional.one_hot(steps.actions - task.first_action, task.action_size)
+        steps = replace(steps, actions=one_hot.float())
+    return steps, task
+
+
+def read_task_episodes(paths: Sequence[Path]) -> tuple[Experience, Task]:
+    """What `write_task_episodes` wrote, joined."""
+    parts, tasks = zip(*map(_read_task_episodes, paths), strict=True)
+    for path, task in zip(paths, tasks, strict=True):
+        if task != tasks[0]:
+            raise UnderstudyError(f"{path}: its task or `system` differs from that of {paths[0]}")
+    return Experience.concatenate(parts), tasks[0]
 
 
 def _format_name(kind: type[Batch]) -> str:

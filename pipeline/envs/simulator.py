@@ -68,9 +68,10 @@ class Simulator(Stateful):
                     self._histories[i] = env.np_random.bit_generator.state, []
                     current[i] = env.reset()[0]
 
-        others = self._pool.map(advance, range(1, min(self._threads, count)))
+        others = [self._pool.submit(advance, x) for x in range(1, min(self._threads, count))]
         advance(0)
-        list(others)
+        for other in others:
+            other.result()
         step = Step(
             observations=self.observations,
             actions=actions,

@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit
 from numpy.typing import NDArray
 
@@ -73,6 +74,23 @@ def describe(
         observation_parts={} if "" in parts else parts,
         image_shape=image_shape,
     )
+
+
+def flat_spaces(task: Task) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+    """Of observations and actions, as data sets hold them."""
+    seen = spaces.Box(-np.inf, np.inf, (task.observation_size,))
+    if task.first_action is not None:
+        return seen, spaces.Discrete(task.action_size, start=task.first_action)
+    return seen, spaces.Box(*np.array([task.action_low, task.action_high], np.float32))
+
+
+def plain_spec(task: Task) -> EnvSpec | None:
+    """If Gymnasium alone can make the task, with flat observations."""
+    if task.env_id not in gymnasium.registry or task.observation_parts:
+        return None
+    with make_env(task.env_id, task.kwargs, task.horizon) as env:
+        spec = env.spec
+    return spec
 
 
 class _Rows(gymnasium.Wrapper[Any, Any, Any, Any]):

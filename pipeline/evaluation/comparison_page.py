@@ -15,6 +15,7 @@ from .groups import Experiment, Group
 # An experiment's {step: value} for a metric.
 CurveOf = Callable[[Experiment, str], Mapping[int, float]]
 _CURVES = {
+    "train/real_return": "Real return",
     "optimize/real_return": "Real return (monitor)",
     "optimize/mmd": "Imagined squared MMD from the expert",
     "optimize/uncertainty": "Disagreement / threshold",
@@ -72,7 +73,7 @@ def _curves_figure(groups: Sequence[Group], task: str, curve_of: CurveOf) -> Fig
             axes.fill_between(
                 steps, values.min(0), values.max(0), color=f"C{place}", alpha=0.2, linewidth=0
             )
-        axes.set(title=_CURVES[key], xlabel="Step" if key.startswith("ensemble") else "Iteration")
+        axes.set(title=_CURVES[key], xlabel="Iteration" if key.startswith("optimize") else "Step")
         axes.grid(alpha=0.3)
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=2, frameon=False)
     return figure

@@ -4,9 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..core.config import Config, Count, Whole
-
-Episodes = Annotated[Count, Field(le=10_000)]
+from ..core.config import Config, Episodes, Whole
 
 
 class EvaluateConfig(Config):

@@ -20,6 +20,13 @@ _OPTIMISATION_PANELS = {
     "Value loss": ("value_loss",),
     "Real return (monitor)": ("real_return", "real_sampled_return"),
 }
+_ONLINE_PANELS = {
+    "Return (real: greedy, in a separate simulator)": ("return", "real_return"),
+    "Episode length": ("length",),
+    "Value loss": ("value_loss",),
+    "Exploration": ("entropy", "log_std", "temperature"),
+    "Reconstruction": ("reconstruction_loss", "next_reconstruction_loss"),
+}
 
 
 def _grid(panels: int, columns: int) -> tuple[Figure, list[Axes]]:
@@ -83,10 +90,18 @@ def coverage_figure(curve: Curve) -> Figure:
     return figure
 
 
-def optimisation_figure(curve: Curve) -> Figure:
+def _panels(curve: Curve, wanted: Mapping[str, Sequence[str]], xlabel: str) -> Figure:
     logged = {column for row in curve for column in row}
-    panels = {title: keys for title, keys in _OPTIMISATION_PANELS.items() if logged & set(keys)}
+    panels = {title: keys for title, keys in wanted.items() if logged & set(keys)}
     figure, grid = _grid(len(panels), 3)
     for axes, (title, columns) in zip(grid, panels.items(), strict=True):
-        _lines(axes, curve, "step", columns, title=title, xlabel="Iteration")
+        _lines(axes, curve, "step", columns, title=title, xlabel=xlabel)
     return figure
+
+
+def optimisation_figure(curve: Curve) -> Figure:
+    return _panels(curve, _OPTIMISATION_PANELS, "Iteration")
+
+
+def online_figure(curve: Curve) -> Figure:
+    return _panels(curve, _ONLINE_PANELS, "Steps in the simulator")

@@ -68,10 +68,11 @@ def group(experiments: Sequence[Experiment]) -> list[Group]:
             {tuple(x[i] for i in chosen) for x in members} for chosen in (named, [*named, place])
         )
         named += [place] if len(after) > len(before) else []
+    method = experiments[0].params.get("method", "milo").upper() if experiments else ""
     more = f" (+{len(keys) - len(named)} more)" if len(named) < len(keys) else ""
     return [
         Group(
-            (", ".join(f"{keys[i]}={setting[i]}" for i in named) or "MILO") + more,
+            (", ".join(f"{keys[i]}={setting[i]}" for i in named) or method) + more,
             dict(zip(keys, setting, strict=True)),
             list(members[setting].values()),
         )

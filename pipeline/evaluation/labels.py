@@ -14,8 +14,9 @@ LABELS = {
     "random": "Random actions",
 }
 POLICIES = ("milo", "bc_expert", "bc_offline", "bc_both")
+ONLINE_METRIC = "return.policy"
 # Results are ranked by the first that they have. Scores need a simulator and the expert's return.
-_MAIN_METRICS = ("score.milo", "return.milo", "imagined.mmd.milo")
+_MAIN_METRICS = ("score.milo", "return.milo", "imagined.mmd.milo", ONLINE_METRIC)
 
 
 def main_metric(known: Container[str]) -> str:

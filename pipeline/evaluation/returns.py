@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -20,6 +20,10 @@ class Returns:
     mean: float
     standard_error: float
     length: float
+    each: tuple[float, ...] = field(default=(), compare=False, repr=False)
+
+    def share_above(self, bar: float) -> float:
+        return statistics.fmean(x > bar for x in self.each)
 
     @classmethod
     def of(cls, episodes: Iterable[Step]) -> Self:
@@ -36,7 +40,7 @@ class Returns:
         returns, lengths = zip(*outcomes, strict=True)
         spread = statistics.stdev(returns) if len(returns) > 1 else 0.0
         error = spread / math.sqrt(len(returns))
-        return cls(statistics.fmean(returns), error, statistics.fmean(lengths))
+        return cls(statistics.fmean(returns), error, statistics.fmean(lengths), returns)
 
 
 def score(value: float | None, random: float | None, expert: float | None) -> float | None:

@@ -64,3 +64,16 @@ def result_table(metrics: Mapping[str, Any]) -> str:
     ]
     lines = ["{:<22}{:>7}{:>9}{:>6}{:>9}".format(*row) for row in rows]
     return "\n".join(f"  {line}".rstrip() for line in lines + _picks(metrics))
+
+
+def online_table(metrics: Mapping[str, Any], grades: Mapping[str, Any]) -> str:
+    returns, solved = metrics["return"], metrics.get("solved", {})
+    style = "z.0f" if max(map(abs, returns.values())) >= 100 else "z.2f"
+    labels = {"policy": "Policy", "sampled": "Policy, sampled", "random": LABELS["random"]}
+    rows = [("", "Return", "+/-", "Solved" if solved else "")]
+    for name, label in labels.items():
+        cells = (format(x[name], style) for x in (returns, metrics["standard_error"]))
+        rows.append((label, next(cells), next(cells), f"{solved[name]:.0%}" if solved else ""))
+    for grade, data in grades.items():
+        rows.append((f"{grade}.h5", format(data["return"], style), "", f"{data['steps']:,} steps"))
+    return "\n".join("  {:<18}{:>9}{:>7}  {}".format(*row).rstrip() for row in rows)

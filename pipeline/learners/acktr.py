@@ -3,7 +3,7 @@
 import torch
 
 from ..core.types import Metrics
-from ..maths.distributions import Gaussian
+from ..nets.distributions import Gaussian
 from ..nets.policy import NetPolicy
 from ..nets.taps import LayerUse, tapping
 from .actor_critic import ActorCritic

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..core.state import Stateful
 from ..core.types import Metrics, RecurrentRollout, Rollout
 from ..maths.advantages import generalised_advantages, standardise, tree_backup
-from ..maths.distributions import Categorical, Distribution
+from ..nets.distributions import Categorical, Distribution
 from ..nets.policy import NetPolicy
 from .config import ActorCriticConfig
 from .critic import Critic

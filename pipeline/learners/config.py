@@ -128,7 +128,7 @@ class SACConfig(Config):
     learning_rate: Positive = 3e-4  # of the policy and the temperature
     critic_learning_rate: Positive = 3e-4
     critic_hidden: Widths = [256, 256]
-    mixed_precision: bool = True  # of the critics, as the ensemble's
+    mixed_precision: bool = True  # in updates, as the ensemble's
     target_rate: Annotated[Fraction, Field(gt=0)] = 0.005  # at which the target critics follow
     temperature: Positive = 0.2  # at the start
     learn_temperature: bool = True

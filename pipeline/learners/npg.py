@@ -10,8 +10,8 @@ from torch.nn.utils import parameters_to_vector
 from ..core.errors import UnderstudyError
 from ..core.seeds import random_subset
 from ..core.types import Demonstrations, Metrics
-from ..maths.distributions import Geometry
 from ..maths.linear import conjugate_gradient
+from ..nets.distributions import Geometry
 from ..nets.policy import NetPolicy
 from .actor_critic import ActorCritic
 from .cloning_term import with_cloning_term

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.types import Metrics
+from ..nets.descent import Descent
 from ..nets.policy import NetPolicy
 from .actor_critic import ActorCritic
 from .config import GradientConfig, ReconstructionConfig
@@ -15,7 +16,7 @@ from .samples import Samples
 
 
 class PolicyGradient(ActorCritic):
-    changing = (*ActorCritic.changing, "_reconstruction", "_optimiser")
+    changing = (*ActorCritic.changing, "_reconstruction", "_descent")
 
     def __init__(
         self,
@@ -29,14 +30,15 @@ class PolicyGradient(ActorCritic):
         self._reconstruction = Reconstruction(
             policy, reconstruction or ReconstructionConfig(), generator
         )
-        self._parameters = [*policy.parameters(), *self._reconstruction.parameters()]
+        parameters = [*policy.parameters(), *self._reconstruction.parameters()]
         if config.value_weight is not None:
-            self._parameters += self.critic.parameters()
-        rate, epsilon = config.learning_rate, config.epsilon
-        self._optimiser = (
-            torch.optim.Adam(self._parameters, rate, eps=epsilon, fused=True)
-            if config.optimiser == "adam"
-            else torch.optim.RMSprop(self._parameters, rate, eps=epsilon, foreach=True)
+            parameters += self.critic.parameters()
+        self._descent = Descent(
+            parameters,
+            config.learning_rate,
+            config.optimiser,
+            config.epsilon,
+            config.max_gradient_norm,
         )
 
     def _objective(self, log_likelihoods: Tensor, batch: Samples, progress: float) -> Tensor:
@@ -44,12 +46,12 @@ class PolicyGradient(ActorCritic):
 
     def _improve(self, samples: Samples, progress: float) -> Metrics:
         config, generator = self._gradient, self._generator
-        self._optimiser.param_groups[0]["lr"] = config.rate_at(progress)
+        self._descent.set_rate(config.rate_at(progress))
         size = max(1, config.batch_size // samples.length) if config.batch_size else len(samples)
         losses = []
         for _ in range(config.epochs):
             order = torch.randperm(len(samples), generator=generator, device=generator.device)
-            losses += [self._step(samples[rows], progress) for rows in order.split(size)]
+            losses += [self._step(batch, progress) for batch in samples[order].split(size)]
         return {name: float(torch.stack([x[name] for x in losses]).mean()) for name in losses[0]}
 
     def _step(self, batch: Samples, progress: float) -> dict[str, Tensor]:
@@ -63,8 +65,5 @@ class PolicyGradient(ActorCritic):
         loss = -self._with_entropy(objective, distribution)
         for weight, term in terms.values():
             loss = loss.add(term, alpha=weight)
-        self._optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._parameters, config.max_gradient_norm)
-        self._optimiser.step()
+        self._descent.step(loss)
         return {name: term.detach() for name, (_, term) in terms.items()}

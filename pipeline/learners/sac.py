@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ..core.seeds import weights_generator
 from ..core.state import Stateful
 from ..core.types import Experience, Metrics
+from ..nets.descent import Descent, flattened
 from ..nets.mlp import MLP
 from ..nets.squashed import SquashedPolicy
 from .config import SACConfig
@@ -17,7 +18,7 @@ from .config import SACConfig
 class SAC(Stateful):
     changing = (
         *("policy", "critics", "_targets", "_log_temperature"),
-        *("_actor_optimiser", "_critic_optimiser", "_generator"),
+        *("_actor_descent", "_critic_descent", "_generator"),
     )
 
     def __init__(self, policy: SquashedPolicy, config: SACConfig, generator: torch.Generator):
@@ -31,18 +32,12 @@ class SAC(Stateful):
         self._log_temperature = nn.ParameterList([torch.tensor(math.log(config.temperature))])
         self._log_temperature.to(device)
         self._target_entropy = -actions if config.target_entropy is None else config.target_entropy
-        self._actor_parameters = list(policy.parameters())
+        trained = list(policy.parameters())
         if config.learn_temperature and not config.deterministic:
-            self._actor_parameters += self._log_temperature
-        self._pairs: list[list[Tensor]] = [
-            list(x.parameters()) for x in (self._targets, self.critics)
-        ]
-        self._actor_optimiser = torch.optim.Adam(
-            self._actor_parameters, config.learning_rate, fused=True
-        )
-        self._critic_optimiser = torch.optim.Adam(
-            self.critics.parameters(), config.critic_learning_rate, fused=True
-        )
+            trained += self._log_temperature
+        self._actor_descent = Descent(trained, config.learning_rate)
+        self._critic_descent = Descent(self.critics.parameters(), config.critic_learning_rate)
+        self._flat_targets = flattened(list(self._targets.parameters()))
 
     @staticmethod
     def _values(critics: MLP, inputs: Tensor, units: Tensor) -> Tensor:
@@ -59,30 +54,22 @@ class SAC(Stateful):
         temperature = log_temperature.detach().exp()
         with torch.no_grad():
             inputs = policy.inputs(batch.next_observations)
-            units, log_density = policy.sample(inputs, self._generator)
+            units, log_density = policy.sample(inputs, self._generator, config.mixed_precision)
             after = self._values(self._targets, inputs, units).amin(0) - temperature * log_density
             targets = batch.rewards + config.discount * after.masked_fill(batch.terminated, 0)
         value_loss = (self.values(batch.observations, batch.actions) - targets).square().mean()
-        self._critic_optimiser.zero_grad()
-        value_loss.backward()
-        self._critic_optimiser.step()
+        self._critic_descent.step(value_loss)
 
         inputs = policy.inputs(batch.observations)
         if config.deterministic:
             units, log_density = policy.unit_mode(inputs), torch.zeros_like(targets)
         else:
-            units, log_density = policy.sample(inputs, self._generator)
+            units, log_density = policy.sample(inputs, self._generator, config.mixed_precision)
         value = self._values(self.critics, inputs, units).amin(0).mean()
         entropy = -log_density.mean()
         surplus = entropy.detach() - self._target_entropy
-        self._actor_optimiser.zero_grad()
-        # Naming the inputs spares the critics' weight gradients.
-        (log_temperature * surplus - temperature * entropy - value).backward(
-            inputs=self._actor_parameters
-        )
-        self._actor_optimiser.step()
+        self._actor_descent.step(log_temperature * surplus - temperature * entropy - value)
 
-        with torch.no_grad():
-            torch._foreach_lerp_(self._pairs[0], self._pairs[1], config.target_rate)
-            logged = torch.stack([value_loss, value, entropy, temperature]).tolist()
+        self._flat_targets.lerp_(self._critic_descent.flat, config.target_rate)
+        logged = torch.stack([value_loss, value, entropy, temperature]).tolist()
         return dict(zip(("value_loss", "value", "entropy", "temperature"), logged, strict=True))

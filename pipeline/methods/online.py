@@ -44,7 +44,7 @@ def new_policy(task: Task, config: PolicyConfig, generator: torch.Generator) -> 
     )
     policy.reset_log_std(config.log_std)
     if task.image_shape:
-        policy.normaliser.scale.fill_(255)
+        policy.normaliser.scale.fill_(255)  # Unless normalise_observations replaces it.
     return policy.to(generator.device)
 
 

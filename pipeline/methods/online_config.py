@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..core.config import Config, Count, Fraction, Whole, Widths
-from ..evaluation.config import Episodes
+from ..core.config import Config, Count, Episodes, Fraction, Whole, Widths
 from ..learners.config import (
     ACKTRConfig,
     CriticConfig,
@@ -78,7 +77,7 @@ class OnlineConfig(Config):
         critic=_CRITIC,
         **_STD_BOUNDS,
     )
-    npg: NPGConfig = NPGConfig(kl_first=0.025, kl_last=0.005, critic=_LONE_CRITIC, **_STD_BOUNDS)
+    npg: NPGConfig = NPGConfig(kl_first=0.02, kl_last=0.001, critic=_LONE_CRITIC, **_STD_BOUNDS)
     acktr: ACKTRConfig = ACKTRConfig(trace_decay=1.0, critic=_CRITIC, **_STD_BOUNDS)
     sac: SACConfig = SACConfig()
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -39,21 +39,28 @@ class MLP(Tapped):
             self.weights.append(torch.randn(shape, generator=generator) * gain / math.sqrt(inputs))
             self.biases.append(torch.zeros(outputs if members is None else (members, 1, outputs)))
 
-    def forward(self, rows: Tensor) -> Tensor:
-        return self._run(rows)[0]
+    def forward(self, rows: Tensor, mixed_precision: bool = False) -> Tensor:
+        return self._run(rows, mixed_precision or self.mixed_precision)[0]
 
     def with_last_hidden(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, hidden = self._run(rows)
+        outputs, hidden = self._run(rows, self.mixed_precision)
         return outputs, hidden.view(*rows.shape[:-1], -1)
 
-    def _run(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def _run(self, rows: Tensor, mixed_precision: bool) -> tuple[Tensor, Tensor]:
         affine = torch.baddbmm if self.stacked else torch.addmm
-        dtype = fastest_type(rows.device) if self.mixed_precision else rows.dtype
-        x = (rows if self.stacked else rows.reshape(-1, rows.shape[-1])).to(dtype)
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        dtype = fastest_type(rows.device) if mixed_precision else rows.dtype
+        is_flat, is_cast = self.stacked or rows.dim() == 2, dtype != rows.dtype
+        x = rows if is_flat else rows.reshape(-1, rows.shape[-1])
+        # On nets this small, iterating the lists themselves or a needless cast is a product's time.
+        layers: Any = zip(
+            self.weights._parameters.values(), self.biases._parameters.values(), strict=True
+        )
+        for layer, (weight, bias) in enumerate(layers):
             inputs = self.activation(x) if layer else x
-            x = affine(bias.to(dtype), inputs, weight.to(dtype))
+            terms = (bias, inputs, weight)
+            x = affine(*(term.to(dtype) for term in terms) if is_cast else terms)
             if self.uses is not None:
                 self.uses.append(LayerUse(weight, bias, partial(inputs.detach().unsqueeze, 1), x))
                 x = x.clone()  # Activations work in place.
-        return x.to(rows.dtype).view(*rows.shape[:-1], x.shape[-1]), inputs
+        x = x.to(rows.dtype) if is_cast else x
+        return x if is_flat else x.view(*rows.shape[:-1], x.shape[-1]), inputs

@@ -37,7 +37,7 @@ class Normaliser(nn.Module):
         self.set(self.centre.lerp(mean, weight), variance.sqrt())
 
     def rescale(self, differences: Tensor) -> Tensor:
-        return differences * torch.where(self.scale > 0, 1 / self.scale, 0)
+        return differences * self.scale.reciprocal().nan_to_num_(posinf=0)
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.rescale(rows - self.centre)

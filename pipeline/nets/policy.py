@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core.task import Task
-from ..maths.distributions import Categorical, Distribution, Gaussian, Geometry
 from .actor import Actor, BoundedActor
+from .distributions import Categorical, Distribution, Gaussian, Geometry
 from .weights import stored_kind
 
 __all__ = [

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..maths.distributions import squashed_sample
 from .actor import BoundedActor
+from .distributions import squashed_sample
 
 _LOG_STD_RANGE = (-20.0, 2.0)
 
@@ -25,9 +25,11 @@ class SquashedPolicy(BoundedActor):
         outputs: Tensor = self.net(features)
         return outputs[..., : self.config["action_size"]].tanh()
 
-    def sample(self, features: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    def sample(
+        self, features: Tensor, generator: torch.Generator, mixed_precision: bool = False
+    ) -> tuple[Tensor, Tensor]:
         """Actions in units, through which gradients pass, and their log-density."""
-        mean, log_std = self.net(features).chunk(2, -1)
+        mean, log_std = self.net(features, mixed_precision).chunk(2, -1)
         noise = torch.randn(mean.shape, generator=generator, device=mean.device)
         if (std := self.config["fixed_noise"]) is not None:
             return (mean.tanh() + std * noise).clamp(-1, 1), torch.zeros_like(mean[..., 0])

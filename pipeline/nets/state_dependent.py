@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..maths.distributions import Gaussian
+from .distributions import Gaussian
 from .policy import GaussianPolicy
 
 _MIN_VARIANCE = 1e-6

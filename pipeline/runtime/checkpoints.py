@@ -45,14 +45,18 @@ class Checkpoints(Stateful):
                 names.append(name)
         return names
 
+    def keep(self, file: str, write: Callable[[Path], None]) -> None:
+        for folder in filter(None, (self._spare, self._folder)):
+            write(folder / file)
+
     def offer(self, policy: StoredModule, metrics: Metrics) -> None:
         for name in self.names(metrics):
-            for folder in filter(None, (self._spare, self._folder)):
-                policy.save(folder / f"{name}.safetensors")
+            self.keep(f"{name}.safetensors", policy.save)
 
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
         super().restore(state)
-        for copy in self._spare.glob("*.safetensors") if self._spare else ():
+        spares = self._spare.iterdir() if self._spare else ()
+        for copy in (x for x in spares if x.suffix in (".safetensors", ".h5")):
             with atomic_path(self._folder / copy.name) as partial:
                 shutil.copyfile(copy, partial)
 

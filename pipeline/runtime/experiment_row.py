@@ -6,20 +6,33 @@ A row first goes to an outbox in the workspace. If the store is away, any later 
 import os
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from ..core.files import read_record, write_record
 from . import layout
+from .console import warn
 from .curves import read_curves
 from .digests import file_digest, fingerprint, tree_digests
-from .dvc_files import stage_bodies
+from .dvc_files import MAIN, stage_bodies
 from .git import git_output
 from .provenance import read_timings
-from .store_location import EXPERIMENT, local_row
+from .store_location import EXPERIMENT, brief, local_row, shared_uri, table_link
 
-__all__ = ["EXPERIMENT", "write_row"]
+__all__ = ["EXPERIMENT", "code_tag", "track", "write_row"]
+
+
+def code_tag(pipeline: Path, own_code: object) -> dict[str, str]:
+    """Of the code that a pipeline's results depend on, and of the user's own."""
+    bodies = [
+        body
+        for name, body in stage_bodies(pipeline).items()
+        if name not in ("validate", "plot", "report")
+    ]
+    code = {dep for body in bodies for dep in body.get("deps", ()) if dep.endswith(".py")}
+    return {"understudy.code": fingerprint(tree_digests(code), own_code)[:8]}
 
 
 def _origin_tags() -> dict[str, str]:
@@ -36,29 +49,31 @@ def _origin_tags() -> dict[str, str]:
         for x in ("offline", "expert")
         if summary[x]["env_id"]
     }
-    bodies = [
-        body for name, body in stage_bodies().items() if name not in ("validate", "plot", "report")
-    ]
-    code = {dep for body in bodies for dep in body.get("deps", ()) if dep.endswith(".py")}
-    own_code = settings.get("code")
-    return tags | {"understudy.code": fingerprint(tree_digests(code), own_code)[:8]}
+    return tags | code_tag(MAIN, settings.get("code"))
 
 
-def _post(row: dict[str, Any]) -> None:
-    seconds, versions = read_timings()
+def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:
+    seconds, versions = read_timings(outputs)
     row["metrics"] = {**row["metrics"], "seconds": seconds}
-    row["tags"] |= _origin_tags() | {f"version.{name}": x for name, x in versions.items()}
+    row["tags"] |= {f"version.{name}": x for name, x in versions.items()}
     folder = layout.local_folder("outbox") / fingerprint(row["identity"])
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(layout.PLOTS, folder / layout.PLOTS.name)
-    shutil.copyfile(layout.POLICY, folder / layout.POLICY.name)
+    shutil.copytree(outputs.plots, folder / layout.PLOTS.name)
+    shutil.copyfile(outputs.policy, folder / layout.POLICY.name)
     # Last, since it marks the folder as complete.
     write_record(folder / "row.json", row)
 
 
-def write_row(params: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
+def write_row(
+    params: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    outputs: layout.Outputs = layout.MAIN,
+    origin: Mapping[str, str] | None = None,
+) -> str:
     """Add the row unless it is there already. Returns the MLflow experiment's id."""
-    curves, name = read_curves(), os.environ.get("DVC_EXP_NAME")
+    curves, name = read_curves(outputs), os.environ.get("DVC_EXP_NAME")
+    method = f"-{params['method']}" if "method" in params else ""
+    name = name and name + method  # One experiment may run several learners.
     results = fingerprint(params, metrics, curves)
     commit = os.environ.get("DVC_EXP_BASELINE_REV") or git_output("rev-parse", "--verify", "HEAD")
     # A plain `dvc repro` is no new experiment if any row has its results; a named one always is.
@@ -68,20 +83,40 @@ def write_row(params: Mapping[str, Any], metrics: Mapping[str, Any]) -> str:
 
     with FileLock(layout.local_folder("locks") / "outbox"):
         if not (experiment_id := local_row(identity)):
-            name = name or f"{params['task'] or 'offline'}-seed{params['seed']}-{results[:6]}"
+            name = (
+                name or f"{params['task'] or 'offline'}{method}-seed{params['seed']}-{results[:6]}"
+            )
             tags = {"mlflow.source.git.commit": commit, "understudy.project": layout.project_id()}
             _post(
                 {
                     "name": name,
                     "identity": identity,
-                    "tags": tags,
+                    "tags": tags | dict(origin or _origin_tags()),
                     "params": params,
                     "metrics": metrics,
                     "curves": curves,
-                }
+                },
+                outputs,
             )
         elif not any(layout.local_folder("outbox").iterdir()):
             return experiment_id
         from .outbox import deliver  # Only now: MLflow takes seconds to import.
 
         return deliver()
+
+
+def track(
+    params: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    outputs: layout.Outputs = layout.MAIN,
+    origin: Mapping[str, str] | None = None,
+) -> str:
+    """`write_row`, with a warning for a fault. Returns where to look."""
+    try:
+        experiment_id = write_row(params, metrics, outputs, origin)
+    except Exception as error:  # The results are safe in files, whatever the store raises.
+        warn(f"the MLflow row was not written; the next run will try again: {brief(error)}")
+        return "not recorded"
+    if (uri := shared_uri()) and uri.startswith(("http:", "https:")):
+        return table_link(uri, experiment_id)
+    return "./run understudy ui (or ./run mlflow ui)"

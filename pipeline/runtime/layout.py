@@ -42,6 +42,10 @@ class Outputs:
     reports: Path = REPORTS
 
     @property
+    def data_sets(self) -> Path:
+        return self.policy.with_name("sets")
+
+    @property
     def metrics(self) -> Path:
         return self.reports / METRICS.name
 

@@ -13,11 +13,11 @@ def log_policy(run: Run, weights: Path) -> None:
     import mlflow.onnx
 
     from ..nets.onnx_export import to_onnx
-    from ..nets.policy import read_policy
+    from ..nets.stored_actors import read_actor
 
     with TemporaryDirectory() as scratch:
         mlflow.onnx.save_model(
-            to_onnx(read_policy(weights)),
+            to_onnx(read_actor(weights)),
             folder := Path(scratch, MODEL_FOLDER),
             # Listed, since MLflow would otherwise start another Python to find them out.
             pip_requirements=["onnx", "onnxruntime"],

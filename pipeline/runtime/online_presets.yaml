@@ -5,7 +5,7 @@ learners:
   vpg: {}
   a2c: &short_rollouts {envs: 16, rollout_steps: 5}
   ppo: {}
-  npg: {envs: 16}
+  npg: {}
   acktr: *short_rollouts
   sac:
     steps: 50000
@@ -25,11 +25,11 @@ tasks:
     sac: {steps: 12000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
   MiniGrid:
     all: {steps: 60000, evaluation: {solved_above: 0.0}}
+    ppo: {rollout_steps: 64}
 
 traits:
   reconstruction: {policy: {features: 64}}
   pictures:
-    normalise_observations: false
     policy: {encoder: conv, features: 128}
     grades: {steps: 0}
     ppo: {epochs: 4, entropy_weight: 0.01}

@@ -35,16 +35,16 @@ class Stopwatch:
             with atomic_path(self._path) as partial:
                 partial.write_text(str(time.monotonic() - self._started))
 
-    def write_record(self, stage: str) -> None:
+    def write_record(self, stage: str, outputs: layout.Outputs = layout.MAIN) -> None:
         seconds = round(time.monotonic() - self._started, 2)
         write_record(
-            layout.TIMINGS / f"{stage}.json", {"seconds": seconds, "libraries": library_versions()}
+            outputs.timings / f"{stage}.json", {"seconds": seconds, "libraries": library_versions()}
         )
 
 
-def read_timings() -> tuple[dict[str, Any], dict[str, str]]:
+def read_timings(outputs: layout.Outputs = layout.MAIN) -> tuple[dict[str, Any], dict[str, str]]:
     """Seconds by stage, and each library's version, or versions if stages ran with several."""
-    records = {path.stem: read_record(path) for path in sorted(layout.TIMINGS.glob("*.json"))}
+    records = {path.stem: read_record(path) for path in sorted(outputs.timings.glob("*.json"))}
     seconds = {stage: record["seconds"] for stage, record in records.items()}
     used = [record["libraries"] for record in records.values()] or [library_versions()]
     versions = {name: ", ".join(sorted({x[name] for x in used if name in x})) for name in used[0]}

@@ -34,6 +34,8 @@ T = TypeVar("T")
 # The nets are small: more threads than this cost more than they give.
 _MAX_AUTO_THREADS = 8
 CHECKPOINT_SECONDS = 5.0
+# A state that takes more seconds to store, such as a replay buffer, is stored less often.
+_CHECKPOINT_BUDGET = 0.25
 
 
 def usable_cores() -> int:
@@ -52,8 +54,14 @@ def _device(settings: Mapping[str, Any]) -> str:
 class Stage:
     """With a `folder`, its progress is kept there, and taken up from there."""
 
-    def __init__(self, name: str, settings: Mapping[str, Any], folder: Path | None = None):
-        self.name, self.settings, self.folder = name, settings, folder
+    def __init__(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        folder: Path | None = None,
+        outputs: layout.Outputs = layout.MAIN,
+    ):
+        self.name, self.settings, self.folder, self.outputs = name, settings, folder, outputs
         self.threads = _threads(settings)
         torch.set_num_threads(self.threads)
         self.tracker = StageLog(name, settings, folder)
@@ -102,15 +110,18 @@ class Stage:
         done = int(history[-1][1]["step"]) if history else 0
         if done:
             say(f"{label}: resuming from a checkpoint, after step {done} of {steps}")
-        published, saved_at = 0, time.monotonic()
+        published, due_at = 0, time.monotonic() + CHECKPOINT_SECONDS
 
         def publish() -> None:
             # MLflow gets only what a checkpoint holds, and drops a point that it has already.
-            nonlocal published, saved_at
+            nonlocal published, due_at
+            started = time.monotonic()
             if training:
                 self._store(label, {"state": training.capture(), "history": history})
+            took = time.monotonic() - started
             self.tracker.log_curve(label, history[published:])
-            published, saved_at = len(history), time.monotonic()
+            pause = CHECKPOINT_SECONDS * max(1, took / _CHECKPOINT_BUDGET)
+            published, due_at = len(history), time.monotonic() + pause
 
         with progress_bar(label, steps, "step", done) as bar, blaming(label):
             for metrics in training.steps() if training else progress:
@@ -118,16 +129,15 @@ class Stage:
                     _check_losses(metrics)
                     history.append((int(time.time() * 1000), metrics))
                     bar.update(int(metrics["step"]) - bar.n)
-                if metrics.get("step") == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                if metrics.get("step") == steps or time.monotonic() > due_at:
                     publish()
         self.tracker.log_curve(label, history[published:])
         return [metrics for _, metrics in history]
 
     def train(self, label: str, progress: Iterable[Metrics], steps: int) -> None:
         """`follow`, and keep the curve for the report."""
-        write_curve(
-            label, self.follow(label, progress, steps), () if steps else ["step", "train_loss"]
-        )
+        columns = () if steps else ["step", "train_loss"]
+        write_curve(label, self.follow(label, progress, steps), columns, self.outputs)
 
     def write_metrics(self, path: Path, metrics: Mapping[str, object]) -> None:
         write_json(path, metrics)
@@ -156,6 +166,7 @@ def run_stage(
     name: str,
     main: Callable[[Stage], None],
     read_settings: Callable[[], Mapping[str, Any]] | None = None,
+    outputs: layout.Outputs | None = None,
 ) -> None:
     """By default, the settings are those that the `validate` stage wrote for this one."""
 
@@ -165,11 +176,11 @@ def run_stage(
         settings = read_settings() if read_settings else adapted(read_record(default))
         with claimed_folder(_resume_key(name, main, settings)) as folder:
             remove_spent_folders()
-            stage, status = Stage(name, settings, folder), "FAILED"
+            stage, status = Stage(name, settings, folder, outputs or layout.MAIN), "FAILED"
             try:
                 main(stage)
-                if not read_settings:
-                    stage.stopwatch.write_record(name)
+                if outputs or not read_settings:
+                    stage.stopwatch.write_record(name, stage.outputs)
                 status = "FINISHED"
             except KeyboardInterrupt:
                 status = "KILLED"

@@ -22,7 +22,9 @@ def _experiment(run: Any) -> Experiment:
     params, tags = dict(run.data.params), run.data.tags
     params["code"] = tags.get("understudy.code", "unrecorded")
     # Collected data differs with the seed by design; a supplied file that changed is other data.
-    supplied = [role for role in ("offline", "expert") if params.get(f"data.{role}") != "None"]
+    supplied = [
+        role for role in ("offline", "expert") if params.get(f"data.{role}", "None") != "None"
+    ]
     params["data"] = (
         "+".join(tags.get(f"data.{x}.sha256", "?")[:6] for x in supplied) or "collected"
     )

@@ -5,7 +5,7 @@ import json
 from mlflow import MlflowClient
 
 from ..evaluation.groups import varying_keys
-from ..evaluation.labels import POLICIES, main_metric
+from ..evaluation.labels import ONLINE_METRIC, POLICIES, main_metric
 from .store_location import VIEW
 
 _MAX_PARAMS, _RECENT_ROWS = 6, 200
@@ -18,7 +18,10 @@ def save_view(client: MlflowClient, experiment_id: str) -> None:
     params = list(dict.fromkeys(["task", "seed", *differing]))[:_MAX_PARAMS]
     known = {key for row in rows for key in row.metrics}
     main = main_metric(known)
-    metrics = [main.removesuffix("milo") + name for name in POLICIES]
+    metrics = [] if main == ONLINE_METRIC else [main.removesuffix("milo") + x for x in POLICIES]
+    if ONLINE_METRIC in known:
+        metrics += [ONLINE_METRIC, "env_steps"]
+        params = list(dict.fromkeys(["method", *params]))
     state = {
         "selectedColumns": [f"metrics.`{x}`" for x in metrics] + [f"params.`{x}`" for x in params],
         "orderByKey": f"metrics.`{metrics[0]}`",

@@ -35,12 +35,13 @@ stages:
         - pipeline/learners/reconstruction.py
         - pipeline/learners/samples.py
         - pipeline/maths/advantages.py
-        - pipeline/maths/distributions.py
         - pipeline/maths/linear.py
         - pipeline/methods/on_policy.py
         - pipeline/methods/teacher.py
         - pipeline/methods/teacher_config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/descent.py
+        - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py
@@ -100,11 +101,11 @@ stages:
         - pipeline/envs/workers.py
         - pipeline/evaluation/returns.py
         - pipeline/learners/config.py
-        - pipeline/maths/distributions.py
         - pipeline/methods/collection.py
         - pipeline/methods/teacher_config.py
         - pipeline/methods/teacher_selection.py
         - pipeline/nets/actor.py
+        - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
         - pipeline/nets/policy.py

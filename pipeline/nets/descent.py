@@ -1,0 +1,49 @@
+"""Gradient steps on many small tensors, at the cost of steps on one."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from ..core.state import Stateful
+
+
+class Descent(Stateful):
+    """The parameters become views of `flat`, so move their modules to a device before this."""
+
+    changing = ("_optimiser",)
+
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        rate: float,
+        kind: Literal["adam", "rmsprop"] = "adam",
+        epsilon: float = 1e-8,
+        max_norm: float | None = None,
+    ):
+        self._parameters, self._max_norm = list(parameters), max_norm
+        self.flat = flattened(self._parameters)
+        self._optimiser = (
+            torch.optim.Adam([self.flat], rate, eps=epsilon, fused=True)
+            if kind == "adam"
+            else torch.optim.RMSprop([self.flat], rate, eps=epsilon)
+        )
+
+    def set_rate(self, rate: float) -> None:
+        self._optimiser.param_groups[0]["lr"] = rate
+
+    def step(self, loss: Tensor) -> None:
+        """No gradient is computed for any other parameter that the loss depends on."""
+        slopes = torch.autograd.grad(loss, self._parameters)
+        self.flat.grad = gradient = torch.cat([slope.reshape(-1) for slope in slopes])
+        if self._max_norm is not None:
+            gradient /= (torch.linalg.vector_norm(gradient) / self._max_norm).clamp_(min=1)
+        self._optimiser.step()
+
+
+def flattened(parameters: list[Tensor]) -> Tensor:
+    """One vector, of which the parameters are from now on views."""
+    flat = nn.utils.parameters_to_vector(parameters).detach()
+    nn.utils.vector_to_parameters(flat, parameters)
+    return flat

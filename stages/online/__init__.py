@@ -1,0 +1,1 @@
+"""Online learning on the real simulator, and graded data sets from it."""

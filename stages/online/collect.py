@@ -1,0 +1,67 @@
+"""Write the random, medium, medium-replay and expert data sets of one run."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from pipeline.core.files import read_json, write_record
+from pipeline.core.protocols import Policy
+from pipeline.core.types import Experience
+from pipeline.datasets.store import read_task_episodes, write_task_episodes
+from pipeline.envs.play import RandomPolicy
+from pipeline.methods.grades import choose_snapshots, graded_episodes
+from pipeline.methods.online_config import GradesConfig, OnlineConfig
+from pipeline.nets.stored_actors import read_actor
+from pipeline.runtime.console import progress_bar, warn
+from pipeline.runtime.curves import read_curves
+from pipeline.runtime.stage import Stage
+from stages.online.settings import run_online_stage, snapshot_name, snapshots_of, task_of
+
+
+def collect(stage: Stage, config: GradesConfig, folder: Path) -> dict[str, Any]:
+    task, snapshots, card = task_of(stage), snapshots_of(stage), {}
+    curve = read_curves(stage.outputs)["train"]
+    returns = {int(row["step"]): row["real_return"] for row in curve if "real_return" in row}
+    random = read_json(stage.outputs.metrics)["return"]["random"]
+    medium, expert = choose_snapshots(returns, random, config.medium_share)
+    if medium == expert or returns[medium] - random > 0.75 * (returns[expert] - random):
+        warn("no snapshot is mediocre, so the medium data is not: raise evaluation.snapshots")
+
+    def write(grade: str, steps: Experience, snapshot: int | None) -> None:
+        write_task_episodes(folder / f"{grade}.h5", steps, task)
+        episodes = int(steps.ended.sum())
+        card[grade] = {
+            "return": float(steps.rewards.double().sum()) / episodes,
+            "episodes": episodes,
+            "steps": len(steps),
+            "snapshot": snapshot,
+        }
+
+    for grade, step in {"random": None, "medium": medium, "expert": expert}.items():
+        policy: Policy = RandomPolicy(task)
+        if step:
+            policy = read_actor(snapshots / f"{snapshot_name(step)}.safetensors")
+        seed, sampled, episodes = stage.seed(grade), grade != "expert", []
+        with progress_bar(f"{grade} data", config.steps, "step") as bar:
+            for episode in graded_episodes(
+                task, policy, config.steps, seed, sampled, stage.threads, stage.remember
+            ):
+                episodes.append(episode)
+                bar.update(min(len(episode), config.steps - bar.n))
+        write(grade, Experience.concatenate(episodes), step)
+
+    replays = sorted(snapshots.glob("*.h5"))
+    if early := [x for x in replays if x.stem <= snapshot_name(medium)] or replays[:1]:
+        write("medium-replay", read_task_episodes(early)[0], medium)
+    else:
+        warn("no episode ended in training, so there is no medium-replay data: raise steps")
+    return card
+
+
+def main(stage: Stage) -> None:
+    config, folder = stage.config("online", OnlineConfig).grades, stage.outputs.data_sets
+    write_record(folder / "grades.json", collect(stage, config, folder) if config.steps else {})
+
+
+if __name__ == "__main__":
+    run_online_stage("collect", main, sys.argv[1])

@@ -1,0 +1,47 @@
+"""Train one learner. At intervals, measure and save its policy, and the episodes since the last."""
+
+import sys
+
+from pipeline.core.types import Metrics
+from pipeline.datasets.store import write_task_episodes
+from pipeline.envs.play import play
+from pipeline.envs.recorder import Recorder
+from pipeline.envs.simulator import Simulator
+from pipeline.evaluation.returns import Returns
+from pipeline.methods.online import OnlineTraining
+from pipeline.methods.online_config import OnlineConfig
+from pipeline.runtime.checkpoints import Checkpoints, Watched
+from pipeline.runtime.stage import Stage
+from stages.online.settings import run_online_stage, snapshot_name, snapshots_of, task_of
+
+
+class Snapshots(Checkpoints):
+    def names(self, metrics: Metrics) -> list[str]:
+        return [snapshot_name(metrics["step"])] if "real_return" in metrics else []
+
+
+def main(stage: Stage) -> None:
+    task, config = task_of(stage), stage.config("online", OnlineConfig)
+    snapshots = Snapshots(snapshots_of(stage), 1, stage.folder)
+    with Simulator(task, config.envs, stage.seed("envs")) as simulator:
+        env = Recorder(simulator, stage.device, stage.settings["keeps_replay"])
+        name, generator = stage.settings["method"], stage.generator("learning")
+        training = OnlineTraining(name, task, env, config, generator)
+
+        def measure(step: int) -> Metrics:
+            if not training.is_at_snapshot:
+                return {}
+            if (steps := env.take_episodes()) is not None:
+                file = f"{snapshot_name(step)}.h5"
+                snapshots.keep(file, lambda path: write_task_episodes(path, steps, task))
+            count, seed = config.evaluation.snapshot_episodes, stage.seed("snapshots")
+            episodes = play(task, training.policy, count, seed, False, stage.threads)
+            return {"real_return": Returns.of(episodes).mean}
+
+        watched = Watched(training, training.policy, snapshots, measure)
+        stage.train("train", watched, config.total_steps)
+    training.policy.save(stage.outputs.policy)
+
+
+if __name__ == "__main__":
+    run_online_stage("train", main, sys.argv[1])
