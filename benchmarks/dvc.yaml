@@ -7,6 +7,7 @@ stages:
       - hopper
       - walker2d
       - halfcheetah
+      - halfcheetah_ppo
       - ant
       - humanoid
       - reference_hopper

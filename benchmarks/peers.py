@@ -18,6 +18,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
 
+from benchmarks.plan import RECORDS
 from pipeline.core.files import write_record
 from pipeline.core.seeds import make_generator
 from pipeline.envs.play import play
@@ -31,7 +32,6 @@ from pipeline.nets.precision import fastest_type
 from pipeline.runtime.console import say
 from pipeline.runtime.online_params import resolve_online
 
-RECORDS = Path("benchmarks/records/peers")
 TASK, EPISODES, TURN_STEPS = TASKS["halfcheetah"], 20, {"ppo": 2048, "sac": 250}
 # The defaults, but for the schedule: the peer's would start again at each of its turns.
 CHANGES: dict[str, dict[str, Any]] = {"ppo": {"ppo": {"anneal": False}}, "sac": {}}
@@ -133,7 +133,7 @@ def main() -> None:
     for name in args.learners:
         for seed in args.seeds:
             record = compare(name, seed, CHANGES[name])
-            write_record(RECORDS / f"{name}-{seed}.json", record)
+            write_record(RECORDS / "peers" / f"{name}-{seed}.json", record)
             say(f"{name}, seed {seed}: {record}")
 
 

@@ -6,6 +6,8 @@ problems:
   hopper: {title: Hopper, target: 0.95, set: {task: hopper}}
   walker2d: {title: Walker2d, target: 0.95, set: {task: walker2d}}
   halfcheetah: {title: HalfCheetah, target: 0.95, set: {task: halfcheetah}}
+  halfcheetah_ppo:
+    {title: "HalfCheetah, with PPO", tuned: true, set: {task: halfcheetah, optimize: {learner: ppo}}}
   ant: {title: Ant, target: 0.95, set: {task: ant}}
   humanoid: {title: Humanoid, target: 0.93, set: {task: humanoid}}
   reference_hopper:

@@ -18,6 +18,7 @@ from pipeline.runtime.validation import read_yaml
 PAGE, FIGURE = Path("docs/benchmarks.md"), Path("docs/images/pairs.png")
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BASELINES = POLICIES[1:]
+_STYLES = {"score": "z.2f", "return": "z.0f"}
 Records = list[dict[str, Any]]
 
 
@@ -34,11 +35,15 @@ def mean(records: Records, policy: str = "milo") -> float:
     return fmean(record["score"][policy] for record in records)
 
 
+def spread(values: Sequence[float], style: str) -> str:
+    """The mean, then each seed."""
+    return f"{fmean(values):{style}} ({', '.join(format(x, style) for x in values)})"
+
+
 def cell(records: Records, policy: str = "milo", metric: str = "score") -> str:
     if not records:
         return "not measured"
-    values, style = [x[metric][policy] for x in records], "z.2f" if metric == "score" else "z.0f"
-    return f"{fmean(values):{style}} ({', '.join(format(x, style) for x in values)})"
+    return spread([x[metric][policy] for x in records], _STYLES[metric])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -55,7 +60,7 @@ def scores(problems: dict[str, Any]) -> str:
             cells = [cell(records, policy, metric) for policy in POLICIES]
             offline = fmean(x[metric]["offline"] for x in records)
             coverage = fmean(x["coverage_ratio"] for x in records)
-            facts = format(offline, ".2f" if metric == "score" else ".0f"), f"{coverage:.1f}"
+            facts = format(offline, _STYLES[metric]), f"{coverage:.1f}"
             rows.append([problem["title"], verdict or "-", *cells, *facts])
     labels = [LABELS[name] for name in (*POLICIES, "offline")]
     return table(["Problem", "Goal", *labels, "Coverage ratio"], rows)
@@ -118,6 +123,12 @@ def ablations(variants: dict[str, Any]) -> str:
     return table(["Change", "MILO"], ([title, cell(records[k])] for k, title in titles.items()))
 
 
+def fill_in(page: Path, tables: dict[str, str]) -> None:
+    text = _MARKED.sub(lambda mark: mark[1] + tables[mark[2]] + mark[3], page.read_text("utf-8"))
+    with atomic_path(page) as partial:
+        partial.write_text(text, "utf-8")
+
+
 def main() -> None:
     plan = read_yaml(PLAN)
     problems, variants = plan["problems"], plan["variants"]
@@ -128,9 +139,7 @@ def main() -> None:
         "pairs": pairs(titles),
         "ablations": ablations(variants),
     }
-    text = _MARKED.sub(lambda mark: mark[1] + tables[mark[2]] + mark[3], PAGE.read_text("utf-8"))
-    with atomic_path(PAGE) as partial:
-        partial.write_text(text, "utf-8")
+    fill_in(PAGE, tables)
     with atomic_path(FIGURE) as partial:
         pairs_figure(titles).savefig(partial, format="png", dpi=100)
 

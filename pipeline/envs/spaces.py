@@ -89,7 +89,7 @@ def plain_spec(task: Task) -> EnvSpec | None:
     if task.env_id not in gymnasium.registry or task.observation_parts:
         return None
     with make_env(task.env_id, task.kwargs, task.horizon) as env:
-        spec = env.spec
+        spec: EnvSpec | None = env.spec
     return spec
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ..core.errors import UnderstudyError, blaming
+from ..core.files import write_record
 from ..core.task import Task
 from ..envs.tasks import simulated_task
 from ..methods.online_checks import check_combination
@@ -64,3 +65,9 @@ def online_settings(
         }
         settings[name]["train"]["keeps_replay"] = config.grades.steps > 0
     return settings
+
+
+def write_online_settings(params: Params, given: Mapping[str, Any]) -> None:
+    for learner, shares in online_settings(params, given).items():
+        for name, share in shares.items():
+            write_record(layout.online(learner).settings / f"{name}.json", share)

@@ -19,10 +19,12 @@ learners:
 tasks:
   CartPole:
     all: {steps: 100000, grades: {steps: 20000}}
+    a2c: {steps: 200000, a2c: {learning_rate: 2e-3}}
+    acktr: {steps: 200000}
   Pendulum:
     all: {steps: 150000, grades: {steps: 20000}}
     ppo: {ppo: {discount: 0.95, learning_rate: 1e-3}}
-    sac: {steps: 12000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
+    sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
   MiniGrid:
     all: {steps: 60000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}

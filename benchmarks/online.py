@@ -1,0 +1,76 @@
+"""Run problems of benchmarks/online.yaml through the online pipeline's stages, and record them.
+
+./run python -m benchmarks.online [PROBLEM...] [--seeds 0 1 2]
+"""
+
+import argparse
+import importlib
+import os
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+from benchmarks.plan import BASE, RECORDS, Run
+from benchmarks.run import lay_out, run_stages
+from pipeline.core.files import read_json, read_record, write_record
+from pipeline.runtime import layout
+from pipeline.runtime.console import run_command
+from pipeline.runtime.curves import read_curves
+from pipeline.runtime.online_params import write_online_settings
+from pipeline.runtime.params import load_params
+from pipeline.runtime.settings import STAGE_KEYS
+from pipeline.runtime.validation import read_yaml
+from stages.online.settings import run_online_stage
+
+ONLINE_PLAN = Path("benchmarks/online.yaml")
+
+
+def record_of(name: str, seed: int) -> Path:
+    return RECORDS / "online" / f"{name}-{seed}.json"
+
+
+def measure(problem: dict[str, Any]) -> dict[str, Any]:
+    """In a project's root."""
+    learner, outputs = problem["learner"], layout.online(problem["learner"])
+    given = problem["online"] | {"learners": [learner]}
+    write_online_settings(load_params(layout.PARAMS), given)
+    for name in ("train", "evaluate", *(["collect"] if problem.get("then_milo") else [])):
+        run_online_stage(name, importlib.import_module(f"stages.online.{name}").main, learner)
+    curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
+    record["snapshots"] = [[x["step"], x["real_return"]] for x in curve if "real_return" in x]
+    record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]
+    for key in ("reconstruction_loss", "next_reconstruction_loss"):
+        if losses := [row[key] for row in curve if key in row]:
+            record[key] = [losses[0], losses[-1]]
+    if problem.get("then_milo"):
+        record["grades"] = read_record(outputs.data_sets / "grades.json")
+        run_stages(list(STAGE_KEYS))
+        record["milo"] = {key: read_json(layout.METRICS)[key] for key in ("score", "return")}
+    return dict(record)
+
+
+def main() -> None:
+    plan = read_yaml(ONLINE_PLAN)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("problems", nargs="*", help=f"[default: {' '.join(plan['problems'])}]")
+    parser.add_argument("--seeds", type=int, nargs="+", default=plan["seeds"])
+    args = parser.parse_args()
+    if unknown := set(args.problems) - set(plan["problems"]):
+        parser.error(f"{ONLINE_PLAN} has no problem {min(unknown)}")
+    for variable in ("DVC_ROOT", "MLFLOW_TRACKING_URI"):  # Each run has a store of its own.
+        os.environ.pop(variable, None)
+    for name in args.problems or plan["problems"]:
+        problem = plan["problems"][name]
+        sets = layout.online(problem["learner"]).data_sets
+        data = {"offline": str(sets / "medium-replay.h5"), "expert": str(sets / "expert.h5")}
+        for seed in args.seeds:
+            params = {"task": problem["task"], "seed": seed, "data": data}
+            with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):
+                record = measure(problem)
+            write_record(record_of(name, seed), record)
+
+
+if __name__ == "__main__":
+    run_command(main)

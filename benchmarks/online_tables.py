@@ -1,0 +1,120 @@
+"""Rewrite the marked tables of docs/online-benchmarks.md from benchmarks/records."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks.online import ONLINE_PLAN, record_of
+from benchmarks.plan import RECORDS
+from benchmarks.tables import Records, fill_in, spread, table
+from pipeline.core.files import read_record
+from pipeline.evaluation.labels import LABELS, POLICIES
+from pipeline.runtime.console import run_command
+from pipeline.runtime.validation import read_yaml
+
+PAGE = Path("docs/online-benchmarks.md")
+Measured = list[tuple[dict[str, Any], Records]]
+
+
+def _existing(paths: Iterable[Path]) -> Records:
+    return [read_record(path) for path in paths if path.exists()]
+
+
+def _of(records: Records, section: str, key: str | int, style: str = "z.0f") -> str:
+    return spread([record[section][key] for record in records], style)
+
+
+def _steps_to(target: float, records: Records) -> str:
+    firsts = [next((n / 1000 for n, x in r["snapshots"] if x >= target), None) for r in records]
+    if reached := [x for x in firsts if x is not None]:
+        return spread(reached, ".0f") + ("" if reached == firsts else "; the others never")
+    return "never"
+
+
+def returns(measured: Measured) -> str:
+    header = ["Task", "Learner", "Steps", "Goal", "Return", "Random actions"]
+    return table(
+        [*header, "Thousands of steps to the goal"],
+        (
+            [
+                problem["title"],
+                problem["learner"].upper(),
+                f"{records[0]['env_steps']:,}",
+                str(problem["target"]),
+                _of(records, "return", "policy"),
+                f"{fmean(x['return']['random'] for x in records):.0f}",
+                _steps_to(problem["target"], records),
+            ]
+            for problem, records in measured
+            if "target" in problem
+        ),
+    )
+
+
+def pixels(measured: Measured) -> str:
+    def fall(records: Records, key: str) -> str:
+        if key not in records[0]:
+            return "-"
+        return " to ".join(_of(records, key, end, ".2f") for end in (0, 1))
+
+    return table(
+        ["Task", "Steps", "Solved", "By random actions", "Loss: this frame", "Loss: the next"],
+        (
+            [
+                problem["title"],
+                f"{records[0]['env_steps']:,}",
+                *(_of(records, "solved", who, ".0%") for who in ("policy", "random")),
+                *(fall(records, x) for x in ("reconstruction_loss", "next_reconstruction_loss")),
+            ]
+            for problem, records in measured
+            if "solved" in records[0]
+        ),
+    )
+
+
+def graded(measured: Measured) -> str:
+    rows = []
+    for records in (records for problem, records in measured if problem.get("then_milo")):
+        for grade in ("random", "medium", "medium-replay", "expert"):
+            sets = [{"set": record["grades"][grade]} for record in records]
+            steps = ", ".join(f"{x['set']['steps']:,}" for x in sets)
+            rows.append([f"`{grade}.h5` ({steps} steps)", _of(sets, "set", "return"), "-"])
+        results = [record["milo"] for record in records]
+        rows += [
+            [LABELS[x], _of(results, "return", x), _of(results, "score", x, "z.2f")]
+            for x in POLICIES
+        ]
+    return table(["Data or policy", "Return", "Score"], rows)
+
+
+def peers(seeds: list[int]) -> str:
+    rows = []
+    for name in ("ppo", "sac"):
+        if records := _existing(RECORDS / "peers" / f"{name}-{seed}.json" for seed in seeds):
+            speeds = [record["steps_per_second"] for record in records]
+            rows.append(
+                [
+                    f"{name.upper()}, {records[0]['steps']:,} steps",
+                    *(_of(records, "return", side) for side in ("ours", "peer")),
+                    *(f"{fmean(x[side] for x in speeds):.0f}" for side in ("ours", "peer")),
+                    spread([x["ours"] / x["peer"] for x in speeds], ".2f"),
+                ]
+            )
+    header = ["Learner", "Return", "SB3's return", "Steps a second", "SB3's", "Ratio"]
+    return table(header, rows)
+
+
+def main() -> None:
+    plan = read_yaml(ONLINE_PLAN)
+    measured = [
+        (problem, records)
+        for name, problem in plan["problems"].items()
+        if (records := _existing(record_of(name, seed) for seed in plan["seeds"]))
+    ]
+    tables = {x.__name__: x(measured) for x in (returns, pixels, graded)}
+    fill_in(PAGE, tables | {"peers": peers(plan["seeds"])})
+
+
+if __name__ == "__main__":
+    run_command(main)
