@@ -8,6 +8,7 @@ import importlib
 import os
 from contextlib import chdir
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from benchmarks.plan import BASE, RECORDS, Run
@@ -23,10 +24,20 @@ from pipeline.runtime.validation import read_yaml
 from stages.online.settings import run_online_stage
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
+_WINDOW = 10
 
 
 def record_of(name: str, seed: int) -> Path:
     return RECORDS / "online" / f"{name}-{seed}.json"
+
+
+def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
+    """When training episodes, with their exploration, first averaged it over several reports."""
+    reports = [row for row in curve if "return" in row]
+    for end in range(_WINDOW, len(reports) + 1):
+        if fmean(row["return"] for row in reports[end - _WINDOW : end]) >= target:
+            return reports[end - 1]["step"]
+    return None
 
 
 def measure(problem: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +48,8 @@ def measure(problem: dict[str, Any]) -> dict[str, Any]:
     for name in ("train", "evaluate", *(["collect"] if problem.get("then_milo") else [])):
         run_online_stage(name, importlib.import_module(f"stages.online.{name}").main, learner)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
-    record["snapshots"] = [[x["step"], x["real_return"]] for x in curve if "real_return" in x]
+    if "target" in problem:
+        record["steps_to_target"] = steps_to(problem["target"], curve)
     record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]
     for key in ("reconstruction_loss", "next_reconstruction_loss"):
         if losses := [row[key] for row in curve if key in row]:

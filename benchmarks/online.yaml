@@ -7,7 +7,7 @@ problems:
     task: CartPole-v1
     learner: vpg
     target: 475
-    online: {evaluation: {snapshots: 50, snapshot_episodes: 10}}
+    online: {}
   cartpole_a2c: {<<: *cartpole, learner: a2c}
   cartpole_ppo: {<<: *cartpole, learner: ppo}
   cartpole_npg: {<<: *cartpole, learner: npg}
@@ -35,7 +35,7 @@ problems:
   minigrid_reconstruction:
     <<: *minigrid
     title: MiniGrid DoorKey from pixels, with reconstruction
-    online: {reconstruction: {current: 0.5, next: 0.5}}
+    online: {reconstruction: {current: 0.05, next: 0.05}}
   halfcheetah_sac:
     title: HalfCheetah
     task: halfcheetah

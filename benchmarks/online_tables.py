@@ -25,10 +25,10 @@ def _of(records: Records, section: str, key: str | int, style: str = "z.0f") -> 
     return spread([record[section][key] for record in records], style)
 
 
-def _steps_to(target: float, records: Records) -> str:
-    firsts = [next((n / 1000 for n, x in r["snapshots"] if x >= target), None) for r in records]
-    if reached := [x for x in firsts if x is not None]:
-        return spread(reached, ".0f") + ("" if reached == firsts else "; the others never")
+def _steps_to_target(records: Records) -> str:
+    firsts = [record["steps_to_target"] for record in records]
+    if reached := [x / 1000 for x in firsts if x is not None]:
+        return spread(reached, ".0f") + ("; the others never" if None in firsts else "")
     return "never"
 
 
@@ -44,7 +44,7 @@ def returns(measured: Measured) -> str:
                 str(problem["target"]),
                 _of(records, "return", "policy"),
                 f"{fmean(x['return']['random'] for x in records):.0f}",
-                _steps_to(problem["target"], records),
+                _steps_to_target(records),
             ]
             for problem, records in measured
             if "target" in problem

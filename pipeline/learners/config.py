@@ -112,7 +112,7 @@ class ACKTRConfig(DescentConfig):
     value_weight: Positive = 0.5
     kl: Positive = 1e-3  # a step is cut back to this squared length under the Fisher matrix
     damping: Positive = 1e-2
-    momentum: Decay = 0.9
+    momentum: Decay = 0.5
     factor_decay: Decay = 0.99  # of the Kronecker factors' moving averages
     eigen_every: Count = 10  # updates between their eigendecompositions
 

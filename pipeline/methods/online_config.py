@@ -62,7 +62,6 @@ class OnlineConfig(Config):
         optimiser="rmsprop",
         learning_rate=7e-4,
         epsilon=1e-5,
-        trace_decay=1.0,
         standardise=False,
         value_weight=0.5,
         critic=_CRITIC,
@@ -78,7 +77,7 @@ class OnlineConfig(Config):
         **_STD_BOUNDS,
     )
     npg: NPGConfig = NPGConfig(kl_first=0.02, kl_last=0.001, critic=_LONE_CRITIC, **_STD_BOUNDS)
-    acktr: ACKTRConfig = ACKTRConfig(trace_decay=1.0, critic=_CRITIC, **_STD_BOUNDS)
+    acktr: ACKTRConfig = ACKTRConfig(critic=_CRITIC, **_STD_BOUNDS)
     sac: SACConfig = SACConfig()
 
     @property

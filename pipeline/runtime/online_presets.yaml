@@ -3,10 +3,10 @@
 
 learners:
   vpg: {}
-  a2c: &short_rollouts {envs: 16, rollout_steps: 5}
+  a2c: {envs: 16, rollout_steps: 8}
   ppo: {}
   npg: {}
-  acktr: *short_rollouts
+  acktr: {envs: 16, rollout_steps: 16}
   sac:
     steps: 50000
     envs: 1
@@ -18,15 +18,20 @@ learners:
 # By the start of the task's Gymnasium id.
 tasks:
   CartPole:
-    all: {steps: 100000, grades: {steps: 20000}}
-    a2c: {steps: 200000, a2c: {learning_rate: 2e-3}}
-    acktr: {steps: 200000}
-  Pendulum:
     all: {steps: 150000, grades: {steps: 20000}}
-    ppo: {ppo: {discount: 0.95, learning_rate: 1e-3}}
+    a2c: {a2c: {learning_rate: 2e-3}}
+  Pendulum:
+    all:
+      steps: 150000
+      grades: {steps: 20000}
+      vpg: &near_sighted {discount: 0.95}
+      a2c: *near_sighted
+      npg: *near_sighted
+      acktr: *near_sighted
+      ppo: {discount: 0.95, learning_rate: 1e-3}
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
   MiniGrid:
-    all: {steps: 60000, evaluation: {solved_above: 0.0}}
+    all: {steps: 80000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}
 
 traits:

@@ -37,7 +37,7 @@ vpg:
   entropy_weight: auto      # [0.0]
 a2c:
   learning_rate: auto       # [0.0007]
-  trace_decay: auto         # [1.0]
+  trace_decay: auto         # [0.95]
   entropy_weight: auto      # [0.0]
   critic: {kind: auto}      # value; or q, for discrete actions [value]
 ppo:
