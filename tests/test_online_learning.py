@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,11 @@ def test_it_learns(case):
 @pytest.mark.parametrize("name", ["ppo", "sac"])
 def test_nothing_is_learned_without_rewards(name):
     assert learned(name, task_named("Aim", paid=False), {}, judged_on=task_named("Aim"))[0] < 0.6
+
+
+def test_a_simulator_that_gives_nan_is_named():
+    with pytest.raises(UnderstudyError, match=r"the simulator gave .* not finite"):
+        learned("acktr", replace(task_named("Aim"), kwargs={"paid": np.nan}), {})
 
 
 def test_nothing_is_recalled_without_a_gru():

@@ -1,10 +1,12 @@
 """A simulator as an online learner meets it: on its device, and with its episodes kept."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ..core.errors import UnderstudyError
 from ..core.state import Stateful
 from ..core.types import Experience, Metrics, Step
 from .simulator import Simulator
@@ -27,6 +29,12 @@ class Recorder(Stateful):
     def step(self, actions: Tensor) -> Step:
         step = self._simulator.step(actions.cpu())
         self._totals += step.rewards
+        if not math.isfinite(step.next_observations.sum() + step.rewards.sum()):
+            raise UnderstudyError(
+                "the simulator gave an observation or a reward that is not finite"
+                if actions.isfinite().all()
+                else "the policy's actions are not finite: lower its learning rate"
+            )
         if (ended := step.ended).any():
             outcomes = self._totals[ended].tolist(), step.episode_steps[ended].tolist()
             self._finished += zip(*outcomes, strict=True)

@@ -6,7 +6,7 @@ from ..core.errors import UnderstudyError
 from ..core.task import Task
 from .online_config import OnlineConfig
 
-# Numbers in a rollout, or in the replay buffer, for each of observations and next observations.
+# In the observations that are held at once. With their successors, these take 8 GB.
 MAX_NUMBERS = 10**9
 
 
@@ -34,10 +34,14 @@ def _conflicts(name: str, config: OnlineConfig, task: Task) -> Iterator[str]:
     if config.grades.steps and task.image_shape:
         yield "grades.steps: should be 0, since data sets hold no pictures"
 
-    rows = min(rule.buffer_size, config.total_steps) if name == "sac" else config.rollout_size
-    if rows * task.observation_size > MAX_NUMBERS:
-        key = "sac.buffer_size" if name == "sac" else "envs x rollout_steps"
-        yield f"{key}: {rows:,} observations hold more than the limit of {MAX_NUMBERS:,} numbers"
+    sizes = {"envs x rollout_steps": config.rollout_size, "grades.steps": config.grades.steps}
+    if config.grades.steps:
+        sizes["steps / evaluation.snapshots"] = config.total_steps // config.evaluation.snapshots
+    if name == "sac":
+        sizes["sac.buffer_size"] = min(rule.buffer_size, config.total_steps)
+    for key, rows in sizes.items():
+        if rows * task.observation_size > MAX_NUMBERS:
+            yield f"{key}: {rows:,} observations exceed the limit of {MAX_NUMBERS:,} numbers"
     if name == "sac":
         if config.total_steps <= rule.warmup_steps:
             yield f"steps: should be above sac.warmup_steps, which is {rule.warmup_steps}"
