@@ -17,7 +17,8 @@ from pipeline.core.files import read_json, read_record, write_record
 from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
-from pipeline.runtime.online_params import write_online_settings
+from pipeline.runtime.gail_params import gail_settings
+from pipeline.runtime.online_params import online_settings, write_shares
 from pipeline.runtime.params import load_params
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.validation import read_yaml
@@ -25,6 +26,10 @@ from stages.online.settings import run_online_stage
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
 _WINDOW = 10
+_FAMILIES = {
+    "online": (online_settings, ("train", "evaluate")),
+    "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
+}
 
 
 def record_of(name: str, seed: int) -> Path:
@@ -42,11 +47,13 @@ def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
 
 def measure(problem: dict[str, Any]) -> dict[str, Any]:
     """In a project's root."""
-    learner, outputs = problem["learner"], layout.online(problem["learner"])
-    given = problem["online"] | {"learners": [learner]}
-    write_online_settings(load_params(layout.PARAMS), given)
-    for name in ("train", "evaluate", *(["collect"] if problem.get("then_milo") else [])):
-        run_online_stage(name, importlib.import_module(f"stages.online.{name}").main, learner)
+    learner, family = problem["learner"], "gail" if "gail" in problem else "online"
+    outputs, given = layout.online(learner, family), problem[family] | {"learners": [learner]}
+    settings, stages = _FAMILIES[family]
+    write_shares(settings(load_params(layout.PARAMS), given), family)
+    for name in (*stages, *(["collect"] if problem.get("then_milo") else [])):
+        main = importlib.import_module(f"stages.{family}.{name}").main
+        run_online_stage(name, main, learner, family)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
     if "target" in problem:
         record["steps_to_target"] = steps_to(problem["target"], curve)
@@ -77,6 +84,8 @@ def main() -> None:
         problem = plan["problems"][name]
         sets = layout.online(problem["learner"]).data_sets
         data = {"offline": str(sets / "medium-replay.h5"), "expert": str(sets / "expert.h5")}
+        if "expert" in problem:
+            data = {"expert": str(Path(problem["expert"]).resolve())}
         for seed in args.seeds:
             params = {"task": problem["task"], "seed": seed, "data": data}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):

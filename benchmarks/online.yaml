@@ -1,4 +1,4 @@
-# What docs/online-benchmarks.md reports. `online` changes stages/online/params.yaml.
+# What docs/online-benchmarks.md reports. `online` or `gail` changes that pipeline's params.yaml.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 
 problems:
@@ -42,3 +42,16 @@ problems:
     learner: sac
     online: {}
     then_milo: true  # on its medium-replay and expert sets
+  gail_cartpole: &gail
+    title: CartPole
+    task: CartPole-v1
+    learner: ppo
+    expert: ../shared/data/imitation/cartpole_final.npz
+    gail: {}
+  gail_cartpole_constant: {<<: *gail, gail: &constant {discriminator: {reward: constant}}}
+  gail_halfcheetah: &cheetah
+    <<: *gail
+    title: HalfCheetah
+    task: halfcheetah
+    expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
+  gail_halfcheetah_constant: {<<: *cheetah, gail: *constant}

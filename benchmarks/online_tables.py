@@ -88,6 +88,24 @@ def graded(measured: Measured) -> str:
     return table(["Data or policy", "Return", "Score"], rows)
 
 
+def gail(measured: Measured) -> str:
+    return table(
+        ["Task", "Reward", "Steps", "Return", "Score", "Cloning's score", "The expert's return"],
+        (
+            [
+                problem["title"],
+                "Constant" if problem["gail"] else "The discriminator's",
+                f"{records[0]['env_steps']:,}",
+                _of(records, "return", "policy"),
+                *(_of(records, "score", who, "z.2f") for who in ("policy", "bc_expert")),
+                f"{records[0]['return']['expert']:.0f}",
+            ]
+            for problem, records in measured
+            if "gail" in problem
+        ),
+    )
+
+
 def peers(seeds: list[int]) -> str:
     rows = []
     for name in ("ppo", "sac"):
@@ -112,7 +130,7 @@ def main() -> None:
         for name, problem in plan["problems"].items()
         if (records := _existing(record_of(name, seed) for seed in plan["seeds"]))
     ]
-    tables = {x.__name__: x(measured) for x in (returns, pixels, graded)}
+    tables = {x.__name__: x(measured) for x in (returns, pixels, graded, gail)}
     fill_in(PAGE, tables | {"peers": peers(plan["seeds"])})
 
 

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import chdir, closing
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -18,7 +19,9 @@ from pipeline.envs.simulator import Simulator
 from pipeline.runtime.console import run_command
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.stage import run_stage
-from tests.code_deps import ROOT
+from pipeline.runtime.validation import read_yaml
+from stages.online.settings import run_online_stage
+from tests.code_deps import ROOT, stage_bodies
 
 TINY = {
     "task": "pendulum",
@@ -126,3 +129,16 @@ def runs(project, experiment):
         "SELECT r.name, status FROM runs r JOIN experiments e USING (experiment_id) "
         f"WHERE e.name = '{experiment}' AND r.lifecycle_stage = 'active' ORDER BY start_time",
     )
+
+
+def run_online(project, learner, *names, family="online"):
+    """`run_here`, for a pipeline that learns in the simulator. By default, all of its stages."""
+    bodies = stage_bodies(read_yaml(ROOT / "stages" / family / "dvc.yaml"))
+    with chdir(project):
+        for name in names or bodies:
+            _, _, script, *arguments = bodies[name]["cmd"].replace("${item}", learner).split()
+            main = importlib.import_module(script).main
+            if name in ("validate", "plot", "report"):
+                run_command(partial(main, *arguments))
+            else:
+                run_online_stage(name, main, learner, family)

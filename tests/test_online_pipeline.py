@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import sys
-from contextlib import chdir
 from pathlib import Path
 
 import h5py
@@ -21,14 +20,13 @@ from pipeline.envs.config import SystemConfig
 from pipeline.envs.play import RandomPolicy
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
+from pipeline.methods.gail_config import GAILConfig
 from pipeline.methods.online_config import OnlineConfig
 from pipeline.runtime import layout
 from pipeline.runtime import stage as driver
-from pipeline.runtime.console import run_command
 from pipeline.runtime.online_params import PRESETS, online_settings
 from pipeline.runtime.params import resolve_params
 from pipeline.runtime.validation import flatten, overlay, read_yaml
-from stages.online.settings import run_online_stage
 from tests import test_resume
 from tests.code_deps import ROOT
 from tests.projects import (
@@ -38,6 +36,7 @@ from tests.projects import (
     make_project,
     query,
     run_here,
+    run_online,
     runs,
     set_params,
     understudy,
@@ -131,15 +130,16 @@ def test_an_extras_episodes_differ_and_resume(generator, name, module, size, hor
     assert len(starts) == 3 and len(torch.cat(starts).unique(dim=0)) > 1
 
 
-def test_the_shipped_file_masks_no_preset_and_its_comments_are_true():
-    presets, shipped = read_yaml(PRESETS), flatten(SHIPPED)
+@pytest.mark.parametrize("kind", [OnlineConfig, GAILConfig])
+def test_the_shipped_file_masks_no_preset_and_its_comments_are_true(kind):
+    path = ROOT / "stages" / kind.family / "params.yaml"
+    presets, shipped = read_yaml(PRESETS), flatten(read_yaml(path))
     for_tasks = [layer for task in presets["tasks"].values() for layer in task.values()]
     for layer in [*presets["learners"].values(), *presets["traits"].values(), *for_tasks]:
         assert all(shipped.get(key, "auto") == "auto" for key in flatten(layer))
-    text = (ROOT / layout.ONLINE_PARAMS).read_text()
-    spelled_out = re.sub(r": auto(}?) +#[^\[\n]*\[(.*)\]\n", r": \2\1\n", text)
+    spelled_out = re.sub(r": auto(}?) +#[^\[\n]*\[(.*)\]\n", r": \2\1\n", path.read_text())
     commented = flatten(YAML(typ="safe").load(spelled_out))
-    assert commented.items() <= flatten(OnlineConfig().model_dump()).items()
+    assert commented.items() <= flatten(kind().model_dump()).items()
 
 
 def test_training_depends_on_no_setting_of_later_stages_or_other_learners():
@@ -152,16 +152,6 @@ def online_project(folder, task, learner):
     project = make_project(folder, {"task": task})
     (project / layout.ONLINE_PARAMS).write_text(json.dumps(TINY | {"learners": [learner]}))
     return project
-
-
-def run_online(project, learner, *names):
-    with chdir(project):
-        for name in names or ("validate", "train", "evaluate", "collect", "plot", "report"):
-            main = importlib.import_module(f"stages.online.{name}").main
-            if name in ("train", "evaluate", "collect"):
-                run_online_stage(name, main, learner)
-            else:
-                run_command(main if name == "validate" else lambda main=main: main(learner))
 
 
 @pytest.fixture(scope="module", params=[("pendulum", "sac"), ("CartPole-v1", "ppo")], ids=str)
@@ -241,7 +231,7 @@ def test_a_resumed_run_ends_with_the_same_files(trained, tmp_path, monkeypatch, 
     monkeypatch.setattr(driver, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(test_resume, "run_here", lambda _, x: run_online(project, learner, x))
     test_resume.interrupt(project, "train", after=7)
-    shutil.rmtree(project / layout.ONLINE / learner)  # As DVC does before it runs a stage.
+    shutil.rmtree(project / "data/online" / learner)  # As DVC does before it runs a stage.
     run_online(project, learner, "train", "collect")
     assert "resuming from a checkpoint, after step 700" in capsys.readouterr().err
     assert [digests(project, x) for x in patterns] == expected

@@ -21,7 +21,8 @@ class Policy(Protocol):
 class BatchEnv(Protocol):
     """Many episodes side by side. One that ends restarts at once."""
 
-    observations: Tensor
+    @property
+    def observations(self) -> Tensor: ...
 
     def step(self, actions: Tensor) -> Step: ...
 

@@ -58,6 +58,25 @@ def draw_expert_rows(episodes: Episodes, config: DataConfig, rng: np.random.Gene
     return rows
 
 
+def subsample_episodes(
+    episodes: Episodes, count: int | None, every: int, rng: np.random.Generator
+) -> Array:
+    """Rows of `count` drawn episodes: every so many of each, from a random offset."""
+    available = len(episodes.lengths)
+    if count and count > available:
+        episodes.warnings.append(
+            f"{count} trajectories are asked for; all its {available} are used"
+        )
+    chosen = np.sort(rng.permutation(available)[:count])
+    spans = zip(episodes.starts[chosen], episodes.lengths[chosen], strict=True)
+    rows = np.concatenate(
+        [np.arange(start + rng.integers(min(every, n)), start + n, every) for start, n in spans]
+    )
+    if len(rows) < 2:
+        raise UnderstudyError("at least 2 expert steps are needed, and 1 is drawn")
+    return rows
+
+
 def split_holdout(
     episodes: Episodes, share: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """A simulator as an online learner meets it: on its device, and with its episodes kept."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -83,3 +84,20 @@ class Recorder(Stateful):
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
         super().restore(state)
         self.observations = self._simulator.observations.to(self._device)
+
+
+class Unpaid(Stateful):
+    """The same steps without their rewards."""
+
+    changing = ("_env",)
+
+    def __init__(self, env: Recorder):
+        self._env = env
+
+    @property
+    def observations(self) -> Tensor:
+        return self._env.observations
+
+    def step(self, actions: Tensor) -> Step:
+        step = self._env.step(actions)
+        return replace(step, rewards=torch.zeros_like(step.rewards))

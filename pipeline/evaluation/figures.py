@@ -25,6 +25,7 @@ _ONLINE_PANELS = {
     "Episode length": ("length",),
     "Value loss": ("value_loss",),
     "Exploration": ("entropy", "log_std", "temperature"),
+    "Discriminator": ("discriminator_loss", "accuracy"),
     "Reconstruction": ("reconstruction_loss", "next_reconstruction_loss"),
 }
 

@@ -66,14 +66,20 @@ def result_table(metrics: Mapping[str, Any]) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines + _picks(metrics))
 
 
-def online_table(metrics: Mapping[str, Any], grades: Mapping[str, Any]) -> str:
-    returns, solved = metrics["return"], metrics.get("solved", {})
-    style = "z.0f" if max(map(abs, returns.values())) >= 100 else "z.2f"
-    labels = {"policy": "Policy", "sampled": "Policy, sampled", "random": LABELS["random"]}
-    rows = [("", "Return", "+/-", "Solved" if solved else "")]
-    for name, label in labels.items():
-        cells = (format(x[name], style) for x in (returns, metrics["standard_error"]))
-        rows.append((label, next(cells), next(cells), f"{solved[name]:.0%}" if solved else ""))
-    for grade, data in grades.items():
-        rows.append((f"{grade}.h5", format(data["return"], style), "", f"{data['steps']:,} steps"))
-    return "\n".join("  {:<18}{:>9}{:>7}  {}".format(*row).rstrip() for row in rows)
+def online_table(metrics: Mapping[str, Any]) -> str:
+    """Only with the columns that it has figures for."""
+    returns, grades = metrics["return"], metrics.get("grades", {})
+    style = "z.0f" if max(abs(x or 0) for x in returns.values()) >= 100 else "z.2f"
+    columns = {
+        "Score": (metrics.get("score", {}), "z.2f"),
+        "Return": (returns | {f"{k}.h5": x["return"] for k, x in grades.items()}, style),
+        "+/-": (metrics["standard_error"], style),
+        "Solved": (metrics.get("solved", {}), ".0%"),
+        "Steps": ({f"{k}.h5": x["steps"] for k, x in grades.items()}, ","),
+    }
+    shown = {title: column for title, column in columns.items() if column[0]}
+    labels = LABELS | {"policy": "Policy", "sampled": "Policy, sampled"}
+    rows = [["", *shown]]
+    for name in columns["Return"][0]:
+        rows.append([labels.get(name, name), *(_cell(x.get(name), f) for x, f in shown.values())])
+    return "\n".join(f"  {label:<22}" + "".join(f"{x:>9}" for x in cells) for label, *cells in rows)

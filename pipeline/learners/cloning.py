@@ -26,7 +26,7 @@ def new_policy(
 
 def clone(
     policy: NetPolicy,
-    offline: Transitions,
+    offline: Transitions | Demonstrations,
     expert: Demonstrations,
     config: CloningConfig,
     generator: torch.Generator,

@@ -1,16 +1,17 @@
-"""Online learning: any learner, on the real simulator and its true reward."""
+"""Online learning: any learner, on the real simulator, with its reward or another."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from ..core.protocols import BatchEnv, Reward
 from ..core.seeds import weights_generator
 from ..core.state import Training
 from ..core.task import Task
 from ..core.types import Metrics
 from ..envs.play import RandomPolicy
-from ..envs.recorder import Recorder
+from ..envs.recorder import Recorder, Unpaid
 from ..learners.acktr import ACKTR
 from ..learners.actor_critic import ActorCritic
 from ..learners.npg import NPG
@@ -23,7 +24,7 @@ from ..nets.state_dependent import StateDependentPolicy
 from ..rewards.scaling import ScaledReward
 from .off_policy import OffPolicyLoop
 from .on_policy import OnPolicyLoop
-from .online_config import OnlineConfig, PolicyConfig
+from .online_config import LearningConfig, OnlineConfig, PolicyConfig
 
 _REPORTS = 200
 
@@ -49,7 +50,7 @@ def new_policy(task: Task, config: PolicyConfig, generator: torch.Generator) -> 
 
 
 def on_policy_learner(
-    name: str, policy: NetPolicy, config: OnlineConfig, generator: torch.Generator
+    name: str, policy: NetPolicy, config: LearningConfig, generator: torch.Generator
 ) -> ActorCritic:
     if name == "npg":
         return NPG(policy, config.npg, generator)
@@ -61,13 +62,19 @@ def on_policy_learner(
 
 
 def _on_policy_loop(
-    name: str, task: Task, env: Recorder, config: OnlineConfig, generator: torch.Generator
+    name: str,
+    task: Task,
+    env: Recorder,
+    config: LearningConfig,
+    generator: torch.Generator,
+    reward: Reward | None,
 ) -> OnPolicyLoop:
     learner = on_policy_learner(name, new_policy(task, config.policy, generator), config, generator)
-    discount = getattr(config, name).discount
-    reward = ScaledReward(discount, generator.device) if config.normalise_rewards else None
+    source: BatchEnv = env if reward is None else Unpaid(env)
+    if config.normalise_rewards:
+        reward = ScaledReward(getattr(config, name).discount, generator.device, reward)
     weight = 0.0 if config.normalise_observations else None
-    return OnPolicyLoop(env, learner, config.rollout_steps, generator, reward, weight)
+    return OnPolicyLoop(source, learner, config.rollout_steps, generator, reward, weight)
 
 
 def _sac_loop(
@@ -93,14 +100,22 @@ class OnlineTraining(Training):
     changing = ("_loop", "_rollouts")
 
     def __init__(
-        self, name: str, task: Task, env: Recorder, config: OnlineConfig, generator: torch.Generator
+        self,
+        name: str,
+        task: Task,
+        env: Recorder,
+        config: LearningConfig,
+        generator: torch.Generator,
+        reward: Reward | None = None,
     ):
+        """With a `reward`, nothing that learns is handed the simulator's own."""
         self._env, self._config, self._rollouts = env, config, 0
-        self._loop = (
-            _sac_loop(task, env, config, generator)
-            if name == "sac"
-            else _on_policy_loop(name, task, env, config, generator)
-        )
+        self._loop: OnPolicyLoop | OffPolicyLoop
+        if name == "sac":
+            assert isinstance(config, OnlineConfig) and reward is None
+            self._loop = _sac_loop(task, env, config, generator)
+        else:
+            self._loop = _on_policy_loop(name, task, env, config, generator, reward)
         self.policy = self._loop.policy
 
     def _ends_a_part(self, parts: int) -> bool:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from ..core.errors import UnderstudyError
 from ..core.task import Task
-from .online_config import OnlineConfig
+from .online_config import LearningConfig, OnlineConfig
 
 # In the observations that are held at once. With their successors, these take 8 GB.
 MAX_NUMBERS = 10**9
 
 
-def _conflicts(name: str, config: OnlineConfig, task: Task) -> Iterator[str]:
+def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
     policy, rule = config.policy, getattr(config, name)
     decodes = config.reconstruction.current or config.reconstruction.next
     features = {
@@ -31,11 +31,14 @@ def _conflicts(name: str, config: OnlineConfig, task: Task) -> Iterator[str]:
         yield f"policy.encoder: {policy.encoder} needs pictures, and {task.name} shows vectors"
     if not policy.features and (policy.encoder != "mlp" or (decodes and not policy.memory)):
         yield "policy.features: should be above 0 for this encoder, or for reconstruction"
-    if config.grades.steps and task.image_shape:
+    graded = config.grades.steps if isinstance(config, OnlineConfig) else 0
+    if task.image_shape and config.family != "online":
+        yield f"{config.family} needs vector observations, and {task.name} shows pictures"
+    if graded and task.image_shape:
         yield "grades.steps: should be 0, since data sets hold no pictures"
 
-    sizes = {"envs x rollout_steps": config.rollout_size, "grades.steps": config.grades.steps}
-    if config.grades.steps:
+    sizes = {"envs x rollout_steps": config.rollout_size, "grades.steps": graded}
+    if graded:
         sizes["steps / evaluation.snapshots"] = config.total_steps // config.evaluation.snapshots
     if name == "sac":
         sizes["sac.buffer_size"] = min(rule.buffer_size, config.total_steps)
@@ -56,6 +59,6 @@ def _conflicts(name: str, config: OnlineConfig, task: Task) -> Iterator[str]:
         yield f"{name}.sequence_length: should divide rollout_steps ({config.rollout_steps})"
 
 
-def check_combination(name: str, config: OnlineConfig, task: Task) -> None:
+def check_combination(name: str, config: LearningConfig, task: Task) -> None:
     if conflicts := list(_conflicts(name, config, task)):
         raise UnderstudyError("\n".join(conflicts))

@@ -1,7 +1,7 @@
 """Settings of online learning. runtime/online_presets.yaml has each learner's and task's own."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -17,7 +17,8 @@ from ..learners.config import (
     SACConfig,
 )
 
-LearnerName = Literal["vpg", "a2c", "ppo", "npg", "acktr", "sac"]
+OnPolicyName = Literal["vpg", "a2c", "ppo", "npg", "acktr"]
+LearnerName = Literal[OnPolicyName, "sac"]
 Width = Annotated[Whole, Field(le=16_384)]
 _CRITIC = CriticConfig(hidden=[64, 64], activation="tanh", scale=1.0)
 _LONE_CRITIC = CriticConfig(hidden=[64, 64], scale=1.0, batch_size=256, learning_rate=3e-3)
@@ -46,8 +47,13 @@ class GradesConfig(Config):
     medium_share: Fraction = 0.4  # of the way from the random return to the expert's
 
 
-class OnlineConfig(Config):
-    learners: list[LearnerName] = []
+class LearningConfig(Config):
+    """What every method that learns in the simulator has."""
+
+    family: ClassVar[str]  # its folder in stages/, data/ and reports/
+    apart_from_training: ClassVar[tuple[str, ...]]
+
+    learners: list[OnPolicyName] = []
     steps: Count = 500_000  # in the simulator; rounded up to whole rollouts
     envs: Annotated[Count, Field(le=4096)] = 8
     rollout_steps: Count = 256  # of each environment, between updates
@@ -56,7 +62,6 @@ class OnlineConfig(Config):
     policy: PolicyConfig = PolicyConfig()
     reconstruction: ReconstructionConfig = ReconstructionConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
-    grades: GradesConfig = GradesConfig()
     vpg: GradientConfig = GradientConfig(learning_rate=1e-2, critic=_LONE_CRITIC, **_STD_BOUNDS)
     a2c: GradientConfig = GradientConfig(
         optimiser="rmsprop",
@@ -78,7 +83,6 @@ class OnlineConfig(Config):
     )
     npg: NPGConfig = NPGConfig(kl_first=0.02, kl_last=0.001, critic=_LONE_CRITIC, **_STD_BOUNDS)
     acktr: ACKTRConfig = ACKTRConfig(critic=_CRITIC, **_STD_BOUNDS)
-    sac: SACConfig = SACConfig()
 
     @property
     def rollout_size(self) -> int:
@@ -91,3 +95,12 @@ class OnlineConfig(Config):
     @property
     def total_steps(self) -> int:
         return self.rollouts * self.rollout_size
+
+
+class OnlineConfig(LearningConfig):
+    family = "online"
+    apart_from_training = ("grades",)
+
+    learners: list[LearnerName] = []  # type: ignore[assignment]
+    grades: GradesConfig = GradesConfig()
+    sac: SACConfig = SACConfig()

@@ -30,7 +30,6 @@ CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
 ONLINE_PARAMS = Path("stages/online/params.yaml")
-ONLINE = Path("data/online")
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,10 @@ class Outputs:
 MAIN = Outputs()
 
 
-def online(learner: str) -> Outputs:
+def online(learner: str, family: str = "online") -> Outputs:
+    data = Path("data", family)
     return Outputs(
-        ONLINE / "settings" / learner, ONLINE / learner / POLICY.name, REPORTS / "online" / learner
+        data / "settings" / learner, data / learner / POLICY.name, REPORTS / family / learner
     )
 
 

@@ -38,7 +38,7 @@ def _only(keys: tuple[str, ...], values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: x for key, x in values.items() if key in keys}
 
 
-def _data_digest(role: str, given: str | list[str]) -> str:
+def data_digest(role: str, given: str | list[str]) -> str:
     """One file's SHA-256, or that of several files' names and digests."""
     with blaming(f"{layout.PARAMS}: data.{role}"):
         files = [
@@ -52,7 +52,7 @@ def _data_digest(role: str, given: str | list[str]) -> str:
     return digests[0] if len(files) == 1 else hashlib.sha256(listed.encode()).hexdigest()
 
 
-def _teacher_digests(params: Params, roles: list[str]) -> dict[str, str]:
+def teacher_digests(params: Params, roles: list[str]) -> dict[str, str]:
     if not roles:
         return {}
     task, keys = preset_named(params.task), " and ".join(f"data.{role}" for role in roles)
@@ -86,8 +86,8 @@ def stage_settings(params: Params, adaptations: Mapping[str, Any]) -> dict[str, 
     roles = [role for role, path in paths.items() if path is None]
     # Hashed here because DVC cannot depend on a path that may be null or outside a temporary copy.
     inputs: dict[str, dict[str, Any]] = {
-        "prepare": {"sha256": {role: _data_digest(role, p) for role, p in paths.items() if p}},
-        "collect": {"roles": roles, "sha256": _teacher_digests(params, roles)},
+        "prepare": {"sha256": {role: data_digest(role, p) for role, p in paths.items() if p}},
+        "collect": {"roles": roles, "sha256": teacher_digests(params, roles)},
     }
     for stage in ADAPTED:
         own = {trait: _only(STAGE_KEYS[stage], changes) for trait, changes in adaptations.items()}

@@ -10,7 +10,7 @@ from pipeline.core.types import Experience
 from pipeline.datasets.store import read_task_episodes, write_task_episodes
 from pipeline.envs.play import RandomPolicy
 from pipeline.methods.grades import choose_snapshots, graded_episodes
-from pipeline.methods.online_config import GradesConfig, OnlineConfig
+from pipeline.methods.online_config import GradesConfig
 from pipeline.nets.stored_actors import read_actor
 from pipeline.runtime.console import progress_bar, warn
 from pipeline.runtime.curves import read_curves
@@ -59,7 +59,7 @@ def collect(stage: Stage, config: GradesConfig, folder: Path) -> dict[str, Any]:
 
 
 def main(stage: Stage) -> None:
-    config, folder = stage.config("online", OnlineConfig).grades, stage.outputs.data_sets
+    config, folder = stage.config("grades", GradesConfig), stage.outputs.data_sets
     write_record(folder / "grades.json", collect(stage, config, folder) if config.steps else {})
 
 

@@ -9,11 +9,11 @@ from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 
 
-def main(learner: str) -> None:
-    outputs = layout.online(learner)
+def main(learner: str, family: str = "online") -> None:
+    outputs = layout.online(learner, family)
     with atomic_path(outputs.plots / "train.png") as partial:
         online_figure(read_curves(outputs)["train"]).savefig(partial, format="png", dpi=110)
 
 
 if __name__ == "__main__":
-    run_command(lambda: main(sys.argv[1]))
+    run_command(lambda: main(*sys.argv[1:]))

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from pipeline.core.files import read_json, read_record
 from pipeline.evaluation.table import online_table
@@ -11,21 +12,26 @@ from pipeline.runtime.experiment_row import code_tag, track
 from pipeline.runtime.resume import remove_spent_folders
 
 
-def main(learner: str) -> None:
-    outputs = layout.online(learner)
-    params, metrics = read_record(outputs.settings / "all.json"), read_json(outputs.metrics)
-    grades = read_record(outputs.data_sets / "grades.json")
-    origin = code_tag(Path("stages/online/dvc.yaml"), params.pop("code"))
+def report(
+    family: str, outputs: layout.Outputs, more: dict[str, Any], tags: dict[str, str]
+) -> None:
+    params, metrics = read_record(outputs.settings / "all.json"), read_json(outputs.metrics) | more
+    origin = tags | code_tag(Path("stages", family, "dvc.yaml"), params.pop("code"))
     remove_spent_folders()
-    tracked = track(params, metrics | {"grades": grades}, outputs, origin)
-    data = f"  Data    {outputs.data_sets}\n" if grades else ""
+    tracked = track(params, metrics, outputs, origin)
+    data = f"  Data    {outputs.data_sets}\n" if metrics.get("grades") else ""
     print(
-        f"\n{learner.upper()} on {params['task']}, seed {params['seed']}: "
+        f"\n{params['method'].upper()} on {params['task']}, seed {params['seed']}: "
         f"{metrics['env_steps']:,} steps, {params['online']['evaluation']['episodes']} "
-        f"evaluation episodes\n\n{online_table(metrics, grades)}\n\n"
+        f"evaluation episodes\n\n{online_table(metrics)}\n\n"
         f"  Policy  {outputs.policy}\n{data}  Plots   {outputs.plots}\n  MLflow  {tracked}\n",
         flush=True,
     )
+
+
+def main(learner: str) -> None:
+    outputs = layout.online(learner)
+    report("online", outputs, {"grades": read_record(outputs.data_sets / "grades.json")}, {})
 
 
 if __name__ == "__main__":

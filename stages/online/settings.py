@@ -23,6 +23,8 @@ def snapshot_name(step: float) -> str:
     return f"step_{int(step):010d}"
 
 
-def run_online_stage(name: str, main: Callable[[Stage], None], learner: str) -> None:
-    outputs = layout.online(learner)
+def run_online_stage(
+    name: str, main: Callable[[Stage], None], learner: str, family: str = "online"
+) -> None:
+    outputs = layout.online(learner, family)
     run_stage(name, main, lambda: read_record(outputs.settings / f"{name}.json"), outputs)

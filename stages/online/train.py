@@ -2,6 +2,7 @@
 
 import sys
 
+from pipeline.core.protocols import Reward
 from pipeline.core.types import Metrics
 from pipeline.datasets.store import write_task_episodes
 from pipeline.envs.play import play
@@ -9,7 +10,7 @@ from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.evaluation.returns import Returns
 from pipeline.methods.online import OnlineTraining
-from pipeline.methods.online_config import OnlineConfig
+from pipeline.methods.online_config import LearningConfig, OnlineConfig
 from pipeline.runtime.checkpoints import Checkpoints, Watched
 from pipeline.runtime.stage import Stage
 from stages.online.settings import run_online_stage, snapshot_name, snapshots_of, task_of
@@ -20,13 +21,12 @@ class Snapshots(Checkpoints):
         return [snapshot_name(metrics["step"])] if "real_return" in metrics else []
 
 
-def main(stage: Stage) -> None:
-    task, config = task_of(stage), stage.config("online", OnlineConfig)
-    snapshots = Snapshots(snapshots_of(stage), 1, stage.folder)
+def train(stage: Stage, config: LearningConfig, reward: Reward | None = None) -> None:
+    task, snapshots = task_of(stage), Snapshots(snapshots_of(stage), 1, stage.folder)
     with Simulator(task, config.envs, stage.seed("envs")) as simulator:
-        env = Recorder(simulator, stage.device, stage.settings["keeps_replay"])
-        name, generator = stage.settings["method"], stage.generator("learning")
-        training = OnlineTraining(name, task, env, config, generator)
+        env = Recorder(simulator, stage.device, stage.settings.get("keeps_replay", False))
+        name, generator = stage.settings["learner"], stage.generator("learning")
+        training = OnlineTraining(name, task, env, config, generator, reward)
 
         def measure(step: int) -> Metrics:
             if not training.is_at_snapshot:
@@ -41,6 +41,10 @@ def main(stage: Stage) -> None:
         watched = Watched(training, training.policy, snapshots, measure)
         stage.train("train", watched, config.total_steps)
     training.policy.save(stage.outputs.policy)
+
+
+def main(stage: Stage) -> None:
+    train(stage, stage.config("online", OnlineConfig))
 
 
 if __name__ == "__main__":

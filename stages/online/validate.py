@@ -2,13 +2,13 @@
 
 from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
-from pipeline.runtime.online_params import write_online_settings
+from pipeline.runtime.online_params import online_settings, write_shares
 from pipeline.runtime.params import load_params
 from pipeline.runtime.validation import read_yaml
 
 
 def main() -> None:
-    write_online_settings(load_params(layout.PARAMS), read_yaml(layout.ONLINE_PARAMS))
+    write_shares(online_settings(load_params(layout.PARAMS), read_yaml(layout.ONLINE_PARAMS)))
 
 
 if __name__ == "__main__":

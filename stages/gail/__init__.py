@@ -1,0 +1,1 @@
+"""Adversarial imitation on the real simulator, over any on-policy learner."""
