@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from torch.nn.utils import parameters_to_vector
 
+from pipeline.core.errors import UnderstudyError
 from pipeline.core.types import RecurrentRollout
 from pipeline.learners.acktr import ACKTR
 from pipeline.learners.config import ACKTRConfig, CriticConfig, GradientConfig, PPOConfig
@@ -130,6 +131,11 @@ def test_acktr_trains_every_parameter_of_a_picture_policy(generator, encoder):
     ACKTR(policy, ACKTRConfig(discount=0.0), generator).update(rollout, 0)
     assert not any(map(torch.equal, before.parameters(), policy.parameters()))
     assert (policy.unit_mean(pictures) - before.unit_mean(pictures)).mean() > 0
+
+
+def test_acktr_refuses_a_layer_too_wide_to_decompose(generator):
+    with pytest.raises(UnderstudyError, match="a layer has 9,408 inputs"):
+        ACKTR(GaussianPolicy(9408, 1, [8], generator), ACKTRConfig(), generator)
 
 
 @pytest.mark.parametrize(("ending", "value"), [("truncated", 5.0), ("terminated", 1.0)])

@@ -17,6 +17,7 @@ from ..runtime.git import ensure_repository, git_output, require_git, stand_in_i
 from .project_files import PROJECT_FILES
 
 _CHECKOUT_FILES = ("pipeline", "tests", "benchmarks", ".ci", "README.md", "pyproject.toml")
+_WHOLE_LOCK = re.compile(r"(size|nfiles): \d+\n\Z")
 
 
 def _make_ready_for_dvc() -> None:
@@ -52,17 +53,19 @@ def _wait_for_workspace() -> None:
 
 
 def _mend_dvc_files() -> None:
-    """DVC writes these two in place, so a kill or a full disk can cut them short."""
+    """DVC writes these in place, so a kill or a full disk can cut them short."""
     if (locks := Path(".dvc/tmp/rwlock")).exists() and not locks.stat().st_size:
         locks.unlink()
-    if not (record := Path("dvc.lock")).exists() or "<<<<<<<" in (text := record.read_text()):
-        return
-    # Asking DVC takes seconds, so first see whether it ends as a whole one does.
-    if re.search(r"(size|nfiles): \d+\n\Z", text[-100:]):
-        return
-    if "dvc.lock" in subprocess.run(["dvc", "status"], capture_output=True, text=True).stderr:
-        record.replace(layout.local_folder() / "dvc.lock.cut")
-        warn("dvc.lock was cut short, and is set aside. DVC's run cache restores finished stages")
+    for record in (*Path().glob("dvc.lock"), *Path().glob("stages/*/dvc.lock")):
+        # Asking DVC takes seconds, so first see whether it ends as a whole one does.
+        if "<<<<<<<" in (text := record.read_text()) or _WHOLE_LOCK.search(text[-100:]):
+            continue
+        complaint = subprocess.run(["dvc", "status"], capture_output=True, text=True).stderr
+        if re.search(rf"(^|[^\w/])(\./)?{re.escape(str(record))}", complaint):
+            record.replace(layout.local_folder() / f"{'-'.join(record.parts)}.cut")
+            warn(
+                f"{record} was cut short, and is set aside. The run cache restores finished stages"
+            )
 
 
 def _is_up_to_date() -> bool:

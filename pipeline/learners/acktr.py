@@ -2,6 +2,7 @@
 
 import torch
 
+from ..core.errors import UnderstudyError
 from ..core.types import Metrics
 from ..nets.distributions import Gaussian
 from ..nets.policy import NetPolicy
@@ -11,6 +12,8 @@ from .config import ACKTRConfig
 from .kfac import KFAC
 from .samples import Samples
 
+MAX_LAYER_INPUTS = 5000  # An eigendecomposition's time grows with their cube.
+
 
 class ACKTR(ActorCritic):
     changing = (*ActorCritic.changing, "_kfac")
@@ -18,6 +21,12 @@ class ACKTR(ActorCritic):
     def __init__(self, policy: NetPolicy, config: ACKTRConfig, generator: torch.Generator):
         super().__init__(policy, config, generator)
         self._config, self._kfac = config, KFAC(config)
+        weights = (*policy.parameters(), *self.critic.parameters())
+        if (widest := max(x.shape[:-1].numel() for x in weights)) > MAX_LAYER_INPUTS:
+            raise UnderstudyError(
+                f"acktr: a layer has {widest:,} inputs, and the limit is {MAX_LAYER_INPUTS:,}. "
+                "Narrow the layers, or add a stage to policy.channels"
+            )
 
     def _improve(self, samples: Samples, progress: float) -> Metrics:
         with tapping(self.policy, self.critic) as layers:
