@@ -19,7 +19,7 @@ learners:
 tasks:
   CartPole:
     all: {steps: 150000, grades: {steps: 20000}}
-    a2c: {a2c: {learning_rate: 2e-3}}
+    a2c: {a2c: {learning_rate: 2e-3, entropy_weight: 0.01}}
   Pendulum:
     all:
       steps: 150000
