@@ -53,5 +53,6 @@ problems:
     <<: *gail
     title: HalfCheetah
     task: halfcheetah
+    learner: npg
     expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
   gail_halfcheetah_constant: {<<: *cheetah, gail: *constant}

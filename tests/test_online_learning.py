@@ -150,6 +150,14 @@ def test_a_stored_policy_takes_pictures_as_the_simulator_gives_them(tmp_path, sh
         stored.act(np.zeros(shape[::-1]))
 
 
+@pytest.mark.parametrize("name", ["ppo", "sac"])
+def test_without_normalisation_large_observations_are_not_clipped(tmp_path, name):
+    with training(name, task_named("Aim"), {"normalise_observations": False}, 320) as run:
+        run.policy.save(tmp_path / "policy")
+    stored = load_policy(tmp_path / "policy")
+    assert stored.act([20.0]) != stored.act([30.0])
+
+
 @pytest.mark.parametrize(("ratio", "updates"), [(0.25, 55), (2.0, 440)])
 def test_sac_updates_at_its_ratio_after_the_warm_up(monkeypatch, ratio, updates):
     calls = []

@@ -25,9 +25,11 @@ class SAC(Stateful):
         self.policy, self._config, self._generator = policy, config, generator
         device, actions = generator.device, policy.config["action_size"]
         sizes = [policy.config["observation_size"] + actions, *config.critic_hidden, 1]
-        self.critics = MLP(
-            sizes, "relu", weights_generator(generator), 2, mixed_precision=config.mixed_precision
-        ).to(device)
+        weights, mixed = weights_generator(generator), config.mixed_precision
+        # Near a value of 100, bfloat16's steps of 0.5 would hide what an action changes.
+        self.critics = MLP(sizes, "relu", weights, 2, mixed_precision=mixed, exact_outputs=True)
+        self.critics.draw_uniform(weights)
+        self.critics.to(device)
         self._targets = copy.deepcopy(self.critics).requires_grad_(False)
         self._log_temperature = nn.ParameterList([torch.tensor(math.log(config.temperature))])
         self._log_temperature.to(device)

@@ -29,19 +29,22 @@ from .online_config import LearningConfig, OnlineConfig, PolicyConfig
 _REPORTS = 200
 
 
-def new_policy(task: Task, config: PolicyConfig, generator: torch.Generator) -> NetPolicy:
+def new_policy(
+    task: Task, config: PolicyConfig, normalises: bool, generator: torch.Generator
+) -> NetPolicy:
     trunk: dict[str, Any] = {}
     if config.features or config.memory:
         trunk = config.model_dump(include={"encoder", "channels", "features", "memory"})
     if task.image_shape:
         trunk["image_shape"] = list(task.image_shape)
     weights = weights_generator(generator)
+    shared = {"trunk": trunk, "raw_inputs": not normalises and not task.image_shape}
     policy: NetPolicy = (
         StateDependentPolicy.for_task(
-            task, config.hidden, weights, trunk=trunk, noise_steps=config.gsde_steps
+            task, config.hidden, weights, noise_steps=config.gsde_steps, **shared
         )
         if config.gsde_steps
-        else policy_for(task, config.hidden, weights, trunk)
+        else policy_for(task, config.hidden, weights, **shared)
     )
     policy.reset_log_std(config.log_std)
     if task.image_shape:
@@ -69,7 +72,8 @@ def _on_policy_loop(
     generator: torch.Generator,
     reward: Reward | None,
 ) -> OnPolicyLoop:
-    learner = on_policy_learner(name, new_policy(task, config.policy, generator), config, generator)
+    policy = new_policy(task, config.policy, config.normalise_observations, generator)
+    learner = on_policy_learner(name, policy, config, generator)
     source: BatchEnv = env if reward is None else Unpaid(env)
     if config.normalise_rewards:
         reward = ScaledReward(getattr(config, name).discount, generator.device, reward)
@@ -86,9 +90,11 @@ def _sac_loop(
     policy = SquashedPolicy.for_task(
         task,
         config.policy.hidden,
-        weights_generator(generator),
+        weights := weights_generator(generator),
         fixed_noise=sac.noise if sac.deterministic else None,
+        raw_inputs=not config.normalise_observations,
     )
+    policy.net.draw_uniform(weights)
     learner = SAC(policy.to(generator.device), sac, generator)
     explorer, normalise = RandomPolicy(task, generator.device), config.normalise_observations
     return OffPolicyLoop(env, learner, explorer, config.rollout_steps, sac, generator, normalise)

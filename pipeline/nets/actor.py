@@ -31,8 +31,10 @@ class Actor(StoredModule, ABC):
         generator: torch.Generator,
         observation_parts: Mapping[str, int] | None = None,
         trunk: Mapping[str, Any] | None = None,
+        raw_inputs: bool = False,
         **config: Any,
     ):
+        config |= {"raw_inputs": True} if raw_inputs else {}
         optional = {"observation_parts": observation_parts, "trunk": trunk}
         super().__init__(
             observation_size=observation_size,
@@ -45,9 +47,11 @@ class Actor(StoredModule, ABC):
         self.trunk = Trunk(observation_size, generator, **(trunk or {}))
         self.memory = self.trunk.memory
         sizes = [self.trunk.width, *hidden, self.outputs_per_action * action_size]
-        self.net = MLP(sizes, self.activation, generator, output_gain=0.01)
+        self.net = MLP(sizes, self.activation, generator, output_gain=0.01, exact_outputs=True)
 
     def inputs(self, observations: Tensor) -> Tensor:
+        if "raw_inputs" in self.config:  # Of any size, so the limit would cut true values.
+            return observations
         standardised: Tensor = self.normaliser(observations)
         return standardised.clamp(-INPUT_LIMIT, INPUT_LIMIT)
 

@@ -28,8 +28,10 @@ class MLP(Tapped):
         members: int | None = None,
         output_gain: float = 1.0,
         mixed_precision: bool = False,
+        exact_outputs: bool = False,  # the last layer is never in mixed precision
     ):
         super().__init__()
+        self._exact_layer = len(sizes) - 2 if exact_outputs else None
         self.activation = _ACTIVATIONS[activation]
         self.stacked, self.mixed_precision = members is not None, mixed_precision
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
@@ -38,6 +40,14 @@ class MLP(Tapped):
             shape = (inputs, outputs) if members is None else (members, inputs, outputs)
             self.weights.append(torch.randn(shape, generator=generator) * gain / math.sqrt(inputs))
             self.biases.append(torch.zeros(outputs if members is None else (members, 1, outputs)))
+
+    @torch.no_grad()
+    def draw_uniform(self, generator: torch.Generator) -> None:
+        """New weights and biases, as `nn.Linear` draws them."""
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            bound = 1 / math.sqrt(weight.shape[-2])
+            weight.uniform_(-bound, bound, generator=generator)
+            bias.uniform_(-bound, bound, generator=generator)
 
     def forward(self, rows: Tensor, mixed_precision: bool = False) -> Tensor:
         return self._run(rows, mixed_precision or self.mixed_precision)[0]
@@ -57,6 +67,8 @@ class MLP(Tapped):
         )
         for layer, (weight, bias) in enumerate(layers):
             inputs = self.activation(x) if layer else x
+            if is_cast and layer == self._exact_layer:
+                inputs, is_cast = inputs.to(rows.dtype), False
             terms = (bias, inputs, weight)
             x = affine(*(term.to(dtype) for term in terms) if is_cast else terms)
             if self.uses is not None:

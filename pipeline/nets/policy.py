@@ -118,10 +118,10 @@ class CategoricalPolicy(NetPolicy):
         generator: torch.Generator,
         observation_parts: Mapping[str, int] | None = None,
         first_action: int = 0,
-        trunk: Mapping[str, Any] | None = None,
+        **config: Any,
     ):
         shape = observation_size, action_size, hidden
-        super().__init__(*shape, generator, observation_parts, trunk, first_action=first_action)
+        super().__init__(*shape, generator, observation_parts, first_action=first_action, **config)
 
     def distribution(self, features: Tensor) -> Categorical:
         return Categorical(self.net(features))
@@ -150,12 +150,12 @@ def policy_for(
     task: Task,
     hidden: Sequence[int],
     generator: torch.Generator,
-    trunk: Mapping[str, Any] | None = None,
+    **config: Any,
 ) -> NetPolicy:
     if task.first_action is None:
-        return GaussianPolicy.for_task(task, hidden, generator, trunk=trunk)
+        return GaussianPolicy.for_task(task, hidden, generator, **config)
     shape = task.observation_size, task.action_size, hidden
-    return CategoricalPolicy(*shape, generator, task.observation_parts, task.first_action, trunk)
+    return CategoricalPolicy(*shape, generator, task.observation_parts, task.first_action, **config)
 
 
 def read_policy(path: Path | str, device: torch.device | str = "cpu") -> NetPolicy:

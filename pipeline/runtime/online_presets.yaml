@@ -1,5 +1,6 @@
 # Values for the keys that stages/online/params.yaml leaves at `auto` or leaves out.
-# In order, with the later winning: the learner's, the task's, the task's for that learner, the traits.
+# In order, with the later winning: the learner's, the task's, the task's for that learner, then
+# for that pipeline, and the traits.
 
 learners:
   vpg: {}
@@ -30,6 +31,8 @@ tasks:
       acktr: *near_sighted
       ppo: {discount: 0.95, learning_rate: 1e-3}
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
+  HalfCheetah:
+    gail: {steps: 400000, envs: 16}
   MiniGrid:
     all: {steps: 80000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}
