@@ -13,7 +13,8 @@ problems:
   cartpole_npg: {<<: *cartpole, learner: npg}
   cartpole_acktr: {<<: *cartpole, learner: acktr}
   pendulum_ppo: &pendulum {title: Pendulum, task: Pendulum-v1, learner: ppo, target: -200, online: {}}
-  pendulum_sac: {<<: *pendulum, learner: sac}
+  # The main pipeline then runs on its medium-replay and expert sets.
+  pendulum_sac: {<<: *pendulum, learner: sac, then_milo: true}
   hidden_recurrent: &hidden
     title: CartPole without velocities, GRU
     task: benchmarks.tasks:cartpole_without_velocities
@@ -36,12 +37,6 @@ problems:
     <<: *minigrid
     title: MiniGrid DoorKey from pixels, with reconstruction
     online: {reconstruction: {current: 0.05, next: 0.05}}
-  halfcheetah_sac:
-    title: HalfCheetah
-    task: halfcheetah
-    learner: sac
-    online: {}
-    then_milo: true  # on its medium-replay and expert sets
   gail_cartpole: &gail
     title: CartPole
     task: CartPole-v1

@@ -21,6 +21,7 @@ tasks:
   CartPole:
     all: {steps: 150000, grades: {steps: 20000}}
     a2c: {a2c: {learning_rate: 2e-3, entropy_weight: 0.01}}
+    gail: {steps: 60000}
   Pendulum:
     all:
       steps: 150000
