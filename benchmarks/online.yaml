@@ -13,8 +13,9 @@ problems:
   cartpole_npg: {<<: *cartpole, learner: npg}
   cartpole_acktr: {<<: *cartpole, learner: acktr}
   pendulum_ppo: &pendulum {title: Pendulum, task: Pendulum-v1, learner: ppo, target: -200, online: {}}
+  pendulum_sac: {<<: *pendulum, learner: sac}
   # The main pipeline then runs on its medium-replay and expert sets.
-  pendulum_sac: {<<: *pendulum, learner: sac, then_milo: true}
+  pendulum_sac_data: {title: Pendulum, task: Pendulum-v1, learner: sac, online: {}, then_milo: true}
   hidden_recurrent: &hidden
     title: CartPole without velocities, GRU
     task: benchmarks.tasks:cartpole_without_velocities
