@@ -59,12 +59,12 @@ def pixels(measured: Measured) -> str:
         return " to ".join(_of(records, key, end, ".2f") for end in (0, 1))
 
     return table(
-        ["Task", "Steps", "Solved", "By random actions", "Loss: this frame", "Loss: the next"],
+        ["Task", "Steps", "Solved: sampled", "Greedy", "Random", "Loss: this frame", "The next"],
         (
             [
                 problem["title"],
                 f"{records[0]['env_steps']:,}",
-                *(_of(records, "solved", who, ".0%") for who in ("policy", "random")),
+                *(_of(records, "solved", who, ".0%") for who in ("sampled", "policy", "random")),
                 *(fall(records, x) for x in ("reconstruction_loss", "next_reconstruction_loss")),
             ]
             for problem, records in measured
