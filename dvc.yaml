@@ -69,6 +69,8 @@ stages:
       - pipeline/evaluation/returns.py
       - pipeline/methods/collection.py
       - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
       - pipeline/nets/distributions.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -150,12 +152,20 @@ stages:
       - pipeline/envs/spaces.py
       - pipeline/envs/tasks.py
       - pipeline/maths/kernels.py
+      - pipeline/methods/labelling.py
       - pipeline/methods/task_setup.py
+      - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
+      - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
+      - pipeline/nets/inverse.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
+      - pipeline/nets/policy.py
       - pipeline/nets/precision.py
       - pipeline/nets/taps.py
+      - pipeline/nets/trunk.py
       - pipeline/nets/weights.py
       - pipeline/runtime/adaptation.py
       - pipeline/runtime/console.py
@@ -327,6 +337,8 @@ stages:
       - pipeline/learners/config.py
       - pipeline/maths/kernels.py
       - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
       - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
@@ -419,6 +431,8 @@ stages:
       - pipeline/methods/on_policy.py
       - pipeline/methods/selection.py
       - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
       - pipeline/nets/descent.py
       - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
@@ -494,6 +508,8 @@ stages:
       - pipeline/learners/config.py
       - pipeline/maths/kernels.py
       - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
       - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
@@ -577,6 +593,8 @@ stages:
       - pipeline/evaluation/returns.py
       - pipeline/maths/kernels.py
       - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
       - pipeline/nets/distributions.py
       - pipeline/nets/fit.py
       - pipeline/nets/mlp.py
@@ -659,6 +677,7 @@ stages:
       - pipeline/core/errors.py
       - pipeline/core/files.py
       - pipeline/core/references.py
+      - pipeline/core/seeds.py
       - pipeline/core/statistics.py
       - pipeline/core/task.py
       - pipeline/core/types.py
@@ -676,6 +695,8 @@ stages:
       - pipeline/learners/config.py
       - pipeline/methods/milo_config.py
       - pipeline/nets/actor.py
+      - pipeline/nets/attention.py
+      - pipeline/nets/backbone.py
       - pipeline/nets/distributions.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py

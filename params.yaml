@@ -26,6 +26,8 @@ data:
   expert_samples: auto      # expert pairs to draw [100]
   expert_trajectories: null # or use this many whole expert episodes instead
   holdout: 0.05             # share of the offline data that is only used to check the model
+  labelling:
+    enabled: false          # infer the expert's actions from its states, with an inverse model of the logs
   columns:                  # only for names that are not the usual ones; docs/formats.md
     observations: null
     actions: null

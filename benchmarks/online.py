@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from benchmarks.experts import demonstrations
 from benchmarks.plan import BASE, RECORDS, Run
 from benchmarks.run import lay_out, run_stages
 from pipeline.core.files import read_json, read_record, write_record
@@ -18,7 +19,8 @@ from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 from pipeline.runtime.gail_params import gail_settings
-from pipeline.runtime.online_params import online_settings, write_shares
+from pipeline.runtime.observation_params import observation_settings
+from pipeline.runtime.online_params import online_settings, preferences_settings, write_shares
 from pipeline.runtime.params import load_params
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.validation import read_yaml
@@ -29,6 +31,8 @@ _WINDOW = 10
 _FAMILIES = {
     "online": (online_settings, ("train", "evaluate")),
     "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
+    "observation": (observation_settings, ("prepare", "train", "evaluate")),
+    "preferences": (preferences_settings, ("train", "evaluate")),
 }
 
 
@@ -47,7 +51,7 @@ def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
 
 def measure(problem: dict[str, Any]) -> dict[str, Any]:
     """In a project's root."""
-    learner, family = problem["learner"], "gail" if "gail" in problem else "online"
+    learner, family = problem["learner"], next(x for x in _FAMILIES if x in problem)
     outputs, given = layout.online(learner, family), problem[family] | {"learners": [learner]}
     settings, stages = _FAMILIES[family]
     write_shares(settings(load_params(layout.PARAMS), given), family)
@@ -84,8 +88,10 @@ def main() -> None:
         problem = plan["problems"][name]
         sets = layout.online(problem["learner"]).data_sets
         data = {"offline": str(sets / "medium-replay.h5"), "expert": str(sets / "expert.h5")}
-        if "expert" in problem:
-            data = {"expert": str(Path(problem["expert"]).resolve())}
+        if (expert := problem.get("expert")) == "scripted":
+            expert = demonstrations(problem["task"])
+        if not problem.get("then_milo"):
+            data = {"expert": str(Path(expert).resolve())} if expert else {}
         for seed in args.seeds:
             params = {"task": problem["task"], "seed": seed, "data": data}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):

@@ -18,15 +18,17 @@ def main() -> None:
     metrics = read_json(layout.METRICS)
     for name in ("ensemble", "coverage"):
         metrics |= read_json(layout.REPORTS / f"{name}.json")
+    metrics |= data.get("labelling", {})
     remove_spent_folders()
     tracked = track(params, metrics)
 
     is_real = "imagined" not in metrics
     episodes = f", {params['evaluate']['episodes']} evaluation episodes" if is_real else ""
+    labels = " (model-labelled)" if "labelling" in data else ""
     print(
         f"\n{params['task'] or 'Your system'}, seed {params['seed']}: "
         f"{data['offline']['transitions']:,} offline transitions, "
-        f"{data['expert_pairs']:,} expert pairs{episodes}\n\n{result_table(metrics)}\n\n"
+        f"{data['expert_pairs']:,} expert pairs{labels}{episodes}\n\n{result_table(metrics)}\n\n"
         f"  Policy  {layout.POLICY}\n  Plots   {layout.PLOTS}\n  MLflow  {tracked}\n",
         flush=True,
     )

@@ -105,3 +105,10 @@ class Rollout(Step):
 @dataclass(frozen=True)
 class RecurrentRollout(Rollout):
     states: Tensor  # (T, B, memory): the policy's before each step
+
+
+@dataclass(frozen=True)
+class Played(Step):
+    """A step of a whole episode that was played to be measured or kept."""
+
+    verdicts: Tensor  # the simulator's own word on success: 1, 0, or -1 if it has none

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.errors import UnderstudyError
-from .columns import Column, as_matrix, check_declared
+from .columns import Column, as_matrix, check_declared, picture_shape
 from .config import ColumnsConfig
 from .episodes import Array, Parts
 from .names import VECTORS, Selection, listing, select
@@ -65,9 +65,16 @@ class NamedArrays:
             headers = {name: self.describe(name) for name in parts.values()}
             for name, (shape, dtype) in headers.items():
                 check_declared(name, shape, np.dtype(int) if role == "episode" else dtype)
-            shapes = [shape for shape, _ in headers.values()]
-            width = sum(math.prod(shape[1:]) for shape in shapes)
-            check_declared(role, (shapes[0][0], width), np.dtype(float))
+            self.check_joined(role, parts.values(), next(iter(headers.values()))[0][0])
+
+    def check_joined(self, role: str, names: Collection[str], rows: int) -> None:
+        """So many rows of these arrays, side by side."""
+        headers = [self.describe(name) for name in names]
+        if len(headers) == 1 and (pictures := picture_shape(*headers[0])):
+            check_declared(role, (rows, *pictures), np.dtype(np.uint8))
+        else:
+            width = sum(math.prod(shape[1:]) for shape, _ in headers)
+            check_declared(role, (rows, width), np.dtype(float))
 
     def gather(self, selection: Selection, role: str) -> Column | None:
         """A field's parts, side by side."""

@@ -11,6 +11,7 @@ from .episodes import Array, Episodes
 
 MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
+MAX_PIXELS = 1_000_000  # the width of a picture's row, channels included
 MAX_VALUES = 4_000_000_000  # in one field: 16 GB as float32
 NO_KNOWN_LAYOUT = "not an HDF5, NumPy, Parquet, pickle, .pt or CSV file"
 _BLOCK_ROWS = 2**16
@@ -30,16 +31,22 @@ def blocks(rows: int) -> Iterator[slice]:
     return (slice(start, min(start + _BLOCK_ROWS, rows)) for start in range(0, rows, _BLOCK_ROWS))
 
 
+def picture_shape(shape: tuple[int, ...], dtype: np.dtype) -> tuple[int, ...]:
+    """(height, width, channels), if these are rows of pictures."""
+    return (*shape[1:], 1)[:3] if dtype == np.uint8 and len(shape) in (3, 4) else ()
+
+
 def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
     """Refuse a field by what its header says, before any memory is spent on it."""
     if dtype.kind not in "biuf":
         raise UnderstudyError(f"'{name}' must hold numbers, but its type is {dtype}")
     if not shape or not math.prod(shape):
         raise UnderstudyError(f"'{name}' has no rows of values (its shape is {shape})")
-    if shape[0] > MAX_STEPS or math.prod(shape[1:]) > MAX_WIDTH or math.prod(shape) > MAX_VALUES:
+    widest = MAX_PIXELS if picture_shape(shape, dtype) else MAX_WIDTH
+    if shape[0] > MAX_STEPS or math.prod(shape[1:]) > widest or math.prod(shape) > MAX_VALUES:
         raise UnderstudyError(
             f"'{name}' has the shape {shape}; the limits are {MAX_STEPS:,} rows, "
-            f"{MAX_WIDTH:,} columns and {MAX_VALUES:,} values"
+            f"{widest:,} columns and {MAX_VALUES:,} values"
         )
 
 
@@ -63,6 +70,21 @@ def as_matrix(column: Column, rows: int | None = None, dtype: type = np.float32)
                 f"which is not a finite {matrix.dtype} number"
             )
     return matrix
+
+
+def as_states(column: Column, rows: int | None = None) -> Array:
+    """Like `as_matrix`, but pictures stay as they are."""
+    name, values = column
+    if not picture_shape(values.shape, values.dtype):
+        return as_matrix(column, rows)
+    check_declared(name, values.shape, values.dtype)
+    if rows is not None and len(values) != rows:
+        raise UnderstudyError(f"'{name}' has {len(values)} rows, but there are {rows} steps")
+    return values
+
+
+def as_rows(states: Array) -> Array:
+    return states.reshape(len(states), -1).astype(np.float32, copy=False)
 
 
 def as_vector(column: Column, rows: int) -> Array:
@@ -108,7 +130,8 @@ def assemble(
 
     After a row flagged in `gaps`, steps are missing.
     """
-    states = as_matrix(observations)
+    shown = as_states(observations)
+    states = as_rows(shown)
     rows, warnings = len(states), []
     terminated = as_flags(terminals, rows)
     last = terminated | as_flags(ends, rows)
@@ -128,12 +151,13 @@ def assemble(
         last[-1] = True
         has_successor = ~last
     else:
-        successors = as_matrix(next_observations, rows)
-        if successors.shape != states.shape:
+        successors = as_states(next_observations, rows)
+        if successors.shape != shown.shape:
             raise UnderstudyError(
                 f"'{next_observations.name}' has the shape {successors.shape}, "
-                f"but '{observations.name}' has {states.shape}"
+                f"but '{observations.name}' has {shown.shape}"
             )
+        successors = as_rows(successors)
         leads = _leads_to_next_row(states, successors)
         # Auto-resetting loggers store the next episode's first state as the last step's successor.
         has_successor = ~(last & leads)
@@ -166,4 +190,5 @@ def assemble(
         env_id=env_id,
         warnings=warnings,
         partial=cut | np.roll(cut, 1),
+        image_shape=picture_shape(shown.shape, shown.dtype),
     )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..core.config import Config, Count, OneOrMore
+from ..core.config import BatchSize, Config, Count, OneOrMore, Positive, Widths
 
 DataPath = Annotated[str, Field(min_length=1)]
 # Names, patterns such as `joint_*`, or a table's column numbers counted from 0.
@@ -31,6 +31,16 @@ class ColumnsConfig(Config):
     step: ColumnNames = None  # orders the rows of an episode
 
 
+class LabellingConfig(Config):
+    """An inverse model of the offline data supplies the expert's actions."""
+
+    enabled: bool = False
+    hidden: Widths = [256, 256]
+    steps: Count = 6000
+    batch_size: BatchSize = 256
+    learning_rate: Positive = 3e-3
+
+
 class DataConfig(Config):
     offline: OneOrMore[DataPath] | None = None
     expert: OneOrMore[DataPath] | None = None
@@ -39,3 +49,4 @@ class DataConfig(Config):
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     columns: ColumnsConfig = ColumnsConfig()
     mask: str | None = "train"  # the demonstrations to take from a robomimic file; null for all
+    labelling: LabellingConfig = LabellingConfig()

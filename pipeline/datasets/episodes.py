@@ -30,6 +30,7 @@ class Episodes:
     partial: Array | None = None  # (E,) bool: steps or rewards are missing, so it has no return
     observation_parts: Parts = field(default_factory=dict)
     action_parts: Parts = field(default_factory=dict)
+    image_shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture's pixels
 
     def __len__(self) -> int:
         return len(self.observations)

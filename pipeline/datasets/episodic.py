@@ -1,6 +1,5 @@
 """Layouts that keep each episode in arrays of its own."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ..core.errors import UnderstudyError, blaming
 from .arrays import NamedArrays
-from .columns import Column, as_matrix, assemble, check_declared
+from .columns import Column, as_matrix, as_rows, as_states, assemble
 from .config import ColumnsConfig
 from .episodes import Array, Episodes
 from .names import VECTORS, Selection, listing
@@ -33,8 +32,7 @@ def _survey(source: EpisodeSource, selection: Selection) -> list[int]:
                 arrays.check_limits(per_step)
         total += lengths[-1]
         for role, parts in per_step.parts.items() if lengths[-1] else ():
-            width = sum(math.prod(arrays.describe(name)[0][1:]) for name in parts.values())
-            check_declared(role, (total, width), np.dtype(float))
+            arrays.check_joined(role, parts.values(), total)
     if not total:
         raise UnderstudyError("its episodes have no steps")
     return lengths
@@ -44,8 +42,10 @@ def _fields(arrays: NamedArrays, selection: Selection, steps: int) -> Iterator[t
     for role in _PER_STEP:
         if column := arrays.gather(selection, role):
             has_final = role == "observations" and len(column.values) == steps + 1
-            dtype = np.float32 if role in VECTORS else np.float64
-            yield role, as_matrix(column, steps + has_final, dtype)
+            if role.endswith("observations"):
+                yield role, as_states(column, steps + has_final)
+            else:
+                yield role, as_matrix(column, steps, np.float32 if role in VECTORS else np.float64)
 
 
 def _ends_terminated(arrays: NamedArrays, selection: Selection) -> bool:
@@ -74,11 +74,11 @@ def read_episodes(
         with blaming(label):
             for role, values in _fields(arrays, selection, steps):
                 if role not in fields:
-                    fields[role] = np.empty((len(ends), values.shape[1]), values.dtype)
-                if values.shape[1] != fields[role].shape[1]:
+                    fields[role] = np.empty((len(ends), *values.shape[1:]), values.dtype)
+                if values.shape[1:] != fields[role].shape[1:]:
+                    own, usual = ("x".join(map(str, x.shape[1:])) for x in (values, fields[role]))
                     raise UnderstudyError(
-                        f"its {role} have {values.shape[1]} columns, "
-                        f"and the first episode's have {fields[role].shape[1]}"
+                        f"its {role} have {own} columns, and the first episode's have {usual}"
                     )
                 fields[role][start:stop] = values[:steps]
                 if role == "observations":
@@ -99,7 +99,8 @@ def read_episodes(
     )
     if "next_observations" not in fields:
         episodes.has_successor[ends] = [has_final for _, has_final in finals]
-        episodes = replace(episodes, final_observations=np.stack([state for state, _ in finals]))
+        last_states = as_rows(np.stack([state for state, _ in finals]))
+        episodes = replace(episodes, final_observations=last_states)
         if without_final and (layout == "minari" or len(without_final) < len(finals)):
             episodes.warnings.append(
                 f"the last step of {listing(without_final)} has no next observation, "

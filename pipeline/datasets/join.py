@@ -8,6 +8,7 @@ from ..core.errors import UnderstudyError, blaming
 from .columns import blocks, check_declared
 from .episodes import Array, Episodes, Parts
 from .names import listing
+from .spaces import observed
 
 
 def _reorder(arrays: Sequence[Array | None], parts: Parts, wanted: Parts) -> None:
@@ -42,18 +43,24 @@ def join(named: dict[str, Episodes]) -> Episodes:
     first_name = next(iter(named))
     if len(named) == 1:
         return named.pop(first_name)
-    widths = named[first_name].widths
+    widths, pictures = named[first_name].widths, named[first_name].image_shape
     model_name = next((name for name, x in named.items() if x.observation_parts), first_name)
     for name in named:
         with blaming(name):
             align(named[name], named[model_name], model_name)
+            if (shown := named[name].image_shape) != pictures:
+                raise UnderstudyError(
+                    f"it holds {observed(shown)}, but {first_name} holds {observed(pictures)}"
+                )
             if (found := named[name].widths) != widths:
                 raise UnderstudyError(
                     f"it has {found[0]} observation and {found[1]} action columns, "
                     f"but {first_name} has {widths[0]} and {widths[1]}"
                 )
     total = sum(map(len, named.values()))
-    check_declared("all files' observations", (total, widths[0]), np.dtype(float))
+    check_declared(
+        "all files' observations", (total, *(pictures or widths[:1])), np.dtype(np.uint8)
+    )
     env_ids = list(dict.fromkeys(x.env_id for x in named.values() if x.env_id))
     warnings = [f"{name}: {warning}" for name, x in named.items() for warning in x.warnings]
     if len(env_ids) > 1:
@@ -79,6 +86,7 @@ def join(named: dict[str, Episodes]) -> Episodes:
         ),
         observation_parts=named[model_name].observation_parts,
         action_parts=named[model_name].action_parts,
+        image_shape=pictures,
     )
     stop = 0
     for name in list(named):

@@ -23,7 +23,7 @@ from .objects import read_objects
 from .sources import Source, find_sources
 from .unpickling import load_pickle, load_torch
 
-__all__ = ["blaming", "load_episodes", "load_sources"]
+__all__ = ["blaming", "load_episodes", "load_named", "load_sources"]
 
 _DEFAULTS = DataConfig()
 # The pickled magic number with which torch.save began its files before version 1.6.
@@ -116,6 +116,12 @@ def _load(source: Source, config: DataConfig) -> Episodes:
 
 def load_sources(sources: Sequence[Source], config: DataConfig = _DEFAULTS) -> Episodes:
     return join({str(source.path): _load(source, config) for source in sources})
+
+
+def load_named(names: Sequence[str | Path], root: Path, config: DataConfig) -> tuple[str, Episodes]:
+    """What messages call the data set, and its episodes."""
+    sources = find_sources(names, root)
+    return ", ".join(str(found.path) for found in sources), load_sources(sources, config)
 
 
 def load_episodes(path: Path, config: DataConfig = _DEFAULTS) -> Episodes:

@@ -1,8 +1,10 @@
 """Fit episodes to a task, choose their rows, and write what the learning stages read."""
 
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ..core.errors import UnderstudyError
 from ..core.task import Task
@@ -10,7 +12,7 @@ from ..core.types import Demonstrations, Transitions
 from .config import DataConfig
 from .episodes import Array, Episodes
 from .spaces import check_widths, count_outside, encode_actions
-from .store import ColumnSource, write_batch
+from .store import B, ColumnSource, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
 
@@ -42,15 +44,31 @@ def encode_and_fit(episodes: Episodes, task: Task) -> Episodes:
     return encoded
 
 
+def without_actions(episodes: Episodes) -> Episodes:
+    return replace(episodes, actions=episodes.actions[:, :0], action_parts={})
+
+
+def with_successors(episodes: Episodes, rows: Array) -> Array:
+    if len(kept := rows[episodes.has_successor[rows]]) < 2:
+        raise UnderstudyError(
+            "inferring actions needs at least 2 steps with a next observation, "
+            f"and it has {len(kept)}"
+        )
+    return np.asarray(kept)
+
+
 def draw_expert_rows(episodes: Episodes, config: DataConfig, rng: np.random.Generator) -> Array:
+    usable = np.arange(len(episodes))
+    if config.labelling.enabled:
+        usable = with_successors(episodes, usable)
     if config.expert_trajectories is None:
-        key, wanted, available = "expert_samples", config.expert_samples, len(episodes)
+        key, wanted, available = "expert_samples", config.expert_samples, len(usable)
         # A prefix of one permutation, so that a larger subset contains every smaller one.
-        rows = np.sort(rng.permutation(available)[:wanted])
+        rows = np.sort(rng.permutation(usable)[:wanted])
     else:
         key, wanted = "expert_trajectories", config.expert_trajectories
         available = len(episodes.lengths)
-        rows = np.arange(episodes.lengths[:wanted].sum())
+        rows = usable[usable < episodes.lengths[:wanted].sum()]
     if len(rows) < 2:
         raise UnderstudyError("at least 2 expert steps are needed, and there is 1")
     if wanted > available:
@@ -122,6 +140,11 @@ def column_sources(episodes: Episodes, rows: Array) -> dict[str, ColumnSource]:
         "terminated": lambda block: episodes.terminated[rows[block]],
         "truncated": lambda block: stops[block] & ~episodes.terminated[rows[block]],
     }
+
+
+def gather(kind: type[B], episodes: Episodes, rows: Array) -> B:
+    sources = column_sources(episodes, rows)
+    return kind(*(torch.from_numpy(sources[field.name](slice(None))) for field in fields(kind)))
 
 
 def write_transitions(path: Path, episodes: Episodes, rows: Array) -> None:

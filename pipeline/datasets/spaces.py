@@ -53,7 +53,17 @@ def spaces_of(offline: Episodes, expert: Episodes, discrete: bool | None) -> Tas
     return Task("no simulator", "", offline.widths[0], lowest, highest, 0, first_action=first)
 
 
+def observed(image_shape: tuple[int, ...]) -> str:
+    return f"pictures of shape {image_shape}" if image_shape else "vectors"
+
+
 def check_widths(episodes: Episodes, task: Task) -> None:
+    if episodes.image_shape != task.image_shape:
+        raise UnderstudyError(
+            f"it holds {observed(episodes.image_shape)}, but {observed(task.image_shape)} are "
+            "needed. Pictures are uint8 of shape (height, width, channels), and only imitation "
+            "from observation reads them"
+        )
     found = episodes.widths
     wanted = task.observation_size, 1 if task.is_discrete else task.action_size
     if found[0] == wanted[0] and found[1] in (0, wanted[1], task.action_size):

@@ -89,6 +89,11 @@ def write_batch(path: Path, kind: type[B], columns: Mapping[str, ColumnSource], 
     _write(path, selected, rows, format=_format_name(kind))
 
 
+def write_tensors(path: Path, batch: Batch) -> None:
+    columns = {name: x.cpu().numpy().__getitem__ for name, x in batch.columns().items()}
+    write_batch(path, type(batch), columns, len(batch))
+
+
 def read_batch(path: Path, kind: type[B], device: torch.device | str = "cpu") -> B:
     try:
         with h5py.File(path) as file:

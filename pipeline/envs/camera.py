@@ -16,7 +16,9 @@ from ..core.errors import UnderstudyError
 from ..core.protocols import Policy
 from ..core.task import Task
 from .registry import Env
+from .simulator import replay
 from .spaces import make_flat_env
+from .takes import Take
 
 Array = NDArray[Any]
 Film = Iterator[tuple[Array, float | None]]  # pictures, each with the return so far if known
@@ -75,7 +77,7 @@ def _picture(env: Env) -> Array:
 
 
 class Camera:
-    """Every film starts from the same state, and stops when its episode ends."""
+    """Every film but a take starts from the same state, and stops when its episode ends."""
 
     def __init__(self, task: Task, size: int, steps: int, seed: int, opengl_fault: str | None):
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -103,11 +105,11 @@ class Camera:
             _focus(env := self._envs.pop())
             env.close()
 
-    def _start(self) -> tuple[Env, Array]:
+    def _start(self, seed: int | None = None) -> tuple[Env, Array]:
         self._envs.append(env := make_flat_env(self._task, render_mode="rgb_array"))
         if isinstance(env.unwrapped, MujocoEnv):
             _aim(env.unwrapped, self._size)
-        return env, env.reset(seed=self._seed)[0]
+        return env, env.reset(seed=self._seed if seed is None else seed)[0]
 
     def film(self, policy: Policy) -> Film:
         (env, observation), total = self._start(), 0.0
@@ -128,3 +130,11 @@ class Camera:
             pose(observation)
             if step % self._every == 0:
                 yield _picture(env), None if rewards is None else rewards[:step].sum()
+
+    def retake(self, take: Take) -> Film:
+        env, _ = self._start(take.seed)
+        replay(env, take.origin, take.lead_in.numpy())
+        for step, action in enumerate(take.actions.numpy()):
+            if step % self._every == 0:
+                yield _picture(env), None
+            env.step(action.copy())

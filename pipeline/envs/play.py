@@ -11,7 +11,7 @@ from ..core.protocols import Policy
 from ..core.seeds import derive_seed, make_generator
 from ..core.state import Memo, no_memo
 from ..core.task import Task
-from ..core.types import Step
+from ..core.types import Played, Step
 from .simulator import Simulator, is_mujoco
 from .workers import in_processes, single_threaded
 
@@ -49,12 +49,13 @@ def _play_share(
         while len(playing):
             observations.index_copy_(0, playing, simulator.observations)
             actions, state = policy.act(observations, generator, state)
-            steps.append(simulator.step(actions.index_select(0, playing)))
+            step = simulator.step(actions.index_select(0, playing))
+            steps.append(Played(**step.columns(), verdicts=simulator.verdicts))
             owners.append(playing)
             if (ended := steps[-1].ended).any():
                 simulator.keep(~ended)
                 playing = playing[~ended]
-        joined, owner = Step.concatenate(steps), torch.cat(owners)
+        joined, owner = Played.concatenate(steps), torch.cat(owners)
         return [joined[(owner == episode).nonzero()[:, 0]] for episode in share]
 
 
@@ -91,4 +92,4 @@ def play(
         return [episode.columns() for episode in batch()]
 
     for number, batch in enumerate(play_in_batches(task, policy, episodes, seed, sampled, threads)):
-        yield from (Step(**x) for x in memo(f"{seed}/{number}", partial(columns, batch)))
+        yield from (Played(**x) for x in memo(f"{seed}/{number}", partial(columns, batch)))

@@ -1,6 +1,7 @@
 """A simulator as an online learner meets it: on its device, and with its episodes kept."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,18 +18,19 @@ _LOOSE_STEPS = 512
 
 
 class Recorder(Stateful):
-    changing = ("_simulator", "_totals", "_finished", "_blocks")
+    changing = ("simulator", "_totals", "_finished", "_blocks")
 
     def __init__(self, simulator: Simulator, device: torch.device, keeps_steps: bool):
-        self._simulator, self._device, self._keeps_steps = simulator, device, keeps_steps
+        self.simulator, self._device, self._keeps_steps = simulator, device, keeps_steps
         self._totals = torch.zeros(len(simulator.observations), dtype=torch.float64)
         self._finished: list[tuple[float, int]] = []
         self._loose: list[Step] = []
         self._blocks: list[dict[str, Tensor]] = []  # rows in order of time, and whose each is
         self.observations = simulator.observations.to(device)
+        self.witnesses: list[Callable[[Step], None]] = []  # each is shown every step, on the CPU
 
     def step(self, actions: Tensor) -> Step:
-        step = self._simulator.step(actions.cpu())
+        step = self.simulator.step(actions.cpu())
         self._totals += step.rewards
         if not math.isfinite(step.next_observations.sum() + step.rewards.sum()):
             raise UnderstudyError(
@@ -40,11 +42,13 @@ class Recorder(Stateful):
             outcomes = self._totals[ended].tolist(), step.episode_steps[ended].tolist()
             self._finished += zip(*outcomes, strict=True)
             self._totals[ended] = 0
+        for witness in self.witnesses:
+            witness(step)
         if self._keeps_steps:
             self._loose.append(step)
             if len(self._loose) == _LOOSE_STEPS:
                 self._join()
-        self.observations = self._simulator.observations.to(self._device)
+        self.observations = self.simulator.observations.to(self._device)
         return step if self._device.type == "cpu" else step.map(lambda x: x.to(self._device))
 
     def _join(self) -> None:
@@ -83,7 +87,7 @@ class Recorder(Stateful):
 
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
         super().restore(state)
-        self.observations = self._simulator.observations.to(self._device)
+        self.observations = self.simulator.observations.to(self._device)
 
 
 class Unpaid(Stateful):

@@ -1,5 +1,6 @@
 """Gymnasium tasks as a `BatchEnv`."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import Any, Self
@@ -13,6 +14,7 @@ from ..core.seeds import derive_seed
 from ..core.state import Stateful
 from ..core.task import Task
 from ..core.types import Step
+from .registry import Env
 from .spaces import make_flat_env
 
 
@@ -20,6 +22,15 @@ def is_mujoco(task: Task) -> bool:
     with make_flat_env(task) as env:
         inner = env.unwrapped
     return isinstance(inner, MujocoEnv)
+
+
+def replay(env: Env, origin: Any, actions: Iterable[Any]) -> None:
+    """Into an episode, from the copy's first, seeded reset."""
+    if origin is not None:
+        env.np_random.bit_generator.state = origin
+        env.reset()
+    for action in actions:
+        env.step(action.copy())
 
 
 class Simulator(Stateful):
@@ -31,7 +42,7 @@ class Simulator(Stateful):
 
     def __init__(self, task: Task, count: int | range, seed: int, threads: int = 1):
         self._bounds = task.action_bounds()
-        seeds = [
+        self.seeds = seeds = [
             derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)
         ]
         self._envs = [make_flat_env(task) for _ in seeds]
@@ -40,6 +51,8 @@ class Simulator(Stateful):
         self._episode_steps = torch.zeros(len(seeds), dtype=torch.long)
         # Each episode's random state before its reset (None for the first), and its actions.
         self._histories: list[tuple[Any, list[Any]]] = [(None, []) for _ in seeds]
+        # Whether the task called each last step a success: 1, 0, or -1 if it did not say.
+        self.verdicts = torch.full((len(seeds),), -1)
         self._threads = threads if isinstance(self._envs[0].unwrapped, MujocoEnv) else 1
         self._pool = ThreadPoolExecutor(self._threads)
 
@@ -55,13 +68,14 @@ class Simulator(Stateful):
         actions = actions.clamp(*self._bounds)
         count, commands = len(self._envs), actions.numpy()
         successors, current = np.empty((2, *self.observations.shape), np.float32)
-        rewards = np.empty(count, np.float32)
+        rewards, verdicts = np.empty(count, np.float32), np.empty(count, int)
         terminated, truncated = np.empty((2, count), bool)
 
         def advance(thread: int) -> None:
             for i in range(thread, count, self._threads):
                 env = self._envs[i]
-                successors[i], rewards[i], terminated[i], truncated[i], _ = env.step(commands[i])
+                successors[i], rewards[i], terminated[i], truncated[i], info = env.step(commands[i])
+                verdicts[i] = info.get("success", info.get("is_success", -1))
                 self._histories[i][1].append(commands[i].copy())
                 current[i] = successors[i]
                 if terminated[i] or truncated[i]:
@@ -83,9 +97,13 @@ class Simulator(Stateful):
             diverged=torch.zeros(count, dtype=torch.bool),
             episode_steps=self._episode_steps + 1,
         )
-        self.observations = torch.from_numpy(current)
+        self.observations, self.verdicts = torch.from_numpy(current), torch.from_numpy(verdicts)
         self._episode_steps = step.episode_steps.masked_fill(step.ended, 0)
         return step
+
+    def origin(self, env: int) -> Any:
+        """With that copy's seed, it fixes how its present episode began."""
+        return self._histories[env][0]
 
     def keep(self, wanted: Tensor) -> None:
         """Drop the copies where the mask is false, so that finished ones cost nothing."""
@@ -106,10 +124,6 @@ class Simulator(Stateful):
             (random, list(actions.numpy())) for random, actions in state["histories"]
         ]
         for env, (random, actions) in zip(self._envs, self._histories, strict=True):
-            if random is not None:
-                env.np_random.bit_generator.state = random
-                env.reset()
-            for action in actions:
-                env.step(action.copy())
+            replay(env, random, actions)
         self.observations = state["observations"]
         self._episode_steps = torch.tensor([len(actions) for _, actions in self._histories])

@@ -26,6 +26,12 @@ _ONLINE_PANELS = {
     "Value loss": ("value_loss",),
     "Exploration": ("entropy", "log_std", "temperature"),
     "Discriminator": ("discriminator_loss", "accuracy"),
+    "Reward model": ("preference_loss", "label_accuracy"),
+    "Feedback": ("queries", "labels"),
+    "Success rate": ("success_rate",),
+    "Judged without rewards": ("successes", "progress"),
+    "Inverse model": ("inverse_loss", "inverse_accuracy", "inverse_error"),
+    "Cloning the labels": ("policy_loss",),
     "Reconstruction": ("reconstruction_loss", "next_reconstruction_loss"),
 }
 
@@ -105,4 +111,5 @@ def optimisation_figure(curve: Curve) -> Figure:
 
 
 def online_figure(curve: Curve) -> Figure:
+    curve = [{**row, "step": row.get("env_steps", row["step"])} for row in curve]
     return _panels(curve, _ONLINE_PANELS, "Steps in the simulator")

@@ -8,11 +8,20 @@ from functools import partial
 from typing import Self
 
 from ..core.state import Memo
-from ..core.types import Step
+from ..core.types import Played, Step
+
+_Outcome = tuple[float, int, int]  # an episode's return, length and best verdict
 
 
-def _outcomes(episodes: Callable[[], Iterable[Step]]) -> list[tuple[float, int]]:
-    return [(float(steps.rewards.double().sum()), len(steps)) for steps in episodes()]
+def _outcomes(episodes: Callable[[], Iterable[Step]]) -> list[_Outcome]:
+    return [
+        (
+            float(steps.rewards.double().sum()),
+            len(steps),
+            int(steps.verdicts.max()) if isinstance(steps, Played) else -1,
+        )
+        for steps in episodes()
+    ]
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,8 @@ class Returns:
     standard_error: float
     length: float
     each: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    # The share of episodes with a step that the simulator called a success, if it judges any.
+    success_rate: float | None = None
 
     def share_above(self, bar: float) -> float:
         return statistics.fmean(x > bar for x in self.each)
@@ -36,11 +47,12 @@ class Returns:
         return cls._summarise([outcome for outcomes in found for outcome in outcomes])
 
     @classmethod
-    def _summarise(cls, outcomes: list[tuple[float, int]]) -> Self:
-        returns, lengths = zip(*outcomes, strict=True)
+    def _summarise(cls, outcomes: list[_Outcome]) -> Self:
+        returns, lengths, verdicts = zip(*outcomes, strict=True)
         spread = statistics.stdev(returns) if len(returns) > 1 else 0.0
         error = spread / math.sqrt(len(returns))
-        return cls(statistics.fmean(returns), error, statistics.fmean(lengths), returns)
+        rate = statistics.fmean(x > 0 for x in verdicts) if max(verdicts) >= 0 else None
+        return cls(statistics.fmean(returns), error, statistics.fmean(lengths), returns, rate)
 
 
 def score(value: float | None, random: float | None, expert: float | None) -> float | None:

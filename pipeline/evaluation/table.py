@@ -75,10 +75,12 @@ def online_table(metrics: Mapping[str, Any]) -> str:
         "Return": (returns | {f"{k}.h5": x["return"] for k, x in grades.items()}, style),
         "+/-": (metrics["standard_error"], style),
         "Solved": (metrics.get("solved", {}), ".0%"),
+        "Success": (metrics.get("success_rate", {}), ".0%"),
         "Steps": ({f"{k}.h5": x["steps"] for k, x in grades.items()}, ","),
     }
     shown = {title: column for title, column in columns.items() if column[0]}
     labels = LABELS | {"policy": "Policy", "sampled": "Policy, sampled"}
+    labels |= {"first": "First iteration", "last": "Last iteration"}
     rows = [["", *shown]]
     for name in columns["Return"][0]:
         rows.append([labels.get(name, name), *(_cell(x.get(name), f) for x, f in shown.values())])

@@ -46,6 +46,12 @@ class Critic(nn.Module, Stateful):
     def forward(self, observations: Tensor) -> Tensor:
         return self.estimates(self._inputs(observations)).squeeze(-1)
 
+    @torch.no_grad()
+    def forget(self) -> None:
+        """Value everything at 0, for a new reward. The hidden layers stay."""
+        self.net.weights[-1].zero_()
+        self.net.biases[-1].zero_()
+
     def estimates(self, features: Tensor) -> Tensor:
         outputs: Tensor = self.net(features)
         return outputs * self._scale

@@ -26,7 +26,7 @@ class PolicyGradient(ActorCritic):
         reconstruction: ReconstructionConfig | None = None,
     ):
         super().__init__(policy, config, generator)
-        self._gradient = config
+        self._gradient, self.epochs = config, config.epochs
         self._reconstruction = Reconstruction(
             policy, reconstruction or ReconstructionConfig(), generator
         )
@@ -49,7 +49,7 @@ class PolicyGradient(ActorCritic):
         self._descent.set_rate(config.rate_at(progress))
         size = max(1, config.batch_size // samples.length) if config.batch_size else len(samples)
         losses = []
-        for _ in range(config.epochs):
+        for _ in range(self.epochs):
             order = torch.randperm(len(samples), generator=generator, device=generator.device)
             losses += [self._step(batch, progress) for batch in samples[order].split(size)]
         return {name: float(torch.stack([x[name] for x in losses]).mean()) for name in losses[0]}

@@ -27,10 +27,23 @@ def quantile(values: Tensor, level: float) -> float:
     return float(values.kthvalue(max(1, math.ceil(level * len(values)))).values)
 
 
-def nearest_distances(points: Tensor, anchors: Tensor) -> Tensor:
-    """(N, D), (K, D) -> (N,), in bounded memory."""
+def nearest_distances(points: Tensor, anchors: Tensor, rank: int = 1) -> Tensor:
+    """(N, D), (K, D) -> (N,): to the `rank`-th nearest anchor, in bounded memory."""
     chunks = points.split(max(1, _DISTANCES_AT_ONCE // len(anchors)))
-    return torch.cat([torch.cdist(chunk, anchors).amin(1) for chunk in chunks])
+    tables = (torch.cdist(chunk, anchors) for chunk in chunks)
+    if rank == 1:
+        return torch.cat([table.amin(1) for table in tables])
+    return torch.cat([table.topk(rank, largest=False).values[:, -1] for table in tables])
+
+
+def farthest_first(points: Tensor, anchors: Tensor, count: int) -> Tensor:
+    """Rows of `points`, each the farthest from the anchors and the rows before (k-center)."""
+    gaps, chosen = nearest_distances(points, anchors), []
+    for _ in range(count):
+        chosen.append(row := gaps.argmax())
+        gaps = gaps.minimum(torch.linalg.vector_norm(points - points[row], dim=1))
+        gaps[row] = -1
+    return torch.stack(chosen)
 
 
 def largest_pairwise_distance(points: Tensor) -> Tensor:

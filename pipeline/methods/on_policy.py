@@ -70,7 +70,7 @@ class OnPolicyLoop(Stateful):
     The first rollout only sets them. Each later one has at least `statistics_weight` in them.
     """
 
-    changing = ("_learner", "_env", "_reward", "_carry", "_generator", "_rollouts")
+    changing = ("learner", "_env", "_reward", "_carry", "_generator", "_rollouts")
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class OnPolicyLoop(Stateful):
         reward: Reward | None = None,
         statistics_weight: float | None = 0.0,  # None leaves the statistics alone
     ):
-        self._env, self._learner, self._reward, self._steps = env, learner, reward, steps
+        self._env, self.learner, self._reward, self._steps = env, learner, reward, steps
         self._generator, self._statistics_weight = generator, statistics_weight
         self.policy, self._carry, self._rollouts = learner.policy, Carry(learner.policy.memory), 0
 
@@ -89,7 +89,7 @@ class OnPolicyLoop(Stateful):
         env, steps, generator, carry = self._env, self._steps, self._generator, self._carry
         if self._rollouts or self._statistics_weight is None:
             rollout, metrics = on_policy_step(
-                env, self._learner, self._reward, steps, progress, generator, carry
+                env, self.learner, self._reward, steps, progress, generator, carry
             )
         else:
             rollout, metrics = collect_rollout(env, self.policy, steps, generator, carry), {}

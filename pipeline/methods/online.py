@@ -1,7 +1,7 @@
 """Online learning: any learner, on the real simulator, with its reward or another."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -103,7 +103,7 @@ def _sac_loop(
 class OnlineTraining(Training):
     """Its `step` counts steps of the simulator. It reports at least once for each snapshot."""
 
-    changing = ("_loop", "_rollouts")
+    changing: ClassVar[tuple[str, ...]] = ("_loop", "_rollouts")
 
     def __init__(
         self,
@@ -131,10 +131,13 @@ class OnlineTraining(Training):
     def is_at_snapshot(self) -> bool:
         return self._ends_a_part(self._config.evaluation.snapshots)
 
+    def _advance(self) -> Metrics:
+        return self._loop.advance(self._rollouts / self._config.rollouts)
+
     def steps(self) -> Iterator[Metrics]:
         config = self._config
         while self._rollouts < config.rollouts:
-            metrics = self._loop.advance(self._rollouts / config.rollouts)
+            metrics = self._advance()
             self._rollouts += 1
             if self.is_at_snapshot or self._ends_a_part(_REPORTS):
                 step = self._rollouts * config.rollout_size

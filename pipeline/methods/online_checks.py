@@ -5,9 +5,23 @@ from collections.abc import Iterator
 from ..core.errors import UnderstudyError
 from ..core.task import Task
 from .online_config import LearningConfig, OnlineConfig
+from .preferences_config import PreferencesConfig
 
 # In the observations that are held at once. With their successors, these take 8 GB.
 MAX_NUMBERS = 10**9
+
+
+def _schedule_conflicts(config: PreferencesConfig, task: Task) -> Iterator[str]:
+    queries, last = config.queries, config.rollouts - 1
+    if last < config.pretraining_rollouts:
+        first = config.pretraining_rollouts * config.rollout_size
+        yield f"steps: should be above pretraining.steps in whole rollouts, which is {first}"
+    elif last * config.rollout_steps < min(queries.segment_length, task.horizon):
+        yield "queries.segment_length: no environment takes that many steps before the last round"
+    elif (due := config.queries_due(last)) < queries.budget:
+        yield f"queries.every: the run would end after {due} of {queries.budget} queries"
+    if queries.scheme.startswith("disagreement") and config.reward_model.members < 2:
+        yield f"reward_model.members: the scheme {queries.scheme} needs at least 2"
 
 
 def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
@@ -42,6 +56,13 @@ def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
         sizes["steps / evaluation.snapshots"] = config.total_steps // config.evaluation.snapshots
     if name == "sac":
         sizes["sac.buffer_size"] = min(rule.buffer_size, config.total_steps)
+    if isinstance(config, PreferencesConfig):
+        queries, pair = config.queries, 2 * min(config.queries.segment_length, task.horizon)
+        largest = max(config.queries_due(config.pretraining_rollouts + 1), queries.per_round)
+        sizes["queries.budget"] = queries.budget * pair
+        sizes["queries.pool_factor"] = queries.pool_factor * largest * pair
+        sizes["queries.kept_steps"] = config.kept_steps * config.envs
+        yield from _schedule_conflicts(config, task)
     for key, rows in sizes.items():
         if rows * task.observation_size > MAX_NUMBERS:
             yield f"{key}: {rows:,} observations exceed the limit of {MAX_NUMBERS:,} numbers"

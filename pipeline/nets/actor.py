@@ -9,12 +9,10 @@ from torch import Tensor
 
 from ..core.task import Task
 from .mlp import MLP, Activation
+from .normaliser import INPUT_LIMIT as INPUT_LIMIT
 from .normaliser import Normaliser
 from .trunk import Trunk
 from .weights import StoredModule
-
-# Standardised observations are clipped here, so that one wild column cannot swamp the rest.
-INPUT_LIMIT = 10.0
 
 
 class Actor(StoredModule, ABC):
@@ -52,8 +50,7 @@ class Actor(StoredModule, ABC):
     def inputs(self, observations: Tensor) -> Tensor:
         if "raw_inputs" in self.config:  # Of any size, so the limit would cut true values.
             return observations
-        standardised: Tensor = self.normaliser(observations)
-        return standardised.clamp(-INPUT_LIMIT, INPUT_LIMIT)
+        return self.normaliser.clipped(observations)
 
     def features(self, observations: Tensor, state: Tensor | None = None) -> Tensor:
         features: Tensor = self.trunk(self.inputs(observations), state)

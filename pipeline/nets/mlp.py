@@ -13,8 +13,13 @@ from torch.nn import functional
 from .precision import fastest_type
 from .taps import LayerUse, Tapped
 
-Activation = Literal["tanh", "relu", "silu"]
-_ACTIVATIONS = {"tanh": torch.tanh_, "relu": torch.relu_, "silu": functional.silu}
+Activation = Literal["tanh", "relu", "leaky_relu", "silu"]
+_ACTIVATIONS = {
+    "tanh": torch.tanh_,
+    "relu": torch.relu_,
+    "leaky_relu": functional.leaky_relu_,
+    "silu": functional.silu,
+}
 
 
 class MLP(Tapped):

@@ -7,6 +7,9 @@ from torch import Tensor, nn
 
 from ..core.statistics import CONSTANT_BELOW, Moments, Spread
 
+# A net's standardised inputs are clipped here, so that one wild column cannot swamp the rest.
+INPUT_LIMIT = 10.0
+
 
 class Normaliser(nn.Module):
     """A column that was constant in the data has scale 0 and always normalises to 0."""
@@ -41,6 +44,9 @@ class Normaliser(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.rescale(rows - self.centre)
+
+    def clipped(self, rows: Tensor) -> Tensor:
+        return self.forward(rows).clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
     def invert(self, normalised: Tensor) -> Tensor:
         return torch.addcmul(self.centre, normalised, self.scale)

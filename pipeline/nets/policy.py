@@ -13,11 +13,17 @@ from torch.nn import functional
 from ..core.task import Task
 from .actor import Actor, BoundedActor
 from .distributions import Categorical, Distribution, Gaussian, Geometry
+from .normaliser import INPUT_LIMIT
 from .weights import stored_kind
 
 __all__ = [
-    *("INPUT_LIMIT", "CategoricalPolicy", "GaussianPolicy", "Geometry", "NetPolicy"),
-    *("policy_for", "read_policy"),
+    "INPUT_LIMIT",
+    "CategoricalPolicy",
+    "GaussianPolicy",
+    "Geometry",
+    "NetPolicy",
+    "policy_for",
+    "read_policy",
 ]
 _MIN_STD = 0.01
 
@@ -35,6 +41,10 @@ class NetPolicy(Actor, ABC):
 
     @abstractmethod
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor: ...
+
+    def robust_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        """`cloning_loss` for actions of which some may be far off."""
+        return self.cloning_loss(outputs, actions)
 
     @abstractmethod
     def reset_log_std(self, value: float) -> None:
@@ -87,6 +97,9 @@ class GaussianPolicy(BoundedActor, NetPolicy):
 
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
         return functional.mse_loss(outputs, self.to_units(actions))
+
+    def robust_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        return functional.l1_loss(outputs, self.to_units(actions))
 
     @torch.no_grad()
     def match_spread(self, outputs: Tensor, actions: Tensor) -> None:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .attention import AttentiveEncoder, SelfAttention
+from .backbone import Backbone
 from .mlp import MLP
 from .taps import LayerUse, Tapped
 
@@ -58,20 +60,28 @@ class ImageEncoder(nn.Module):
         features: int,
         is_residual: bool,
         generator: torch.Generator,
+        attention: bool = False,
+        backbone: str | None = None,  # instead of the stages that `channels` would make
     ):
         super().__init__()
         self._shape, self.stages = tuple(shape), nn.Sequential()
-        for inputs, outputs in pairwise([shape[2], *channels]):
-            self.stages.append(Convolution(inputs, outputs, 2, generator))
-            if is_residual:
-                self.stages.append(ResidualBlock(outputs, generator))
-            self.stages.append(nn.ReLU())
-        cells = math.prod(math.ceil(side / 2 ** len(channels)) for side in shape[:2])
-        self.dense = MLP([cells * channels[-1], features], "relu", generator)
+        if backbone:
+            self.stages.append(net := Backbone(backbone, shape, generator))
+            depth, *sides = net.map_shape
+        else:
+            for inputs, outputs in pairwise([shape[2], *channels]):
+                self.stages.append(Convolution(inputs, outputs, 2, generator))
+                if is_residual:
+                    self.stages.append(ResidualBlock(outputs, generator))
+                self.stages.append(nn.ReLU())
+            depth, sides = channels[-1], [math.ceil(x / 2 ** len(channels)) for x in shape[:2]]
+        self.attention = SelfAttention(depth, generator) if attention else nn.Identity()
+        self.dense = MLP([math.prod(sides) * depth, features], "relu", generator)
 
     def forward(self, rows: Tensor) -> Tensor:
         maps = self.stages(rows.reshape(-1, *self._shape).permute(0, 3, 1, 2))
-        features: Tensor = self.dense(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+        places = self.attention(maps.permute(0, 2, 3, 1).flatten(1, 2))
+        features: Tensor = self.dense(places.flatten(1)).relu()
         return features.view(*rows.shape[:-1], features.shape[-1])
 
 
@@ -103,19 +113,32 @@ class Trunk(nn.Module):
         memory: int = 0,
         image_shape: Sequence[int] = (),
         channels: Sequence[int] = (),
+        attention: bool = False,
+        backbone: str | None = None,
+        frames: int = 1,  # observations side by side in a row, which share the encoder
     ):
         super().__init__()
-        self.memory, self.width = memory, memory or features or inputs
+        encoded, self._frames = frames * features or inputs, frames
+        self.memory, self.width = memory, memory or encoded
         self.encoder: nn.Module | None = None
         if encoder != "mlp":
-            is_residual = encoder == "residual"
-            self.encoder = ImageEncoder(image_shape, channels, features, is_residual, generator)
+            shape = image_shape, channels, features, encoder == "residual"
+            self.encoder = ImageEncoder(*shape, generator, attention, backbone)
+        elif attention:
+            self.encoder = AttentiveEncoder(inputs // frames, features, generator)
         elif features:
-            self.encoder = nn.Sequential(MLP([inputs, features], "tanh", generator), nn.Tanh())
-        self.gru = GRU(features or inputs, memory, generator) if memory else None
+            layer = MLP([inputs // frames, features], "tanh", generator)
+            self.encoder = nn.Sequential(layer, nn.Tanh())
+        self.gru = GRU(encoded, memory, generator) if memory else None
 
     def _encode(self, inputs: Tensor) -> Tensor:
-        return inputs if self.encoder is None else self.encoder(inputs)
+        if self.encoder is None:
+            return inputs
+        is_one = self._frames == 1
+        encoded: Tensor = self.encoder(
+            inputs if is_one else inputs.unflatten(-1, (self._frames, -1))
+        )
+        return encoded if is_one else encoded.flatten(-2)
 
     def forward(self, inputs: Tensor, state: Tensor | None = None) -> Tensor:
         """One step of (..., in), from (..., memory) or else from an episode's start."""

@@ -9,7 +9,6 @@ from torch.nn.functional import softplus
 from ..core.seeds import random_rows, weights_generator
 from ..core.state import Stateful
 from ..core.types import Demonstrations, Metrics, Rollout, Transitions
-from ..nets.actor import INPUT_LIMIT
 from ..nets.descent import Descent
 from ..nets.mlp import MLP
 from ..nets.normaliser import Normaliser
@@ -43,17 +42,13 @@ class AdversarialReward(Stateful):
         self._normaliser, self._updates = Normaliser(size).to(device), 0
         self._descent = Descent(self._net.parameters(), config.learning_rate)
 
-    def _inputs(self, pairs: Tensor) -> Tensor:
-        standardised: Tensor = self._normaliser(pairs)
-        return standardised.clamp(-INPUT_LIMIT, INPUT_LIMIT)
-
     def _fit(self, ours: Tensor) -> Metrics:
         config, generator = self._config, self._generator
         epochs = config.warmup_epochs if self._updates < config.warmup_updates else config.epochs
         shape = math.ceil(epochs * len(ours) / config.batch_size), config.batch_size
         draws = (random_rows(len(x), shape, generator) for x in (self._expert, ours))
         for expert_rows, our_rows in zip(*draws, strict=True):
-            shown, own = self._inputs(self._expert[expert_rows]), ours[our_rows]
+            shown, own = self._normaliser.clipped(self._expert[expert_rows]), ours[our_rows]
             for_shown, for_own = self._net(torch.stack([shown, own]))
             total = loss = softplus(-for_shown).mean() + softplus(for_own).mean()
             if weight := config.gradient_penalty:
@@ -70,11 +65,9 @@ class AdversarialReward(Stateful):
         if not self._updates:
             self._normaliser.blend(self._expert, weight=1)
             self._normaliser.blend(pairs, weight=0.5)
-        metrics = self._fit(ours := self._inputs(pairs))
+        metrics = self._fit(ours := self._normaliser.clipped(pairs))
         with torch.no_grad():
             logits = self._net(ours).view_as(rollout.rewards)
-        if self._config.reward == "logit":
-            return logits, metrics
-        return softplus(logits) if self._config.reward == "positive" else -softplus(
-            -logits
-        ), metrics
+        if self._config.reward == "positive":
+            return softplus(logits), metrics
+        return logits if self._config.reward == "logit" else -softplus(-logits), metrics

@@ -1,4 +1,4 @@
-"""Settings of the imitation rewards."""
+"""Settings of the learned rewards."""
 
 from typing import Annotated, Literal
 
@@ -17,6 +17,10 @@ from ..core.config import (
 )
 
 RewardInput = Literal["s", "sa", "ss", "sas"]
+Scheme = Literal[
+    "uniform", "disagreement", "entropy", "coverage", "disagreement_coverage", "entropy_coverage"
+]
+ScriptedName = Literal["oracle", "noisy", "mistake", "skip", "equal", "myopic"]
 
 
 class RewardConfig(Config):
@@ -44,3 +48,28 @@ class DiscriminatorConfig(Config):
     epochs: Annotated[Positive, Field(le=1000)] = 1.0  # passes over each rollout
     warmup_updates: Whole = 10  # the first rollouts...
     warmup_epochs: Annotated[Positive, Field(le=1000)] = 10.0  # ...get this many
+
+
+class RewardModelConfig(Config):
+    members: Annotated[Count, Field(le=64)] = 3
+    hidden: Widths = [64, 64]
+    output: Literal["tanh", "sigmoid", "relu"] = "tanh"
+    learning_rate: Positive = 1e-3
+    batch_size: BatchSize = 32  # pairs
+    mixed_precision: bool = True  # in fitting, as the ensemble's
+    # A round makes whole passes over all labels, until it has reached any one of these:
+    epochs: Count = 100
+    steps: Count = 200  # minibatches
+    enough_accuracy: Fraction = 0.97  # on the labels that prefer one side
+    label_smoothing: Fraction = 0.0
+
+
+class ScriptedConfig(Config):
+    """The oracle. runtime/online_presets.yaml says how each other teacher differs."""
+
+    rationality: Positive | None = None  # times its lead, the log-odds of a choice; null is sure
+    memory: Fraction = 1.0  # each step counts this much of the next
+    mistakes: Fraction = 0.0  # the share of choices that are flipped
+    # In units of a recent segment's mean return:
+    skip: NonNegative = 0.0  # no answer unless one of the two returns more than this
+    equal: NonNegative = 0.0  # they are equal if they differ by less

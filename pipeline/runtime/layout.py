@@ -18,6 +18,7 @@ STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
 TASK = Path("data/prepared/task.json")
 END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
+INVERSE = Path("data/prepared/inverse.safetensors")
 ENSEMBLE = Path("data/models/ensemble.safetensors")
 THRESHOLD = Path("data/models/threshold.json")
 WARMSTART = Path("data/models/warmstart.safetensors")
@@ -30,6 +31,8 @@ CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
 ONLINE_PARAMS = Path("stages/online/params.yaml")
+PREFERENCES_PARAMS = Path("stages/preferences/params.yaml")
+ANSWERS = Path("data/preferences/answers")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,15 @@ class Outputs:
     @property
     def data_sets(self) -> Path:
         return self.policy.with_name("sets")
+
+    @property
+    def expert(self) -> Path:
+        """Of a pipeline that imitates on the simulator."""
+        return self.policy.with_name("expert.h5")
+
+    @property
+    def expert_summary(self) -> Path:
+        return self.expert.with_suffix(".json")
 
     @property
     def metrics(self) -> Path:

@@ -1,6 +1,6 @@
 # Values for the keys that stages/online/params.yaml leaves at `auto` or leaves out.
-# In order, with the later winning: the learner's, the task's, the task's for that learner, then
-# for that pipeline, and the traits.
+# In order, with the later winning: the learner's, the pipeline's, the task's, the task's for that
+# learner, then for that pipeline, and the traits.
 
 learners:
   vpg: {}
@@ -15,6 +15,34 @@ learners:
     normalise_observations: false
     normalise_rewards: false
     policy: {hidden: [256, 256]}
+  bco: {}
+  abco: &abco {resample: true, inverse: {attention: true}, policy: {attention: true}}
+  iupe: {<<: *abco, sample: true}
+
+pipelines:
+  observation:
+    continuous:
+      random_episodes: 50
+      episodes: 10
+      success: {trial_episodes: 4}
+      inverse: {features: 128, hidden: [128], steps: 600}
+      policy: {features: 128, hidden: [128], steps: 600}
+    pictures:
+      iterations: 6
+      random_episodes: 40
+      inverse: &pictures {encoder: conv, features: 128, hidden: [128], batch_size: 64, steps: 200}
+      policy: {<<: *pictures, learning_rate: 1e-3, first_steps: 400}
+  preferences:
+    all: {ppo: {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
+    continuous: {policy: {gsde_steps: 4}}
+
+# How each scripted teacher of preferences differs from the oracle.
+teachers:
+  noisy: {rationality: 1.0}
+  mistake: {mistakes: 0.1}
+  skip: {skip: 0.1}
+  equal: {equal: 0.1}
+  myopic: {memory: 0.9}
 
 # By the start of the task's Gymnasium id.
 tasks:

@@ -29,6 +29,7 @@ stages:
       - pipeline/methods/milo_config.py
       - pipeline/methods/online_checks.py
       - pipeline/methods/online_config.py
+      - pipeline/methods/preferences_config.py
       - pipeline/rewards/config.py
       - pipeline/runtime/console.py
       - pipeline/runtime/digests.py
@@ -104,6 +105,8 @@ stages:
         - pipeline/methods/gail_config.py
         - pipeline/methods/online_config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
@@ -128,6 +131,7 @@ stages:
         - pipeline/runtime/tracking.py
         - pipeline/runtime/validation.py
         - stages/gail/settings.py
+        - stages/online/demonstrations.py
         - stages/online/settings.py
         - pipeline/runtime/__init__.py
         - stages/__init__.py
@@ -165,6 +169,8 @@ stages:
         - pipeline/learners/cloning.py
         - pipeline/learners/config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/fit.py
         - pipeline/nets/mlp.py
@@ -251,6 +257,8 @@ stages:
         - pipeline/methods/online_config.py
         - pipeline/methods/replay.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/descent.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
@@ -328,6 +336,8 @@ stages:
         - pipeline/learners/config.py
         - pipeline/methods/online_config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
@@ -420,6 +430,8 @@ stages:
         - pipeline/evaluation/labels.py
         - pipeline/evaluation/table.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py

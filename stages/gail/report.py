@@ -2,21 +2,13 @@
 
 import sys
 
-from pipeline.core.files import read_record
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command, warn
-from stages.gail.settings import FAMILY, summary_path
-from stages.online.report import report
+from pipeline.runtime.console import run_command
+from stages.gail.settings import FAMILY
+from stages.online.report import report_imitation
 
 
 def main(learner: str) -> None:
-    outputs = layout.online(learner, FAMILY)
-    summary = read_record(summary_path(outputs))
-    digest = read_record(outputs.settings / "prepare.json")["sha256"]
-    tags = {"data.expert.sha256": digest}
-    report(FAMILY, outputs, {"expert_pairs": summary["pairs"]}, tags)
-    for warning in summary["warnings"]:
-        warn(f"expert data: {warning}")
+    report_imitation(FAMILY, learner)
 
 
 if __name__ == "__main__":

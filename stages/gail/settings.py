@@ -13,11 +13,11 @@ FAMILY = "gail"
 
 
 def expert_path(outputs: Outputs) -> Path:
-    return outputs.policy.with_name("expert.h5")
+    return outputs.expert
 
 
 def summary_path(outputs: Outputs) -> Path:
-    return outputs.policy.with_name("expert.json")
+    return outputs.expert_summary
 
 
 def baseline_path(outputs: Outputs) -> Path:

@@ -30,6 +30,7 @@ stages:
       - pipeline/methods/milo_config.py
       - pipeline/methods/online_checks.py
       - pipeline/methods/online_config.py
+      - pipeline/methods/preferences_config.py
       - pipeline/rewards/config.py
       - pipeline/runtime/console.py
       - pipeline/runtime/digests.py
@@ -99,6 +100,8 @@ stages:
         - pipeline/methods/online_config.py
         - pipeline/methods/replay.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/descent.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
@@ -167,6 +170,8 @@ stages:
         - pipeline/learners/config.py
         - pipeline/methods/online_config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
@@ -236,6 +241,8 @@ stages:
         - pipeline/methods/grades.py
         - pipeline/methods/online_config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py
@@ -305,6 +312,7 @@ stages:
         - pipeline/core/config.py
         - pipeline/core/errors.py
         - pipeline/core/files.py
+        - pipeline/core/seeds.py
         - pipeline/core/statistics.py
         - pipeline/core/task.py
         - pipeline/core/types.py
@@ -312,6 +320,8 @@ stages:
         - pipeline/evaluation/labels.py
         - pipeline/evaluation/table.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py

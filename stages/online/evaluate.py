@@ -3,9 +3,10 @@
 import sys
 from typing import Any
 
+from pipeline.core.files import read_record
 from pipeline.core.protocols import Policy
 from pipeline.envs.play import RandomPolicy, play_in_batches
-from pipeline.evaluation.returns import Returns
+from pipeline.evaluation.returns import Returns, score
 from pipeline.methods.online_config import EvaluationConfig
 from pipeline.nets.stored_actors import read_actor
 from pipeline.runtime.console import with_progress
@@ -28,11 +29,22 @@ def measure(stage: Stage, **baselines: Policy) -> dict[str, Any]:
         "return": {name: x.mean for name, x in results.items()},
         "standard_error": {name: x.standard_error for name, x in results.items()},
         "length": {name: x.length for name, x in results.items()},
-        "env_steps": stage.settings["env_steps"],
+        "env_steps": stage.settings.get("env_steps"),
     }
     if (bar := config.solved_above) is not None:
         metrics["solved"] = {name: x.share_above(bar) for name, x in results.items()}
+    if any(x.success_rate is not None for x in results.values()):
+        metrics["success_rate"] = {name: x.success_rate or 0.0 for name, x in results.items()}
     return metrics
+
+
+def with_scores(stage: Stage, metrics: dict[str, Any]) -> dict[str, Any]:
+    """On the scale from random actions to the demonstrations."""
+    given = stage.settings["expert_return"]
+    expert = read_record(stage.outputs.expert_summary)["mean_return"] if given is None else given
+    returns = metrics["return"] | {"expert": expert}
+    scores = {name: score(x, returns["random"], expert) for name, x in returns.items()}
+    return {"score": scores, **metrics, "return": returns}
 
 
 def main(stage: Stage) -> None:

@@ -40,6 +40,8 @@ stages:
         - pipeline/methods/teacher.py
         - pipeline/methods/teacher_config.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/descent.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
@@ -105,6 +107,8 @@ stages:
         - pipeline/methods/teacher_config.py
         - pipeline/methods/teacher_selection.py
         - pipeline/nets/actor.py
+        - pipeline/nets/attention.py
+        - pipeline/nets/backbone.py
         - pipeline/nets/distributions.py
         - pipeline/nets/mlp.py
         - pipeline/nets/normaliser.py

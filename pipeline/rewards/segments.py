@@ -1,0 +1,50 @@
+"""Where queries come from: the latest steps of training, cut into segments."""
+
+import torch
+from torch import Tensor
+
+from ..core.preferences import Queries
+from ..core.seeds import random_rows
+from ..core.state import Stateful
+from ..core.tape import Tape
+from ..core.types import Step
+
+
+class Segments(Stateful):
+    """A segment stays within one episode.
+
+    It is short only if the task ended it, so that ending counts, or if it is the whole episode.
+    """
+
+    changing = ("_tape",)
+
+    def __init__(self, length: int, kept_steps: int):
+        self._length, self._tape = length, Tape(kept_steps)
+
+    def watch(self, step: Step) -> None:
+        kept = ("observations", "actions", "terminated", "ended", "episode_steps")
+        self._tape.append(**{name: getattr(step, name) for name in kept})
+
+    def _sizes(self) -> Tensor:
+        """(T, B): of the segment that starts at each held step, or 0 if none does."""
+        tape, times = self._tape, self._tape.times
+        ended, rows = tape.read("ended", times), torch.arange(len(times))[:, None]
+        last = torch.where(ended, rows, len(times) - 1).flip(0).cummin(0).values.flip(0)
+        sizes = (last - rows + 1).clamp(max=self._length)
+        is_whole = ended.gather(0, last) & (tape.read("episode_steps", times) == 1)
+        falls = tape.read("terminated", times).gather(0, last)
+        return sizes * ((sizes == self._length) | falls | is_whole)
+
+    def draw(self, count: int, generator: torch.Generator) -> Queries | None:
+        """Independent, uniform draws. None until there is a segment."""
+        tape, sizes = self._tape, self._sizes()
+        if not len(places := sizes.nonzero()):
+            return None
+        rows, envs = places[random_rows(len(places), (count, 2), generator).cpu()].unbind(-1)
+        starts, offsets = tape.times[rows], torch.arange(self._length)
+        present = offsets < sizes[rows, envs, None]
+        observations, actions = (
+            tape.read(name, starts[..., None] + offsets, envs[..., None]) * present[..., None]
+            for name in ("observations", "actions")
+        )
+        return Queries(observations, actions, present, starts, envs)

@@ -1,0 +1,18 @@
+"""Check both params files before anything trains, and give each stage its effective settings."""
+
+from pipeline.runtime import layout
+from pipeline.runtime.console import run_command
+from pipeline.runtime.observation_params import OBSERVATION_PARAMS, observation_settings
+from pipeline.runtime.online_params import write_shares
+from pipeline.runtime.params import load_params
+from pipeline.runtime.validation import read_yaml
+from stages.observation.settings import FAMILY
+
+
+def main() -> None:
+    given = read_yaml(OBSERVATION_PARAMS)
+    write_shares(observation_settings(load_params(layout.PARAMS), given), FAMILY)
+
+
+if __name__ == "__main__":
+    run_command(main)
