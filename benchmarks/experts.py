@@ -15,17 +15,11 @@ _FOLDER = Path("data/benchmarks/demonstrations")
 
 
 def _mountain_car(env: Env, observation: Any) -> int:
-    """Push along the motion. From a start to the left of the valley's floor, begin rightwards."""
+    """Push along the motion. At rest, head for the far side of the valley."""
     place, speed = observation
     if abs(speed) < 1e-9:
         return 2 if place < -0.48 else 0
     return 2 if speed > 0 or place < -0.95 else 0
-
-
-def _acrobot(env: Env, observation: Any) -> int:
-    """Pump energy in, against the upper link's swing and along the lower one's."""
-    *_, upper_speed, lower_speed = observation
-    return 2 if 0.3 * lower_speed - upper_speed > 0 else 0
 
 
 def _shortest_path(env: Env, observation: Any) -> int:
@@ -46,7 +40,6 @@ def _shortest_path(env: Env, observation: Any) -> int:
 
 _EXPERTS: dict[str, Callable[[Env, Any], int]] = {
     "MountainCar-v0": _mountain_car,
-    "Acrobot-v1": _acrobot,
     "MiniGrid-DoorKey-5x5-v0": _shortest_path,
 }
 

@@ -27,7 +27,7 @@ from pipeline.runtime.validation import read_yaml
 from stages.online.settings import run_online_stage
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
-_WINDOW = 10
+_WINDOW, _EXPERT_SEED = 10, 100
 _FAMILIES = {
     "online": (online_settings, ("train", "evaluate")),
     "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
@@ -49,13 +49,13 @@ def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
     return None
 
 
-def measure(problem: dict[str, Any]) -> dict[str, Any]:
+def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     """In a project's root."""
     learner, family = problem["learner"], next(x for x in _FAMILIES if x in problem)
     outputs, given = layout.online(learner, family), problem[family] | {"learners": [learner]}
     settings, stages = _FAMILIES[family]
     write_shares(settings(load_params(layout.PARAMS), given), family)
-    for name in (*stages, *(["collect"] if problem.get("then_milo") else [])):
+    for name in (*stages, *(["collect"] if collects or problem.get("then_milo") else [])):
         main = importlib.import_module(f"stages.{family}.{name}").main
         run_online_stage(name, main, learner, family)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
@@ -72,27 +72,38 @@ def measure(problem: dict[str, Any]) -> dict[str, Any]:
     return dict(record)
 
 
+def expert_file(task: str, expert: str | dict[str, Any]) -> Path:
+    """A path, `scripted`, or the online problem whose best policy demonstrates."""
+    if isinstance(expert, str):
+        return (demonstrations(task) if expert == "scripted" else Path(expert)).resolve()
+    run = Run(f"experts/{task}", BASE, _EXPERT_SEED, {"task": task, "seed": _EXPERT_SEED})
+    with chdir(lay_out(run, "cpu")):
+        if not (path := layout.online(expert["learner"]).data_sets / "expert.h5").exists():
+            measure(expert, collects=True)
+        return path.resolve()
+
+
 def main() -> None:
     plan = read_yaml(ONLINE_PLAN)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("problems", nargs="*", help=f"[default: {' '.join(plan['problems'])}]")
-    parser.add_argument("--seeds", type=int, nargs="+", default=plan["seeds"])
+    usual = [name for name, x in plan["problems"].items() if not x.get("only_by_name")]
+    parser.add_argument("problems", nargs="*", help=f"[default: {' '.join(usual)}]")
+    parser.add_argument("--seeds", type=int, nargs="+", help="[default: the plan's]")
     args = parser.parse_args()
     if unknown := set(args.problems) - set(plan["problems"]):
         parser.error(f"{ONLINE_PLAN} has no problem {min(unknown)}")
     for variable in ("DVC_ROOT", "MLFLOW_TRACKING_URI"):  # Each run has a store of its own.
         os.environ.pop(variable, None)
-    for name in args.problems or plan["problems"]:
+    for name in args.problems or usual:
         problem = plan["problems"][name]
         sets = layout.online(problem["learner"]).data_sets
         data = {"offline": str(sets / "medium-replay.h5"), "expert": str(sets / "expert.h5")}
-        if (expert := problem.get("expert")) == "scripted":
-            expert = demonstrations(problem["task"])
         if not problem.get("then_milo"):
-            data = {"expert": str(Path(expert).resolve())} if expert else {}
-        for seed in args.seeds:
+            expert = problem.get("expert")
+            data = {"expert": str(expert_file(problem["task"], expert))} if expert else {}
+        for seed in args.seeds or problem.get("seeds", plan["seeds"]):
             params = {"task": problem["task"], "seed": seed, "data": data}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):
                 record = measure(problem)

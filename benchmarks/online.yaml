@@ -1,4 +1,5 @@
-# What docs/online-benchmarks.md reports. `online` or `gail` changes that pipeline's params.yaml.
+# What docs/online-benchmarks.md and docs/signal-benchmarks.md report. `online`, `gail`, `observation`
+# or `preferences` changes that pipeline's params.yaml.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 
 problems:
@@ -52,3 +53,93 @@ problems:
     learner: npg
     expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
   gail_halfcheetah_constant: {<<: *cheetah, gail: *constant}
+  iupe_cartpole: &states
+    title: CartPole
+    task: CartPole-v1
+    learner: iupe
+    expert: {learner: ppo, online: {}}
+    observation: {}
+  abco_cartpole: {<<: *states, learner: abco}
+  bco_cartpole: {<<: *states, learner: bco}
+  iupe_cartpole_outside:
+    <<: *states
+    title: CartPole, outside expert
+    expert: ../shared/data/imitation/cartpole_final.npz
+  iupe_acrobot: &acrobot
+    <<: *states
+    title: Acrobot
+    task: Acrobot-v1
+    expert:
+      learner: ppo
+      online: {steps: 400000, envs: 16, grades: {steps: 20000}, ppo: {batch_size: 256, learning_rate: 1e-3}}
+  abco_acrobot: {<<: *acrobot, learner: abco}
+  bco_acrobot: {<<: *acrobot, learner: bco}
+  iupe_mountaincar: &car {<<: *states, title: MountainCar, task: MountainCar-v0, expert: scripted}
+  abco_mountaincar: {<<: *car, learner: abco}
+  bco_mountaincar: {<<: *car, learner: bco}
+  iupe_halfcheetah: &gait
+    <<: *states
+    title: HalfCheetah
+    task: halfcheetah
+    expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
+  abco_halfcheetah: {<<: *gait, learner: abco}
+  bco_halfcheetah: {<<: *gait, learner: bco}
+  iupe_minigrid: &doorkey {<<: *car, title: MiniGrid DoorKey from pixels, task: MiniGrid-DoorKey-5x5-v0}
+  bco_minigrid: {<<: *doorkey, learner: bco}
+  # `rivals` are PPO on the true reward, for as many steps. The first has the same settings.
+  preferences_pendulum:
+    title: Pendulum
+    task: Pendulum-v1
+    learner: ppo
+    rivals: [pendulum_ppo_gsde, pendulum_ppo]
+    preferences: {}
+  pendulum_ppo_gsde:
+    task: Pendulum-v1
+    learner: ppo
+    online: {policy: {gsde_steps: 4}, ppo: &falling {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
+  preferences_walker:
+    title: dm_control walker-walk
+    task: dm_control/walker-walk-v0
+    learner: ppo
+    seeds: [0]
+    rivals: [walker_ppo_gsde]
+    preferences: {evaluation: &few {episodes: 20, snapshots: 10, snapshot_episodes: 2}}
+  walker_ppo_gsde:
+    task: dm_control/walker-walk-v0
+    learner: ppo
+    seeds: [0]
+    online:
+      steps: 600000
+      envs: 16
+      policy: {gsde_steps: 4, hidden: [128, 128]}
+      ppo: {<<: *falling, batch_size: 256, critic: {hidden: [128, 128]}}
+      evaluation: *few
+  # Needs UNDERSTUDY_LOCK=metaworld.
+  preferences_metaworld:
+    title: Meta-World drawer-close
+    task: Meta-World/drawer-close-v3
+    learner: ppo
+    seeds: [0]
+    only_by_name: true
+    rivals: []
+    preferences: {steps: 80000, queries: {budget: 400}, evaluation: *few}
+  # With a small budget, so that teachers and schemes can differ.
+  teacher_oracle: &short
+    task: Pendulum-v1
+    learner: ppo
+    preferences: &brief
+      steps: 80000
+      pretraining: {steps: 8000}
+      queries: &scarce {budget: 100, per_round: 20}
+      evaluation: {snapshots: 1}
+  teacher_noisy: {<<: *short, preferences: {<<: *brief, teacher: noisy}}
+  teacher_mistake: {<<: *short, preferences: {<<: *brief, teacher: mistake}}
+  teacher_skip: {<<: *short, preferences: {<<: *brief, teacher: skip}}
+  teacher_equal: {<<: *short, preferences: {<<: *brief, teacher: equal}}
+  teacher_myopic: {<<: *short, preferences: {<<: *brief, teacher: myopic}}
+  scheme_uniform: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: uniform}}}
+  scheme_entropy: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: entropy}}}
+  scheme_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: coverage}}}
+  scheme_disagreement_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: disagreement_coverage}}}
+  scheme_entropy_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: entropy_coverage}}}
+  teacher_true_reward: {task: Pendulum-v1, learner: ppo, online: {steps: 80000, policy: {gsde_steps: 4}, ppo: *falling}}

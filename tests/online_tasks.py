@@ -1,4 +1,4 @@
-"""Small simulators, each of which needs one ability. Every best return is 1."""
+"""Small simulators, each of which needs one ability. Unless said, every best return is 1."""
 
 import gymnasium
 import numpy as np
@@ -60,3 +60,39 @@ class Spot(gymnasium.Env):
 
     def step(self, action):
         return self.picture, float(action == self.column // 4), True, False, {}
+
+
+class Corridor(gymnasium.Env):
+    """Walk to the right end, which ends the episode. Each step costs, so the best mean is -5.5."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+    action_space = spaces.Discrete(3, start=-1)
+
+    def __init__(self, paid=1.0, pictures=False, judges=False, render_mode=None):
+        self.paid, self.pictures, self.judges, self.render_mode = (
+            paid,
+            pictures,
+            judges,
+            render_mode,
+        )
+        self.observation_space = (
+            spaces.Box(0, 255, (4, 8, 3), np.uint8) if pictures else spaces.Box(0, 7, (1,))
+        )
+
+    def render(self):
+        picture = np.zeros((4, 8, 3), np.uint8)
+        picture[:, self.place] = 255
+        return picture
+
+    def observe(self):
+        return self.render() if self.pictures else np.float32([self.place])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.steps = int(self.np_random.integers(4)), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.place, self.steps = max(0, self.place + action), self.steps + 1
+        info = {"success": float(self.place == 7)} if self.judges else {}
+        return self.observe(), -self.paid, self.place == 7, self.steps == 20, info

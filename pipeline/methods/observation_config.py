@@ -52,7 +52,7 @@ class FinalEvaluationConfig(Config):
 
 class ObservationConfig(Config):
     learners: list[Literal["bco", "abco", "iupe"]] = []
-    iterations: Annotated[Count, Field(le=10_000)] = 15  # the first has random actions alone
+    iterations: Annotated[Count, Field(le=10_000)] = 8  # the first has random actions alone
     random_episodes: Episodes = 100
     episodes: Episodes = 20  # of the policy, in each later iteration
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.1

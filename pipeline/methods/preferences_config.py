@@ -15,7 +15,7 @@ _ASKING_SHARE = 0.7
 
 class PretrainingConfig(Config):
     steps: Whole = 32_000  # of `steps`; rounded up to whole rollouts, and at least one
-    epochs: Count | None = 50  # instead of ppo.epochs
+    epochs: Count | None = 20  # instead of ppo.epochs
     neighbour: Count = 5  # a state's novelty is the distance to this one
 
 

@@ -56,7 +56,6 @@ class RewardModelConfig(Config):
     output: Literal["tanh", "sigmoid", "relu"] = "tanh"
     learning_rate: Positive = 1e-3
     batch_size: BatchSize = 32  # pairs
-    mixed_precision: bool = True  # in fitting, as the ensemble's
     # A round makes whole passes over all labels, until it has reached any one of these:
     epochs: Count = 100
     steps: Count = 200  # minibatches

@@ -40,18 +40,18 @@ class RewardModel(StoredModule):
         self.normaliser = Normaliser(inputs)
         self.net = MLP([inputs, *hidden, 1], "leaky_relu", generator, members, output_gain=0.1)
 
-    def _rewards(self, rows: Tensor, mixed_precision: bool = False) -> Tensor:
+    def _rewards(self, rows: Tensor) -> Tensor:
         """(M or 1, ..., O + A) -> (M, ...)."""
         inputs = self.normaliser.clipped(rows).flatten(1, -2).expand(self.members, -1, -1)
-        return self._output(self.net(inputs, mixed_precision)).view(self.members, *rows.shape[1:-1])
+        return self._output(self.net(inputs)).view(self.members, *rows.shape[1:-1])
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
         """The members' mean for (N, O) and (N, A). Discrete actions are one-hot."""
         return self._rewards(torch.cat([observations, actions], -1)[None]).mean(0)
 
-    def logits(self, queries: Queries, mixed_precision: bool = False) -> Tensor:
+    def logits(self, queries: Queries) -> Tensor:
         """(M or 1, N) pairs -> (M, N): each member's log-odds that the second is better."""
-        rewards = self._rewards(_rows(queries), mixed_precision)
+        rewards = self._rewards(_rows(queries))
         return (rewards * queries.present).sum(-1).diff()[..., 0]
 
     @torch.no_grad()
@@ -70,7 +70,7 @@ class PreferenceReward(Stateful):
 
     def _step(self, batch: Preferences) -> Tensor:
         """The loss's sum, and how many strict labels were predicted."""
-        logits = self.model.logits(batch, self._config.mixed_precision)
+        logits = self.model.logits(batch)
         targets = batch.labels + self._config.label_smoothing * (0.5 - batch.labels)
         losses = binary_cross_entropy_with_logits(logits, targets, reduction="none")
         self._descent.step(losses.mean(1).sum())

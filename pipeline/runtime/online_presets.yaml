@@ -62,6 +62,12 @@ tasks:
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
   HalfCheetah:
     gail: {steps: 400000, envs: 16}
+  dm_control/walker:
+    preferences:
+      steps: 600000
+      envs: 16
+      policy: {hidden: [128, 128]}
+      ppo: {batch_size: 256, critic: {hidden: [128, 128]}}
   MiniGrid:
     all: {steps: 80000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}

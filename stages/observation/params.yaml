@@ -3,7 +3,7 @@
 # in brackets. pipeline/methods/observation_config.py has more keys.
 
 learners: []                # a list: any of bco, abco and iupe
-iterations: auto            # the first learns from random actions alone [15]
+iterations: auto            # the first learns from random actions alone [8]
 random_episodes: auto       # [100]
 episodes: auto              # of the policy, in each later iteration [20]
 
