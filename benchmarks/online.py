@@ -40,6 +40,16 @@ def record_of(name: str, seed: int) -> Path:
     return RECORDS / "online" / f"{name}-{seed}.json"
 
 
+def measured_problems(plan: dict[str, Any]) -> dict[str, tuple[dict[str, Any], list[Any]]]:
+    """Those with records, and the records of their seeds."""
+    found = {}
+    for name, problem in plan["problems"].items():
+        paths = (record_of(name, seed) for seed in problem.get("seeds", plan["seeds"]))
+        if records := [read_record(path) for path in paths if path.exists()]:
+            found[name] = problem, records
+    return found
+
+
 def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
     """When training episodes, with their exploration, first averaged it over several reports."""
     reports = [row for row in curve if "return" in row]

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.online import ONLINE_PLAN, record_of
+from benchmarks.online import ONLINE_PLAN, measured_problems
 from benchmarks.plan import RECORDS
 from benchmarks.tables import Records, fill_in, spread, table
 from pipeline.core.files import read_record
@@ -88,24 +88,6 @@ def graded(measured: Measured) -> str:
     return table(["Data or policy", "Return", "Score"], rows)
 
 
-def gail(measured: Measured) -> str:
-    return table(
-        ["Task", "Reward", "Steps", "Return", "Score", "Cloning's score", "The expert's return"],
-        (
-            [
-                problem["title"],
-                "Constant" if problem["gail"] else "The discriminator's",
-                f"{records[0]['env_steps']:,}",
-                _of(records, "return", "policy"),
-                *(_of(records, "score", who, "z.2f") for who in ("policy", "bc_expert")),
-                f"{records[0]['return']['expert']:.0f}",
-            ]
-            for problem, records in measured
-            if "gail" in problem
-        ),
-    )
-
-
 def peers(seeds: list[int]) -> str:
     rows = []
     for name in ("ppo", "sac"):
@@ -125,12 +107,8 @@ def peers(seeds: list[int]) -> str:
 
 def main() -> None:
     plan = read_yaml(ONLINE_PLAN)
-    measured = [
-        (problem, records)
-        for name, problem in plan["problems"].items()
-        if (records := _existing(record_of(name, seed) for seed in plan["seeds"]))
-    ]
-    tables = {x.__name__: x(measured) for x in (returns, pixels, graded, gail)}
+    measured = list(measured_problems(plan).values())
+    tables = {x.__name__: x(measured) for x in (returns, pixels, graded)}
     fill_in(PAGE, tables | {"peers": peers(plan["seeds"])})
 
 

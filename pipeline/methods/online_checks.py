@@ -49,7 +49,7 @@ def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
     if task.image_shape and config.family != "online":
         yield f"{config.family} needs vector observations, and {task.name} shows pictures"
     if graded and task.image_shape:
-        yield "grades.steps: should be 0, since data sets hold no pictures"
+        yield "grades.steps: should be 0, since graded data sets hold no pictures"
 
     sizes = {"envs x rollout_steps": config.rollout_size, "grades.steps": graded}
     if graded:

@@ -1,0 +1,135 @@
+"""Rewrite the marked tables of docs/signal-benchmarks.md from benchmarks/records."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks.online import ONLINE_PLAN, measured_problems
+from benchmarks.tables import Records, fill_in, spread, table
+from pipeline.runtime.console import run_command
+from pipeline.runtime.validation import read_yaml
+
+PAGE = Path("docs/signal-benchmarks.md")
+Measured = dict[str, tuple[dict[str, Any], Records]]
+
+
+def _returns(records: Records, who: str = "policy") -> str:
+    returns = [record["return"][who] for record in records]
+    return spread(returns, "z.2f" if max(map(abs, returns)) < 10 else "z.1f")
+
+
+def _scores(records: Records, who: str) -> str:
+    return spread([record["score"][who] for record in records], "z.2f")
+
+
+def _mean(records: Records, key: str) -> str:
+    return f"{fmean(record[key] for record in records):,.0f}"
+
+
+def _against(records: Records, rivals: Records) -> str:
+    """Each seed's score, where the rival's mean is 1."""
+    random, best = (fmean(x["return"][who] for x in rivals) for who in ("random", "policy"))
+    return spread([(x["return"]["policy"] - random) / (best - random) for x in records], "z.2f")
+
+
+def gail(measured: Measured) -> str:
+    return table(
+        ["Task", "Reward", "Steps", "Return", "Score", "Cloning's score", "The expert's return"],
+        (
+            [
+                problem["title"],
+                "Constant" if problem["gail"] else "The discriminator's",
+                _mean(records, "env_steps"),
+                _returns(records),
+                *(_scores(records, who) for who in ("policy", "bc_expert")),
+                f"{records[0]['return']['expert']:.0f}",
+            ]
+            for problem, records in measured.values()
+            if "gail" in problem
+        ),
+    )
+
+
+def observation(measured: Measured) -> str:
+    header = ["Task", "Learner", "Steps", "Return", "Score", "First iteration's score"]
+    return table(
+        [*header, "The expert's return"],
+        (
+            [
+                problem["title"],
+                problem["learner"].upper(),
+                _mean(records, "env_steps"),
+                _returns(records),
+                *(_scores(records, who) for who in ("policy", "first")),
+                f"{records[0]['return']['expert']:.4g}",
+            ]
+            for problem, records in measured.values()
+            if "observation" in problem
+        ),
+    )
+
+
+def preferences(measured: Measured) -> str:
+    rows = []
+    for problem, records in measured.values():
+        for place, name in enumerate(x for x in problem.get("rivals", ()) if x in measured):
+            rivals = measured[name][1]
+            rows.append(
+                [
+                    problem["title"],
+                    *(_mean(records, key) for key in ("env_steps", "queries")),
+                    _returns(records),
+                    f"{_returns(rivals)}, {'its own defaults' if place else 'the same settings'}",
+                    f"{fmean(x['return']['random'] for x in rivals):.0f}",
+                    _against(records, rivals),
+                ]
+            )
+    header = ["Task", "Steps", "Queries", "Return", "PPO on the true reward", "Random actions"]
+    return table([*header, "Score"], rows)
+
+
+def teachers(measured: Measured) -> str:
+    if "teacher_true_reward" not in measured:
+        return ""
+    rivals = measured["teacher_true_reward"][1]
+    rows = [
+        [
+            f"`{given.get('teacher', 'oracle')}`",
+            f"`{given['queries'].get('scheme', 'disagreement')}`",
+            *(_mean(records, key) for key in ("labels", "equal_labels")),
+            _returns(records),
+            _against(records, rivals),
+        ]
+        for name, (problem, records) in measured.items()
+        if name.startswith(("teacher_", "scheme_")) and (given := problem.get("preferences"))
+    ]
+    rows.append(["The true reward", "-", "-", "-", _returns(rivals), _against(rivals, rivals)])
+    return table(["Teacher", "Scheme", "Labels", "Of them equal", "Return", "Score"], rows)
+
+
+def successes(measured: Measured) -> str:
+    return table(
+        ["Task", "Steps", "Queries", "Success rate", "That of random actions"],
+        (
+            [
+                problem["title"],
+                *(_mean(records, key) for key in ("env_steps", "queries")),
+                *(
+                    spread([x["success_rate"][who] for x in records], ".0%")
+                    for who in ("policy", "random")
+                ),
+            ]
+            for problem, records in measured.values()
+            if "success_rate" in records[0]
+        ),
+    )
+
+
+def main() -> None:
+    measured = measured_problems(read_yaml(ONLINE_PLAN))
+    makers = (gail, observation, preferences, teachers, successes)
+    fill_in(PAGE, {make.__name__: make(measured) for make in makers})
+
+
+if __name__ == "__main__":
+    run_command(main)
