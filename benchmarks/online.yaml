@@ -128,9 +128,9 @@ problems:
     task: Pendulum-v1
     learner: ppo
     preferences: &brief
-      steps: 80000
-      pretraining: {steps: 8000}
-      queries: &scarce {budget: 100, per_round: 20}
+      steps: 120000
+      reward_model: {steps: 100}
+      queries: &scarce {budget: 400, per_round: 50}
       evaluation: {snapshots: 1}
   teacher_noisy: {<<: *short, preferences: {<<: *brief, teacher: noisy}}
   teacher_mistake: {<<: *short, preferences: {<<: *brief, teacher: mistake}}
@@ -142,4 +142,4 @@ problems:
   scheme_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: coverage}}}
   scheme_disagreement_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: disagreement_coverage}}}
   scheme_entropy_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: entropy_coverage}}}
-  teacher_true_reward: {task: Pendulum-v1, learner: ppo, online: {steps: 80000, policy: {gsde_steps: 4}, ppo: *falling}}
+  teacher_true_reward: {task: Pendulum-v1, learner: ppo, online: {steps: 120000, policy: {gsde_steps: 4}, ppo: *falling}}
