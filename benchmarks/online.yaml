@@ -109,10 +109,10 @@ problems:
     learner: ppo
     seeds: [0]
     online:
-      steps: 600000
+      steps: 800000
       envs: 16
       policy: {gsde_steps: 4, hidden: [128, 128]}
-      ppo: {<<: *falling, batch_size: 256, critic: {hidden: [128, 128]}}
+      ppo: {<<: *falling, discount: 0.97, batch_size: 256, critic: {hidden: [128, 128]}}
       evaluation: *few
   # Needs UNDERSTUDY_LOCK=metaworld.
   preferences_metaworld:

@@ -64,10 +64,11 @@ tasks:
     gail: {steps: 400000, envs: 16}
   dm_control/walker:
     preferences:
-      steps: 600000
+      steps: 800000
       envs: 16
       policy: {hidden: [128, 128]}
-      ppo: {batch_size: 256, critic: {hidden: [128, 128]}}
+      ppo: {discount: 0.97, batch_size: 256, critic: {hidden: [128, 128]}}
+      reward_model: {hidden: [128, 128], steps: 150}
   MiniGrid:
     all: {steps: 80000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}
