@@ -72,7 +72,9 @@ def observation(measured: Measured) -> str:
 def preferences(measured: Measured) -> str:
     rows = []
     for problem, records in measured.values():
-        for place, name in enumerate(x for x in problem.get("rivals", ()) if x in measured):
+        for place, name in enumerate(problem.get("rivals", ())):
+            if name not in measured:
+                continue
             rivals = measured[name][1]
             rows.append(
                 [
