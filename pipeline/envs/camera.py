@@ -62,6 +62,18 @@ def _aim(env: MujocoEnv, size: int) -> None:
     env.model.vis.global_.offwidth = env.model.vis.global_.offheight = size
 
 
+def _mujoco_model(env: Env) -> Any:
+    """Gymnasium's or dm_control's; None for any other simulator."""
+    inner: Any = env.unwrapped
+    if isinstance(inner, MujocoEnv):
+        return inner.model
+    return inner.physics.model.ptr if _is_dm_control(env) else None
+
+
+def _is_dm_control(env: Env) -> bool:
+    return type(env.unwrapped).__name__ == "DmControlCompatibilityV0"
+
+
 def _focus(env: Env) -> None:
     """Each MuJoCo simulator has an OpenGL context of its own."""
     if isinstance(env.unwrapped, MujocoEnv) and (viewer := env.unwrapped.mujoco_renderer.viewer):
@@ -84,8 +96,7 @@ class Camera:
         os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
         self._task, self._steps, self._seed = task, min(steps, task.horizon), seed
         with make_flat_env(task) as env:
-            is_mujoco = isinstance(env.unwrapped, MujocoEnv)
-            if is_mujoco and opengl_fault:
+            if opengl_fault and _mujoco_model(env) is not None:
                 raise UnderstudyError(opengl_fault)
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise UnderstudyError(f"{task.env_id} cannot draw: it has no rgb_array render mode")
@@ -109,6 +120,9 @@ class Camera:
         self._envs.append(env := make_flat_env(self._task, render_mode="rgb_array"))
         if isinstance(env.unwrapped, MujocoEnv):
             _aim(env.unwrapped, self._size)
+        elif _is_dm_control(env):  # Its first camera follows the body.
+            side = min(self._size, _mujoco_model(env).vis.global_.offheight)
+            env.set_wrapper_attr("render_kwargs", {"camera_id": 0, "height": side, "width": side})
         return env, env.reset(seed=self._seed if seed is None else seed)[0]
 
     def film(self, policy: Policy) -> Film:
@@ -133,6 +147,10 @@ class Camera:
 
     def retake(self, take: Take) -> Film:
         env, _ = self._start(take.seed)
+        if (model := _mujoco_model(env)) is not None:
+            # A person is waiting, and without a GPU these take most of the time.
+            model.light_castshadow[:], model.mat_reflectance[:] = 0, 0
+            model.vis.quality.offsamples = 0
         replay(env, take.origin, take.lead_in.numpy())
         for step, action in enumerate(take.actions.numpy()):
             if step % self._every == 0:
