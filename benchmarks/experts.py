@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.core.files import atomic_path
 from pipeline.envs.registry import Env, make_env
+from pipeline.runtime.digests import fingerprint
 
 _FOLDER = Path("data/benchmarks/demonstrations")
 
@@ -44,12 +45,12 @@ _EXPERTS: dict[str, Callable[[Env, Any], int]] = {
 }
 
 
-def demonstrations(task: str, episodes: int = 100) -> Path:
+def demonstrations(task: str, kwargs: dict[str, Any], episodes: int = 100) -> Path:
     """A file of that expert's episodes, written if it is not there yet."""
-    if (path := _FOLDER / f"{task}.npz").exists():
+    if (path := _FOLDER / f"{task}-{fingerprint(kwargs)[:8]}.npz").exists():
         return path
     steps = []
-    with make_env(task, {}) as env:
+    with make_env(task, kwargs) as env:
         for seed in range(episodes):
             observation, is_over = env.reset(seed=seed)[0], False
             while not is_over:

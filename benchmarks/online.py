@@ -82,10 +82,11 @@ def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     return dict(record)
 
 
-def expert_file(task: str, expert: str | dict[str, Any]) -> Path:
+def expert_file(problem: dict[str, Any]) -> Path:
     """A path, `scripted`, or the online problem whose best policy demonstrates."""
+    task, expert, kwargs = problem["task"], problem["expert"], problem.get("kwargs", {})
     if isinstance(expert, str):
-        return (demonstrations(task) if expert == "scripted" else Path(expert)).resolve()
+        return (demonstrations(task, kwargs) if expert == "scripted" else Path(expert)).resolve()
     run = Run(f"experts/{task}", BASE, _EXPERT_SEED, {"task": task, "seed": _EXPERT_SEED})
     with chdir(lay_out(run, "cpu")):
         if not (path := layout.online(expert["learner"]).data_sets / "expert.h5").exists():
@@ -111,10 +112,10 @@ def main() -> None:
         sets = layout.online(problem["learner"]).data_sets
         data = {"offline": str(sets / "medium-replay.h5"), "expert": str(sets / "expert.h5")}
         if not problem.get("then_milo"):
-            expert = problem.get("expert")
-            data = {"expert": str(expert_file(problem["task"], expert))} if expert else {}
+            data = {"expert": str(expert_file(problem))} if "expert" in problem else {}
         for seed in args.seeds or problem.get("seeds", plan["seeds"]):
             params = {"task": problem["task"], "seed": seed, "data": data}
+            params["system"] = {"kwargs": problem.get("kwargs", {})}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):
                 record = measure(problem)
             write_record(record_of(name, seed), record)

@@ -84,7 +84,11 @@ problems:
     expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
   abco_halfcheetah: {<<: *gait, learner: abco}
   bco_halfcheetah: {<<: *gait, learner: bco}
-  iupe_minigrid: &doorkey {<<: *car, title: MiniGrid DoorKey from pixels, task: MiniGrid-DoorKey-5x5-v0}
+  iupe_minigrid: &doorkey
+    <<: *car
+    title: MiniGrid DoorKey from pixels
+    task: MiniGrid-DoorKey-5x5-v0
+    kwargs: {tile_size: 4}
   bco_minigrid: {<<: *doorkey, learner: bco}
   # `rivals` are PPO on the true reward, for as many steps. The first has the same settings.
   preferences_pendulum:

@@ -21,6 +21,7 @@ from ..envs.player import UnpaidPlayer
 from ..nets.backbone import Backbone
 from ..nets.fit import Fit
 from ..nets.inverse import InverseModel
+from ..nets.normaliser import Normaliser
 from ..nets.policy import NetPolicy, policy_for
 from ..nets.weights import copy_weights
 from .observation_config import NetConfig, ObservationConfig
@@ -33,6 +34,15 @@ def _trunk(task: Task, config: NetConfig) -> dict[str, Any]:
     trunk = config.model_dump(include={"encoder", "channels", "features", "attention"})
     trunk |= {"backbone": config.backbone} if config.encoder == "timm" else {}
     return trunk | {"image_shape": list(task.image_shape)}
+
+
+def _fit_to_pictures(normaliser: Normaliser, rows: Tensor, config: NetConfig) -> None:
+    """Without the still background, what moves is learned far sooner. timm has its own centring."""
+    if config.encoder == "timm":
+        normaliser.scale.fill_(255)
+    else:
+        normaliser.centre.copy_(rows.mean(0))
+        normaliser.scale.fill_(max(1.0, float(rows.var(0).mean().sqrt())))
 
 
 def draw_mixture(
@@ -108,8 +118,11 @@ class ObservationTraining(Training):
     def _set_normalisers(self, task: Task) -> None:
         of_pairs, of_states = self.inverse.head.normaliser, self.policy.normaliser
         if task.image_shape:
-            of_pairs.scale.fill_(255)
-            of_states.scale.fill_(255)
+            seen = torch.cat(
+                [x.observations[:_SPREAD_ROWS] for x in (self._random[0], self._expert)]
+            )
+            _fit_to_pictures(of_pairs, seen.repeat(1, 2), self._config.inverse)
+            _fit_to_pictures(of_states, seen, self._config.policy)
             return
         of_pairs.blend(self.inverse.pairs(self._random[0]), weight=1)
         of_pairs.blend(self.inverse.pairs(self._expert), weight=0.5)

@@ -28,7 +28,6 @@ pipelines:
       inverse: {features: 128, hidden: [128], steps: 600}
       policy: {features: 128, hidden: [128], steps: 600}
     pictures:
-      iterations: 6
       random_episodes: 40
       inverse: &pictures {encoder: conv, features: 128, hidden: [128], batch_size: 64, steps: 200}
       policy: {<<: *pictures, learning_rate: 1e-3, first_steps: 400}
