@@ -89,7 +89,6 @@ problems:
     title: MiniGrid DoorKey from pixels
     task: MiniGrid-DoorKey-5x5-v0
     kwargs: {tile_size: 4}
-  bco_minigrid: {<<: *doorkey, learner: bco}
   # `rivals` are PPO on the true reward, for as many steps. The first has the same settings.
   preferences_pendulum:
     title: Pendulum

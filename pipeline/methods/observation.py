@@ -36,6 +36,10 @@ def _trunk(task: Task, config: NetConfig) -> dict[str, Any]:
     return trunk | {"image_shape": list(task.image_shape)}
 
 
+def _moves(steps: Transitions | Demonstrations) -> Tensor:
+    return (steps.observations != steps.next_observations).any(1)
+
+
 def _fit_to_pictures(normaliser: Normaliser, rows: Tensor, config: NetConfig) -> None:
     """Without the still background, what moves is learned far sooner. timm has its own centring."""
     if config.encoder == "timm":
@@ -118,11 +122,10 @@ class ObservationTraining(Training):
     def _set_normalisers(self, task: Task) -> None:
         of_pairs, of_states = self.inverse.head.normaliser, self.policy.normaliser
         if task.image_shape:
-            seen = torch.cat(
-                [x.observations[:_SPREAD_ROWS] for x in (self._random[0], self._expert)]
-            )
-            _fit_to_pictures(of_pairs, seen.repeat(1, 2), self._config.inverse)
-            _fit_to_pictures(of_states, seen, self._config.policy)
+            both = (self._random[0], self._expert)
+            pairs = torch.cat([self.inverse.pairs(steps[:_SPREAD_ROWS]) for steps in both])
+            _fit_to_pictures(of_pairs, pairs, self._config.inverse)
+            _fit_to_pictures(of_states, pairs[:, : task.observation_size], self._config.policy)
             return
         of_pairs.blend(self.inverse.pairs(self._random[0]), weight=1)
         of_pairs.blend(self.inverse.pairs(self._expert), weight=0.5)
@@ -131,6 +134,9 @@ class ObservationTraining(Training):
     def _split(self, episodes: list[Transitions]) -> tuple[Transitions, Transitions]:
         """To learn from, and to hold out. A lone step serves as both."""
         steps = Transitions.concatenate(episodes)
+        # Steps that change nothing have many causes, and that noise drowns what the expert does.
+        if _moves(self._expert).all() and (moves := _moves(steps)).any():
+            steps = steps[moves]
         order = random_subset(len(steps), len(steps), self._generator)
         held = math.ceil(self._config.holdout * len(steps))
         return steps[order[held % len(steps) :]], steps[order[:held]]

@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 1024
 
 
 class InverseModel(StoredModule):
-    """A policy over pairs. Two pictures share one encoder; a vector comes with its change."""
+    """A policy over an observation and its change. As pictures, the two share one encoder."""
 
     kind = "inverse_model"
     # The mean squared error of each continuous action on held-out steps, with bounds of -1 and 1.
@@ -37,8 +37,7 @@ class InverseModel(StoredModule):
         self.register_buffer("error", torch.zeros(own.action_size))
 
     def pairs(self, steps: Transitions | Demonstrations) -> Tensor:
-        now, after = steps.observations, steps.next_observations
-        return torch.cat([now, after if self._task.image_shape else after - now], -1)
+        return torch.cat([steps.observations, steps.next_observations - steps.observations], -1)
 
     def loss(self, steps: Transitions) -> Tensor:
         return self.head.robust_loss(self.head.outputs(self.pairs(steps)), steps.actions)

@@ -28,8 +28,9 @@ pipelines:
       inverse: {features: 128, hidden: [128], steps: 600}
       policy: {features: 128, hidden: [128], steps: 600}
     pictures:
+      iterations: 14
       random_episodes: 40
-      inverse: &pictures {encoder: conv, features: 128, hidden: [128], batch_size: 64, steps: 200}
+      inverse: &pictures {encoder: conv, features: 128, hidden: [128], batch_size: 64, steps: 250}
       policy: {<<: *pictures, learning_rate: 1e-3, first_steps: 400}
   preferences:
     all: {ppo: {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
