@@ -100,13 +100,12 @@ def teachers(measured: Measured) -> str:
             f"`{given['queries'].get('scheme', 'disagreement')}`",
             *(_mean(records, key) for key in ("labels", "equal_labels")),
             _returns(records),
-            _against(records, rivals),
         ]
         for name, (problem, records) in measured.items()
         if name.startswith(("teacher_", "scheme_")) and (given := problem.get("preferences"))
     ]
-    rows.append(["The true reward", "-", "-", "-", _returns(rivals), _against(rivals, rivals)])
-    return table(["Teacher", "Scheme", "Labels", "Of them equal", "Return", "Score"], rows)
+    rows.append(["The true reward", "-", "-", "-", _returns(rivals)])
+    return table(["Teacher", "Scheme", "Labels", "Of them equal", "Return"], rows)
 
 
 def successes(measured: Measured) -> str:

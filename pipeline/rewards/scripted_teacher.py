@@ -7,7 +7,11 @@ from ..core.preferences import LABELS, Queries
 from ..core.state import Stateful
 from ..core.tape import Tape
 from ..core.types import Step
+from ..maths.kernels import quantile
 from .config import ScriptedConfig
+
+# Not the very lowest, which is so rare that no pair would come near it.
+_POOR_SHARE = 0.1
 
 
 class ScriptedTeacher(Stateful):
@@ -25,12 +29,13 @@ class ScriptedTeacher(Stateful):
         self._tape.append(rewards=step.rewards)
 
     def _floor_and_margin(self, length: int) -> tuple[float, float]:
-        """A segment's lowest return, and how far above that recent ones are.
+        """A poor segment's return, and how far above that recent ones are.
 
         The published floor is always 0, with which negative returns turn off skips and ties.
         """
         rewards = self._tape.read("rewards", self._tape.times).double()
-        floor = min(0.0, float(rewards.unfold(0, min(length, len(rewards)), 1).sum(-1).min()))
+        stretches = rewards.unfold(0, min(length, len(rewards)), 1).sum(-1).flatten()
+        floor = min(0.0, quantile(stretches, _POOR_SHARE))
         return floor, max(0.0, length * float(rewards[-self._recent_steps :].mean()) - floor)
 
     def label(self, queries: Queries) -> Tensor:
