@@ -187,6 +187,7 @@ stages:
     params: [task, seed, data]
     outs:
       - data/prepared
+      - data/rewards
       - reports/timings/prepare.json
 
   ensemble:
@@ -212,6 +213,8 @@ stages:
       - pipeline/dynamics/config.py
       - pipeline/dynamics/ensemble.py
       - pipeline/dynamics/errors.py
+      - pipeline/dynamics/probabilistic.py
+      - pipeline/dynamics/probabilistic_training.py
       - pipeline/dynamics/training.py
       - pipeline/maths/kernels.py
       - pipeline/nets/fit.py
@@ -235,6 +238,7 @@ stages:
       - pipeline/runtime/store_location.py
       - pipeline/runtime/tracking.py
       - pipeline/runtime/validation.py
+      - stages/probabilistic.py
       - pipeline/runtime/__init__.py
       - stages/__init__.py
     params: [seed, device, threads, ensemble]
@@ -271,6 +275,8 @@ stages:
       - pipeline/dynamics/config.py
       - pipeline/dynamics/coverage.py
       - pipeline/dynamics/ensemble.py
+      - pipeline/dynamics/probabilistic.py
+      - pipeline/dynamics/stored_ensembles.py
       - pipeline/maths/kernels.py
       - pipeline/nets/mlp.py
       - pipeline/nets/normaliser.py
@@ -401,6 +407,8 @@ stages:
       - pipeline/dynamics/config.py
       - pipeline/dynamics/ensemble.py
       - pipeline/dynamics/model_env.py
+      - pipeline/dynamics/probabilistic.py
+      - pipeline/dynamics/stored_ensembles.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
       - pipeline/envs/extras.py
@@ -576,6 +584,8 @@ stages:
       - pipeline/dynamics/config.py
       - pipeline/dynamics/ensemble.py
       - pipeline/dynamics/model_env.py
+      - pipeline/dynamics/probabilistic.py
+      - pipeline/dynamics/stored_ensembles.py
       - pipeline/dynamics/termination.py
       - pipeline/envs/config.py
       - pipeline/envs/extras.py

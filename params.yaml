@@ -44,6 +44,7 @@ collect:
   expert_episodes: 50
 
 ensemble:
+  kind: deterministic       # or probabilistic, whose keys are others; docs/model-based.md
   members: auto             # [4]
   held_out: auto            # further members, which only judge checkpoints [2]
   hidden: auto              # layer widths [[160, 160, 160, 160]]

@@ -6,7 +6,9 @@
 import argparse
 import importlib
 import os
+from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,12 +17,15 @@ from benchmarks.experts import demonstrations
 from benchmarks.plan import BASE, RECORDS, Run
 from benchmarks.run import lay_out, run_stages
 from pipeline.core.files import read_json, read_record, write_record
+from pipeline.methods.model_based_config import MBPOConfig
+from pipeline.methods.preferences_config import PreferencesConfig
 from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 from pipeline.runtime.gail_params import gail_settings
+from pipeline.runtime.mopo_params import mopo_settings
 from pipeline.runtime.observation_params import observation_settings
-from pipeline.runtime.online_params import online_settings, preferences_settings, write_shares
+from pipeline.runtime.online_params import learning_settings, online_settings, write_shares
 from pipeline.runtime.params import load_params
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.validation import read_yaml
@@ -28,11 +33,13 @@ from stages.online.settings import run_online_stage
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
 _WINDOW, _EXPERT_SEED = 10, 100
-_FAMILIES = {
+_FAMILIES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "online": (online_settings, ("train", "evaluate")),
     "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
     "observation": (observation_settings, ("prepare", "train", "evaluate")),
-    "preferences": (preferences_settings, ("train", "evaluate")),
+    "mbpo": (partial(learning_settings, MBPOConfig), ("train", "evaluate")),
+    "mopo": (mopo_settings, ("ensemble", "train", "evaluate")),
+    "preferences": (partial(learning_settings, PreferencesConfig), ("train", "evaluate")),
 }
 
 
@@ -65,6 +72,8 @@ def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     outputs, given = layout.online(learner, family), problem[family] | {"learners": [learner]}
     settings, stages = _FAMILIES[family]
     write_shares(settings(load_params(layout.PARAMS), given), family)
+    if family == "mopo":
+        run_stages(["collect", "prepare", "baselines"])
     for name in (*stages, *(["collect"] if collects or problem.get("then_milo") else [])):
         main = importlib.import_module(f"stages.{family}.{name}").main
         run_online_stage(name, main, learner, family)
@@ -113,6 +122,7 @@ def main() -> None:
         if not problem.get("then_milo"):
             expert = problem.get("expert")
             data = {"expert": str(expert_file(problem["task"], expert))} if expert else {}
+        data |= problem.get("data", {})
         for seed in args.seeds or problem.get("seeds", plan["seeds"]):
             params = {"task": problem["task"], "seed": seed, "data": data}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):

@@ -9,8 +9,9 @@ from pipeline.core.task import Task
 from pipeline.core.types import Demonstrations, Transitions
 from pipeline.datasets.store import read_batch
 from pipeline.dynamics.config import ImaginationConfig
-from pipeline.dynamics.ensemble import Ensemble, HeldOutDynamics
+from pipeline.dynamics.ensemble import HeldOutDynamics
 from pipeline.dynamics.model_env import ModelEnv
+from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
 from pipeline.runtime import layout
@@ -21,7 +22,7 @@ class Imagination:
         self._task = task
         self._offline = read_batch(layout.TRAIN, Transitions, device)
         self.expert = read_batch(layout.EXPERT, Demonstrations, device)
-        self._model = Ensemble.load(layout.ENSEMBLE, device)
+        self._model = read_ensemble(layout.ENSEMBLE, device)
         self._threshold = read_record(layout.THRESHOLD)["threshold"]
 
     def _env(

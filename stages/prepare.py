@@ -80,8 +80,9 @@ def main(stage: Stage) -> None:
 
     save_task(task)
     prepare.write_demonstrations(layout.EXPERT, expert, pairs)
-    prepare.write_transitions(layout.TRAIN, offline, train)
-    prepare.write_transitions(layout.HOLDOUT, offline, holdout)
+    for path, rows in ((layout.TRAIN, train), (layout.HOLDOUT, holdout)):
+        prepare.write_transitions(path, offline, rows)
+        prepare.write_rewards(layout.REWARDS / path.name, offline, rows)
     statistics = compute_statistics(offline, train)
     statistics.save(layout.STATISTICS)
     if constant := constant_columns(statistics.observations):

@@ -5,7 +5,7 @@ from pipeline.core.types import Demonstrations, Transitions
 from pipeline.datasets.store import read_batch
 from pipeline.dynamics.config import ThresholdConfig
 from pipeline.dynamics.coverage import Coverage, disagreements, threshold_at, with_logged_actions
-from pipeline.dynamics.ensemble import Ensemble
+from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.runtime import layout
 from pipeline.runtime.console import warn
 from pipeline.runtime.curves import write_curve
@@ -13,7 +13,7 @@ from pipeline.runtime.stage import Stage, run_stage
 
 
 def main(stage: Stage) -> None:
-    model = Ensemble.load(layout.ENSEMBLE, stage.device)
+    model = read_ensemble(layout.ENSEMBLE, stage.device)
     logs = read_batch(layout.TRAIN, Transitions, stage.device)
     pairs = with_logged_actions(read_batch(layout.EXPERT, Demonstrations, stage.device), logs)
     offline, expert = disagreements(model, logs, stage.remember), disagreements(model, pairs)

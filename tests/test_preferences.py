@@ -19,13 +19,14 @@ from pipeline.methods.preferences import PreferenceTraining
 from pipeline.methods.preferences_config import PreferencesConfig
 from pipeline.rewards.reward_model import RewardModel
 from pipeline.rewards.scripted_teacher import ScriptedTeacher
-from pipeline.runtime.layout import PREFERENCES_PARAMS
+from pipeline.runtime.layout import params_of
 from pipeline.runtime.online_params import resolve
 from pipeline.runtime.snapshots import read_snapshot, write_snapshot
 from pipeline.runtime.validation import overlay
 from tests.projects import make_project, query, run_online, runs
 from tests.test_online_learning import task_named
 
+PREFERENCES_PARAMS = params_of("preferences")
 SMALL = {
     "learners": ["ppo"],
     "steps": 640,

@@ -75,6 +75,13 @@ class Demonstrations(Batch):
 
 
 @dataclass(frozen=True)
+class Rewards(Batch):
+    """Those of some `Transitions`, kept apart from them."""
+
+    rewards: Tensor  # (N, 1), or no columns if the data has none
+
+
+@dataclass(frozen=True)
 class Experience(Transitions):
     """What an off-policy learner learns from."""
 
@@ -88,7 +95,7 @@ class Experience(Transitions):
 
 @dataclass(frozen=True)
 class Step(Experience):
-    """What a `BatchEnv` reports. The model pays no reward, and the simulator is never unsure."""
+    """What a `BatchEnv` reports. MILO's model pays no reward; the simulator is never unsure."""
 
     uncertainty: Tensor  # in [0, 1]: the ensemble's disagreement over its threshold
     diverged: Tensor  # the model left the plausible range, which ends the episode

@@ -146,6 +146,7 @@ def assemble(
     gaps = np.zeros(rows, bool) if gaps is None else gaps & ~last
     last |= gaps
 
+    step_rewards = None if rewards is None else as_vector(rewards, rows)
     successors = None
     if next_observations is None:
         last[-1] = True
@@ -181,7 +182,8 @@ def assemble(
         layout=layout,
         observations=states,
         actions=np.empty((rows, 0), np.float32) if actions is None else as_matrix(actions, rows),
-        rewards=None if rewards is None else as_vector(rewards, rows),
+        rewards=None if rewards is None else step_rewards,
+        step_rewards=step_rewards,
         stored_successors=successors,
         has_successor=has_successor,
         terminated=terminated,

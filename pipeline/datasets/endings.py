@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from ..core.types import Transitions
 from .episodes import Array, Episodes
 
 _LIVING_SAMPLE = 200_000
@@ -38,6 +39,16 @@ class Endings:
             living.append(states[::every][goes_on[::every]])
         joined = np.concatenate(falls), np.concatenate(living)
         return cls(joined[0], are_flagged, joined[1], np.min(lowest, 0), np.max(highest, 0))
+
+    @classmethod
+    def of_steps(cls, steps: Transitions) -> Self:
+        """From a simulator, whose flags and next observations are exact."""
+        before, after, fell = (
+            x.cpu().numpy() for x in (steps.observations, steps.next_observations, steps.terminated)
+        )
+        living = np.concatenate([before, after[~fell]])
+        sample = living[:: len(living) // _LIVING_SAMPLE + 1]
+        return cls(after[fell], True, sample, living.min(0), living.max(0))
 
 
 def _fell(episodes: Episodes, flagged: bool) -> Array:

@@ -31,6 +31,8 @@ class Episodes:
     observation_parts: Parts = field(default_factory=dict)
     action_parts: Parts = field(default_factory=dict)
     image_shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture's pixels
+    # (N,): `rewards`, if every step has its own; also where they sum to no return.
+    step_rewards: Array | None = None
 
     def __len__(self) -> int:
         return len(self.observations)

@@ -66,6 +66,7 @@ def join(named: dict[str, Episodes]) -> Episodes:
     if len(env_ids) > 1:
         warnings.append(f"its files were recorded in {listing(env_ids)}: their physics may differ")
     has_rewards = any(x.rewards is not None for x in named.values())
+    paid = [x.step_rewards for x in named.values() if x.step_rewards is not None]
     joined = Episodes(
         layout="+".join(dict.fromkeys(x.layout for x in named.values())),
         observations=np.empty((total, widths[0]), np.float32),
@@ -87,6 +88,7 @@ def join(named: dict[str, Episodes]) -> Episodes:
         observation_parts=named[model_name].observation_parts,
         action_parts=named[model_name].action_parts,
         image_shape=pictures,
+        step_rewards=np.concatenate(paid) if len(paid) == len(named) else None,
     )
     stop = 0
     for name in list(named):

@@ -8,7 +8,7 @@ import torch
 
 from ..core.errors import UnderstudyError
 from ..core.task import Task
-from ..core.types import Demonstrations, Transitions
+from ..core.types import Demonstrations, Rewards, Transitions
 from .config import DataConfig
 from .episodes import Array, Episodes
 from .spaces import check_widths, count_outside, encode_actions
@@ -149,6 +149,12 @@ def gather(kind: type[B], episodes: Episodes, rows: Array) -> B:
 
 def write_transitions(path: Path, episodes: Episodes, rows: Array) -> None:
     write_batch(path, Transitions, column_sources(episodes, rows), len(rows))
+
+
+def write_rewards(path: Path, episodes: Episodes, rows: Array) -> None:
+    known = episodes.step_rewards
+    column = np.empty((len(episodes), 0)) if known is None else known[:, None]
+    write_batch(path, Rewards, {"rewards": lambda x: column[rows[x]].astype(np.float32)}, len(rows))
 
 
 def write_demonstrations(path: Path, episodes: Episodes, rows: Array) -> None:

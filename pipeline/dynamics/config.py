@@ -8,9 +8,34 @@ from ..core.config import BatchSize, Config, Count, Fraction, NonNegative, Posit
 from ..core.statistics import Spread
 
 MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
+# The largest norm of a member's predicted std; the largest distance of a member's mean from the
+# ensemble's; or the root of the means' variance, averaged over outcomes.
+Measure = Literal["std", "distance", "variance"]
+
+
+class ProbabilisticConfig(Config):
+    members: Annotated[Count, Field(ge=2, le=64)] = 7
+    elites: Annotated[Count, Field(ge=2)] = 5  # those with the lowest holdout error, which play
+    hidden: Widths = [160, 160, 160]
+    steps: Count = 3000  # at most
+    batch_size: BatchSize = 256  # rows per member
+    learning_rate: Positive = 1e-2
+    weight_decay: NonNegative = 0.02
+    holdout_rows: Count = 5000  # at most
+    checks: Count = 20  # of the holdout error, evenly through `steps`
+    patience: Count = 5  # it stops after so many in which no member gains 1%
+
+    @model_validator(mode="after")
+    def _has_enough_members(self) -> Self:
+        if self.elites > self.members:
+            raise ValueError("elites should be at most members")
+        return self
 
 
 class EnsembleConfig(Config):
+    # With `probabilistic`, only that section counts. Its other members are the held-out ones.
+    kind: Literal["deterministic", "probabilistic"] = "deterministic"
+    probabilistic: ProbabilisticConfig = ProbabilisticConfig()
     members: Annotated[Count, Field(ge=2, le=64)] = 4  # disagreement takes two
     # Further members, which the policy never trains in. They judge its checkpoints.
     held_out: Annotated[Whole, Field(le=64)] = 2
@@ -51,4 +76,42 @@ class ImaginationConfig(Config):
     def _fits_in_memory(self) -> Self:
         if self.episodes * self.steps > MAX_SAMPLES:
             raise ValueError(f"episodes x steps should be at most {MAX_SAMPLES:,}")
+        return self
+
+
+class BranchConfig(Config):
+    every: Count = 1000  # real steps (MBPO) or updates (MOPO) between rounds of branching
+    count: BatchSize = 10_000  # branches side by side
+    length: Count = 5  # steps of each, until...
+    ramp: Annotated[list[Fraction], Field(min_length=2, max_length=2)] = [
+        0.1,
+        0.9,
+    ]  # ...between these shares of the run...
+    last_length: Count | None = None  # ...it moves linearly to this
+    kept_rounds: Count = 5
+    real_share: Fraction = 0.05  # of each minibatch
+    penalty: NonNegative = 0.0  # times the uncertainty, taken from each imagined reward
+    uncertainty: Measure = "std"
+
+    @property
+    def capacity(self) -> int:
+        return self.kept_rounds * self.count * max(self.length, self.last_length or 0)
+
+    def length_at(self, progress: float) -> int:
+        start, end = self.ramp
+        share = (
+            1.0
+            if progress >= end
+            else 0.0
+            if progress <= start
+            else (progress - start) / (end - start)
+        )
+        return round(self.length + share * ((self.last_length or self.length) - self.length))
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.capacity > MAX_SAMPLES:
+            raise ValueError(f"kept_rounds x count x length should be at most {MAX_SAMPLES:,}")
+        if self.ramp[0] > self.ramp[1]:
+            raise ValueError("ramp should rise")
         return self

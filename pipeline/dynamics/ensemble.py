@@ -35,6 +35,7 @@ class Ensemble(StoredModule):
         generator: torch.Generator,
         held_out: int = 0,
         mixed_precision: bool = False,
+        outputs: int | None = None,  # for a subclass, whose first ones are the change
     ):
         super().__init__(
             observation_size=observation_size,
@@ -48,7 +49,7 @@ class Ensemble(StoredModule):
         self.observations = Normaliser(observation_size)
         self.actions = Normaliser(action_size)
         self.changes = Normaliser(observation_size)
-        sizes = [observation_size + action_size, *hidden, observation_size]
+        sizes = [observation_size + action_size, *hidden, outputs or observation_size]
         stack = partial(MLP, sizes, activation, generator, mixed_precision=mixed_precision)
         self.net = stack(members)
         self.held_out_net = stack(held_out) if held_out else None
@@ -83,13 +84,13 @@ class Ensemble(StoredModule):
     def members(self) -> int:
         return int(self.config["members"])
 
-    def hold_out(self, count: int) -> Self:
-        """A copy whose last `count` members only `HeldOutDynamics` can reach."""
+    def hold_out(self, count: int, order: Tensor | slice = slice(None)) -> Self:
+        """A copy whose last `count` members, in that order, only `HeldOutDynamics` can reach."""
         kept, weights = self.members - count, self.state_dict()
         for name, stack in self.net.state_dict().items():
-            weights[f"net.{name}"] = stack[:kept]
+            weights[f"net.{name}"] = stack[order][:kept]
             if count:
-                weights[f"held_out_net.{name}"] = stack[kept:]
+                weights[f"held_out_net.{name}"] = stack[order][kept:]
         config: dict[str, Any] = self.config | {"members": kept, "held_out": count}
         model = type(self)(**config, generator=torch.Generator()).to(self.floor.device)
         model.load_state_dict(weights)
@@ -106,7 +107,7 @@ class Ensemble(StoredModule):
         """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
         net = net or self.net
         inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions)
-        outputs = net(inputs.expand(len(net.biases[0]), -1, -1))
+        outputs = net(inputs.expand(len(net.biases[0]), -1, -1))[..., : len(self.floor)]
         return self.saturate(observations + self.changes.invert(outputs))
 
     def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:

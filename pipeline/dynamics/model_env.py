@@ -26,14 +26,16 @@ class ModelEnv(Stateful):
         threshold: float,
         task: Task,
         offline: Transitions,
-        expert: Demonstrations,
+        expert: Demonstrations | Transitions,
         config: ImaginationConfig,
         generator: torch.Generator,
     ):
         self._model, self._threshold, self._task = model, threshold, task
         self._config, self._generator = config, generator
         self._bounds = task.action_bounds(generator.device)
-        self._first_states = offline.observations[offline.ended.roll(1)]
+        is_first = offline.ended.roll(1)
+        is_first[0] = True
+        self._first_states = offline.observations[is_first]
         self._expert_states = expert.observations
         self._norm_limit = 2 * max(
             float(x.observations.norm(dim=1).max()) for x in (offline, expert)
@@ -71,12 +73,17 @@ class ModelEnv(Stateful):
             slack = 1 - terminated.float().mean() / self._config.fall_rate
             self.noise = (self.noise + _NOISE_RISE * slack).clamp(0, self._config.noise)
 
-    def step(self, actions: Tensor) -> Step:
-        actions = actions.clamp(*self._bounds)
+    def _imagine(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Next observations, rewards and disagreement."""
         predictions, disagreement = self._model.predict(self.observations, actions)
         successors = predictions[self._members, self._slots]
         if self._config.noise:
             successors = self._model.saturate(successors + self._shake(predictions))
+        return successors, torch.zeros_like(disagreement), disagreement
+
+    def step(self, actions: Tensor) -> Step:
+        actions = actions.clamp(*self._bounds)
+        successors, rewards, disagreement = self._imagine(actions)
         # Written so that NaN counts as diverged. The last sound state stands in for the successor.
         diverged = ~(successors.norm(dim=1) <= self._norm_limit)
         terminated = self._task.terminated(successors)
@@ -88,7 +95,7 @@ class ModelEnv(Stateful):
             next_observations=successors,
             terminated=terminated,
             truncated=(diverged | (episode_steps >= self._limits)) & ~terminated,
-            rewards=torch.zeros_like(disagreement),
+            rewards=rewards,
             uncertainty=(disagreement / self._threshold).nan_to_num(1).clamp(max=1),
             diverged=diverged,
             episode_steps=episode_steps,

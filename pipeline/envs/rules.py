@@ -1,14 +1,15 @@
 """The termination rule that params give, as bounds or as the user's function."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from ..core.errors import UnderstudyError
 from ..core.references import resolve
-from ..core.task import HealthyRange
-from .config import Bound
+from ..core.task import HealthyRange, Task
+from .config import Bound, SystemConfig
 
 
 def healthy_ranges(bounds: Sequence[Bound], observation_size: int) -> tuple[HealthyRange, ...]:
@@ -40,3 +41,12 @@ def users_rule(reference: str) -> Callable[[Tensor], Tensor]:
         return flags.reshape(-1).bool()
 
     return ends
+
+
+def with_given_rule(task: Task, system: SystemConfig) -> Task:
+    """The task itself, if params give none."""
+    if system.healthy is None and not system.terminated:
+        return task
+    healthy = healthy_ranges(system.healthy or [], task.observation_size)
+    ends = users_rule(system.terminated) if system.terminated else None
+    return replace(task, healthy=healthy, ends=ends)

@@ -32,6 +32,9 @@ _ONLINE_PANELS = {
     "Judged without rewards": ("successes", "progress"),
     "Inverse model": ("inverse_loss", "inverse_accuracy", "inverse_error"),
     "Cloning the labels": ("policy_loss",),
+    "The critics' value": ("value",),
+    "Imagined reward per step": ("imagined_reward",),
+    "The model's holdout error": ("holdout_loss",),
     "Reconstruction": ("reconstruction_loss", "next_reconstruction_loss"),
 }
 
@@ -110,6 +113,6 @@ def optimisation_figure(curve: Curve) -> Figure:
     return _panels(curve, _OPTIMISATION_PANELS, "Iteration")
 
 
-def online_figure(curve: Curve) -> Figure:
+def online_figure(curve: Curve, xlabel: str = "Steps in the simulator") -> Figure:
     curve = [{**row, "step": row.get("env_steps", row["step"])} for row in curve]
-    return _panels(curve, _ONLINE_PANELS, "Steps in the simulator")
+    return _panels(curve, _ONLINE_PANELS, xlabel)

@@ -69,6 +69,8 @@ def result_table(metrics: Mapping[str, Any]) -> str:
 def online_table(metrics: Mapping[str, Any]) -> str:
     """Only with the columns that it has figures for."""
     returns, grades = metrics["return"], metrics.get("grades", {})
+    if not returns:
+        return f"  {NOT_MEASURED}"
     style = "z.0f" if max(abs(x or 0) for x in returns.values()) >= 100 else "z.2f"
     columns = {
         "Score": (metrics.get("score", {}), "z.2f"),

@@ -1,6 +1,6 @@
 """Settings of the update rules."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -139,6 +139,10 @@ class SACConfig(Config):
     updates_per_step: Annotated[Positive, Field(le=1000)] = 1.0
     warmup_steps: Whole = 5000  # of uniform actions, before the first update
     buffer_size: Annotated[Count, Field(le=10**8)] = 1_000_000
+
+    def for_run(self, steps: int) -> Self:
+        """With no more room in the buffer than the run can fill."""
+        return self.model_copy(update={"buffer_size": min(self.buffer_size, steps)})
 
 
 class WarmstartConfig(CloningConfig):

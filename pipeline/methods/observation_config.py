@@ -15,6 +15,7 @@ from ..core.config import (
     Widths,
 )
 from .gail_config import DemonstrationsConfig
+from .online_config import FinalEvaluationConfig
 
 SuccessRule = Literal["lasts", "arrives", "resembles"]
 
@@ -43,11 +44,6 @@ class SuccessConfig(Config):
     rule: SuccessRule | None = None  # null chooses by the lengths of episodes
     bar: Positive = 0.4  # of the way from random actions to the expert; not for `arrives`
     trial_episodes: Episodes = 10  # greedy ones after each iteration, which pick the best policy
-
-
-class FinalEvaluationConfig(Config):
-    episodes: Episodes = 50
-    solved_above: float | None = None
 
 
 class ObservationConfig(Config):

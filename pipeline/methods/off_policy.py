@@ -1,10 +1,12 @@
 """The off-policy loop: add new steps to a buffer, then update from samples of it."""
 
+from typing import ClassVar
+
 import torch
 
 from ..core.protocols import BatchEnv, Policy
 from ..core.state import Stateful
-from ..core.types import Metrics
+from ..core.types import Experience, Metrics
 from ..learners.config import SACConfig
 from ..learners.sac import SAC
 from .replay import ReplayBuffer
@@ -13,7 +15,14 @@ from .replay import ReplayBuffer
 class OffPolicyLoop(Stateful):
     """`explorer` acts during the warm-up, whose observations may set the policy's statistics."""
 
-    changing = ("_learner", "_env", "_buffer", "_generator", "_seen", "_updates")
+    changing: ClassVar[tuple[str, ...]] = (
+        "_learner",
+        "_env",
+        "_buffer",
+        "_generator",
+        "_seen",
+        "_updates",
+    )
 
     def __init__(
         self,
@@ -30,6 +39,9 @@ class OffPolicyLoop(Stateful):
         self.policy, self._buffer = learner.policy, ReplayBuffer(config.buffer_size)
         self._seen = self._updates = 0
 
+    def _minibatch(self) -> Experience:
+        return self._buffer.sample(self._config.batch_size, self._generator)
+
     def advance(self, progress: float) -> Metrics:
         config, generator = self._config, self._generator
         for _ in range(self._steps):
@@ -41,6 +53,6 @@ class OffPolicyLoop(Stateful):
         while self._updates + 1 <= (self._seen - config.warmup_steps) * config.updates_per_step:
             if self._normalise and not self._updates:
                 self.policy.normaliser.blend(self._buffer.contents().observations, weight=1)
-            metrics = self._learner.update(self._buffer.sample(config.batch_size, generator))
+            metrics = self._learner.update(self._minibatch())
             self._updates += 1
         return metrics

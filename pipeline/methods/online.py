@@ -1,6 +1,6 @@
 """Online learning: any learner, on the real simulator, with its reward or another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -14,6 +14,7 @@ from ..envs.play import RandomPolicy
 from ..envs.recorder import Recorder, Unpaid
 from ..learners.acktr import ACKTR
 from ..learners.actor_critic import ActorCritic
+from ..learners.config import SACConfig
 from ..learners.npg import NPG
 from ..learners.policy_gradient import PolicyGradient
 from ..learners.ppo import PPO
@@ -81,29 +82,37 @@ def _on_policy_loop(
     return OnPolicyLoop(source, learner, config.rollout_steps, generator, reward, weight)
 
 
+def new_sac(
+    task: Task,
+    hidden: Sequence[int],
+    config: SACConfig,
+    generator: torch.Generator,
+    normalises: bool,
+) -> SAC:
+    policy = SquashedPolicy.for_task(
+        task,
+        hidden,
+        weights := weights_generator(generator),
+        fixed_noise=config.noise if config.deterministic else None,
+        raw_inputs=not normalises,
+    )
+    policy.net.draw_uniform(weights)
+    return SAC(policy.to(generator.device), config, generator)
+
+
 def _sac_loop(
     task: Task, env: Recorder, config: OnlineConfig, generator: torch.Generator
 ) -> OffPolicyLoop:
-    sac = config.sac.model_copy(
-        update={"buffer_size": min(config.sac.buffer_size, config.total_steps)}
-    )
-    policy = SquashedPolicy.for_task(
-        task,
-        config.policy.hidden,
-        weights := weights_generator(generator),
-        fixed_noise=sac.noise if sac.deterministic else None,
-        raw_inputs=not config.normalise_observations,
-    )
-    policy.net.draw_uniform(weights)
-    learner = SAC(policy.to(generator.device), sac, generator)
-    explorer, normalise = RandomPolicy(task, generator.device), config.normalise_observations
-    return OffPolicyLoop(env, learner, explorer, config.rollout_steps, sac, generator, normalise)
+    sac, normalises = config.sac.for_run(config.total_steps), config.normalise_observations
+    learner = new_sac(task, config.policy.hidden, sac, generator, normalises)
+    explorer = RandomPolicy(task, generator.device)
+    return OffPolicyLoop(env, learner, explorer, config.rollout_steps, sac, generator, normalises)
 
 
 class OnlineTraining(Training):
     """Its `step` counts steps of the simulator. It reports at least once for each snapshot."""
 
-    changing: ClassVar[tuple[str, ...]] = ("_loop", "_rollouts")
+    changing: ClassVar[tuple[str, ...]] = ("loop", "_rollouts")
 
     def __init__(
         self,
@@ -113,16 +122,19 @@ class OnlineTraining(Training):
         config: LearningConfig,
         generator: torch.Generator,
         reward: Reward | None = None,
+        loop: OffPolicyLoop | None = None,  # instead of the learner's usual one
     ):
         """With a `reward`, nothing that learns is handed the simulator's own."""
         self._env, self._config, self._rollouts = env, config, 0
-        self._loop: OnPolicyLoop | OffPolicyLoop
-        if name == "sac":
+        self.loop: OnPolicyLoop | OffPolicyLoop
+        if loop:
+            self.loop = loop
+        elif name == "sac":
             assert isinstance(config, OnlineConfig) and reward is None
-            self._loop = _sac_loop(task, env, config, generator)
+            self.loop = _sac_loop(task, env, config, generator)
         else:
-            self._loop = _on_policy_loop(name, task, env, config, generator, reward)
-        self.policy = self._loop.policy
+            self.loop = _on_policy_loop(name, task, env, config, generator, reward)
+        self.policy = self.loop.policy
 
     def _ends_a_part(self, parts: int) -> bool:
         return self._rollouts * parts % self._config.rollouts < parts
@@ -132,7 +144,7 @@ class OnlineTraining(Training):
         return self._ends_a_part(self._config.evaluation.snapshots)
 
     def _advance(self) -> Metrics:
-        return self._loop.advance(self._rollouts / self._config.rollouts)
+        return self.loop.advance(self._rollouts / self._config.rollouts)
 
     def steps(self) -> Iterator[Metrics]:
         config = self._config

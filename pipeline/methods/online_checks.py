@@ -9,6 +9,7 @@ from .preferences_config import PreferencesConfig
 
 # In the observations that are held at once. With their successors, these take 8 GB.
 MAX_NUMBERS = 10**9
+_FIRST_MODEL_STEPS = 10
 
 
 def _schedule_conflicts(config: PreferencesConfig, task: Task) -> Iterator[str]:
@@ -69,6 +70,11 @@ def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
     if name == "sac":
         if config.total_steps <= rule.warmup_steps:
             yield f"steps: should be above sac.warmup_steps, which is {rule.warmup_steps}"
+        if (
+            config.family == "mbpo"
+            and min(rule.warmup_steps, rule.buffer_size) < _FIRST_MODEL_STEPS
+        ):
+            yield f"sac.warmup_steps, sac.buffer_size: the model needs {_FIRST_MODEL_STEPS} steps"
         if config.normalise_observations and rule.warmup_steps < 2:
             yield "normalise_observations: sac takes the statistics from sac.warmup_steps"
         return

@@ -35,11 +35,14 @@ class PolicyConfig(Config):
     gsde_steps: Whole = 0  # state-dependent exploration that is redrawn this often; 0 is off
 
 
-class EvaluationConfig(Config):
+class FinalEvaluationConfig(Config):
+    episodes: Episodes = 50
+    solved_above: float | None = None  # the return above which an episode counts as solved
+
+
+class EvaluationConfig(FinalEvaluationConfig):
     snapshots: Annotated[Count, Field(le=1000)] = 20  # policies saved and measured along the way
     snapshot_episodes: Episodes = 5
-    episodes: Episodes = 50  # for the final policy
-    solved_above: float | None = None  # the return above which an episode counts as solved
 
 
 class GradesConfig(Config):

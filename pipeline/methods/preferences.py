@@ -99,7 +99,7 @@ class PreferenceTraining(OnlineTraining):
         super().__init__("ppo", task, env, unscaled, generator, self._rewards)
 
     def _advance(self) -> Metrics:
-        config, loop = self._schedule, self._loop
+        config, loop = self._schedule, self.loop
         assert isinstance(loop, OnPolicyLoop) and isinstance(loop.learner, PPO)
         self._rewards.uses_first = explores = self._rollouts < config.pretraining_rollouts
         loop.learner.epochs = (explores and config.pretraining.epochs) or config.ppo.epochs

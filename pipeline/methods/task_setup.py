@@ -13,7 +13,7 @@ from ..datasets.episodes import Episodes
 from ..datasets.spaces import spaces_of
 from ..dynamics.termination import ENOUGH_EXPLAINED, learn_rule
 from ..envs.config import SystemConfig
-from ..envs.rules import healthy_ranges, users_rule
+from ..envs.rules import with_given_rule
 from ..envs.tasks import USUAL_HORIZON, action_bound, is_preset, named_task
 
 _MAX_FALSE_ALARMS = 0.01
@@ -92,11 +92,8 @@ def _check(task: Task, endings: Endings, source: str) -> RuleCheck:
 def settle_termination(
     task: Task, system: SystemConfig, endings: Endings, generator: torch.Generator
 ) -> tuple[Task, RuleCheck]:
-    if system.healthy is not None or system.terminated:
-        source, healthy = "params", healthy_ranges(system.healthy or [], task.observation_size)
-        task = replace(
-            task, healthy=healthy, ends=users_rule(system.terminated) if system.terminated else None
-        )
+    if (ruled := with_given_rule(task, system)) is not task:
+        source, task = "params", ruled
     elif is_preset(task):
         source = "preset"
     else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -25,13 +26,13 @@ def one_cycle(progress: float) -> float:
 
 
 class Fit(Training):
-    """Train in place, reporting `report_count(steps)` times.
+    """Train in place, reporting `reports` times, or at each step if there are fewer.
 
     With `holdout_loss`, the module ends with the weights that scored best at a report.
     `generator` is the one that draws the minibatches; a loop can only resume if it is given.
     """
 
-    changing = (
+    changing: ClassVar[tuple[str, ...]] = (
         *("_module", "_optimiser", "_generator", "_step", "_reported"),
         *("_loss_sum", "_best_loss", "_best_weights"),
     )
@@ -46,11 +47,12 @@ class Fit(Training):
         anneal: bool = True,
         before_step: Callable[[], None] | None = None,
         generator: torch.Generator | None = None,
-        finish: Callable[[], None] | None = None,
+        finish: Callable[[], object] | None = None,
+        reports: int = REPORTS,
     ):
         self._module, self._optimiser, self._generator = module, optimiser, generator
         self._minibatch_loss, self._holdout_loss = minibatch_loss, holdout_loss
-        self._steps, self._anneal = steps, anneal
+        self._steps, self._anneal, self._report_count = steps, anneal, min(steps, reports)
         self._before_step, self._finish = before_step, finish
         self._peak_rates = [group["lr"] for group in optimiser.param_groups]
         self._step = self._reported = 0
@@ -59,7 +61,7 @@ class Fit(Training):
         self._best_weights: dict[str, Tensor] | None = None
 
     def steps(self) -> Iterator[Metrics]:
-        while self._step < self._steps:
+        while not self._is_over():
             self._descend()
             yield self._report() if self._step == self._step_of(self._reported + 1) else {}
         if self._best_weights is not None:
@@ -67,8 +69,11 @@ class Fit(Training):
         if self._finish:
             self._finish()
 
+    def _is_over(self) -> bool:
+        return self._step >= self._steps
+
     def _step_of(self, report: int) -> int:
-        return self._steps * report // report_count(self._steps)
+        return self._steps * report // self._report_count
 
     def _descend(self) -> None:
         if self._anneal:

@@ -21,7 +21,7 @@ from .git import git_output
 from .provenance import read_timings
 from .store_location import EXPERIMENT, brief, local_row, shared_uri, table_link
 
-__all__ = ["EXPERIMENT", "code_tag", "track", "write_row"]
+__all__ = ["EXPERIMENT", "code_tag", "data_tags", "track", "write_row"]
 
 
 def code_tag(pipeline: Path, own_code: object) -> dict[str, str]:
@@ -35,8 +35,8 @@ def code_tag(pipeline: Path, own_code: object) -> dict[str, str]:
     return {"understudy.code": fingerprint(tree_digests(code), own_code)[:8]}
 
 
-def _origin_tags() -> dict[str, str]:
-    """What the results were made from."""
+def data_tags() -> dict[str, str]:
+    """What the main pipeline's `prepare` read."""
     settings = read_record(layout.SETTINGS / "prepare.json")
     supplied = settings["sha256"]
     tags = {
@@ -49,7 +49,11 @@ def _origin_tags() -> dict[str, str]:
         for x in ("offline", "expert")
         if summary[x]["env_id"]
     }
-    return tags | code_tag(MAIN, settings.get("code"))
+    return tags
+
+
+def _origin_tags() -> dict[str, str]:
+    return data_tags() | code_tag(MAIN, read_record(layout.SETTINGS / "prepare.json").get("code"))
 
 
 def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:

@@ -18,6 +18,7 @@ STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
 TASK = Path("data/prepared/task.json")
 END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
+REWARDS = Path("data/rewards")  # apart from data/prepared, which is all that imitation reads
 INVERSE = Path("data/prepared/inverse.safetensors")
 ENSEMBLE = Path("data/models/ensemble.safetensors")
 THRESHOLD = Path("data/models/threshold.json")
@@ -31,7 +32,6 @@ CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
 ONLINE_PARAMS = Path("stages/online/params.yaml")
-PREFERENCES_PARAMS = Path("stages/preferences/params.yaml")
 ANSWERS = Path("data/preferences/answers")
 
 
@@ -55,6 +55,10 @@ class Outputs:
     @property
     def expert_summary(self) -> Path:
         return self.expert.with_suffix(".json")
+
+    @property
+    def ensemble(self) -> Path:
+        return self.policy.with_name(ENSEMBLE.name)
 
     @property
     def metrics(self) -> Path:
@@ -81,6 +85,10 @@ def online(learner: str, family: str = "online") -> Outputs:
     return Outputs(
         data / "settings" / learner, data / learner / POLICY.name, REPORTS / family / learner
     )
+
+
+def params_of(family: str) -> Path:
+    return Path("stages", family, PARAMS.name)
 
 
 def policy_path(name: str) -> Path:

@@ -114,8 +114,9 @@ def online_settings(params: Params, given: Mapping[str, Any]) -> dict[str, Share
     return settings
 
 
-def preferences_settings(params: Params, given: Mapping[str, Any]) -> dict[str, Shares]:
-    listed = listed_learners(PreferencesConfig, params, given, layout.PREFERENCES_PARAMS)
+def learning_settings(kind: type[L], params: Params, given: Mapping[str, Any]) -> dict[str, Shares]:
+    """Of a pipeline that only trains and evaluates."""
+    listed = listed_learners(kind, params, given, layout.params_of(kind.family))
     return {name: {k: x for k, x in shares.items() if k != "base"} for name, _, shares in listed}
 
 

@@ -20,6 +20,11 @@ learners:
   iupe: {<<: *abco, sample: true}
 
 pipelines:
+  mbpo:
+    all:
+      steps: 20000
+      policy: {hidden: [128, 128]}
+      sac: {warmup_steps: 2000, updates_per_step: 5.0, critic_hidden: [128, 128], learning_rate: 1e-3, critic_learning_rate: 1e-3}
   observation:
     continuous:
       random_episodes: 50
@@ -60,7 +65,15 @@ tasks:
       acktr: *near_sighted
       ppo: {discount: 0.95, learning_rate: 1e-3}
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
+    mbpo:
+      steps: 3000
+      sac: {warmup_steps: 400, updates_per_step: 10.0}
+      model: {hidden: [64, 64]}
+      branches: {every: 200}
+  Hopper:
+    mbpo: {sac: {target_entropy: -1.0}, branches: {last_length: 10}}
   HalfCheetah:
+    mbpo: {sac: {target_entropy: -3.0}, branches: {every: 500}}
     gail: {steps: 400000, envs: 16}
   dm_control/walker:
     preferences:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pipeline.core.files import read_record
 from pipeline.core.protocols import Policy
+from pipeline.core.task import Task
 from pipeline.envs.play import RandomPolicy, play_in_batches
 from pipeline.evaluation.returns import Returns, score
 from pipeline.methods.online_config import EvaluationConfig
@@ -15,7 +16,11 @@ from stages.online.settings import run_online_stage, task_of
 
 
 def measure(stage: Stage, **baselines: Policy) -> dict[str, Any]:
-    task, config = task_of(stage), stage.config("evaluation", EvaluationConfig)
+    return measure_on(stage, task_of(stage), baselines)
+
+
+def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[str, Any]:
+    config = stage.config("evaluation", EvaluationConfig)
     policy, results = read_actor(stage.outputs.policy), {}
     players: dict[str, Policy] = {"policy": policy, "sampled": policy, **baselines}
     players["random"] = RandomPolicy(task)
@@ -38,10 +43,15 @@ def measure(stage: Stage, **baselines: Policy) -> dict[str, Any]:
     return metrics
 
 
-def with_scores(stage: Stage, metrics: dict[str, Any]) -> dict[str, Any]:
+def with_scores(
+    stage: Stage, metrics: dict[str, Any], summary: dict[str, Any] | None = None
+) -> dict[str, Any]:
     """On the scale from random actions to the demonstrations."""
-    given = stage.settings["expert_return"]
-    expert = read_record(stage.outputs.expert_summary)["mean_return"] if given is None else given
+    given, summary = (
+        stage.settings["expert_return"],
+        summary or read_record(stage.outputs.expert_summary),
+    )
+    expert = summary["mean_return"] if given is None else given
     returns = metrics["return"] | {"expert": expert}
     scores = {name: score(x, returns["random"], expert) for name, x in returns.items()}
     return {"score": scores, **metrics, "return": returns}

@@ -9,10 +9,12 @@ from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 
 
-def main(learner: str, family: str = "online") -> None:
+def main(learner: str, family: str = "online", *xlabel: str) -> None:
     outputs = layout.online(learner, family)
     with atomic_path(outputs.plots / "train.png") as partial:
-        online_figure(read_curves(outputs)["train"]).savefig(partial, format="png", dpi=110)
+        online_figure(read_curves(outputs)["train"], *xlabel).savefig(
+            partial, format="png", dpi=110
+        )
 
 
 if __name__ == "__main__":

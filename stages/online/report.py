@@ -22,7 +22,8 @@ def report(
     data = f"  Data    {outputs.data_sets}\n" if metrics.get("grades") else ""
     asked = f"{metrics['queries']:,} queries, " if "queries" in metrics else ""
     print(
-        f"\n{params['method'].upper()} on {params['task']}, seed {params['seed']}: "
+        f"\n{params['method'].upper()} on {params['task'] or 'your system'}, "
+        f"seed {params['seed']}: "
         f"{metrics['env_steps']:,} steps, {asked}{params['online']['evaluation']['episodes']} "
         f"evaluation episodes\n\n{online_table(metrics)}\n\n"
         f"  Policy  {outputs.policy}\n{data}  Plots   {outputs.plots}\n  MLflow  {tracked}\n",

@@ -1,0 +1,32 @@
+"""Settings of MBPO and MOPO."""
+
+from typing import Literal
+
+from ..core.config import Config, Count, Widths
+from ..dynamics.config import BranchConfig, ProbabilisticConfig
+from ..learners.config import SACConfig
+from .online_config import FinalEvaluationConfig, LearningConfig
+
+
+class MBPOConfig(LearningConfig):
+    family = "mbpo"
+    apart_from_training = ()
+
+    learners: list[Literal["sac"]] = []  # type: ignore[assignment]
+    sac: SACConfig = SACConfig()
+    model: ProbabilisticConfig = ProbabilisticConfig(
+        hidden=[128, 128, 128], steps=200, checks=4, holdout_rows=1000
+    )
+    branches: BranchConfig = BranchConfig(every=250, count=10_000, length=1, kept_rounds=4)
+
+
+class MOPOConfig(Config):
+    learners: list[Literal["sac"]] = []
+    updates: Count = 60_000
+    hidden: Widths = [128, 128]  # of the policy
+    sac: SACConfig = SACConfig(
+        learning_rate=3e-4, critic_learning_rate=1e-3, critic_hidden=[128, 128], target_rate=0.01
+    )
+    model: ProbabilisticConfig = ProbabilisticConfig()
+    branches: BranchConfig = BranchConfig(penalty=0.5)
+    evaluation: FinalEvaluationConfig = FinalEvaluationConfig()

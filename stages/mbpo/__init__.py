@@ -1,0 +1,1 @@
+"""Online SAC that learns mostly inside a model of the simulator."""

@@ -1,0 +1,1 @@
+"""Offline reinforcement learning inside a model of the logs, which need rewards."""

@@ -1,0 +1,20 @@
+# MOPO; docs/model-based.md. params.yaml gives the task and the data, as for the main pipeline.
+# `auto` takes the default in brackets. pipeline/methods/model_based_config.py has more keys.
+
+learners: []                # [sac] runs it
+updates: auto               # [60000]
+
+model:
+  members: 7
+  elites: 5
+  hidden: auto              # layer widths [[160, 160, 160]]
+  steps: auto               # minibatches, at most [3000]
+
+branches:
+  length: 5
+  penalty: 0.5              # times the uncertainty, taken from each imagined reward
+  uncertainty: std          # distance or variance
+  real_share: 0.05          # of each minibatch
+
+evaluation:
+  episodes: 50
