@@ -23,6 +23,7 @@ from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 from pipeline.runtime.gail_params import gail_settings
+from pipeline.runtime.life_params import life_settings
 from pipeline.runtime.mopo_params import mopo_settings
 from pipeline.runtime.observation_params import observation_settings
 from pipeline.runtime.online_params import learning_settings, online_settings, write_shares
@@ -38,6 +39,7 @@ _FAMILIES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
     "observation": (observation_settings, ("prepare", "train", "evaluate")),
     "mbpo": (partial(learning_settings, MBPOConfig), ("train", "evaluate")),
+    "planning": (life_settings, ("train", "evaluate")),
     "mopo": (mopo_settings, ("ensemble", "train", "evaluate")),
     "preferences": (partial(learning_settings, PreferencesConfig), ("train", "evaluate")),
 }
@@ -124,7 +126,7 @@ def main() -> None:
             data = {"expert": str(expert_file(problem["task"], expert))} if expert else {}
         data |= problem.get("data", {})
         for seed in args.seeds or problem.get("seeds", plan["seeds"]):
-            params = {"task": problem["task"], "seed": seed, "data": data}
+            params = {"task": problem.get("task"), "seed": seed, "data": data}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):
                 record = measure(problem)
             write_record(record_of(name, seed), record)

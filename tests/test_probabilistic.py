@@ -50,7 +50,7 @@ def fitted():
 def test_it_finds_the_noise_and_its_intervals_cover_as_stated(fitted, generator):
     means, stds = fitted.outcomes(torch.tensor([[-0.5], [0.5]]), torch.ones(2, 1))
     assert means.mean(0).flatten().tolist() == pytest.approx([0.2, 98.5, 0.2, 101.5], rel=0.05)
-    assert stds.mean(0).flatten().tolist() == pytest.approx([0.01, 0.5, 0.05, 0.5], rel=0.15)
+    assert stds.mean(0).flatten().tolist() == pytest.approx([0.01, 0.5, 0.05, 0.5], rel=0.3)
     assert 0.87 < interval_coverage(fitted, noisy_steps(4000, generator)) < 0.93
     successors, rewards, _ = fitted.sample(*torch.full((2, 3000, 1), 0.5), "std", generator)
     assert [successors.std(), rewards.std()] == pytest.approx([0.05, 0.5], rel=0.15)

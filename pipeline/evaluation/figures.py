@@ -35,6 +35,9 @@ _ONLINE_PANELS = {
     "The critics' value": ("value",),
     "Imagined reward per step": ("imagined_reward",),
     "The model's holdout error": ("holdout_loss",),
+    "Reward per step": ("reward", "goal"),
+    "Planning effort": ("horizon", "iterations"),
+    "Seconds so far": ("planning_seconds", "update_seconds"),
     "Reconstruction": ("reconstruction_loss", "next_reconstruction_loss"),
 }
 

@@ -75,7 +75,7 @@ def online_table(metrics: Mapping[str, Any]) -> str:
     columns = {
         "Score": (metrics.get("score", {}), "z.2f"),
         "Return": (returns | {f"{k}.h5": x["return"] for k, x in grades.items()}, style),
-        "+/-": (metrics["standard_error"], style),
+        "+/-": (metrics.get("standard_error", {}), style),
         "Solved": (metrics.get("solved", {}), ".0%"),
         "Success": (metrics.get("success_rate", {}), ".0%"),
         "Steps": ({f"{k}.h5": x["steps"] for k, x in grades.items()}, ","),
@@ -83,6 +83,7 @@ def online_table(metrics: Mapping[str, Any]) -> str:
     shown = {title: column for title, column in columns.items() if column[0]}
     labels = LABELS | {"policy": "Policy", "sampled": "Policy, sampled"}
     labels |= {"first": "First iteration", "last": "Last iteration"}
+    labels |= {"alone": "Learned policy alone", "mppi": "MPPI in the model"}
     rows = [["", *shown]]
     for name in columns["Return"][0]:
         rows.append([labels.get(name, name), *(_cell(x.get(name), f) for x, f in shown.values())])

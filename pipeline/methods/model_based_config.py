@@ -5,6 +5,7 @@ from typing import Literal
 from ..core.config import Config, Count, Widths
 from ..dynamics.config import BranchConfig, ProbabilisticConfig
 from ..learners.config import SACConfig
+from ..planning.config import MPPIConfig
 from .online_config import FinalEvaluationConfig, LearningConfig
 
 
@@ -30,3 +31,5 @@ class MOPOConfig(Config):
     model: ProbabilisticConfig = ProbabilisticConfig()
     branches: BranchConfig = BranchConfig(penalty=0.5)
     evaluation: FinalEvaluationConfig = FinalEvaluationConfig()
+    plans: bool = False  # also evaluate MPPI through the same model
+    mppi: MPPIConfig = MPPIConfig(horizon=20, iterations=1, noise=0.6)

@@ -63,7 +63,8 @@ def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:
     folder = layout.local_folder("outbox") / fingerprint(row["identity"])
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(outputs.plots, folder / layout.PLOTS.name)
-    shutil.copyfile(outputs.policy, folder / layout.POLICY.name)
+    if outputs.policy.exists():  # A planner has none.
+        shutil.copyfile(outputs.policy, folder / layout.POLICY.name)
     # Last, since it marks the folder as complete.
     write_record(folder / "row.json", row)
 

@@ -22,7 +22,11 @@ def mopo_settings(params: Params, given: Mapping[str, Any]) -> dict[str, Shares]
     shared = params.model_dump(include={"task", "seed", "device", "threads", "system"})
     base = {"method": "mopo-sac", "learner": "sac", **shared, "code": code_digests(params)}
     trained = dict(values := config.model_dump(exclude=_UNUSED))  # type: ignore[arg-type]
-    model, evaluation = ({key: trained.pop(key)} for key in ("model", "evaluation"))
+    model, evaluation = (
+        {"model": trained.pop("model")},
+        {x: trained.pop(x) for x in ("evaluation", "plans", "mppi")},
+    )
+    evaluation["branches"] = values["branches"]
     shares = {
         "all": base | params.model_dump(include={"data"}) | {"online": values},
         "ensemble": base | model,

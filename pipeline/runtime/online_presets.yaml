@@ -41,6 +41,15 @@ pipelines:
     all: {ppo: {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
     continuous: {policy: {gsde_steps: 4}}
 
+# Of the planning pipeline.
+scenes:
+  maze:
+    steps: 1000
+    goals: [0.0]
+    mppi: {horizon: 12, iterations: 2, noise: 0.6}
+    values: {kappa: 1.0, memory: 10000, scale: 3.0}
+    adaptive: {std_limit: 0.0, error_limit: 0.0}
+
 # How each scripted teacher of preferences differs from the oracle.
 teachers:
   noisy: {rationality: 1.0}

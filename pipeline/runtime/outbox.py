@@ -34,7 +34,8 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
             (_, step), *values = point.items()
             run.log(dict(values), int(step), f"{label}/")
     run.attach(folder / layout.PLOTS.name)
-    log_policy(run, folder / layout.POLICY.name)
+    if (policy := folder / layout.POLICY.name).exists():
+        log_policy(run, policy)
     if "understudy.experiment" in tags:
         # `dvc exp run --force` replaces an experiment, and so its row.
         outdated += search(

@@ -30,6 +30,7 @@ stages:
       - pipeline/methods/online_checks.py
       - pipeline/methods/online_config.py
       - pipeline/methods/preferences_config.py
+      - pipeline/planning/config.py
       - pipeline/rewards/config.py
       - pipeline/runtime/console.py
       - pipeline/runtime/digests.py
@@ -127,6 +128,7 @@ stages:
         - pipeline/nets/taps.py
         - pipeline/nets/trunk.py
         - pipeline/nets/weights.py
+        - pipeline/planning/config.py
         - pipeline/rewards/scaling.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/checkpoints.py

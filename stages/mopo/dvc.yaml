@@ -31,6 +31,7 @@ stages:
       - pipeline/methods/online_checks.py
       - pipeline/methods/online_config.py
       - pipeline/methods/preferences_config.py
+      - pipeline/planning/config.py
       - pipeline/rewards/config.py
       - pipeline/runtime/console.py
       - pipeline/runtime/digests.py
@@ -196,6 +197,7 @@ stages:
         - pipeline/nets/taps.py
         - pipeline/nets/trunk.py
         - pipeline/nets/weights.py
+        - pipeline/planning/config.py
         - pipeline/rewards/scaling.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py
@@ -230,6 +232,7 @@ stages:
         - data/mopo/settings/${item}/evaluate.json
         - data/prepared
         - data/models/baselines
+        - data/mopo/${item}/ensemble.safetensors
         - data/mopo/${item}/policy.safetensors
         - stages/mopo/evaluate.py
         - pipeline/core/config.py
@@ -243,10 +246,15 @@ stages:
         - pipeline/core/statistics.py
         - pipeline/core/task.py
         - pipeline/core/types.py
+        - pipeline/core/worlds.py
         - pipeline/datasets/columns.py
         - pipeline/datasets/endings.py
         - pipeline/datasets/episodes.py
         - pipeline/datasets/store.py
+        - pipeline/dynamics/config.py
+        - pipeline/dynamics/ensemble.py
+        - pipeline/dynamics/model_world.py
+        - pipeline/dynamics/probabilistic.py
         - pipeline/dynamics/termination.py
         - pipeline/envs/config.py
         - pipeline/envs/extras.py
@@ -276,6 +284,8 @@ stages:
         - pipeline/nets/taps.py
         - pipeline/nets/trunk.py
         - pipeline/nets/weights.py
+        - pipeline/planning/config.py
+        - pipeline/planning/mppi.py
         - pipeline/runtime/adaptation.py
         - pipeline/runtime/console.py
         - pipeline/runtime/curves.py

@@ -16,5 +16,7 @@ branches:
   uncertainty: std          # distance or variance
   real_share: 0.05          # of each minibatch
 
+plans: false                # true also measures MPPI through the same model
+
 evaluation:
   episodes: 50

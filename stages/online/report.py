@@ -19,16 +19,25 @@ def report(
     origin = tags | code_tag(Path("stages", family, "dvc.yaml"), params.pop("code"))
     remove_spent_folders()
     tracked = track(params, metrics, outputs, origin)
-    data = f"  Data    {outputs.data_sets}\n" if metrics.get("grades") else ""
-    asked = f"{metrics['queries']:,} queries, " if "queries" in metrics else ""
-    print(
-        f"\n{params['method'].upper()} on {params['task'] or 'your system'}, "
-        f"seed {params['seed']}: "
-        f"{metrics['env_steps']:,} steps, {asked}{params['online']['evaluation']['episodes']} "
-        f"evaluation episodes\n\n{online_table(metrics)}\n\n"
-        f"  Policy  {outputs.policy}\n{data}  Plots   {outputs.plots}\n  MLflow  {tracked}\n",
-        flush=True,
+    counts = {
+        "steps": metrics["env_steps"],
+        "more in planning": metrics.get("simulator_steps"),
+        "queries": metrics.get("queries"),
+        "evaluation episodes": metrics["return"]
+        and params["online"].get("evaluation", {}).get("episodes"),
+    }
+    places = {
+        "Policy": outputs.policy.exists() and outputs.policy,
+        "Data": metrics.get("grades") and outputs.data_sets,
+        "Plots": outputs.plots,
+        "MLflow": tracked,
+    }
+    title = (
+        f"{params['method'].upper()} on {params['task'] or 'your system'}, seed {params['seed']}"
     )
+    used = ", ".join(f"{x:,.0f} {name}" for name, x in counts.items() if x or name == "steps")
+    found = "".join(f"  {name:<8}{place}\n" for name, place in places.items() if place)
+    print(f"\n{title}: {used}\n\n{online_table(metrics)}\n\n{found}", flush=True)
 
 
 def report_imitation(family: str, learner: str) -> None:

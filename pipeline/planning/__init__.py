@@ -1,0 +1,1 @@
+"""Planners, and the values and priors that shorten their work."""
