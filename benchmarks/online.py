@@ -68,6 +68,13 @@ def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
     return None
 
 
+def holds_from(target: float, curve: list[dict[str, float]]) -> float | None:
+    """The first snapshot whose greedy return is at the target, as is every later one's."""
+    snapshots = [row for row in curve if "real_return" in row]
+    last_miss = max((row["step"] for row in snapshots if row["real_return"] < target), default=0)
+    return next((row["step"] for row in snapshots if row["step"] > last_miss), None)
+
+
 def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     """In a project's root."""
     learner, family = problem["learner"], next(x for x in _FAMILIES if x in problem)
@@ -82,6 +89,8 @@ def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
     if "target" in problem:
         record["steps_to_target"] = steps_to(problem["target"], curve)
+    if "holds" in problem:
+        record["holds_from"] = holds_from(problem["holds"], curve)
     record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]
     for key in ("reconstruction_loss", "next_reconstruction_loss"):
         if losses := [row[key] for row in curve if key in row]:
@@ -124,7 +133,7 @@ def main() -> None:
         if not problem.get("then_milo"):
             expert = problem.get("expert")
             data = {"expert": str(expert_file(problem["task"], expert))} if expert else {}
-        data |= problem.get("data", {})
+        data |= {role: str(Path(x).resolve()) for role, x in problem.get("data", {}).items()}
         for seed in args.seeds or problem.get("seeds", plan["seeds"]):
             params = {"task": problem.get("task"), "seed": seed, "data": data}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):

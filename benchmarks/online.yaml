@@ -1,5 +1,5 @@
-# What docs/online-benchmarks.md and docs/signal-benchmarks.md report. `online`, `gail`, `observation`
-# or `preferences` changes that pipeline's params.yaml.
+# What docs/online-benchmarks.md and the pages beside it report. A key that names a folder of
+# stages/ changes that pipeline's params.yaml.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 
 problems:
@@ -143,3 +143,40 @@ problems:
   scheme_disagreement_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: disagreement_coverage}}}
   scheme_entropy_coverage: {<<: *short, preferences: {<<: *brief, queries: {<<: *scarce, scheme: entropy_coverage}}}
   teacher_true_reward: {task: Pendulum-v1, learner: ppo, online: {steps: 120000, policy: {gsde_steps: 4}, ppo: *falling}}
+  # `holds` is the greedy return that the snapshots should reach and keep.
+  mbpo_pendulum:
+    title: Pendulum
+    task: Pendulum-v1
+    learner: sac
+    holds: -200
+    mbpo: {evaluation: {snapshots: 12, snapshot_episodes: 50}}
+  mbpo_pendulum_sac:
+    title: Pendulum
+    task: Pendulum-v1
+    learner: sac
+    holds: -200
+    online: {steps: 8000, evaluation: {snapshots: 40, snapshot_episodes: 50}}
+  mbpo_halfcheetah: {title: HalfCheetah, task: halfcheetah, learner: sac, seeds: [0], mbpo: {evaluation: *few}}
+  mbpo_halfcheetah_sac:
+    {title: HalfCheetah, task: halfcheetah, learner: sac, seeds: [0], online: {steps: 20000, evaluation: *few}}
+  mopo_halfcheetah: &logs
+    title: HalfCheetah, reference
+    task: halfcheetah
+    learner: sac
+    data: {offline: data/outside/HalfCheetah/offline.hdf5, expert: data/outside/HalfCheetah/expert.hdf5}
+    mopo: {evaluation: {episodes: 10}}
+  mopo_halfcheetah_bold:
+    <<: *logs
+    title: HalfCheetah, reference, no penalty
+    mopo: {evaluation: {episodes: 10}, branches: {penalty: 0.0}}
+  mopo_pendulum:
+    title: Pendulum, the shipped teachers' logs
+    task: pendulum
+    learner: sac
+    mopo: {updates: 5000, plans: true, model: {hidden: [64, 64], steps: 1000}, evaluation: {episodes: 20}}
+  maze_polo: &maze {title: Maze, learner: polo, planning: {scene: maze}}
+  maze_mppi: {<<: *maze, learner: mppi}
+  hopper_mppi: &life {title: Hopper, learner: mppi, seeds: [0], planning: {}}
+  hopper_aop: {<<: *life, learner: aop}
+  hopper_vpg: {<<: *life, learner: vpg}
+  hopper_ppo: {<<: *life, learner: ppo}

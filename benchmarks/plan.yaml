@@ -8,6 +8,10 @@ problems:
   halfcheetah: {title: HalfCheetah, target: 0.95, set: {task: halfcheetah}}
   halfcheetah_ppo:
     {title: "HalfCheetah, with PPO", tuned: true, set: {task: halfcheetah, optimize: {learner: ppo}}}
+  halfcheetah_probabilistic:
+    title: HalfCheetah, with the probabilistic ensemble
+    tuned: true
+    set: {task: halfcheetah, ensemble: {kind: probabilistic}}
   ant: {title: Ant, target: 0.95, set: {task: ant}}
   humanoid: {title: Humanoid, target: 0.93, set: {task: humanoid}}
   reference_hopper:

@@ -76,7 +76,8 @@ class _GymnasiumLoop:
 
 def speed(seed: int) -> dict[str, float]:
     """Simulated steps a second of one MPPI on Hopper, in worlds that take turns at 30 states."""
-    with Physics(hopper(), usable_cores()) as threaded, Physics(hopper()) as single:
+    scene = hopper(is_quick=False)
+    with Physics(scene, usable_cores()) as threaded, Physics(scene) as single:
         worlds: dict[str, World] = {
             "threads": threaded,
             "one_thread": single,

@@ -83,7 +83,7 @@ def test_a_plan_earns_nothing_past_a_termination(generator, edge, furthest):
 
 def test_threaded_rollouts_from_a_saved_state_are_gymnasiums_own(generator):
     actions = torch.rand(3, 10, 3, generator=generator) * 2 - 1
-    with Physics(hopper(), threads=2) as world, make_env("Hopper-v5", {}) as env:
+    with Physics(hopper(is_quick=False), threads=2) as world, make_env("Hopper-v5", {}) as env:
         env.reset(seed=0)
         body = env.unwrapped
         futures = world.unroll(world.saved_state(body.data, 2.0).expand(3, -1), actions)

@@ -29,10 +29,15 @@ _MAZE = """<mujoco><option timestep="0.025"/><worldbody>{walls}
 _EXIT, _EXIT_RADIUS = (0.8, 0.7), 0.25
 
 
-def hopper() -> Scene:
-    """Paid for standing tall at the goal's speed, which it observes. It may fall and get up."""
+def hopper(is_quick: bool = True) -> Scene:
+    """Paid for standing tall at the goal's speed, which it observes. It may fall and get up.
+
+    Quick, it takes Euler steps of 4 ms instead of Gymnasium's RK4 steps of 2 ms.
+    """
     with make_env("Hopper-v5", {}) as env:
         body: Any = env.unwrapped
+    if is_quick:
+        body.model.opt.integrator, body.model.opt.timestep = mujoco.mjtIntegrator.mjINT_EULER, 0.004
 
     def observe(now: Moment) -> Tensor:
         return torch.cat([now.positions[..., 1:], now.speeds / 5, now.goal[..., None] / 2], -1)

@@ -75,10 +75,10 @@ tasks:
       ppo: {discount: 0.95, learning_rate: 1e-3}
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
     mbpo:
-      steps: 3000
-      sac: {warmup_steps: 400, updates_per_step: 10.0}
+      steps: 2400
+      sac: {warmup_steps: 400, updates_per_step: 10.0, target_rate: 0.02}
       model: {hidden: [64, 64]}
-      branches: {every: 200}
+      branches: {every: 200, length: 4, count: 4000}
   Hopper:
     mbpo: {sac: {target_entropy: -1.0}, branches: {last_length: 10}}
   HalfCheetah:

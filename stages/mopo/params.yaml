@@ -2,7 +2,7 @@
 # `auto` takes the default in brackets. pipeline/methods/model_based_config.py has more keys.
 
 learners: []                # [sac] runs it
-updates: auto               # [60000]
+updates: auto               # [30000]
 
 model:
   members: 7

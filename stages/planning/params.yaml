@@ -8,8 +8,8 @@ steps: auto                 # of the life [2000]
 goals: auto                 # each for an equal part of it [[1.5, 2.5, 1.0, 3.0]]
 
 mppi:
-  horizon: auto             # [32]
-  samples: auto             # [32]
+  horizon: auto             # [48]
+  samples: auto             # [24]
   iterations: auto          # [3]
   noise: auto               # [0.4]
 
