@@ -13,7 +13,7 @@ PAGE = Path("docs/signal-benchmarks.md")
 Measured = dict[str, tuple[dict[str, Any], Records]]
 
 
-def _returns(records: Records, who: str = "policy") -> str:
+def returns_of(records: Records, who: str = "policy") -> str:
     returns = [record["return"][who] for record in records]
     return spread(returns, "z.2f" if max(map(abs, returns)) < 10 else "z.1f")
 
@@ -22,7 +22,7 @@ def _scores(records: Records, who: str) -> str:
     return spread([record["score"][who] for record in records], "z.2f")
 
 
-def _mean(records: Records, key: str) -> str:
+def mean_of(records: Records, key: str) -> str:
     return f"{fmean(record[key] for record in records):,.0f}"
 
 
@@ -39,8 +39,8 @@ def gail(measured: Measured) -> str:
             [
                 problem["title"],
                 "Constant" if problem["gail"] else "The discriminator's",
-                _mean(records, "env_steps"),
-                _returns(records),
+                mean_of(records, "env_steps"),
+                returns_of(records),
                 *(_scores(records, who) for who in ("policy", "bc_expert")),
                 f"{records[0]['return']['expert']:.0f}",
             ]
@@ -58,8 +58,8 @@ def observation(measured: Measured) -> str:
             [
                 problem["title"],
                 problem["learner"].upper(),
-                _mean(records, "env_steps"),
-                _returns(records),
+                mean_of(records, "env_steps"),
+                returns_of(records),
                 *(_scores(records, who) for who in ("policy", "first")),
                 f"{records[0]['return']['expert']:.4g}",
             ]
@@ -79,9 +79,9 @@ def preferences(measured: Measured) -> str:
             rows.append(
                 [
                     problem["title"],
-                    *(_mean(records, key) for key in ("env_steps", "queries")),
-                    _returns(records),
-                    f"{_returns(rivals)}, {'its own defaults' if place else 'the same settings'}",
+                    *(mean_of(records, key) for key in ("env_steps", "queries")),
+                    returns_of(records),
+                    f"{returns_of(rivals)}, {'its own defaults' if place else 'the same settings'}",
                     f"{fmean(x['return']['random'] for x in rivals):.0f}",
                     _against(records, rivals),
                 ]
@@ -98,14 +98,14 @@ def teachers(measured: Measured) -> str:
         [
             f"`{given.get('teacher', 'oracle')}`",
             f"`{given['queries'].get('scheme', 'disagreement')}`",
-            *(_mean(records, key) for key in ("labels", "equal_labels")),
-            _returns(records),
+            *(mean_of(records, key) for key in ("labels", "equal_labels")),
+            returns_of(records),
             _against(records, rivals),
         ]
         for name, (problem, records) in measured.items()
         if name.startswith(("teacher_", "scheme_")) and (given := problem.get("preferences"))
     ]
-    rows.append(["The true reward", "-", "-", "-", _returns(rivals), _against(rivals, rivals)])
+    rows.append(["The true reward", "-", "-", "-", returns_of(rivals), _against(rivals, rivals)])
     return table(["Teacher", "Scheme", "Labels", "Of them equal", "Return", "Score"], rows)
 
 
@@ -115,7 +115,7 @@ def successes(measured: Measured) -> str:
         (
             [
                 problem["title"],
-                *(_mean(records, key) for key in ("env_steps", "queries")),
+                *(mean_of(records, key) for key in ("env_steps", "queries")),
                 *(
                     spread([x["success_rate"][who] for x in records], ".0%")
                     for who in ("policy", "random")
