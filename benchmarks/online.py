@@ -6,7 +6,9 @@
 import argparse
 import importlib
 import os
+from collections.abc import Callable
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,12 +17,16 @@ from benchmarks.experts import demonstrations
 from benchmarks.plan import BASE, RECORDS, Run
 from benchmarks.run import lay_out, run_stages
 from pipeline.core.files import read_json, read_record, write_record
+from pipeline.methods.model_based_config import MBPOConfig
+from pipeline.methods.preferences_config import PreferencesConfig
 from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 from pipeline.runtime.gail_params import gail_settings
+from pipeline.runtime.life_params import life_settings
+from pipeline.runtime.mopo_params import mopo_settings
 from pipeline.runtime.observation_params import observation_settings
-from pipeline.runtime.online_params import online_settings, preferences_settings, write_shares
+from pipeline.runtime.online_params import learning_settings, online_settings, write_shares
 from pipeline.runtime.params import load_params
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.validation import read_yaml
@@ -28,11 +34,14 @@ from stages.online.settings import run_online_stage
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
 _WINDOW, _EXPERT_SEED = 10, 100
-_FAMILIES = {
+_FAMILIES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "online": (online_settings, ("train", "evaluate")),
     "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
     "observation": (observation_settings, ("prepare", "train", "evaluate")),
-    "preferences": (preferences_settings, ("train", "evaluate")),
+    "mbpo": (partial(learning_settings, MBPOConfig), ("train", "evaluate")),
+    "planning": (life_settings, ("train", "evaluate")),
+    "mopo": (mopo_settings, ("ensemble", "train", "evaluate")),
+    "preferences": (partial(learning_settings, PreferencesConfig), ("train", "evaluate")),
 }
 
 
@@ -59,18 +68,29 @@ def steps_to(target: float, curve: list[dict[str, float]]) -> float | None:
     return None
 
 
+def holds_from(target: float, curve: list[dict[str, float]]) -> float | None:
+    """The first snapshot whose greedy return is at the target, as is every later one's."""
+    snapshots = [row for row in curve if "real_return" in row]
+    last_miss = max((row["step"] for row in snapshots if row["real_return"] < target), default=0)
+    return next((row["step"] for row in snapshots if row["step"] > last_miss), None)
+
+
 def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     """In a project's root."""
     learner, family = problem["learner"], next(x for x in _FAMILIES if x in problem)
     outputs, given = layout.online(learner, family), problem[family] | {"learners": [learner]}
     settings, stages = _FAMILIES[family]
     write_shares(settings(load_params(layout.PARAMS), given), family)
+    if family == "mopo":
+        run_stages(["collect", "prepare", "baselines"])
     for name in (*stages, *(["collect"] if collects or problem.get("then_milo") else [])):
         main = importlib.import_module(f"stages.{family}.{name}").main
         run_online_stage(name, main, learner, family)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
     if "target" in problem:
         record["steps_to_target"] = steps_to(problem["target"], curve)
+    if "holds" in problem:
+        record["holds_from"] = holds_from(problem["holds"], curve)
     record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]
     for key in ("reconstruction_loss", "next_reconstruction_loss"):
         if losses := [row[key] for row in curve if key in row]:
@@ -113,8 +133,9 @@ def main() -> None:
         data = {"offline": str(sets / "medium-replay.h5"), "expert": str(sets / "expert.h5")}
         if not problem.get("then_milo"):
             data = {"expert": str(expert_file(problem))} if "expert" in problem else {}
+        data |= {role: str(Path(x).resolve()) for role, x in problem.get("data", {}).items()}
         for seed in args.seeds or problem.get("seeds", plan["seeds"]):
-            params = {"task": problem["task"], "seed": seed, "data": data}
+            params = {"task": problem.get("task"), "seed": seed, "data": data}
             params["system"] = {"kwargs": problem.get("kwargs", {})}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):
                 record = measure(problem)

@@ -20,6 +20,11 @@ learners:
   iupe: {<<: *abco, sample: true}
 
 pipelines:
+  mbpo:
+    all:
+      steps: 20000
+      policy: {hidden: [128, 128]}
+      sac: {warmup_steps: 2000, updates_per_step: 5.0, critic_hidden: [128, 128], learning_rate: 1e-3, critic_learning_rate: 1e-3}
   observation:
     continuous:
       random_episodes: 50
@@ -35,6 +40,15 @@ pipelines:
   preferences:
     all: {ppo: {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
     continuous: {policy: {gsde_steps: 4}}
+
+# Of the planning pipeline.
+scenes:
+  maze:
+    steps: 1000
+    goals: [0.0]
+    mppi: {horizon: 12, iterations: 2, noise: 0.6}
+    values: {kappa: 1.0, memory: 10000, scale: 3.0}
+    adaptive: {std_limit: 0.0, error_limit: 0.0}
 
 # How each scripted teacher of preferences differs from the oracle.
 teachers:
@@ -60,7 +74,15 @@ tasks:
       acktr: *near_sighted
       ppo: {discount: 0.95, learning_rate: 1e-3}
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
+    mbpo:
+      steps: 2400
+      sac: {warmup_steps: 400, updates_per_step: 10.0, target_rate: 0.02}
+      model: {hidden: [64, 64]}
+      branches: {every: 200, length: 4, count: 4000}
+  Hopper:
+    mbpo: {sac: {target_entropy: -1.0}, branches: {last_length: 10}}
   HalfCheetah:
+    mbpo: {sac: {target_entropy: -3.0}, branches: {every: 500}}
     gail: {steps: 400000, envs: 16}
   dm_control/walker:
     preferences:
