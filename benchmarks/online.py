@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 from benchmarks.experts import demonstrations
@@ -23,6 +23,7 @@ from pipeline.runtime import layout
 from pipeline.runtime.console import run_command
 from pipeline.runtime.curves import read_curves
 from pipeline.runtime.gail_params import gail_settings
+from pipeline.runtime.impala_params import impala_settings
 from pipeline.runtime.life_params import life_settings
 from pipeline.runtime.mopo_params import mopo_settings
 from pipeline.runtime.observation_params import observation_settings
@@ -38,6 +39,7 @@ _FAMILIES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "online": (online_settings, ("train", "evaluate")),
     "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
     "observation": (observation_settings, ("prepare", "train", "evaluate")),
+    "impala": (impala_settings, ("train", "evaluate")),
     "mbpo": (partial(learning_settings, MBPOConfig), ("train", "evaluate")),
     "planning": (life_settings, ("train", "evaluate")),
     "mopo": (mopo_settings, ("ensemble", "train", "evaluate")),
@@ -92,6 +94,8 @@ def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     if "holds" in problem:
         record["holds_from"] = holds_from(problem["holds"], curve)
     record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]
+    if family == "impala":
+        record["frames_per_second"] = median(row["frames_per_second"] for row in curve)
     for key in ("reconstruction_loss", "next_reconstruction_loss"):
         if losses := [row[key] for row in curve if key in row]:
             record[key] = [losses[0], losses[-1]]

@@ -8,6 +8,7 @@ from .export import export
 from .export_data import export_data
 from .init import init
 from .inspect import inspect
+from .node import node
 from .render import render
 from .sweep import sweep
 from .ui import ui
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, inspect, sweep, compare, ui, export, export_data, render):
+for command in (init, inspect, sweep, node, compare, ui, export, export_data, render):
     app.command()(command)
 
 

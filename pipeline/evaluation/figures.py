@@ -23,6 +23,8 @@ _OPTIMISATION_PANELS = {
 _ONLINE_PANELS = {
     "Return (real: greedy, in a separate simulator)": ("return", "real_return"),
     "Episode length": ("length",),
+    "Policy lag, in updates": ("policy_lag",),
+    "Frames a second": ("frames_per_second",),
     "Value loss": ("value_loss",),
     "Exploration": ("entropy", "log_std", "temperature"),
     "Discriminator": ("discriminator_loss", "accuracy"),
@@ -118,4 +120,5 @@ def optimisation_figure(curve: Curve) -> Figure:
 
 def online_figure(curve: Curve, xlabel: str = "Steps in the simulator") -> Figure:
     curve = [{**row, "step": row.get("env_steps", row["step"])} for row in curve]
-    return _panels(curve, _ONLINE_PANELS, xlabel)
+    levels = sorted({key for row in curve for key in row if key.startswith("return.")})
+    return _panels(curve, _ONLINE_PANELS | {"Return on each level": levels}, xlabel)

@@ -117,6 +117,23 @@ class ACKTRConfig(DescentConfig):
     eigen_every: Count = 10  # updates between their eigendecompositions
 
 
+class VTraceConfig(DescentConfig):
+    learning_rate: Positive = 2e-3
+    optimiser: Literal["adam", "rmsprop"] = "adam"
+    epsilon: Positive = 1e-5  # the optimiser's
+    max_gradient_norm: Positive = 1.0
+    value_weight: Positive = 0.5  # of the critic's loss
+    entropy_weight: NonNegative = 0.01
+    standardise: bool = False
+    trace_decay: Fraction = 1.0
+    min_log_std: LogStd = -3.0
+    max_log_std: LogStd | None = 1.0
+    correct: bool = True  # false treats stale steps as the policy's own
+    rho_limit: Positive = 1.0  # importance ratios are cut here in each step's error...
+    trace_limit: Positive = 1.0  # ...and here in how far back that error reaches
+    critic: CriticConfig = CriticConfig(hidden=[64, 64], activation="tanh", scale=1.0)
+
+
 class ReconstructionConfig(Config):
     current: NonNegative = 0.0  # weight of decoding the observation from the features
     next: NonNegative = 0.0  # and of decoding the next one, given the action too

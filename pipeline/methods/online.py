@@ -1,13 +1,12 @@
 """Online learning: any learner, on the real simulator, with its reward or another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
 
 from ..core.protocols import BatchEnv, Reward
 from ..core.seeds import weights_generator
-from ..core.state import Training
 from ..core.task import Task
 from ..core.types import Metrics
 from ..envs.play import RandomPolicy
@@ -26,8 +25,7 @@ from ..rewards.scaling import ScaledReward
 from .off_policy import OffPolicyLoop
 from .on_policy import OnPolicyLoop
 from .online_config import LearningConfig, OnlineConfig, PolicyConfig
-
-_REPORTS = 200
+from .rounds import Rounds
 
 
 def new_policy(
@@ -109,9 +107,7 @@ def _sac_loop(
     return OffPolicyLoop(env, learner, explorer, config.rollout_steps, sac, generator, normalises)
 
 
-class OnlineTraining(Training):
-    """Its `step` counts steps of the simulator. It reports at least once for each snapshot."""
-
+class OnlineTraining(Rounds):
     changing: ClassVar[tuple[str, ...]] = ("loop", "_rollouts")
 
     def __init__(
@@ -125,7 +121,8 @@ class OnlineTraining(Training):
         loop: OffPolicyLoop | None = None,  # instead of the learner's usual one
     ):
         """With a `reward`, nothing that learns is handed the simulator's own."""
-        self._env, self._config, self._rollouts = env, config, 0
+        super().__init__(config)
+        self._env = env
         self.loop: OnPolicyLoop | OffPolicyLoop
         if loop:
             self.loop = loop
@@ -136,23 +133,8 @@ class OnlineTraining(Training):
             self.loop = _on_policy_loop(name, task, env, config, generator, reward)
         self.policy = self.loop.policy
 
-    def _ends_a_part(self, parts: int) -> bool:
-        return self._rollouts * parts % self._config.rollouts < parts
-
-    @property
-    def is_at_snapshot(self) -> bool:
-        return self._ends_a_part(self._config.evaluation.snapshots)
-
     def _advance(self) -> Metrics:
         return self.loop.advance(self._rollouts / self._config.rollouts)
 
-    def steps(self) -> Iterator[Metrics]:
-        config = self._config
-        while self._rollouts < config.rollouts:
-            metrics = self._advance()
-            self._rollouts += 1
-            if self.is_at_snapshot or self._ends_a_part(_REPORTS):
-                step = self._rollouts * config.rollout_size
-                yield {"step": step, **metrics, **self._env.take_outcomes()}
-            else:
-                yield {}
+    def _outcomes(self) -> Metrics:
+        return self._env.take_outcomes()

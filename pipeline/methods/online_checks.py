@@ -30,8 +30,8 @@ def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
     decodes = config.reconstruction.current or config.reconstruction.next
     features = {
         "a GRU (policy.memory)": (policy.memory, ("acktr", "sac")),
-        "gSDE (policy.gsde_steps)": (policy.gsde_steps, ("acktr", "sac")),
-        "reconstruction losses (reconstruction)": (decodes, ("npg", "acktr", "sac")),
+        "gSDE (policy.gsde_steps)": (policy.gsde_steps, ("acktr", "sac", "vtrace")),
+        "reconstruction losses (reconstruction)": (decodes, ("npg", "acktr", "sac", "vtrace")),
         "an encoder (policy.features)": (policy.features and not task.image_shape, ("sac",)),
         "normalise_rewards": (config.normalise_rewards, ("sac",)),
         f"the discrete actions of {task.name}": (task.is_discrete, ("sac",)),
@@ -47,7 +47,7 @@ def _conflicts(name: str, config: LearningConfig, task: Task) -> Iterator[str]:
     if not policy.features and (policy.encoder != "mlp" or (decodes and not policy.memory)):
         yield "policy.features: should be above 0 for this encoder, or for reconstruction"
     graded = config.grades.steps if isinstance(config, OnlineConfig) else 0
-    if task.image_shape and config.family != "online":
+    if task.image_shape and config.family not in ("online", "impala"):
         yield f"{config.family} needs vector observations, and {task.name} shows pictures"
     if graded and task.image_shape:
         yield "grades.steps: should be 0, since graded data sets hold no pictures"

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 STARTED_BY = os.getppid()
+CORES = "UNDERSTUDY_CORES"  # those that a cluster has given to this experiment
 
 # Set here, so that it precedes every import of MLflow, which imports ONNX Runtime in turn.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

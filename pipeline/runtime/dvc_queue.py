@@ -13,6 +13,14 @@ from typing import IO, Any
 from ..core.errors import UnderstudyError
 from .git import git_output, stand_in_identity
 
+# Its input is a pipe that nothing writes to, and that closes when the process that started it ends.
+_TETHERED_DVC = """
+import os, runpy, signal, threading
+watch = lambda: (os.read(0, 1), os.killpg(0, signal.SIGKILL))
+threading.Thread(target=watch, daemon=True).start()
+runpy.run_module("dvc", run_name="__main__")
+"""
+
 
 def _hydra(value: Any) -> str:
     """In the grammar of `-S`, where unquoted text could mean a list, a sweep or a number."""
@@ -36,13 +44,17 @@ def flags(changes: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def start(*arguments: str, log: IO[bytes] | int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
+def start(
+    *arguments: str, log: IO[bytes] | int = subprocess.DEVNULL, tethered: bool = False
+) -> "subprocess.Popen[bytes]":
+    """`tethered`, it and its stages end with this process, however that ends."""
     # Stages and workers are started as `python` and `dvc`, which must be this environment's.
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    program = ("-c", _TETHERED_DVC) if tethered else ("-m", "dvc")
     return subprocess.Popen(
-        [sys.executable, "-m", "dvc", "--wait-for-lock", *arguments],
+        [sys.executable, *program, "--wait-for-lock", *arguments],
         env=os.environ | stand_in_identity() | {"PATH": path, "COLUMNS": "500"},
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE if tethered else subprocess.DEVNULL,
         stdout=log,
         stderr=subprocess.STDOUT,
         start_new_session=True,
@@ -54,19 +66,22 @@ def interrupt(process: "subprocess.Popen[bytes]") -> None:
         os.killpg(process.pid, signal.SIGINT)
 
 
-def dvc(*arguments: str, check: bool = True) -> str:
+def run(*arguments: str, tethered: bool = False) -> tuple[int, str]:
     """Ctrl-C waits for it: while it queues, DVC holds the user's uncommitted work in a stash."""
     # Not a pipe: queue workers would inherit it, and reading it would last as long as they do.
-    with TemporaryFile() as log:
-        process = start(*arguments, log=log)
+    with TemporaryFile() as log, start(*arguments, log=log, tethered=tethered) as process:
         try:
             process.wait()
         except KeyboardInterrupt:
             process.wait()
             raise
         log.seek(0)
-        output = log.read().decode(errors="replace")
-    if check and process.returncode:
+        return process.returncode, log.read().decode(errors="replace")
+
+
+def dvc(*arguments: str, check: bool = True) -> str:
+    status, output = run(*arguments)
+    if check and status:
         raise UnderstudyError(f"`dvc {' '.join(arguments[:2])}` failed: {cause_in(output)}")
     return output
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from ..core.files import read_record, write_record
+from ..core.files import atomic_path, read_record, write_record
 from . import layout
 from .console import warn
 from .curves import read_curves
@@ -22,6 +22,8 @@ from .provenance import read_timings
 from .store_location import EXPERIMENT, brief, local_row, shared_uri, table_link
 
 __all__ = ["EXPERIMENT", "code_tag", "data_tags", "track", "write_row"]
+# Set on a cluster's nodes, whose rows go back to the sweep that started them.
+KEEPS_ROWS = "UNDERSTUDY_KEEPS_ROWS"
 
 
 def code_tag(pipeline: Path, own_code: object) -> dict[str, str]:
@@ -69,6 +71,18 @@ def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:
     write_record(folder / "row.json", row)
 
 
+def adopt_rows(files: Mapping[str, bytes]) -> None:
+    """Put another folder's outbox into this one's."""
+    with FileLock(layout.local_folder("locks") / "outbox"):
+        for name in sorted(files, key=lambda x: x.endswith("row.json")):
+            with atomic_path(path := layout.local_folder("outbox") / name) as partial:
+                partial.write_bytes(files[name])
+            if path.name == "row.json":
+                row = read_record(path)
+                row["tags"]["understudy.project"] = layout.project_id()
+                write_record(path, row)
+
+
 def write_row(
     params: Mapping[str, Any],
     metrics: Mapping[str, Any],
@@ -105,6 +119,8 @@ def write_row(
             )
         elif not any(layout.local_folder("outbox").iterdir()):
             return experiment_id
+        if KEEPS_ROWS in os.environ:
+            return ""
         from .outbox import deliver  # Only now: MLflow takes seconds to import.
 
         return deliver()

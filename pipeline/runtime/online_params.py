@@ -51,6 +51,8 @@ def resolve(kind: type[L], name: str, task: Task, given: Mapping[str, Any], sour
         *tuned_for(task, presets, "all", name, kind.family),
         *(values for trait, values in presets["traits"].items() if traits[trait]),
     ]
+    if task.image_shape:
+        layers.append(own.get("pictures", {}))
     if isinstance(chosen, PreferencesConfig):
         layers.append({"scripted": presets["teachers"].get(chosen.teacher, {})})
     config = with_presets(kind, layers, given, source)
@@ -73,10 +75,10 @@ def require_learners(names: Sequence[str], kind: type[Config], source: Path) -> 
         )
 
 
-def task_and_base(params: Params) -> tuple[Task, dict[str, Any]]:
+def task_and_base(params: Params, place: object = layout.PARAMS) -> tuple[Task, dict[str, Any]]:
     """And what every stage of a pipeline that runs the simulator takes from params.yaml."""
     check_device(params.device)
-    with blaming(layout.PARAMS):
+    with blaming(place):
         task = simulated_task(params.task, params.system)
     shared = params.model_dump(include={"task", "seed", "device", "threads", "system"})
     return task, shared | {"code": code_digests(params)}

@@ -15,11 +15,15 @@ learners:
     normalise_observations: false
     normalise_rewards: false
     policy: {hidden: [256, 256]}
+  vtrace: {rollout_steps: 16}
   bco: {}
   abco: &abco {resample: true, inverse: {attention: true}, policy: {attention: true}}
   iupe: {<<: *abco, sample: true}
 
 pipelines:
+  impala:
+    continuous: {reward_clip: none, vtrace: {entropy_weight: 0.0}}
+    pictures: {normalise_rewards: false, policy: {memory: 128}}
   mbpo:
     all:
       steps: 20000
@@ -64,6 +68,7 @@ tasks:
     all: {steps: 150000, grades: {steps: 20000}}
     a2c: {a2c: {learning_rate: 2e-3, entropy_weight: 0.01}}
     gail: {steps: 60000}
+    impala: {steps: 200000, normalise_observations: false}
   Pendulum:
     all:
       steps: 150000
@@ -72,6 +77,7 @@ tasks:
       a2c: *near_sighted
       npg: *near_sighted
       acktr: *near_sighted
+      vtrace: *near_sighted
       ppo: {discount: 0.95, learning_rate: 1e-3}
     sac: {steps: 10000, sac: {warmup_steps: 1000, learning_rate: 1e-3, critic_learning_rate: 1e-3}}
     mbpo:
@@ -94,6 +100,7 @@ tasks:
   MiniGrid:
     all: {steps: 80000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}
+    impala: {steps: 400000}
 
 traits:
   reconstruction: {policy: {features: 64}}

@@ -1,9 +1,11 @@
 """Send the rows that wait in the outbox to MLflow, oldest first."""
 
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
@@ -68,3 +70,13 @@ def deliver() -> str:
     save_view(client, experiment_id)
     close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
     return experiment_id
+
+
+def deliver_after_sweep(names: Collection[str]) -> None:
+    """Also close the stage runs that a dead node left open."""
+    with FileLock(layout.local_folder("locks") / "outbox"):
+        deliver()
+    client, experiment_id = open_experiment(STAGE_EXPERIMENT)
+    for run in client.search_runs([experiment_id], "attributes.status = 'RUNNING'"):
+        if run.data.tags.get("dvc_experiment") in names:
+            client.set_terminated(run.info.run_id, "KILLED")

@@ -18,7 +18,7 @@ from ..core.files import read_record, write_json
 from ..core.seeds import derive_seed, make_generator
 from ..core.state import Training
 from ..core.types import Metrics
-from . import layout
+from . import CORES, layout
 from .adaptation import adapted
 from .console import progress_bar, run_command, say, stop_with_dvc
 from .curves import write_curve
@@ -39,6 +39,8 @@ _CHECKPOINT_BUDGET = 0.25
 
 
 def usable_cores() -> int:
+    if CORES in os.environ:
+        return int(os.environ[CORES])
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -27,6 +27,9 @@ class Planned:
     changes: dict[str, Any]
     stage_keys: dict[str, str] = field(default_factory=dict)  # equal where a stage's result is
     fault: str | None = None  # why it cannot run
+    threads: int | None = None
+    # By role, the user's own paths and their digest.
+    data: dict[str, tuple[str | list[str], str]] = field(default_factory=dict)
 
 
 def parse_values(settings: Sequence[str]) -> dict[str, list[Any]]:
@@ -100,7 +103,9 @@ def plan(
             continue
         ending = fingerprint(settings, code)[:8]
         name = by_ending.get(ending, f"{label}-{ending}")
-        planned.append(Planned(name, changes, _stage_keys(settings, bodies)))
+        digests, keys = settings["prepare"]["sha256"], _stage_keys(settings, bodies)
+        data = {role: (getattr(params.data, role), x) for role, x in digests.items()}
+        planned.append(Planned(name, changes, keys, threads=params.threads, data=data))
     return planned
 
 

@@ -112,6 +112,7 @@ stages:
         - pipeline/methods/online.py
         - pipeline/methods/online_config.py
         - pipeline/methods/replay.py
+        - pipeline/methods/rounds.py
         - pipeline/nets/actor.py
         - pipeline/nets/attention.py
         - pipeline/nets/backbone.py

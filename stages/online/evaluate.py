@@ -29,7 +29,7 @@ def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[s
         batches = play_in_batches(
             task, players[name], config.episodes, seed, sampled, stage.threads
         )
-        results[name] = Returns.measure(batches, stage.remember, name)
+        results[name] = Returns.measure(batches, stage.remember, f"{task.name}/{name}")
     metrics = {
         "return": {name: x.mean for name, x in results.items()},
         "standard_error": {name: x.standard_error for name, x in results.items()},

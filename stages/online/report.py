@@ -37,7 +37,8 @@ def report(
     )
     used = ", ".join(f"{x:,.0f} {name}" for name, x in counts.items() if x or name == "steps")
     found = "".join(f"  {name:<8}{place}\n" for name, place in places.items() if place)
-    print(f"\n{title}: {used}\n\n{online_table(metrics)}\n\n{found}", flush=True)
+    levels = [f"  {name}\n{online_table(x)}" for name, x in metrics.get("levels", {}).items()]
+    print(f"\n{title}: {used}", *(levels or [online_table(metrics)]), found, sep="\n\n", flush=True)
 
 
 def report_imitation(family: str, learner: str) -> None:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from pipeline.core.protocols import Reward
+from pipeline.core.protocols import Policy, Reward
 from pipeline.core.task import Task
 from pipeline.core.types import Metrics
 from pipeline.datasets.store import write_task_episodes
@@ -26,6 +26,13 @@ class Snapshots(Checkpoints):
         return [snapshot_name(metrics["step"])] if "real_return" in metrics else []
 
 
+def snapshot_returns(
+    stage: Stage, config: LearningConfig, task: Task, policy: Policy, threads: int
+) -> Returns:
+    count, seed = config.evaluation.snapshot_episodes, stage.seed("snapshots")
+    return Returns.of(play(task, policy, count, seed, False, threads))
+
+
 def follow(stage: Stage, config: LearningConfig, recipe: Callable[[Task, Recorder], T]) -> T:
     task, snapshots = task_of(stage), Snapshots(snapshots_of(stage), 1, stage.folder)
     with Simulator(task, config.envs, stage.seed("envs")) as simulator:
@@ -38,8 +45,7 @@ def follow(stage: Stage, config: LearningConfig, recipe: Callable[[Task, Recorde
             if (steps := env.take_episodes()) is not None:
                 file = f"{snapshot_name(step)}.h5"
                 snapshots.keep(file, lambda path: write_task_episodes(path, steps, task))
-            count, seed = config.evaluation.snapshot_episodes, stage.seed("snapshots")
-            real = Returns.of(play(task, training.policy, count, seed, False, stage.threads))
+            real = snapshot_returns(stage, config, task, training.policy, stage.threads)
             judged = {} if real.success_rate is None else {"success_rate": real.success_rate}
             return {"real_return": real.mean, **judged}
 

@@ -107,6 +107,7 @@ stages:
         - pipeline/methods/preferences.py
         - pipeline/methods/preferences_config.py
         - pipeline/methods/replay.py
+        - pipeline/methods/rounds.py
         - pipeline/nets/actor.py
         - pipeline/nets/attention.py
         - pipeline/nets/backbone.py

@@ -1,0 +1,67 @@
+"""What a sweep sends to a cluster, and what it checks first."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ..core.config import as_list
+from ..core.errors import UnderstudyError
+from ..datasets.sources import find_sources
+from .cluster_worker import Brief
+from .dvc_queue import dvc
+from .git import git_output
+from .git_packs import Checkout
+from .store_location import shared_uri
+from .sweep_plan import Planned
+
+
+def _remote_config() -> str:
+    """Only the remote's name and place: credentials in .dvc/config.local stay on this machine."""
+    settings = dict(line.partition("=")[::2] for line in dvc("config", "--list").splitlines())
+    if not (url := settings.get(f"remote.{(name := settings.get('core.remote'))}.url")):
+        raise UnderstudyError(
+            "a sweep on a cluster needs a DVC remote that every node can reach: "
+            "`dvc remote add --default store URL`"
+        )
+    if url.startswith(("http:", "https:")):
+        raise UnderstudyError(f"the DVC remote {name} is HTTP, where DVC keeps no run cache")
+    if "://" not in url:
+        url = str(Path(".dvc", url).resolve())
+    return (
+        f"[core]\nremote = {name}\n[cache]\ndir = cache\n['remote \"{name}\"']\nurl = '''{url}'''\n"
+    )
+
+
+def _carrier(file: Path, tracked: Collection[str]) -> str | None:
+    """The .dvc file that brings it to a node. None if git does."""
+    if str(file) in tracked:
+        return None
+    for place in (file, *file.parents):
+        if f"{place}.dvc" in tracked:
+            return f"{place}.dvc"
+    raise UnderstudyError(
+        f"{file} would not reach the nodes. `dvc add` it and `git add` its .dvc file, or give an "
+        "absolute path that every node has"
+    )
+
+
+def _data_files(experiments: Sequence[Planned]) -> list[str]:
+    given = {x for one in experiments for paths, _ in one.data.values() for x in as_list(paths)}
+    relative = [x for x in given if not Path(x).expanduser().is_absolute()]
+    files = (
+        x for path in relative for source in find_sources([path], Path()) for x in source.files
+    )
+    tracked = set(git_output("ls-files", "-z").split("\0"))
+    return sorted(
+        {x for file in files if not file.is_absolute() and (x := _carrier(file, tracked))}
+    )
+
+
+def prepare_brief(experiments: Sequence[Planned]) -> Brief:
+    """Also sends the data, and the stages that are done here, to the remote."""
+    config, data_files, environment = _remote_config(), _data_files(experiments), {}
+    if (shared_uri() or "").startswith(("http:", "https:")):
+        environment = {k: x for k, x in os.environ.items() if k.startswith("MLFLOW_TRACKING_")}
+    if done := [*data_files, *(["dvc.yaml"] if Path("dvc.lock").exists() else [])]:
+        dvc("push", "--run-cache", *done)
+    return Brief(Checkout.of_workspace(), config, data_files, environment)

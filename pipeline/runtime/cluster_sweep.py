@@ -1,0 +1,103 @@
+"""A sweep's experiments as Ray tasks.
+
+Ray may run a task twice if its node dies. Only this process writes an experiment's git reference
+and its MLflow row, from the one result that arrives, so each exists once.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.files import atomic_path, write_record
+from . import layout
+from .cluster_brief import prepare_brief
+from .cluster_worker import Result, run_experiment
+from .console import progress_bar, warn
+from .dvc_queue import dvc
+from .experiment_row import adopt_rows
+from .ray_cluster import ray_session, require_room
+from .store_location import brief as briefly
+from .sweep_plan import Planned, shared_rounds
+
+_RETRIES = 3
+Job = tuple[Planned, list[str]]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str
+    cpus: int | None = None  # for each experiment; None is its `threads`, else 1
+    gpus: float = 0
+    jobs: int | None = None  # at once; None is as many as fit
+
+    def cpus_for(self, experiment: Planned) -> int:
+        return self.cpus or experiment.threads or 1
+
+
+def _results(
+    ray: Any, cluster: Cluster, brief: Any, jobs: Sequence[Job]
+) -> Iterator[tuple[Job, Result]]:
+    # A new worker for each, since a task changes its process's environment.
+    task = ray.remote(max_retries=_RETRIES, max_calls=1, num_gpus=cluster.gpus)(run_experiment)
+    waiting, running = list(reversed(jobs)), dict[Any, Job]()
+    while waiting or running:
+        while waiting and len(running) < (cluster.jobs or len(jobs)):
+            cpus = cluster.cpus_for((job := waiting.pop())[0])
+            running[task.options(num_cpus=cpus).remote(brief, *job, cpus, cluster.gpus)] = job
+        (ticket,), _ = ray.wait(list(running))
+        try:
+            result = ray.get(ticket)
+        except ray.exceptions.RayError as error:
+            result = Result(str(error), {}, f"Ray gave up: {type(error).__name__}")
+        yield running.pop(ticket), result
+
+
+def log_of(name: str) -> Path:
+    return layout.local_folder("logs") / f"{name}.log"
+
+
+def _keep(experiment: Planned, result: Result) -> None:
+    with atomic_path(log := log_of(experiment.name)) as partial:
+        partial.write_text(result.log)
+    write_record(log.with_suffix(".json"), {"seconds": result.seconds})
+    if result.experiment:
+        adopt_rows(result.outbox)  # First: a row that waits is sent by any later report.
+        result.experiment.adopt()
+
+
+def _send_rows(names: Sequence[str]) -> None:
+    from .outbox import deliver_after_sweep  # Only now: MLflow takes seconds to import.
+
+    try:
+        deliver_after_sweep(names)
+    except Exception as error:  # The rows wait in the outbox, whatever the store raises.
+        warn(f"the MLflow rows were not written; the next run will try again: {briefly(error)}")
+
+
+def run_on_cluster(experiments: Sequence[Planned], cluster: Cluster) -> dict[str, str]:
+    """Returns the cause of each failure, by name."""
+    faults: dict[str, str] = {}
+    finished: list[str] = []
+    with ray_session(cluster.address) as ray:
+        require_room(ray, {"CPU": max(map(cluster.cpus_for, experiments)), "GPU": cluster.gpus})
+        brief = ray.put(prepare_brief(experiments))
+        rounds = shared_rounds(experiments)
+        if total := sum(len(stages) for jobs in rounds for _, stages in jobs):
+            # A failure shows again, and is named, when the experiments run.
+            with progress_bar("shared stages", total, "stage") as bar:
+                for jobs in rounds:
+                    for (_, stages), _ in _results(ray, cluster, brief, jobs):
+                        bar.update(len(stages))
+        with progress_bar("experiments", len(experiments), "experiment") as bar:
+            for (one, _), result in _results(ray, cluster, brief, [(x, []) for x in experiments]):
+                _keep(one, result)
+                if result.fault:
+                    faults[one.name] = f"{result.fault} (see {log_of(one.name)})"
+                else:
+                    finished.append(one.name)
+                bar.update()
+    _send_rows([x.name for x in experiments])
+    if finished:  # The references are here already. This fetches their files.
+        dvc("exp", "pull", "--run-cache", str(Path.cwd()), *finished)
+    return faults

@@ -1,0 +1,1 @@
+"""Ray actors on several levels feed one V-trace learner."""
