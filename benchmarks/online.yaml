@@ -168,6 +168,11 @@ problems:
     learner: sac
     data: {offline: data/outside/HalfCheetah/offline.hdf5, expert: data/outside/HalfCheetah/expert.hdf5}
     mopo: {evaluation: {episodes: 10}}
+  mopo_halfcheetah_published:
+    <<: *logs
+    title: HalfCheetah, reference, the published penalty of 0.5
+    seeds: [0]
+    mopo: {updates: 30000, evaluation: {episodes: 10}, branches: {penalty: 0.5}}
   mopo_halfcheetah_bold:
     <<: *logs
     title: HalfCheetah, reference, no penalty
@@ -176,10 +181,18 @@ problems:
     title: Pendulum, the shipped teachers' logs
     task: pendulum
     learner: sac
-    mopo: {updates: 5000, plans: true, model: {hidden: [64, 64], steps: 1000}, evaluation: {episodes: 20}}
+    mopo: {updates: 5000, branches: {penalty: 0.5}, plans: true, model: {hidden: [64, 64], steps: 1000}, evaluation: {episodes: 20}}
   maze_polo: &maze {title: Maze, learner: polo, planning: {scene: maze}}
   maze_mppi: {<<: *maze, learner: mppi}
   hopper_mppi: &life {title: Hopper, learner: mppi, seeds: [0], planning: {}}
   hopper_aop: {<<: *life, learner: aop}
   hopper_vpg: {<<: *life, learner: vpg}
   hopper_ppo: {<<: *life, learner: ppo}
+  impala_minigrid:
+    title: Three MiniGrid levels from pixels
+    learner: vtrace
+    kwargs: {tile_size: 4}
+    impala: {levels: [MiniGrid-Empty-Random-6x6-v0, MiniGrid-DoorKey-5x5-v0, MiniGrid-LavaGapS5-v0]}
+  impala_cartpole: &stale {title: CartPole, task: CartPole-v1, learner: vtrace, impala: {evaluation: {snapshots: 1}}}
+  impala_lagged: {<<: *stale, impala: &lagged {lag: 8, evaluation: {snapshots: 1}}}
+  impala_lagged_uncorrected: {<<: *stale, impala: {<<: *lagged, vtrace: {correct: false}}}

@@ -96,3 +96,18 @@ class Corridor(gymnasium.Env):
         self.place, self.steps = max(0, self.place + action), self.steps + 1
         info = {"success": float(self.place == 7)} if self.judges else {}
         return self.observe(), -self.paid, self.place == 7, self.steps == 20, info
+
+
+class Steady(gymnasium.Env):
+    """It pays 1 a step, whatever is done, until a time limit."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (1,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.float32([0]), 1.0, False, self.steps == 3, {}

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.core.types import Step
+from pipeline.envs.config import SystemConfig
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.simulator import Simulator
-from pipeline.envs.tasks import TASKS
+from pipeline.envs.spaces import make_flat_env
+from pipeline.envs.tasks import TASKS, simulated_task
 
 every_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 
@@ -71,3 +73,15 @@ def test_threads_change_nothing_and_seeds_do():
 
     assert torch.equal(states(0, 1), states(0, 3))
     assert not torch.equal(states(0, 1)[0], states(1, 1)[0])
+
+
+def test_remembered_minigrid_pictures_are_those_that_minigrid_draws():
+    pytest.importorskip("minigrid")
+    task = simulated_task("MiniGrid-DoorKey-5x5-v0", SystemConfig())
+    with make_flat_env(task) as env:
+        env.reset(seed=0)
+        for action in np.random.default_rng(0).integers(7, size=600):
+            shown, _, terminated, truncated, _ = env.step(np.eye(7)[action])
+            assert np.array_equal(shown, env.unwrapped.get_frame(False, 8, True).ravel())
+            if terminated or truncated:
+                env.reset()

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from ..runtime.ray_cluster import answering_host, run_node
+from ..core.errors import UnderstudyError
+from ..runtime.ray_cluster import LOOPBACK, answering_host, run_node
 
 
 def node(
@@ -21,7 +22,8 @@ def node(
     """Run a node of a Ray cluster until Ctrl-C, with no dashboard and no usage statistics."""
     flags = ["--head", f"--port={port}", "--include-dashboard=false"]
     if join:
-        answering_host(join)
+        if answering_host(join) not in LOOPBACK and host in LOOPBACK:
+            raise UnderstudyError(f"--host: give this machine's address, as {join} can reach it")
         flags = [f"--address={join}"]
     optional = {"num-cpus": cpus, "num-gpus": gpus, "temp-dir": folder and folder.resolve()}
     run_node(host, [*flags, *(f"--{key}={x}" for key, x in optional.items() if x is not None)])

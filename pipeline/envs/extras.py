@@ -4,6 +4,7 @@ import importlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -13,6 +14,7 @@ from ..core.errors import UnderstudyError
 
 Env = gymnasium.Env[Any, Any]
 _METAWORLD = "Meta-World/"
+_KEPT_VIEWS = 256
 
 
 class _Reseeded(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -46,8 +48,14 @@ def _minigrid(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> En
     env: Any = _registered(env_id, kwargs, None)
     wrappers = importlib.import_module("minigrid.wrappers")
     drawn = wrappers.RGBImgPartialObsWrapper(env, kwargs.get("tile_size", 8))
+
+    # Drawing takes longer than a step does, and the picture depends only on the coded view.
+    @lru_cache(_KEPT_VIEWS)
+    def picture(_: bytes) -> Any:
+        return drawn.observation({})["image"]
+
     pixels: Env = TransformObservation(
-        drawn, lambda x: x["image"], drawn.observation_space["image"]
+        env, lambda x: picture(x["image"].tobytes()).copy(), drawn.observation_space["image"]
     )
     return TimeLimit(pixels, horizon or env.unwrapped.max_steps)
 

@@ -1,6 +1,5 @@
 """Starting and joining Ray, without anything that it would send or open by default."""
 
-import ipaddress
 import logging
 import os
 import secrets
@@ -19,18 +18,13 @@ from ..core.errors import UnderstudyError
 _PACKAGE = Path(__file__).parents[1]
 _OBJECT_STORE_BYTES = 2**30
 _CONNECT_SECONDS = 5
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+# With any other address, Ray listens on every interface.
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def import_ray(host: str = "localhost") -> Any:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if _is_loopback(host):
+    if host in LOOPBACK:
         # On any system. Ray would otherwise swap 127.0.0.1 for the machine's outer address.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     try:
@@ -44,6 +38,10 @@ def _without_api_server() -> Any:
     """No setting stops it. Even with the dashboard and usage statistics off, that process asks the
     clouds' metadata addresses where it runs, and tells Ray's makers that statistics are off."""
     return mock.patch("ray._private.node.Node.start_api_server")
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:500]
 
 
 def answering_host(address: str) -> str:
@@ -93,8 +91,7 @@ def ray_session(address: str | None, files: Iterable[str] = ()) -> Iterator[Any]
                     address or "local", logging_level=logging.ERROR, log_to_driver=False, **options
                 )
         except (ConnectionError, RuntimeError, ray.exceptions.AuthenticationError) as error:
-            cause = " ".join(str(error).split())
-            raise UnderstudyError(f"Ray at {address or 'this machine'}: {cause}") from None
+            raise UnderstudyError(f"Ray at {address or 'this machine'}: {_brief(error)}") from None
         signal.signal(signal.SIGTERM, on_terminate)  # Ray puts its own there.
         yield ray
 
@@ -109,12 +106,19 @@ def require_room(ray: Any, wanted: dict[str, float]) -> None:
 
 def run_node(host: str, flags: Sequence[str]) -> None:
     """`ray start`, until it is stopped."""
-    if not _is_loopback(host):
-        os.environ.setdefault(
-            "RAY_AUTH_MODE", "token"
-        )  # Whoever reaches a node can run code on it.
-    import_ray(host)
+    if host not in LOOPBACK:  # Whoever reaches a node can run code on it.
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
+    ray = import_ray(host)
     from ray.scripts.scripts import start
 
-    with _without_api_server():
-        start.main(["--block", "--disable-usage-stats", f"--node-ip-address={host}", *flags])
+    # The switch that keeps Ray on loopback also forbids joining, so here it is taken apart.
+    own_address = ray._private.services.get_node_ip_address() if host in LOOPBACK else host
+    with (
+        _without_api_server(),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", True),
+        mock.patch("ray._private.services.get_node_ip_address", return_value=own_address),
+    ):
+        try:
+            start.main(["--block", "--disable-usage-stats", f"--node-ip-address={host}", *flags])
+        except (ConnectionError, RuntimeError, ray.exceptions.AuthenticationError) as error:
+            raise UnderstudyError(f"the node did not start: {_brief(error)}") from None

@@ -2,7 +2,7 @@
 # `auto` takes the default in brackets. pipeline/methods/model_based_config.py has more keys.
 
 learners: []                # [sac] runs it
-updates: auto               # [30000]
+updates: auto               # [20000]
 
 model:
   members: 7
@@ -12,7 +12,7 @@ model:
 
 branches:
   length: 5
-  penalty: 0.5              # times the uncertainty, taken from each imagined reward
+  penalty: 1.5              # times the uncertainty, taken from each imagined reward
   uncertainty: std          # distance or variance
   real_share: 0.05          # of each minibatch
 
