@@ -1,6 +1,6 @@
 # Edit a value and `./run`, or try one with `./run dvc exp run -S seed=1`.
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
-# Any other value always wins. docs/parameters.md has more keys.
+# Any other value always wins. docs/reference.md has more keys.
 
 # hopper, walker2d, halfcheetah, ant, humanoid or pendulum; a Gymnasium id; your own module:name;
 # or null if there is no simulator. docs/system.md has examples.

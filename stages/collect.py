@@ -12,7 +12,7 @@ from pipeline.envs.tasks import named_task
 from pipeline.evaluation.returns import Returns
 from pipeline.methods.collection import check_teachers_fit, expert_episodes, offline_episodes
 from pipeline.runtime import layout
-from pipeline.runtime.console import progress_bar
+from pipeline.runtime.console import with_progress
 from pipeline.runtime.stage import Stage, run_stage
 
 
@@ -22,11 +22,8 @@ def collect(stage: Stage, task: Task, roles: list[str]) -> None:
     check_teachers_fit(task, teachers)
 
     def record(role: str, source: Iterator[Step], total: int, unit: str) -> None:
-        episodes = []
-        with progress_bar(f"{role} data", total, unit) as bar:
-            for episode in source:
-                episodes.append(episode)
-                bar.update(min(len(episode) if unit == "step" else 1, total - bar.n))
+        size = len if unit == "step" else lambda _: 1
+        episodes = list(with_progress(f"{role} data", source, total, unit, size))
         write_episodes(layout.COLLECTED / f"{role}.h5", Step.concatenate(episodes), task.env_id)
         stage.tracker.log({f"return.{role}": Returns.of(episodes).mean})
 

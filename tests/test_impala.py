@@ -178,6 +178,7 @@ def test_an_actor_that_always_dies_ends_the_run():
         ({"levels": ["CartPole-v1", "CartPole-v1"]}, "listed twice"),
         ({"levels": ["CartPole-v1", "CartPol-v1"]}, "impala/params.yaml: levels: .*CartPol-v1"),
         ({"levels": ["pendulum", "Pendulum-v1"], "actors": 1}, "actors: should be at least 2"),
+        ({"ppo": {"clip": 0.1}}, "ppo: impala has no such learner"),
         ({"policy": {"gsde_steps": 4}}, "vtrace does not work with gSDE"),
     ],
 )

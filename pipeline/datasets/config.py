@@ -32,9 +32,7 @@ class ColumnsConfig(Config):
 
 
 class LabellingConfig(Config):
-    """An inverse model of the offline data supplies the expert's actions."""
-
-    enabled: bool = False
+    enabled: bool = False  # an inverse model of the logs supplies the expert's actions
     hidden: Widths = [256, 256]
     steps: Count = 6000
     batch_size: BatchSize = 256
@@ -42,10 +40,11 @@ class LabellingConfig(Config):
 
 
 class DataConfig(Config):
-    offline: OneOrMore[DataPath] | None = None
-    expert: OneOrMore[DataPath] | None = None
-    expert_samples: Annotated[Count, Field(ge=2)] = 100
+    offline: OneOrMore[DataPath] | None = None  # your logs; null takes the shipped teachers
+    expert: OneOrMore[DataPath] | None = None  # your demonstrations; null takes the teacher
+    expert_samples: Annotated[Count, Field(ge=2)] = 100  # pairs that are drawn from them
     expert_trajectories: Count | None = None  # the first so many episodes, instead of pairs
+    # The share of the logs that only checks the model.
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     columns: ColumnsConfig = ColumnsConfig()
     mask: str | None = "train"  # the demonstrations to take from a robomimic file; null for all

@@ -57,6 +57,7 @@ class EnsembleConfig(Config):
 
 
 class ThresholdConfig(Config):
+    # Of the members' disagreement on the logs; 1 is its maximum.
     quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
 
 
@@ -82,16 +83,14 @@ class ImaginationConfig(Config):
 class BranchConfig(Config):
     every: Count = 1000  # real steps (MBPO) or updates (MOPO) between rounds of branching
     count: BatchSize = 10_000  # branches side by side
-    length: Count = 5  # steps of each, until...
-    ramp: Annotated[list[Fraction], Field(min_length=2, max_length=2)] = [
-        0.1,
-        0.9,
-    ]  # ...between these shares of the run...
-    last_length: Count | None = None  # ...it moves linearly to this
-    kept_rounds: Count = 5
+    length: Count = 5  # steps of each, at first
+    last_length: Count | None = None  # the length moves linearly to this...
+    # ...between these shares of the run
+    ramp: Annotated[list[Fraction], Field(min_length=2, max_length=2)] = [0.1, 0.9]
+    kept_rounds: Count = 5  # SAC samples from the latest so many
     real_share: Fraction = 0.05  # of each minibatch
     penalty: NonNegative = 0.0  # times the uncertainty, taken from each imagined reward
-    uncertainty: Measure = "std"
+    uncertainty: Measure = "std"  # the measure that is penalised
 
     @property
     def capacity(self) -> int:

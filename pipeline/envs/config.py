@@ -48,10 +48,10 @@ class SystemConfig(Config):
     """Whatever is null comes from the preset, else from the simulator, else from the data."""
 
     simulator: bool = True  # false never runs it, although `task` names it
-    kwargs: dict[str, JsonValue] = {}
+    kwargs: dict[str, JsonValue] = {}  # for making the simulator
     horizon: Count | None = None  # an episode's time limit
     healthy: list[Bound] | None = None  # [] for a system that never falls
     terminated: Annotated[str, Field(pattern=".+:.+")] | None = None  # module:function
-    discrete: bool | None = None
-    action_low: OneOrMore[float] | None = None
+    discrete: bool | None = None  # whether actions are choices
+    action_low: OneOrMore[float] | None = None  # one bound for all columns, or one for each
     action_high: OneOrMore[float] | None = None

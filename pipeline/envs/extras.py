@@ -34,18 +34,18 @@ class _Reseeded(gymnasium.Wrapper[Any, Any, Any, Any]):
         return self._start(int(self._draws.integers(2**32)))
 
 
-def _registered(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> Env:
+def make_registered(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> Env:
     return gymnasium.make(env_id, horizon, disable_env_checker=True, **kwargs)
 
 
 def _dm_control(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> Env:
-    env = _registered(env_id, kwargs, horizon)
+    env = make_registered(env_id, kwargs, horizon)
     return _Reseeded(env, lambda seed: env.reset(seed=seed))
 
 
 def _minigrid(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> Env:
     """The agent's own view, as pixels."""
-    env: Any = _registered(env_id, kwargs, None)
+    env: Any = make_registered(env_id, kwargs, None)
     wrappers = importlib.import_module("minigrid.wrappers")
     drawn = wrappers.RGBImgPartialObsWrapper(env, kwargs.get("tile_size", 8))
 

@@ -13,7 +13,7 @@ from ..core.errors import UnderstudyError
 from ..core.references import import_module, resolve
 from .config import PRESET_IDS
 from .extras import Env as Env
-from .extras import suite_of
+from .extras import make_registered, suite_of
 
 
 def check_registered(name: str) -> None:
@@ -52,7 +52,7 @@ def make_env(name: str, kwargs: Mapping[str, Any], horizon: int | None = None) -
             return TimeLimit(env, horizon) if horizon else env
         # An older version is a deliberate choice here: it is the one that the data comes from.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return gymnasium.make(env_id, horizon, disable_env_checker=True, **kwargs)
+            return make_registered(env_id, kwargs, horizon)
     except Exception as error:  # It may be the user's code, which may raise anything.
         raise UnderstudyError(
             f"task: {name} cannot be made with system.kwargs {dict(kwargs)}: {error!r}"

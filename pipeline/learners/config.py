@@ -72,7 +72,7 @@ class CloningTermConfig(Config):
 class NPGConfig(CloningTermConfig, ActorCriticConfig):
     kl_first: Positive = 0.05  # the step's size as a KL divergence, falling linearly...
     kl_last: Positive = 0.005  # ...to this
-    cg_steps: Count = 10
+    cg_steps: Count = 10  # of conjugate gradients
     damping: Positive = 1e-2
     fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
 
@@ -153,7 +153,7 @@ class SACConfig(Config):
     deterministic: bool = False  # a policy without entropy, which explores by...
     noise: NonNegative = 0.1  # ...noise of this std
     batch_size: BatchSize = 256
-    updates_per_step: Annotated[Positive, Field(le=1000)] = 1.0
+    updates_per_step: Annotated[Positive, Field(le=1000)] = 1.0  # it may be a fraction
     warmup_steps: Whole = 5000  # of uniform actions, before the first update
     buffer_size: Annotated[Count, Field(le=10**8)] = 1_000_000
 

@@ -22,8 +22,8 @@ class RehearsalConfig(Config):
 
 class LifeConfig(Config):
     learners: list[Literal["mppi", "polo", "aop", "vpg", "ppo"]] = []
-    scene: str = "hopper"
-    steps: Count = 2000
+    scene: str = "hopper"  # hopper, maze, or your module:name
+    steps: Count = 2000  # of the life
     goals: Annotated[list[float], Field(min_length=1)] = [1.5, 2.5, 1.0, 3.0]  # in turn, evenly
     mppi: MPPIConfig = MPPIConfig()
     values: ValueConfig = ValueConfig()

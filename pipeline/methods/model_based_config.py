@@ -23,7 +23,7 @@ class MBPOConfig(LearningConfig):
 
 class MOPOConfig(Config):
     learners: list[Literal["sac"]] = []
-    updates: Count = 20_000
+    updates: Count = 20_000  # of SAC
     hidden: Widths = [128, 128]  # of the policy
     sac: SACConfig = SACConfig(
         learning_rate=3e-4, critic_learning_rate=1e-3, critic_hidden=[128, 128], target_rate=0.01

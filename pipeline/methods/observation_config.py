@@ -24,11 +24,7 @@ class NetConfig(Config):
     encoder: Literal["mlp", "conv", "residual", "timm"] = "mlp"  # the last three are for pictures
     backbone: str = "resnet18.a1_in1k"  # timm's name for it
     pretrained: bool = True  # timm fetches its weights from the Hugging Face hub
-    channels: Annotated[Widths, Field(max_length=8)] = [
-        16,
-        32,
-        32,
-    ]  # of conv's or residual's stages
+    channels: Annotated[Widths, Field(max_length=8)] = [16, 32, 32]  # of the convolutions
     attention: bool = False
     features: Annotated[Count, Field(le=16_384)] = 64  # the encoder's outputs
     hidden: Widths = [64]

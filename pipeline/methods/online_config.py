@@ -58,10 +58,10 @@ class LearningConfig(Config):
 
     learners: list[OnPolicyName] = []
     steps: Count = 500_000  # in the simulator; rounded up to whole rollouts
-    envs: Annotated[Count, Field(le=4096)] = 8
+    envs: Annotated[Count, Field(le=4096)] = 8  # side by side
     rollout_steps: Count = 256  # of each environment, between updates
-    normalise_observations: bool = True
-    normalise_rewards: bool = True
+    normalise_observations: bool = True  # by running statistics, kept inside the policy
+    normalise_rewards: bool = True  # by the running std of their discounted sums
     policy: PolicyConfig = PolicyConfig()
     reconstruction: ReconstructionConfig = ReconstructionConfig()
     evaluation: EvaluationConfig = EvaluationConfig()

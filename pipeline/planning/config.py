@@ -8,8 +8,8 @@ from ..core.config import BatchSize, Config, Count, Decay, Fraction, NonNegative
 
 
 class MPPIConfig(Config):
-    horizon: Annotated[Count, Field(le=1000)] = 48
-    samples: Annotated[Count, Field(le=10_000)] = 24
+    horizon: Annotated[Count, Field(le=1000)] = 48  # steps in a plan
+    samples: Annotated[Count, Field(le=10_000)] = 24  # plans that are tried in each iteration
     iterations: Count = 3  # for each action
     noise: Positive = 0.4  # its std, with action bounds of -1 and 1
     smoothing: Decay = 0.8  # the noise's correlation from one step to the next

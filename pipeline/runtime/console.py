@@ -39,10 +39,12 @@ def progress_bar(label: str, total: int, unit: str, done: int = 0) -> "tqdm[NoRe
     )
 
 
-def with_progress(label: str, items: Iterable[T], total: int, unit: str) -> Iterator[T]:
+def with_progress(
+    label: str, items: Iterable[T], total: int, unit: str, size: Callable[[T], int] = lambda _: 1
+) -> Iterator[T]:
     with progress_bar(label, total, unit) as bar:
         for item in items:
-            bar.update()
+            bar.update(min(size(item), total - bar.n))
             yield item
 
 

@@ -38,8 +38,19 @@ def tuned_for(task: Task, presets: Mapping[str, Any], *keys: str) -> list[dict[s
     return [layers.get(key, {}) for layers in tuned for key in keys]
 
 
+def _choices(kind: type[Config]) -> tuple[str, ...]:
+    return get_args(get_args(kind.model_fields["learners"].annotation)[0])
+
+
+def unread_sections(kind: type[LearningConfig]) -> set[str]:
+    """Those that it inherits for learners which it cannot run."""
+    return (set(get_args(LearnerName)) & set(kind.model_fields)) - set(_choices(kind))
+
+
 def resolve(kind: type[L], name: str, task: Task, given: Mapping[str, Any], source: Path) -> L:
     presets, chosen = read_yaml(PRESETS), validate(kind, source, given)
+    if unread := unread_sections(kind) & set(given):
+        raise UnderstudyError(f"{source}: {min(unread)}: {kind.family} has no such learner")
     traits = {
         "reconstruction": chosen.reconstruction.current or chosen.reconstruction.next,
         "pictures": task.image_shape,
@@ -67,7 +78,7 @@ def resolve_online(name: str, task: Task, given: Mapping[str, Any], source: Path
 
 def require_learners(names: Sequence[str], kind: type[Config], source: Path) -> None:
     if not names:
-        choices = get_args(get_args(kind.model_fields["learners"].annotation)[0])
+        choices = _choices(kind)
         usual = "ppo" if "ppo" in choices else choices[-1]
         raise UnderstudyError(
             f"{source}: learners: is empty. List one or more of {', '.join(choices)} there, or "

@@ -12,7 +12,7 @@ from pipeline.envs.play import RandomPolicy
 from pipeline.methods.grades import choose_snapshots, graded_episodes
 from pipeline.methods.online_config import GradesConfig
 from pipeline.nets.stored_actors import read_actor
-from pipeline.runtime.console import progress_bar, warn
+from pipeline.runtime.console import warn, with_progress
 from pipeline.runtime.curves import read_curves
 from pipeline.runtime.stage import Stage
 from stages.online.settings import run_online_stage, snapshot_name, snapshots_of, task_of
@@ -41,13 +41,9 @@ def collect(stage: Stage, config: GradesConfig, folder: Path) -> dict[str, Any]:
         policy: Policy = RandomPolicy(task)
         if step:
             policy = read_actor(snapshots / f"{snapshot_name(step)}.safetensors")
-        seed, sampled, episodes = stage.seed(grade), grade != "expert", []
-        with progress_bar(f"{grade} data", config.steps, "step") as bar:
-            for episode in graded_episodes(
-                task, policy, config.steps, seed, sampled, stage.threads, stage.remember
-            ):
-                episodes.append(episode)
-                bar.update(min(len(episode), config.steps - bar.n))
+        seed, sampled, steps = stage.seed(grade), grade != "expert", config.steps
+        played = graded_episodes(task, policy, steps, seed, sampled, stage.threads, stage.remember)
+        episodes = list(with_progress(f"{grade} data", played, steps, "step", len))
         write(grade, Experience.concatenate(episodes), step)
 
     replays = sorted(snapshots.glob("*.h5"))

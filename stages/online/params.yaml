@@ -1,6 +1,6 @@
 # Online learning; docs/online.md. `task`, `seed`, `device`, `threads` and `system` are params.yaml's.
 # `auto` takes the value of pipeline/runtime/online_presets.yaml, else the default in brackets.
-# pipeline/methods/online_config.py and pipeline/learners/config.py have more keys.
+# docs/reference.md has more keys.
 
 learners: []                # a list: any of vpg, a2c, ppo, npg, acktr and sac
 steps: auto                 # in the simulator [500000]

@@ -1,0 +1,125 @@
+"""docs/reference.md, from the config types and their comments. Run it to rewrite that page."""
+
+import ast
+import inspect
+import json
+import re
+import types
+from functools import cache
+from typing import Annotated, Literal, Union, get_args, get_origin
+
+from pipeline.core.config import Config
+from pipeline.methods.gail_config import GAILConfig
+from pipeline.methods.impala_config import ImpalaConfig
+from pipeline.methods.life_config import LifeConfig
+from pipeline.methods.model_based_config import MBPOConfig, MOPOConfig
+from pipeline.methods.observation_config import ObservationConfig
+from pipeline.methods.online_config import LearningConfig, OnlineConfig
+from pipeline.methods.preferences_config import PreferencesConfig
+from pipeline.methods.teacher_config import TeacherParams
+from pipeline.runtime.online_params import unread_sections
+from pipeline.runtime.params import Params
+from pipeline.runtime.validation import flatten
+from tests.code_deps import ROOT
+
+PAGE = ROOT / "docs/reference.md"
+FILES = {
+    "params.yaml": Params,
+    "stages/online/params.yaml": OnlineConfig,
+    "stages/gail/params.yaml": GAILConfig,
+    "stages/observation/params.yaml": ObservationConfig,
+    "stages/preferences/params.yaml": PreferencesConfig,
+    "stages/mbpo/params.yaml": MBPOConfig,
+    "stages/mopo/params.yaml": MOPOConfig,
+    "stages/planning/params.yaml": LifeConfig,
+    "stages/impala/params.yaml": ImpalaConfig,
+    "stages/teachers/params.yaml": TeacherParams,
+}
+INTRODUCTION = """# Parameter reference
+
+Every key, with its default before [presets](parameters.md#where-a-value-comes-from).
+Add one that a file lacks to it, or with `-S +key=value`. `hidden` lists layer widths, and a net's
+`steps` are minibatches. `./run python -m tests.reference` writes this page from the config types.
+"""
+_WORDS = {int: "whole", float: "number", bool: "true or false", str: "text", type(None): "null"}
+_SIGNS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
+
+
+@cache
+def comments(kind):
+    """By field, the comment lines above it and the comment beside it."""
+    lines, found = inspect.getsource(kind).splitlines(), {}
+    for node in ast.parse("\n".join(lines)).body[0].body:
+        if isinstance(node, ast.AnnAssign):
+            first = node.lineno - 1
+            while lines[first - 1].lstrip().startswith("#"):
+                first -= 1
+            words = re.findall(r"# (?!type:)(.*)", "\n".join(lines[first : node.end_lineno]))
+            found[node.target.id] = " ".join(words)
+    return found
+
+
+def meaning(kind, name):
+    owners = (x for x in kind.__mro__ if issubclass(x, Config))
+    return next(filter(None, (comments(x).get(name) for x in owners)), "")
+
+
+def values(annotation, notes=()):
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return values(
+            parts[0], [*(y for x in parts[1:] for y in getattr(x, "metadata", [x])), *notes]
+        )
+    if origin in (Union, types.UnionType):
+        return " or ".join(dict.fromkeys(map(values, parts)))
+    if origin is Literal:
+        return ", ".join(f"`{x}`" for x in parts)
+    if origin is list:
+        return f"list of ({values(parts[0])})"
+    if annotation not in _WORDS:
+        return "mapping"
+    # The later of two bounds on one side is the tighter.
+    bounds = {k[0]: (k, getattr(x, k)) for x in notes for k in _SIGNS if hasattr(x, k)}
+    shown = [f"{_SIGNS[k]} {x:,}" for k, x in bounds.values() if x != 10**9]
+    return f"{_WORDS[annotation]} {' and '.join(shown)}".strip()
+
+
+def rows(config, prefix, file, seen, skipped=()):
+    for name, field in type(config).model_fields.items():
+        key, default, text = prefix + name, getattr(config, name), meaning(type(config), name)
+        if name in skipped:
+            continue
+        if not isinstance(default, Config):
+            kinds = values(field.annotation, field.metadata)
+            yield f"`{key}`", f"`{json.dumps(default)}`", kinds, text
+        elif type(default) not in seen:
+            seen[type(default)] = file, key, flatten(default.model_dump())
+            yield from rows(default, f"{key}.", file, seen)
+        else:
+            place, first, usual = seen[type(default)]
+            own = flatten(default.model_dump()).items()
+            changes = ", ".join(f"`{k}: {json.dumps(x)}`" for k, x in own if x != usual[k])
+            where = "" if place == file else f" of [{place}](#{re.sub('[./]', '', place)})"
+            yield f"`{key}.*`", changes or "The same", f"As `{first}.*`{where}", text
+
+
+def page():
+    parts, seen = [INTRODUCTION], {}
+    for file, kind in FILES.items():
+        parts.append(f"## {file}\n")
+        skipped = set()
+        if issubclass(kind, LearningConfig) and kind is not OnlineConfig:
+            unread = sorted(unread_sections(kind) | {"sac", "grades"} - set(kind.model_fields))
+            skipped = set(LearningConfig.model_fields) - {"learners"}
+            but = ", ".join(f"`{x}`" for x in unread)
+            parts.append(
+                f"These, and the keys of [the online pipeline](#stagesonlineparamsyaml) but {but}.\n"
+            )
+        table = [("Key", "Default", "Values", "Meaning"), ("---",) * 4]
+        table += rows(kind(), "", file, seen, skipped)
+        parts.append("".join(f"| {' | '.join(row)} |\n" for row in table))
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
