@@ -112,9 +112,7 @@ def page():
             unread = sorted(unread_sections(kind) | {"sac", "grades"} - set(kind.model_fields))
             skipped = set(LearningConfig.model_fields) - {"learners"}
             but = ", ".join(f"`{x}`" for x in unread)
-            parts.append(
-                f"These, and the keys of [the online pipeline](#stagesonlineparamsyaml) but {but}.\n"
-            )
+            parts.append(f"These, and [the online keys](#stagesonlineparamsyaml) but {but}.\n")
         table = [("Key", "Default", "Values", "Meaning"), ("---",) * 4]
         table += rows(kind(), "", file, seen, skipped)
         parts.append("".join(f"| {' | '.join(row)} |\n" for row in table))

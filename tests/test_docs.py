@@ -156,7 +156,8 @@ def test_the_reference_is_that_of_the_config_types():
 def test_links_lead_to_a_file_and_a_heading(page):
     for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8")):
         file, _, anchor = link.partition("#")
-        assert (target := page.parent / (file or page.name)).exists(), link
+        target = page.parent / (file or page.name)
+        assert target.exists(), link
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings], link

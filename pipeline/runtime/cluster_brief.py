@@ -13,6 +13,7 @@ from .git import git_output
 from .git_packs import Checkout
 from .store_location import shared_uri
 from .sweep_plan import Planned
+from .uncached import carrier
 
 
 def _remote_config() -> str:
@@ -62,6 +63,9 @@ def prepare_brief(experiments: Sequence[Planned]) -> Brief:
     config, data_files, environment = _remote_config(), _data_files(experiments), {}
     if (shared_uri() or "").startswith(("http:", "https:")):
         environment = {k: x for k, x in os.environ.items() if k.startswith("MLFLOW_TRACKING_")}
-    if done := [*data_files, *(["dvc.yaml"] if Path("dvc.lock").exists() else [])]:
-        dvc("push", "--run-cache", *done)
+    if data_files:
+        dvc("push", *data_files)
+    if (lock := Path("dvc.lock")).exists():
+        with carrier([lock.read_text()]) as metrics:
+            dvc("push", "--run-cache", "dvc.yaml", metrics)
     return Brief(Checkout.of_workspace(), config, data_files, environment)

@@ -16,9 +16,11 @@ from .cluster_worker import Result, run_experiment
 from .console import progress_bar, warn
 from .dvc_queue import dvc
 from .experiment_row import adopt_rows
+from .git import git_output
 from .ray_cluster import ray_session, require_room
 from .store_location import brief as briefly
 from .sweep_plan import Planned, shared_rounds
+from .uncached import carrier
 
 _RETRIES = 3
 Job = tuple[Planned, list[str]]
@@ -75,10 +77,17 @@ def _send_rows(names: Sequence[str]) -> None:
         warn(f"the MLflow rows were not written; the next run will try again: {briefly(error)}")
 
 
+def _fetch(commits: dict[str, str]) -> None:
+    """The files of experiments whose references are here already, and their run cache."""
+    dvc("exp", "pull", "--run-cache", git_output("rev-parse", "--show-toplevel"), *commits)
+    with carrier(git_output("show", f"{x}:./dvc.lock") for x in commits.values()) as metrics:
+        dvc("fetch", metrics)
+
+
 def run_on_cluster(experiments: Sequence[Planned], cluster: Cluster) -> dict[str, str]:
     """Returns the cause of each failure, by name."""
     faults: dict[str, str] = {}
-    finished: list[str] = []
+    finished: dict[str, str] = {}
     with ray_session(cluster.address) as ray:
         require_room(ray, {"CPU": max(map(cluster.cpus_for, experiments)), "GPU": cluster.gpus})
         brief = ray.put(prepare_brief(experiments))
@@ -92,12 +101,12 @@ def run_on_cluster(experiments: Sequence[Planned], cluster: Cluster) -> dict[str
         with progress_bar("experiments", len(experiments), "experiment") as bar:
             for (one, _), result in _results(ray, cluster, brief, [(x, []) for x in experiments]):
                 _keep(one, result)
-                if result.fault:
-                    faults[one.name] = f"{result.fault} (see {log_of(one.name)})"
+                if result.experiment:
+                    finished[one.name] = result.experiment.commit
                 else:
-                    finished.append(one.name)
+                    faults[one.name] = f"{result.fault} (see {log_of(one.name)})"
                 bar.update()
     _send_rows([x.name for x in experiments])
-    if finished:  # The references are here already. This fetches their files.
-        dvc("exp", "pull", "--run-cache", str(Path.cwd()), *finished)
+    if finished:
+        _fetch(finished)
     return faults

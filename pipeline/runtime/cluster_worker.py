@@ -14,6 +14,7 @@ from .experiment_row import KEEPS_ROWS
 from .git_packs import Checkout, ExperimentCommit
 from .settings import data_digest
 from .sweep_plan import Planned
+from .uncached import carrier
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def run_experiment(
                 _check_data(experiment)
                 flags = dvc_queue.flags(experiment.changes)
                 dvc("exp", "run", "--pull", "-n", experiment.name, *flags, *stages)
-                dvc("push", "--run-cache", "--with-deps", *(stages or ["report"]))
+                with carrier([Path("dvc.lock").read_text()]) as metrics:
+                    dvc("push", "--run-cache", "--with-deps", metrics, *(stages or ["report"]))
                 commit = ExperimentCommit.of(brief.checkout.head, experiment.name, Path())
                 seconds["total"] = time.monotonic() - started
                 return Result("".join(log), seconds, None, None if stages else commit, _outbox())

@@ -100,7 +100,7 @@ tasks:
   MiniGrid:
     all: {steps: 80000, evaluation: {solved_above: 0.0}}
     ppo: {rollout_steps: 64}
-    impala: {steps: 400000, vtrace: {learning_rate: 1.5e-3, entropy_weight: 0.004}}
+    impala: {steps: 400000, vtrace: {learning_rate: 1e-3, entropy_weight: 0.005}}
 
 traits:
   reconstruction: {policy: {features: 64}}
