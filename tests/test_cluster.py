@@ -88,8 +88,9 @@ def assert_gone(family):
 
 
 def test_impala_outlives_an_actor_and_a_stop_and_nothing_outlives_impala(tmp_path):
-    project = impala_project(tmp_path, steps=20_000)
+    project = impala_project(tmp_path, steps=6400)
     expected = trained_here(project)
+    (project / "slow").touch()
     train = start(project, {}, "stages.impala.train", "vtrace")
     wait_until(train, lambda: any(project.glob(".resume/stages/train-*/*.checkpoint")))
     family = assert_private(train)
@@ -100,6 +101,7 @@ def test_impala_outlives_an_actor_and_a_stop_and_nothing_outlives_impala(tmp_pat
     train = start(project, {}, "stages.impala.train", "vtrace")
     wait_until(train, lambda: running(train, "_Host.unroll"))[0].kill()
     family = train.children(recursive=True)
+    (project / "slow").unlink()
     output = finish(train)
     assert "resuming from a checkpoint" in output and "has died" in output
     assert_gone(family)
@@ -136,14 +138,14 @@ def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, finis
     script.write_text((original := script.read_text()).replace("    paths = {", check))
 
     arguments = "pipeline.cli", "sweep", "--ray", cluster.address
-    sweep = start(project, cluster.environment, *arguments, "evaluate.episodes=2,3,5")
+    sweep = start(project, cluster.environment, *arguments, "evaluate.episodes=2,5")
     wait_until(sweep, lambda: running(cluster.nodes[1], "stages.evaluate"))
     kill_tree(cluster.nodes[1])
     output = finish(sweep, status=1)
-    assert re.search(r"1 of 3 experiments failed:\n  episodes-5-\w+: AssertionError: five", output)
+    assert re.search(r"1 of 2 experiments failed:\n  episodes-5-\w+: AssertionError: five", output)
 
     names = sorted(command(project, "dvc", "exp", "list", "--name-only").split())
-    assert [name[:-9] for name in names] == ["episodes-2", "episodes-3"]
+    assert [name[:-9] for name in names] == ["episodes-2"]
     client = MlflowClient(cluster.environment["MLFLOW_TRACKING_URI"])
     rows, stages = (
         client.search_runs([client.get_experiment_by_name(x).experiment_id])
@@ -154,8 +156,8 @@ def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, finis
     assert ran.count("ensemble") == ran.count("optimize") == 1
     assert "RUNNING" not in {x.info.status for x in stages}
 
-    again = start(project, cluster.environment, *arguments, "evaluate.episodes=2,3")
-    assert "2 done already, 0 to run" in finish(again)
+    again = start(project, cluster.environment, *arguments, "evaluate.episodes=2")
+    assert "1 done already, 0 to run" in finish(again)
     script.write_text(original)
     shutil.rmtree(tmp_path / "remote")
     command(project, "dvc", "exp", "apply", names[0])

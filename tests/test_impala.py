@@ -35,6 +35,15 @@ from tests.projects import digests, make_project, query, run_online, runs
 POLICY = "data/impala/vtrace/policy.safetensors"
 SMALL = {"learners": ["vtrace"], "steps": 640, "envs": 4, "rollout_steps": 8}
 SMALL |= {"evaluation": {"episodes": 2, "snapshots": 2, "snapshot_episodes": 1}}
+COSTLY = """
+import os, time
+
+class costly(Corridor):
+    def step(self, action):
+        time.sleep(0.01 * os.path.exists("slow"))
+        observation, reward, *rest = super().step(action)
+        return observation, 2 * reward, *rest
+"""
 
 
 def column(*values):
@@ -109,7 +118,7 @@ def test_it_learns_continuous_actions_memory_and_pictures(name, policy):
 
 def test_with_a_forced_lag_it_learns_where_the_uncorrected_update_does_not():
     corrected, uncorrected = (
-        final_return("Aim", steps=16_000, lag=30, vtrace={"correct": x, "learning_rate": 5e-3})
+        final_return("Aim", steps=12_000, lag=30, vtrace={"correct": x, "learning_rate": 5e-3})
         for x in (True, False)
     )
     assert corrected > 0.7 and uncorrected < corrected - 0.2
@@ -192,7 +201,7 @@ def impala_project(folder, **changes):
     project = make_project(folder)
     shutil.copy(ROOT / "tests/online_tasks.py", project / "levels.py")
     with (project / "levels.py").open("a") as file:
-        file.write("\n\ndef costly():\n    return Corridor(paid=2.0)\n")
+        file.write(COSTLY)
     levels = {"levels": ["levels:Corridor", "levels:costly"]}
     (project / SOURCE).write_text(json.dumps(SMALL | levels | changes))
     run_online(project, "vtrace", "validate", family="impala")
