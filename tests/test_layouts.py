@@ -20,7 +20,7 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.core.types import Transitions
 from pipeline.datasets import prepare
 from pipeline.datasets.config import DataConfig
-from pipeline.datasets.load import load_episodes, load_sources
+from pipeline.datasets.load import load_episodes, load_named, load_sources
 from pipeline.datasets.sources import find_sources
 from pipeline.datasets.store import read_batch
 from tests import layouts
@@ -304,3 +304,23 @@ def test_several_files_keep_their_episodes_apart_and_match_columns_by_name(tmp_p
         load("a", "e")
     with pytest.raises(UnderstudyError, match=r"a.csv is given twice"):
         load("a", "b", "a")
+
+
+@pytest.mark.parametrize("layout", ["flat", "episodes", "two files", "grey"])
+def test_pictures_keep_every_pixel_and_their_shape(layout, tmp_path):
+    shape = (4, 6) if layout == "grey" else (4, 6, 3)
+    shown = np.random.default_rng(0).integers(256, size=(2, 6, *shape), dtype=np.uint8)
+    pairs = [{"observations": x[:-1], "next_observations": x[1:]} for x in shown]
+    if layout == "episodes":
+        (tmp_path / "a.pkl").write_bytes(pickle.dumps(pairs))
+    elif layout == "two files":
+        for name, episode in zip("ab", pairs, strict=True):
+            np.savez(tmp_path / name, **episode, timeouts=np.arange(5) == 4)
+    else:
+        joined = {key: np.concatenate([x[key] for x in pairs]) for key in pairs[0]}
+        np.savez(tmp_path / "a", **joined, timeouts=np.arange(10) % 5 == 4)
+    _, episodes = load_named([str(x) for x in sorted(tmp_path.iterdir())], tmp_path, DataConfig())
+    assert episodes.image_shape == (4, 6, 1 if layout == "grey" else 3)
+    assert list(episodes.lengths) == [5, 5]
+    assert np.array_equal(episodes.observations, shown[:, :-1].reshape(10, -1))
+    assert np.array_equal(episodes.next_observations, shown[:, 1:].reshape(10, -1))

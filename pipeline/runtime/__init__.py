@@ -8,7 +8,7 @@ CORES = "UNDERSTUDY_CORES"  # those that a cluster has given to this experiment
 
 # Set here, so that it precedes every import of MLflow, which imports ONNX Runtime in turn.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 # MLflow's own retries would stall a stage for minutes when a server is away.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")

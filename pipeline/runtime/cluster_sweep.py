@@ -5,6 +5,7 @@ and its MLflow row, from the one result that arrives, so each exists once.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,9 +89,10 @@ def run_on_cluster(experiments: Sequence[Planned], cluster: Cluster) -> dict[str
     """Returns the cause of each failure, by name."""
     faults: dict[str, str] = {}
     finished: dict[str, str] = {}
-    with ray_session(cluster.address) as ray:
+    with ExitStack() as afterwards, ray_session(cluster.address) as ray:
         require_room(ray, {"CPU": max(map(cluster.cpus_for, experiments)), "GPU": cluster.gpus})
         brief = ray.put(prepare_brief(experiments))
+        afterwards.callback(_send_rows, [x.name for x in experiments])  # After Ctrl-C too.
         rounds = shared_rounds(experiments)
         if total := sum(len(stages) for jobs in rounds for _, stages in jobs):
             # A failure shows again, and is named, when the experiments run.
@@ -106,7 +108,6 @@ def run_on_cluster(experiments: Sequence[Planned], cluster: Cluster) -> dict[str
                 else:
                     faults[one.name] = f"{result.fault} (see {log_of(one.name)})"
                 bar.update()
-    _send_rows([x.name for x in experiments])
     if finished:
         _fetch(finished)
     return faults

@@ -51,9 +51,11 @@ class RayCrew:
         _pack_tensors_as_arrays()
 
     def hire(self, actor: int, state: State | None) -> None:
+        kind = self._kind
         if actor in self._actors:
             warn(f"actor {actor} has died; a new one goes on from its last unroll")
-        self._actors[actor] = self._kind.remote(self._makers[actor], state)
+            kind = kind.options(num_cpus=0)  # Its CPU may have gone with its node.
+        self._actors[actor] = kind.remote(self._makers[actor], state)
 
     def order(self, actor: int, weights: Weights) -> Any:
         if self._stored[0] is not weights:  # Once for all actors, and sent once to each node.
