@@ -323,4 +323,4 @@ def test_pictures_keep_every_pixel_and_their_shape(layout, tmp_path):
     assert episodes.image_shape == (4, 6, 1 if layout == "grey" else 3)
     assert list(episodes.lengths) == [5, 5]
     assert np.array_equal(episodes.observations, shown[:, :-1].reshape(10, -1))
-    assert np.array_equal(episodes.next_observations, shown[:, 1:].reshape(10, -1))
+    assert np.array_equal(episodes.next_observations(np.arange(10)), shown[:, 1:].reshape(10, -1))
