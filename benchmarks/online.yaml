@@ -186,6 +186,13 @@ problems:
   maze_mppi: {<<: *maze, learner: mppi}
   hopper_mppi: &life {title: Hopper, learner: mppi, seeds: [0], planning: {}}
   hopper_aop: {<<: *life, learner: aop}
+  hopper_aop_published:
+    <<: *life
+    title: Hopper, the published thresholds
+    learner: aop
+    planning:
+      mppi: {discount: 0.99}
+      adaptive: {first_gain: 0.01, later_gain: 0.05, persistence: 0.2, error_limit: 25.0}
   hopper_vpg: {<<: *life, learner: vpg}
   hopper_ppo: {<<: *life, learner: ppo}
   impala_minigrid:

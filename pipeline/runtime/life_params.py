@@ -29,11 +29,11 @@ def life_settings(params: Params, given: Mapping[str, Any]) -> dict[str, Shares]
     with blaming(LIFE_PARAMS):
         scene_named(scene := chosen.scene)
     tuned = read_yaml(PRESETS)["scenes"].get(scene, {})
-    config = validate(LifeConfig, LIFE_PARAMS, tuned, given)
     shared = params.model_dump(include={"seed", "threads"}) | {"task": scene}
     shared["code"] = {str(x): file_digest(x) for x in source_files(scene)} if ":" in scene else {}
     settings: dict[str, Shares] = {}
-    for name in config.learners:
+    for name in chosen.learners:
+        config = validate(LifeConfig, LIFE_PARAMS, tuned.get("all", {}), tuned.get(name, {}), given)
         values = config.model_dump(include={"scene", "steps", "goals", *_SECTIONS[name]})
         share = {"method": f"planning-{name}", "learner": name, **shared, "online": values}
         settings[name] = dict.fromkeys(("all", "train", "evaluate"), share)

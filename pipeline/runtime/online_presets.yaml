@@ -45,14 +45,20 @@ pipelines:
     all: {ppo: {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
     continuous: {policy: {gsde_steps: 4}}
 
-# Of the planning pipeline.
+# Of the planning pipeline: for every learner, and then for one.
 scenes:
+  hopper:
+    # A short life learns near-sighted values sooner, and its prior is too poor to skip planning.
+    aop:
+      mppi: {discount: 0.97}
+      adaptive: {first_gain: -1000.0, later_gain: 0.2, persistence: 0.08, error_limit: 6.0}
   maze:
-    steps: 1000
-    goals: [0.0]
-    mppi: {horizon: 12, iterations: 2, noise: 0.6}
-    values: {kappa: 1.0, memory: 10000, scale: 3.0}
-    adaptive: {std_limit: 0.0, error_limit: 0.0}
+    all:
+      steps: 1000
+      goals: [0.0]
+      mppi: {horizon: 12, iterations: 2, noise: 0.6}
+      values: {kappa: 1.0, memory: 10000, scale: 3.0}
+      adaptive: {std_limit: 0.0, error_limit: 0.0}
 
 # How each scripted teacher of preferences differs from the oracle.
 teachers:
