@@ -8,6 +8,7 @@ stages:
       - walker2d
       - halfcheetah
       - halfcheetah_ppo
+      - halfcheetah_probabilistic
       - ant
       - humanoid
       - reference_hopper

@@ -176,6 +176,7 @@ problems:
   mopo_halfcheetah_bold:
     <<: *logs
     title: HalfCheetah, reference, no penalty
+    seeds: [0]
     mopo: {evaluation: {episodes: 10}, branches: {penalty: 0.0}}
   mopo_pendulum:
     title: Pendulum, the shipped teachers' logs
@@ -186,6 +187,11 @@ problems:
   maze_mppi: {<<: *maze, learner: mppi}
   hopper_mppi: &life {title: Hopper, learner: mppi, seeds: [0], planning: {}}
   hopper_aop: {<<: *life, learner: aop}
+  hopper_aop_thorough:
+    <<: *life
+    title: Hopper, more iterations
+    learner: aop
+    planning: {adaptive: {later_gain: 0.2, persistence: 0.08, error_limit: 6.0}}
   hopper_aop_published:
     <<: *life
     title: Hopper, the published thresholds

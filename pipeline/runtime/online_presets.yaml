@@ -51,7 +51,7 @@ scenes:
     # A short life learns near-sighted values sooner, and its prior is too poor to skip planning.
     aop:
       mppi: {discount: 0.97}
-      adaptive: {first_gain: -1000.0, later_gain: 0.2, persistence: 0.08, error_limit: 6.0}
+      adaptive: {first_gain: -1000.0, later_gain: 0.5, persistence: 0.05, error_limit: 10.0}
   maze:
     all:
       steps: 1000
