@@ -1,5 +1,6 @@
 """The source files that each DVC stage imports. Run it to write them into each dvc.yaml."""
 
+from functools import cache
 from pathlib import Path
 
 import grimp
@@ -9,10 +10,14 @@ ROOT = Path(__file__).resolve().parents[1]
 PIPELINES = [ROOT / "dvc.yaml", *sorted(ROOT.glob("stages/*/dvc.yaml"))]
 
 
+@cache
+def import_graph():
+    return grimp.build_graph("pipeline", "stages", cache_dir=None)
+
+
 def imported_files(command):
-    graph = grimp.build_graph("pipeline", "stages", cache_dir=None)
     script = command.split()[2]
-    modules = [script, *sorted(graph.find_upstream_modules(script))]
+    modules = [script, *sorted(import_graph().find_upstream_modules(script))]
     files = [f"{module.replace('.', '/')}.py" for module in modules]
     # The two packages whose __init__ holds code.
     files += ["pipeline/runtime/__init__.py", "stages/__init__.py"]

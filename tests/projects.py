@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -17,11 +18,11 @@ from ruamel.yaml import YAML
 from pipeline.cli.__main__ import app
 from pipeline.envs.simulator import Simulator
 from pipeline.runtime.console import run_command
+from pipeline.runtime.dvc_files import stage_bodies
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.stage import run_stage
-from pipeline.runtime.validation import read_yaml
 from stages.online.settings import run_online_stage
-from tests.code_deps import ROOT, stage_bodies
+from tests.code_deps import ROOT
 
 TINY = {
     "task": "pendulum",
@@ -75,6 +76,18 @@ def make_project(project, changes=None):
         shutil.copy(ROOT / file, project / file)
     set_params(project, TINY | (changes or {}))
     return project
+
+
+def lighten(project, *kept):
+    """Drop what DVC spends most of a tiny run on: other pipelines, and the library's deps.
+
+    test_online_pipeline.py runs DVC on the whole files, and test_dvc_files.py checks the deps.
+    """
+    for file in [project / "dvc.yaml", *project.glob("stages/*/dvc.yaml")]:
+        if file.parent == project or file.parent.name in kept:
+            file.write_text(re.sub(r" +- pipeline/(?!.*figures).*\.py\n", "", file.read_text()))
+        else:
+            file.unlink()
 
 
 def run_here(project, *names):
@@ -133,7 +146,7 @@ def runs(project, experiment):
 
 def run_online(project, learner, *names, family="online"):
     """`run_here`, for a pipeline that learns in the simulator. By default, all of its stages."""
-    bodies = stage_bodies(read_yaml(ROOT / "stages" / family / "dvc.yaml"))
+    bodies = stage_bodies(ROOT / "stages" / family / "dvc.yaml")
     with chdir(project):
         for name in names or bodies:
             _, _, script, *arguments = bodies[name]["cmd"].replace("${item}", learner).split()

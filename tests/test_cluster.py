@@ -20,6 +20,7 @@ from tests.projects import (
     command,
     digests,
     environment,
+    lighten,
     make_project,
     set_params,
     understudy,
@@ -120,11 +121,7 @@ def test_impala_joins_a_cluster_that_has_none_of_its_code(cluster, tmp_path):
 
 
 def commit(project):
-    """Without what DVC spends most of a tiny experiment on: other pipelines, and long deps."""
-    for other in project.glob("stages/*/dvc.yaml"):
-        other.unlink()
-    main = project / "dvc.yaml"
-    main.write_text(re.sub(r" +- pipeline/.*\.py\n", "", main.read_text()))
+    lighten(project)
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
         command(project, "git", *arguments)
 

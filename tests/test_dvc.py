@@ -23,6 +23,7 @@ from tests.projects import (
     command,
     digests,
     environment,
+    lighten,
     query,
     runs,
     set_params,
@@ -100,6 +101,7 @@ def first_run(installed, tmp_path_factory):
     command(project.parent, installed / "understudy", "init", project)
     assert command(project, "git", "status", "--short") == ""
     set_params(project, TINY)
+    lighten(project, "mopo")
     shutil.rmtree(project / ".git")  # as in a zip download
     for pattern, kill in (
         (".resume/stages/ensemble-*/*.checkpoint", lambda pid: os.killpg(pid, signal.SIGKILL)),
@@ -152,7 +154,7 @@ def test_the_installed_command_and_api_take_the_policy_away(installed, project):
 
 def test_a_cut_lock_file_and_edited_plotting_code_train_nothing(project):
     lock = project / "dvc.lock"
-    lock.write_text(lock.read_text()[:3000].rpartition("md5")[0])
+    lock.write_text(lock.read_text()[:2000].rpartition("md5")[0])
     with (project / "pipeline/evaluation/figures.py").open("a") as file:
         file.write("# edited\n")
     assert executed(finish(start(project))) == {"plot"}

@@ -1,6 +1,8 @@
 """What the dvc.yaml files declare."""
 
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +11,15 @@ from .validation import read_yaml
 MAIN = Path("dvc.yaml")
 
 
+@lru_cache(32)
+def _parsed(path: Path, content: bytes) -> dict[str, Any]:
+    """`content` is the key: parsing takes longer than some stages do."""
+    return read_yaml(path)
+
+
 def stage_bodies(path: Path = MAIN) -> dict[str, Any]:
-    return {name: stage.get("do", stage) for name, stage in read_yaml(path)["stages"].items()}
+    stages = deepcopy(_parsed(path, path.read_bytes())["stages"])
+    return {name: stage.get("do", stage) for name, stage in stages.items()}
 
 
 def outputs(body: dict[str, Any]) -> list[str]:
@@ -21,7 +30,7 @@ def outputs(body: dict[str, Any]) -> list[str]:
 def dependencies(module: str) -> list[str] | None:
     """Patterns for the code and data of the stage that runs this module. None if none does."""
     for path in filter(Path.exists, [MAIN, *sorted(Path().glob("stages/*/dvc.yaml"))]):
-        for body in stage_bodies(path).values():
+        for body in stage_bodies(path).values() if module.encode() in path.read_bytes() else ():
             if module in str(body["cmd"]).split():
                 return [re.sub(r"\$\{.*?\}", "*", dep) for dep in body.get("deps", ())]
     return None
