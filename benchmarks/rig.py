@@ -9,11 +9,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 
 from pipeline.core.errors import UnderstudyError
+from pipeline.runtime.ray_cluster import short_folder
 
 ROOT = Path(__file__).resolve().parents[1]
 HOST = "127.0.0.1"
@@ -82,8 +82,7 @@ class Rig:
 
 @contextmanager
 def rig() -> Iterator[Rig]:
-    # Not under a longer path: those of Ray's sockets may have only 107 characters.
-    with TemporaryDirectory() as folder, ExitStack() as stack:
+    with short_folder() as folder, ExitStack() as stack:
         yield Rig(Path(folder), stack)
 
 

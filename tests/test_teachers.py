@@ -13,7 +13,7 @@ from pipeline.methods.collection import CARD, expert_episodes, offline_episodes
 from pipeline.methods.teacher_config import ShipConfig
 from pipeline.methods.teacher_selection import choose_behaviours
 from tests.code_deps import ROOT
-from tests.projects import command, make_project, run_here
+from tests.projects import command, lighten, make_project, run_here
 
 SHIPPED = sorted((ROOT / "data/teachers").iterdir())
 
@@ -56,6 +56,7 @@ def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
     ship = "{snapshot_episodes: 8, expert_episodes: 8, lowest_share: 0.0}"
     with (project / "stages/teachers/params.yaml").open("w") as file:
         file.write(f"pendulum: {{seed: 1, train: {train}, ship: {ship}}}")
+    lighten(project, "teachers")
     command(project, "git", "init")
     command(project, "dvc", "repro", "stages/teachers/dvc.yaml:ship@pendulum")
     card = json.loads((project / "data/teachers/pendulum/teachers.json").read_text())

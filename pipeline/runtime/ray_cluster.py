@@ -58,6 +58,11 @@ def answering_host(address: str) -> str:
     return host
 
 
+def short_folder() -> "TemporaryDirectory[str]":
+    """Not in TMPDIR: the path of one of Ray's sockets may have only 107 characters."""
+    return TemporaryDirectory(prefix="ray", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+
+
 def _pack(folder: Path, files: Iterable[str]) -> None:
     """This package and the user's own files, for nodes that have neither."""
     unwanted = shutil.ignore_patterns("__pycache__", "template")
@@ -72,7 +77,7 @@ def _pack(folder: Path, files: Iterable[str]) -> None:
 def ray_session(address: str | None, files: Iterable[str] = ()) -> Iterator[Any]:
     """Without an address, a Ray on loopback that only this process has the token of."""
     with ExitStack() as stack:
-        folder = stack.enter_context(TemporaryDirectory(prefix="ray"))
+        folder = stack.enter_context(short_folder())
         if address:
             ray = import_ray(answering_host(address))
             _pack(Path(folder), files)
@@ -106,8 +111,7 @@ def require_room(ray: Any, wanted: dict[str, float]) -> None:
 
 def run_node(host: str, flags: Sequence[str]) -> None:
     """`ray start`, until it is stopped."""
-    if host not in LOOPBACK:  # Whoever reaches a node can run code on it.
-        os.environ.setdefault("RAY_AUTH_MODE", "token")
+    os.environ.setdefault("RAY_AUTH_MODE", "token")  # Whoever reaches a node can run code on it.
     ray = import_ray(host)
     from ray.scripts.scripts import start
 
