@@ -29,7 +29,9 @@ from pipeline.runtime.snapshots import read_snapshot, write_snapshot
 from pipeline.runtime.validation import overlay
 
 CPU = torch.device("cpu")
-GRU, GSDE = {"policy": {"memory": 16}}, {"policy": {"gsde_steps": 2}}
+GRU = {"policy": {"memory": 16}}
+# Aiming needs precision, for which the preset's noise is too wide.
+GSDE = {"policy": {"gsde_steps": 2, "log_std": -0.5}, "ppo": {"min_log_std": -3.0}}
 DECODED = {"reconstruction": {"current": 0.5, "next": 0.5}}
 RESIDUAL = {"policy": {"encoder": "residual"}}
 CASES = {

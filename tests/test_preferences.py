@@ -100,6 +100,11 @@ def test_ppo_gets_the_falling_clip_range_and_gsde_where_it_applies():
     assert (discrete.ppo.clip_at(0), discrete.ppo.clip_at(1)) == (0.4, 0)
 
 
+def test_the_wider_noise_comes_and_goes_with_gsde():
+    on, off = (config_of(task_named("Aim"), policy={"gsde_steps": x}) for x in ("auto", 0))
+    assert on.policy.log_std > off.policy.log_std and on.ppo.min_log_std > off.ppo.min_log_std
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

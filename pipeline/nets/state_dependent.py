@@ -25,7 +25,7 @@ class StateDependentPolicy(GaussianPolicy):
         self.log_std = nn.Parameter(torch.zeros_like(self.net.weights[-1]))
 
     def _mean_and_basis(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """With a basis of about unit length, `log_std` means much what it does without gSDE."""
+        """The basis is no longer than 1, whatever the layer's width."""
         mean, hidden = self.net.with_last_hidden(features)
         return mean, hidden.detach() / math.sqrt(hidden.shape[-1])
 

@@ -51,17 +51,18 @@ def resolve(kind: type[L], name: str, task: Task, given: Mapping[str, Any], sour
     presets, chosen = read_yaml(PRESETS), validate(kind, source, given)
     if unread := unread_sections(kind) & set(given):
         raise UnderstudyError(f"{source}: {min(unread)}: {kind.family} has no such learner")
-    traits = {
-        "reconstruction": chosen.reconstruction.current or chosen.reconstruction.next,
-        "pictures": task.image_shape,
-    }
     own = presets["pipelines"].get(kind.family, {})
     layers = [
         presets["learners"][name],
         *(own.get(key, {}) for key in ("all", "discrete" if task.is_discrete else "continuous")),
         *tuned_for(task, presets, "all", name, kind.family),
-        *(values for trait, values in presets["traits"].items() if traits[trait]),
     ]
+    traits = {
+        "reconstruction": chosen.reconstruction.current or chosen.reconstruction.next,
+        "pictures": task.image_shape,
+        "gsde": with_presets(kind, layers, given, source).policy.gsde_steps,
+    }
+    layers += (values for trait, values in presets["traits"].items() if traits[trait])
     if task.image_shape:
         layers.append(own.get("pictures", {}))
     if isinstance(chosen, PreferencesConfig):

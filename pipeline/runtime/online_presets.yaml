@@ -110,6 +110,8 @@ tasks:
 
 traits:
   reconstruction: {policy: {features: 64}}
+  # Its noise is scaled by hidden units that are mostly well below 1, and dies out without a floor.
+  gsde: {policy: {log_std: 0.5}, ppo: {min_log_std: 0.0}}
   pictures:
     policy: {encoder: conv, features: 128}
     grades: {steps: 0}
