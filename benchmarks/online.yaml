@@ -187,18 +187,15 @@ problems:
   maze_mppi: {<<: *maze, learner: mppi}
   hopper_mppi: &life {title: Hopper, learner: mppi, seeds: [0], planning: {}}
   hopper_aop: {<<: *life, learner: aop}
-  hopper_aop_thorough:
-    <<: *life
-    title: Hopper, more iterations
-    learner: aop
-    planning: {adaptive: {later_gain: 0.2, persistence: 0.08, error_limit: 6.0}}
+  hopper_mppi_brief: {<<: *life, title: "Hopper, two iterations", planning: {mppi: {iterations: 2}}}
   hopper_aop_published:
     <<: *life
     title: Hopper, the published thresholds
     learner: aop
     planning:
       mppi: {discount: 0.99}
-      adaptive: {first_gain: 0.01, later_gain: 0.05, persistence: 0.2, error_limit: 25.0}
+      values: {scale: 10.0}
+      adaptive: {std_limit: 8.0, first_gain: 0.01, later_gain: 0.05, persistence: 0.2}
   hopper_vpg: {<<: *life, learner: vpg}
   hopper_ppo: {<<: *life, learner: ppo}
   impala_minigrid:

@@ -48,10 +48,12 @@ pipelines:
 # Of the planning pipeline: for every learner, and then for one.
 scenes:
   hopper:
-    # A short life learns near-sighted values sooner, and its prior is too poor to skip planning.
+    all: {mppi: {horizon: 64, samples: 16, iterations: 8, discount: 0.98}}
+    # In a short life, trusting the values or the prior makes it fall. So it learns the values
+    # slowly, always plans, and plans to the full horizon; it saves by stopping early.
     aop:
-      mppi: {discount: 0.97}
-      adaptive: {first_gain: -1000.0, later_gain: 0.5, persistence: 0.05, error_limit: 10.0}
+      values: {scale: 0.1}
+      adaptive: {std_limit: 0.0, first_gain: -1000.0, later_gain: 0.002, persistence: 0.52}
   maze:
     all:
       steps: 1000
