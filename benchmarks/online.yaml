@@ -176,7 +176,6 @@ problems:
   mopo_halfcheetah_bold:
     <<: *logs
     title: HalfCheetah, reference, no penalty
-    seeds: [0]
     mopo: {evaluation: {episodes: 10}, branches: {penalty: 0.0}}
   mopo_pendulum:
     title: Pendulum, the shipped teachers' logs
@@ -201,7 +200,6 @@ problems:
   impala_minigrid:
     title: Three MiniGrid levels from pixels
     learner: vtrace
-    seeds: [0, 1]
     kwargs: {tile_size: 4}
     impala: {levels: [MiniGrid-Empty-Random-6x6-v0, MiniGrid-DoorKey-5x5-v0, MiniGrid-LavaGapS5-v0]}
   impala_cartpole: &stale {title: CartPole, task: CartPole-v1, learner: vtrace, impala: {evaluation: {snapshots: 1}}}
