@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.projects import EVERY_STAGE, make_project, run_here
 
+SLOW_FILES = {"benchmarks", "cluster", "docs", "dvc", "online_pipeline", "systems", "teachers"}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -27,6 +29,11 @@ def pytest_configure():
         DVC_NO_ANALYTICS="1", ORT_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true"
     )
     torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(items):
+    # A slow file that started late would leave the other workers idle at the end.
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOW_FILES)
 
 
 @pytest.fixture

@@ -8,11 +8,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import chdir, closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import gymnasium
+from mlflow import MlflowClient
 from ruamel.yaml import YAML
 
 from pipeline.cli.__main__ import app
@@ -21,6 +23,7 @@ from pipeline.runtime.console import run_command
 from pipeline.runtime.dvc_files import stage_bodies
 from pipeline.runtime.settings import STAGE_KEYS
 from pipeline.runtime.stage import run_stage
+from pipeline.runtime.store_location import sqlite_uri
 from stages.online.settings import run_online_stage
 from tests.code_deps import ROOT
 
@@ -66,6 +69,14 @@ def set_params(project, changes):
     yaml.dump(params, project / "params.yaml")
 
 
+@cache
+def _empty_store():
+    """MLflow takes seconds to make one. The projects of test_dvc.py make their own."""
+    with tempfile.TemporaryDirectory() as folder:
+        MlflowClient(sqlite_uri(file := Path(folder, "mlflow.db"))).search_experiments()
+        return file.read_bytes()
+
+
 def make_project(project, changes=None):
     for folder in _SOURCES:
         shutil.copytree(
@@ -74,6 +85,7 @@ def make_project(project, changes=None):
     (project / ".dvc").mkdir()
     for file in _FILES:
         shutil.copy(ROOT / file, project / file)
+    (project / "mlflow.db").write_bytes(_empty_store())
     set_params(project, TINY | (changes or {}))
     return project
 

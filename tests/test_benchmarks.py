@@ -4,6 +4,10 @@ import json
 import shutil
 import sys
 
+import pytest
+
+from benchmarks import run as runner
+from benchmarks import tables
 from benchmarks.plan import PLAN, planned_runs
 from pipeline.runtime.params import resolve_params
 from pipeline.runtime.validation import read_yaml
@@ -19,7 +23,7 @@ def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
         assert resolve_params(run.params, PLAN).seed == 7
 
 
-def test_it_records_each_run_once_and_writes_the_tables(tmp_path):
+def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch):
     project = make_project(tmp_path)
     shutil.copytree(
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
@@ -40,12 +44,16 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path):
         },
     }
     (project / PLAN).write_text(json.dumps(plan))
-    run = (sys.executable, "-m", "benchmarks.run", "pendulum", "--jobs", "1")
-    assert "pendulum/pairs10-3" in command(project, *run)
+    run = ("benchmarks.run", "pendulum", "--jobs", "1")
+    assert "pendulum/pairs10-3" in command(project, sys.executable, "-m", *run)
     records = digests(project, "benchmarks/records/**/*")
-    assert len(records) == 2 and command(project, *run) == ""
+    assert len(records) == 2
 
-    command(project, sys.executable, "-m", "benchmarks.tables")
+    monkeypatch.chdir(project)
+    monkeypatch.setattr(sys, "argv", list(run))
+    monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("a recorded run was repeated"))
+    runner.main()
+    tables.main()
     page = (project / "docs/benchmarks.md").read_text()
     score = json.loads((project / max(records)).read_text())["score"]["milo"]
     assert "| Tiny | 2, missed |" in page and f"| Tiny | 10 | {score:z.2f} " in page

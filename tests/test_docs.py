@@ -100,15 +100,14 @@ def shrink(file, changes):
 
 
 @pytest.mark.parametrize("words", RUN, ids=lambda x: f"{EXPERIMENTS[x]} {x[3]}")
-def test_a_documented_experiment_ends_with_its_row(words, finished, tmp_path):
+def test_a_documented_experiment_ends_with_its_row(words, tmp_path):
     project = make_project(tmp_path)
-    shutil.copy(finished / "mlflow.db", project)  # Making a store takes seconds.
     family = apply_settings(project, words)
     write_data(project, read_yaml(project / "params.yaml")["task"])
     shrink(project / "params.yaml", {"data": {"labelling": {"steps": 5}}})
     if not family:
         run_here(project, *EVERY_STAGE)
-        assert len(runs(project, "understudy")) == 2
+        assert len(runs(project, "understudy")) == 1
         return
     shrink(file := project / "stages" / family / "params.yaml", TINY[family])
     if family == "mopo":
@@ -120,7 +119,7 @@ def test_a_documented_experiment_ends_with_its_row(words, finished, tmp_path):
             run_online(project, learner, "evaluate", "plot", "report", family=family)
         else:
             run_online(project, learner, family=family)
-    assert len(runs(project, "understudy")) == 1 + len(learners)
+    assert len(runs(project, "understudy")) == len(learners)
 
 
 def test_every_other_command_has_flags_and_keys_that_exist(tmp_path):

@@ -22,13 +22,13 @@ SHIPPED = sorted((ROOT / "data/teachers").iterdir())
 def test_shipped_teachers_are_what_their_card_says(folder):
     task, card = TASKS[folder.name], read_record(folder / CARD)
     random, expert = card["random_return"], card["expert"]["return"]
-    measured = Returns.of(expert_episodes(task, folder, 30 if task.horizon < 1000 else 4, 0, 2))
+    measured = Returns.of(expert_episodes(task, folder, 30 if task.horizon < 1000 else 4, 0, 1))
     # Some experts fall or stall now and then, which four episodes cannot average out.
     at_the_cards_length = measured.mean * card["expert"]["length"] / measured.length
     assert score(at_the_cards_length, random, expert) == pytest.approx(1, abs=0.15)
     assert measured.length > task.horizon / 2
 
-    offline = list(offline_episodes(task, folder, 16_000, 0, 2))
+    offline = list(offline_episodes(task, folder, 16_000, 0, 1))
     assert sum(map(len, offline)) >= 16_000
     assert 0.15 < score(Returns.of(offline).mean, random, expert) <= 0.5
     assert all(b["iteration"] < card["expert"]["iteration"] for b in card["behaviours"])
