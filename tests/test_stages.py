@@ -1,7 +1,11 @@
 """The real stage scripts, run in this process."""
 
 import json
+import logging
 import shutil
+import signal
+import sqlite3
+from contextlib import closing
 
 import h5py
 import numpy as np
@@ -218,3 +222,29 @@ def test_a_broken_store_warns_and_ends_no_stage(finished, project, capsys):
     assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
     printed = capsys.readouterr()
     assert "MLflow is not recording" in printed.err and "Cloning, both" in printed.out
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_waits_for_the_write_to_the_store(project, monkeypatch, stop):
+    write, written = MlflowClient.log_batch, []
+
+    def stopped_write(client, run_id, metrics=(), **rest):
+        if metrics:
+            signal.raise_signal(stop)
+        write(client, run_id, metrics, **rest)
+        written.extend(metrics)
+
+    run_here(project, "prepare")
+    monkeypatch.setattr(MlflowClient, "log_batch", stopped_write)
+    with pytest.raises(SystemExit, match="130"):
+        run_here(project, "warmstart")
+    assert written and runs(project, "understudy-stages")[-1] == ("warmstart", "KILLED")
+
+
+def test_a_fault_of_the_database_prints_no_traceback(project, monkeypatch, capsys, caplog):
+    with closing(sqlite3.connect(project / "mlflow.db")) as connection:
+        connection.execute("CREATE TRIGGER t BEFORE INSERT ON runs BEGIN DELETE FROM absent; END")
+    monkeypatch.setattr(logging.getLogger("mlflow"), "propagate", True)
+    run_here(project, "prepare")
+    assert "MLflow is not recording" in capsys.readouterr().err
+    assert "Traceback" not in caplog.text

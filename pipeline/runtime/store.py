@@ -52,6 +52,8 @@ def _find_or_create(client: MlflowClient, name: str, location: str | None) -> Ex
 def open_experiment(name: str) -> tuple[MlflowClient, str]:
     """A client, and the id of the MLflow experiment with this name."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
+    # It would print the traceback of each database fault that it also raises.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     if uri := shared_uri():
         client = MlflowClient(uri)
         return client, _find_or_create(client, name, None).experiment_id

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 
 from ..core.files import atomic_path
 from . import layout
-from .console import warn
+from .console import uninterrupted, warn
 from .resume import is_running
 from .store import open_experiment
 from .store_location import brief
@@ -62,8 +62,10 @@ class Run:
         self._client.set_terminated(self.id, status)
 
     def flush(self) -> None:
-        self._client.log_batch(self.id, metrics=self._pending)
-        self._pending, self._flushed_at = [], time.monotonic()
+        # An interrupted write can keep SQLite's lock, and then the run could not be closed.
+        with uninterrupted():
+            self._client.log_batch(self.id, metrics=self._pending)
+            self._pending, self._flushed_at = [], time.monotonic()
 
 
 def close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
