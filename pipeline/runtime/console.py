@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from ..core.errors import UnderstudyError
@@ -62,17 +63,26 @@ def stop_with_dvc() -> None:
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Ctrl-C and SIGTERM take effect when the block has ended."""
+def _handling(handler: Callable[[int, FrameType | None], object], *stops: int) -> Iterator[None]:
+    """Only the main thread may set handlers; in any other, this does nothing."""
     is_main_thread = threading.current_thread() is threading.main_thread()
-    stops = (signal.SIGINT, signal.SIGTERM) if is_main_thread else ()
-    held: list[int] = []
-    before = {stop: signal.signal(stop, lambda number, _: held.append(number)) for stop in stops}
+    before = {stop: signal.signal(stop, handler) for stop in stops} if is_main_thread else {}
     try:
         yield
     finally:
-        for stop, handler in before.items():
-            signal.signal(stop, handler)
+        for stop, earlier in before.items():
+            if earlier is not None:  # One that was set outside Python cannot be put back.
+                signal.signal(stop, earlier)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect when the block has ended."""
+    held: list[int] = []
+    try:
+        with _handling(lambda stop, _: held.append(stop), signal.SIGINT, signal.SIGTERM):
+            yield
+    finally:
         if held:
             signal.raise_signal(held[0])
 
@@ -88,19 +98,15 @@ def _describe(error: OSError) -> str:
 
 def run_command(main: Callable[[], None]) -> None:
     """Faults that the user can mend end in one message, not a traceback. SIGTERM is like Ctrl-C."""
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main_thread else None
-    try:
-        main()
-    except UnderstudyError as error:
-        sys.exit(f"Error: {error}")
-    except BrokenPipeError:
-        os._exit(141)  # The reader has gone, as after `| head`.
-    except OSError as error:
-        sys.exit(f"Error: {_describe(error)}")
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        sys.exit(130)
-    finally:
-        if before is not None:
-            signal.signal(signal.SIGTERM, before)
+    with _handling(signal.default_int_handler, signal.SIGTERM):
+        try:
+            main()
+        except UnderstudyError as error:
+            sys.exit(f"Error: {error}")
+        except BrokenPipeError:
+            os._exit(141)  # The reader has gone, as after `| head`.
+        except OSError as error:
+            sys.exit(f"Error: {_describe(error)}")
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            sys.exit(130)
