@@ -23,7 +23,7 @@ def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
         assert resolve_params(run.params, PLAN).seed == 7
 
 
-def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch):
+def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, capfd):
     project = make_project(tmp_path)
     shutil.copytree(
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
@@ -52,7 +52,10 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch):
     monkeypatch.chdir(project)
     monkeypatch.setattr(sys, "argv", list(run))
     monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("a recorded run was repeated"))
+    capfd.readouterr()
     runner.main()
+    assert capfd.readouterr() == ("", "")
+
     tables.main()
     page = (project / "docs/benchmarks.md").read_text()
     score = json.loads((project / max(records)).read_text())["score"]["milo"]

@@ -4,8 +4,6 @@ import json
 import logging
 import shutil
 import signal
-import sqlite3
-from contextlib import closing
 
 import h5py
 import numpy as np
@@ -242,8 +240,7 @@ def test_a_stop_waits_for_the_write_to_the_store(project, monkeypatch, stop):
 
 
 def test_a_fault_of_the_database_prints_no_traceback(project, monkeypatch, capsys, caplog):
-    with closing(sqlite3.connect(project / "mlflow.db")) as connection:
-        connection.execute("CREATE TRIGGER t BEFORE INSERT ON runs BEGIN DELETE FROM absent; END")
+    query(project, "CREATE TRIGGER t BEFORE INSERT ON runs BEGIN DELETE FROM absent; END")
     monkeypatch.setattr(logging.getLogger("mlflow"), "propagate", True)
     run_here(project, "prepare")
     assert "MLflow is not recording" in capsys.readouterr().err
