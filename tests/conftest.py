@@ -36,6 +36,17 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOW_FILES)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _keep_opengl_for_other_files():
+    """Loading an extra turns it off for good, and so for any later test that films."""
+    given = os.environ.get("MUJOCO_GL")
+    yield
+    if given is None:
+        os.environ.pop("MUJOCO_GL", None)
+    else:
+        os.environ["MUJOCO_GL"] = given
+
+
 @pytest.fixture
 def generator():
     return torch.Generator().manual_seed(0)

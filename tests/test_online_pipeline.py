@@ -56,11 +56,6 @@ TINY = {
 SPOT = "tests.online_tasks:Spot"
 
 
-@pytest.fixture(autouse=True)
-def _keep_opengl_for_other_tests(monkeypatch):
-    monkeypatch.setenv("MUJOCO_GL", "disable")  # Loading an extra would set it for good.
-
-
 def settings(task="pendulum", learner="ppo", system=None, **given):
     params = resolve_params({"task": task, "system": system or {}}, layout.PARAMS)
     return online_settings(params, overlay(SHIPPED, {"learners": [learner], **given}))[learner]
