@@ -14,7 +14,7 @@ policy:
   features: auto            # the encoder's outputs, which the critic shares; 0 is no encoder [0]
   memory: auto              # the width of a GRU; 0 is none [0]
   hidden: auto              # layer widths [[64, 64]]
-  log_std: auto             # exploration noise at the start [-0.5]
+  log_std: auto             # exploration noise at the start; 0.5 with gSDE, else [-0.5]
   gsde_steps: auto          # state-dependent exploration, redrawn this often; 0 is off [0]
 
 reconstruction:             # weights of the auxiliary losses
