@@ -1,0 +1,67 @@
+"""Run every method at a tiny size, by the commands of the dvc.yaml files in the working directory.
+
+It uses only names of the first release, so that it can drive any.
+"""
+
+import runpy
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from unittest import mock
+
+from ruamel.yaml import YAML
+
+from tests.compatibility.interface import find, stages
+
+ROOT = Path(__file__).resolve().parents[2]
+TINY = YAML(typ="safe").load(ROOT / "tests/tiny.yaml")
+LEARNERS = {
+    "online": ["vpg", "a2c", "ppo", "npg", "acktr", "sac"],
+    "gail": ["ppo"],
+    "observation": ["bco", "abco", "iupe"],
+    "preferences": ["ppo"],
+    "mbpo": ["sac"],
+    "mopo": ["sac"],
+    "planning": ["mppi", "polo", "aop", "vpg", "ppo"],
+    "impala": ["vtrace"],
+}
+
+
+def check_out(commit, folder):
+    """Its files, with today's tests beside them."""
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", commit, "--", ":!tests"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    (folder / "tests").symlink_to(ROOT / "tests")
+    return folder
+
+
+def change(file, changes):
+    overlay, yaml = find("pipeline.runtime.validation:overlay"), YAML(typ="safe")
+    yaml.dump(overlay(yaml.load(file), changes), file)
+
+
+def run_command(command, learner=""):
+    _, _, module, *arguments = command.replace("${item}", learner).split()
+    with mock.patch.object(sys, "argv", [module, *arguments]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* found in sys.modules")
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
+def run_pipeline(file, learners=("",)):
+    for learner in learners:
+        for stage in stages()[file].values():
+            run_command(stage["cmd"], learner)
+
+
+def run_every_method():
+    change(Path("params.yaml"), TINY["main"])
+    run_pipeline("dvc.yaml")
+    for method, learners in LEARNERS.items():
+        change(Path("stages", method, "params.yaml"), TINY[method] | {"learners": learners})
+        run_pipeline(f"stages/{method}/dvc.yaml", learners)
+
+
+if __name__ == "__main__":
+    run_pipeline("dvc.yaml") if sys.argv[1:] == ["--default"] else run_every_method()
