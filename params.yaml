@@ -71,7 +71,7 @@ optimize:
   imagination:
     episodes: auto          # imagined side by side [1024]
     steps: auto             # per episode and policy step [16]
-    noise: auto             # shakes steps where the members disagree; up to 3 if the system can fall [0.0]
+    noise: auto             # is added where the members disagree; up to 3 if the system can fall [0.0]
   npg:
     cloning_weight: auto    # pull towards the expert's actions; it fades to 0 [0.1]
 

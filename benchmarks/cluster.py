@@ -25,13 +25,13 @@ from benchmarks.rig import Rig, kill_tree, rig
 from pipeline.cli.init import init
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import read_record, write_record
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command
-from pipeline.runtime.dvc_queue import dvc
+from pipeline.project import layout
+from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.git import git_output
-from pipeline.runtime.store import open_experiment
-from pipeline.runtime.store_location import EXPERIMENT
-from pipeline.runtime.tracking import STAGE_EXPERIMENT
+from pipeline.runtime.sweeps.dvc_queue import dvc
+from pipeline.runtime.tracking.runs import STAGE_EXPERIMENT
+from pipeline.runtime.tracking.store import open_experiment
+from pipeline.runtime.tracking.store_location import EXPERIMENT
 
 RECORD = RECORDS / "cluster.json"
 _TINY = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.core.files import atomic_path
 from pipeline.envs.registry import Env, make_env
-from pipeline.runtime.digests import fingerprint
+from pipeline.project.digests import fingerprint
 
 _FOLDER = Path("data/benchmarks/demonstrations")
 

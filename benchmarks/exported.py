@@ -11,7 +11,7 @@ from typing import Any
 from pipeline.envs.config import PRESET_IDS, PRESET_KWARGS
 from pipeline.evaluation.labels import POLICIES
 from pipeline.evaluation.returns import score
-from pipeline.runtime import layout
+from pipeline.project import layout
 
 _EPISODES = 50
 

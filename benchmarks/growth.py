@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 from benchmarks.plan import BASE, Run
 from benchmarks.run import execute, lay_out
 from pipeline.core.files import read_record
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command
-from pipeline.runtime.settings import STAGE_KEYS
-from pipeline.runtime.stage import usable_cores
+from pipeline.methods.milo.settings import STAGE_KEYS
+from pipeline.project import layout
+from pipeline.runtime.driver.process import run_command
+from pipeline.runtime.driver.stage import usable_cores
 
 _BRIEF = {
     "task": "halfcheetah",

@@ -23,8 +23,8 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.runtime.digests import file_digest
-from pipeline.runtime.settings import STAGE_KEYS
+from pipeline.methods.milo.settings import STAGE_KEYS
+from pipeline.project.digests import file_digest
 
 # Small, but the ensemble and the policy each train through several checkpoints.
 _PARAMS = """

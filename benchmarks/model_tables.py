@@ -8,8 +8,8 @@ from benchmarks.plan import RECORDS
 from benchmarks.signal_tables import Measured, mean_of, returns_of
 from benchmarks.tables import Records, fill_in, spread, table
 from pipeline.core.files import read_record
-from pipeline.runtime.console import run_command
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.process import run_command
 
 PAGE = Path("docs/model-benchmarks.md")
 

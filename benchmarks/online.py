@@ -13,25 +13,26 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
-from benchmarks.experts import demonstrations
-from benchmarks.plan import BASE, RECORDS, Run
-from benchmarks.run import lay_out, run_stages
-from pipeline.core.files import read_json, read_record, write_record
-from pipeline.methods.model_based_config import MBPOConfig
-from pipeline.methods.preferences_config import PreferencesConfig
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command
-from pipeline.runtime.curves import read_curves
 from pipeline.runtime.gail_params import gail_settings
 from pipeline.runtime.impala_params import impala_settings
 from pipeline.runtime.life_params import life_settings
 from pipeline.runtime.mopo_params import mopo_settings
 from pipeline.runtime.observation_params import observation_settings
 from pipeline.runtime.online_params import learning_settings, online_settings, write_shares
-from pipeline.runtime.params import load_params
-from pipeline.runtime.settings import STAGE_KEYS
-from pipeline.runtime.validation import read_yaml
 from stages.online.settings import run_online_stage
+
+from benchmarks.experts import demonstrations
+from benchmarks.plan import BASE, RECORDS, Run
+from benchmarks.run import lay_out, run_stages
+from pipeline.core.files import read_json, read_record, write_record
+from pipeline.methods.mbpo.config import MBPOConfig
+from pipeline.methods.milo.settings import STAGE_KEYS
+from pipeline.methods.preferences.config import PreferencesConfig
+from pipeline.project import layout
+from pipeline.project.curves import read_curves
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.process import run_command
+from pipeline.runtime.params.resolver import load_params
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
 _WINDOW, _EXPERT_SEED = 10, 100

@@ -10,8 +10,8 @@ from benchmarks.plan import RECORDS
 from benchmarks.tables import Records, fill_in, spread, table
 from pipeline.core.files import read_record
 from pipeline.evaluation.labels import LABELS, POLICIES
-from pipeline.runtime.console import run_command
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.process import run_command
 
 PAGE = Path("docs/online-benchmarks.md")
 Measured = list[tuple[dict[str, Any], Records]]

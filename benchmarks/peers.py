@@ -14,6 +14,7 @@ from typing import Any
 
 import stable_baselines3
 import torch
+from pipeline.runtime.online_params import resolve_online
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
@@ -26,11 +27,10 @@ from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.online import OnlineTraining
-from pipeline.methods.online_config import OnlineConfig
+from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.online.config import OnlineConfig
 from pipeline.nets.precision import fastest_type
-from pipeline.runtime.console import say
-from pipeline.runtime.online_params import resolve_online
+from pipeline.project.console import say
 
 TASK, EPISODES, TURN_STEPS = TASKS["halfcheetah"], 20, {"ppo": 2048, "sac": 250}
 # The defaults, but for the schedule: the peer's would start again at each of its turns.

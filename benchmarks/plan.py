@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.runtime.validation import overlay, read_yaml
+from pipeline.project.validation import overlay, read_yaml
 
 PLAN = Path("benchmarks/plan.yaml")
 RECORDS = Path("benchmarks/records")

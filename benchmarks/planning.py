@@ -27,8 +27,8 @@ from pipeline.envs.registry import make_env
 from pipeline.envs.scenes import hopper
 from pipeline.planning.config import MPPIConfig
 from pipeline.planning.mppi import MPPI
-from pipeline.runtime.console import run_command
-from pipeline.runtime.stage import usable_cores
+from pipeline.runtime.driver.process import run_command
+from pipeline.runtime.driver.stage import usable_cores
 
 SEEDS = (0, 1, 2)
 
@@ -97,7 +97,7 @@ def speed(seed: int) -> dict[str, float]:
 
 
 def noise(seed: int) -> dict[str, float]:
-    """A pendulum whose speed is shaken more when it is pushed hard. Data lies within 1 of 0."""
+    """A pendulum whose speed is noisier when it is pushed hard. Data lies within 1 of 0."""
     generator, config = (
         make_generator(seed, "noise"),
         ProbabilisticConfig(hidden=[64, 64], steps=1000),

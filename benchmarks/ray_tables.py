@@ -7,8 +7,8 @@ from benchmarks.online import ONLINE_PLAN, measured_problems
 from benchmarks.signal_tables import Measured, mean_of, returns_of
 from benchmarks.tables import fill_in, spread, table
 from pipeline.core.files import read_record
-from pipeline.runtime.console import run_command
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.process import run_command
 
 PAGE = Path("docs/ray-benchmarks.md")
 _SWEEPS = {"local": "DVC's queue, two workers", "cluster": "Two nodes", "killed": "One is killed"}

@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks.exported import score_exports
 from pipeline.core.files import read_json, write_json
 from pipeline.evaluation.labels import LABELS
-from pipeline.runtime import layout
+from pipeline.project import layout
 
 RESULTS = Path("data/benchmarks")
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024

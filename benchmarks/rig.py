@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from pipeline.core.errors import UnderstudyError
-from pipeline.runtime.ray_cluster import short_folder
+from pipeline.runtime.ray.cluster import short_folder
 
 ROOT = Path(__file__).resolve().parents[1]
 HOST = "127.0.0.1"

@@ -17,14 +17,16 @@ from pathlib import Path
 from benchmarks.plan import BASE, PLAN, Run, planned_runs
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import atomic_path, read_json, read_record, write_json, write_record
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command, say, stop_with_dvc
-from pipeline.runtime.digests import fingerprint, tree_digests
-from pipeline.runtime.dvc_files import outputs, stage_bodies
-from pipeline.runtime.params import adaptations, resolve_params
-from pipeline.runtime.settings import STAGE_KEYS
-from pipeline.runtime.stage import run_stage, usable_cores
-from pipeline.runtime.validation import read_yaml
+from pipeline.methods.milo.settings import STAGE_KEYS, adaptations
+from pipeline.project import layout
+from pipeline.project.console import say
+from pipeline.project.digests import fingerprint, tree_digests
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.dvc_files import outputs, stage_bodies
+from pipeline.runtime.driver.process import run_command, stop_with_dvc
+from pipeline.runtime.driver.run import run_stage
+from pipeline.runtime.driver.stage import usable_cores
+from pipeline.runtime.params.resolver import resolve_params
 
 WORK = Path("data/benchmarks/work")
 # No variant changes these stages' settings or the offline data.

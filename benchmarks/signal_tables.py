@@ -6,8 +6,8 @@ from typing import Any
 
 from benchmarks.online import ONLINE_PLAN, measured_problems
 from benchmarks.tables import Records, fill_in, spread, table
-from pipeline.runtime.console import run_command
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.process import run_command
 
 PAGE = Path("docs/signal-benchmarks.md")
 Measured = dict[str, tuple[dict[str, Any], Records]]
@@ -105,7 +105,7 @@ def teachers(measured: Measured) -> str:
         if name.startswith(("teacher_", "scheme_")) and (given := problem.get("preferences"))
     ]
     rows.append(["The true reward", "-", "-", "-", returns_of(rivals)])
-    return table(["Teacher", "Scheme", "Labels", "Of them equal", "Return"], rows)
+    return table(["Labeller", "Scheme", "Labels", "Of them equal", "Return"], rows)
 
 
 def successes(measured: Measured) -> str:

@@ -29,15 +29,15 @@ from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
 from pipeline.envs.workers import in_processes
 from pipeline.learners.cloning import new_policy
-from pipeline.methods.collection import read_expert
-from pipeline.methods.milo import Milo
-from pipeline.methods.on_policy import collect_rollout
+from pipeline.methods.common.collection import read_expert
+from pipeline.methods.loops.on_policy import collect_rollout
+from pipeline.methods.milo.recipe import Milo
 from pipeline.nets.fit import REPORTS
 from pipeline.nets.precision import fastest_type
+from pipeline.project import layout
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
-from pipeline.runtime import layout
-from pipeline.runtime.params import resolve_params
+from pipeline.runtime.params.resolver import resolve_params
 
 _MATMUL_SHAPES = ((4, 256, 1024), (4, 1024, 1024), (1, 2048, 2048))
 _MATMUL_FLOP = 2e10

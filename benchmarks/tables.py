@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from benchmarks.plan import BASE, PLAN, planned_runs
 from pipeline.core.files import atomic_path, read_record
 from pipeline.evaluation.labels import LABELS, POLICIES
-from pipeline.runtime.console import run_command
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.driver.process import run_command
 
 PAGE, FIGURE = Path("docs/benchmarks.md"), Path("docs/images/pairs.png")
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -1,1 +1,29 @@
-"""Understudy: model-based offline imitation. Imports between the packages only go down."""
+"""Understudy: an expert-level policy from poor logs and a few expert examples.
+
+Its names are imported at their first use, since torch takes seconds.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .aliases import install
+from .core.errors import UnderstudyError
+
+if TYPE_CHECKING:
+    from .api.data import load_data
+    from .api.policy import TrainedPolicy, load_policy
+    from .api.training import Result, train
+
+__all__ = ["Result", "TrainedPolicy", "UnderstudyError", "load_data", "load_policy", "train"]
+_HOMES = {"load_data": "data", "load_policy": "policy", "TrainedPolicy": "policy"}
+install()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".api.{_HOMES.get(name, 'training')}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,24 +1,17 @@
 """Draw the PNGs. It is a stage of its own, so that editing a figure trains nothing."""
 
-from pipeline.core.files import atomic_path, read_json, read_record
-from pipeline.evaluation import figures
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command
-from pipeline.runtime.curves import read_curves
+import sys
+
+from pipeline.evaluation.figures import save_figures
+from pipeline.methods.registry import DEFAULT, find_method
+from pipeline.runtime.driver.process import run_command
 
 
-def main() -> None:
-    curves, task = read_curves(), read_record(layout.SETTINGS / "evaluate.json")["task"]
-    drawn = {
-        "returns": figures.returns_figure(read_json(layout.METRICS), task),
-        "ensemble": figures.ensemble_figure(curves["ensemble"], curves["model_error"]),
-        "coverage": figures.coverage_figure(curves["coverage"]),
-        "optimize": figures.optimisation_figure(curves["optimize"]),
-    }
-    for name, figure in drawn.items():
-        with atomic_path(layout.PLOTS / f"{name}.png") as partial:
-            figure.savefig(partial, format="png", dpi=110)
+def main(name: str = DEFAULT, learner: str = "") -> None:
+    method, _ = find_method(name)
+    outputs = method.outputs(learner)
+    save_figures(method.load(method.figures)(outputs), outputs.plots)
 
 
 if __name__ == "__main__":
-    run_command(main)
+    run_command(lambda: main(*sys.argv[1:]))

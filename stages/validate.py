@@ -1,17 +1,18 @@
-"""Check params.yaml before anything trains, and give each stage its effective settings."""
+"""Check a method's params before anything trains, and give each stage its effective settings."""
 
-from pipeline.runtime import layout
-from pipeline.runtime.console import run_command
-from pipeline.runtime.params import adaptations, resolve_params
-from pipeline.runtime.settings import write_settings
-from pipeline.runtime.validation import read_yaml
+import sys
+
+from pipeline.methods.registry import DEFAULT, find_method
+from pipeline.runtime.driver.process import run_command
+from pipeline.runtime.params.resolver import read_files
+from pipeline.runtime.params.settings import runs_of
 
 
-def main() -> None:
-    given = read_yaml(layout.PARAMS)
-    params = resolve_params(given, layout.PARAMS)
-    write_settings(params, adaptations(params, given))
+def main(name: str = DEFAULT) -> None:
+    method, _ = find_method(name)
+    for run in runs_of(method, read_files(method)):
+        run.write_settings()
 
 
 if __name__ == "__main__":
-    run_command(main)
+    run_command(lambda: main(*sys.argv[1:]))

@@ -4,7 +4,7 @@ import copy
 from collections import deque
 
 
-class LocalCrew:
+class LocalActorPool:
     """`deaths` are the numbers of the collections at which that ticket's actor is found dead."""
 
     def __init__(self, makers, deaths=()):

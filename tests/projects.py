@@ -16,15 +16,15 @@ from pathlib import Path
 import gymnasium
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
+from stages.online.settings import run_online_stage
 
 from pipeline.cli.__main__ import app
 from pipeline.envs.simulator import Simulator
-from pipeline.runtime.console import run_command
-from pipeline.runtime.dvc_files import stage_bodies
-from pipeline.runtime.settings import STAGE_KEYS
-from pipeline.runtime.stage import run_stage
-from pipeline.runtime.store_location import sqlite_uri
-from stages.online.settings import run_online_stage
+from pipeline.methods.milo.settings import STAGE_KEYS
+from pipeline.runtime.driver.dvc_files import stage_bodies
+from pipeline.runtime.driver.process import run_command
+from pipeline.runtime.driver.run import run_stage
+from pipeline.runtime.tracking.store_location import sqlite_uri
 from tests.code_deps import ROOT
 
 TINY = {

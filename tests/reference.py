@@ -9,17 +9,19 @@ from functools import cache
 from typing import Annotated, Literal, Union, get_args, get_origin
 
 from pipeline.core.config import Config
-from pipeline.methods.gail_config import GAILConfig
-from pipeline.methods.impala_config import ImpalaConfig
-from pipeline.methods.life_config import LifeConfig
-from pipeline.methods.model_based_config import MBPOConfig, MOPOConfig
-from pipeline.methods.observation_config import ObservationConfig
-from pipeline.methods.online_config import LearningConfig, OnlineConfig
-from pipeline.methods.preferences_config import PreferencesConfig
-from pipeline.methods.teacher_config import TeacherParams
-from pipeline.runtime.online_params import unread_sections
-from pipeline.runtime.params import Params
-from pipeline.runtime.validation import flatten
+from pipeline.methods.common.checks import unread_sections
+from pipeline.methods.common.config import LearningConfig
+from pipeline.methods.gail.config import GAILConfig
+from pipeline.methods.impala.config import ImpalaConfig
+from pipeline.methods.mbpo.config import MBPOConfig
+from pipeline.methods.mopo.config import MOPOConfig
+from pipeline.methods.observation.config import ObservationConfig
+from pipeline.methods.online.config import OnlineConfig
+from pipeline.methods.params import Params
+from pipeline.methods.planning.config import PlanningConfig
+from pipeline.methods.preferences.config import PreferencesConfig
+from pipeline.methods.teachers.config import TeacherParams
+from pipeline.project.validation import flatten
 from tests.code_deps import ROOT
 
 PAGE = ROOT / "docs/reference.md"
@@ -31,7 +33,7 @@ FILES = {
     "stages/preferences/params.yaml": PreferencesConfig,
     "stages/mbpo/params.yaml": MBPOConfig,
     "stages/mopo/params.yaml": MOPOConfig,
-    "stages/planning/params.yaml": LifeConfig,
+    "stages/planning/params.yaml": PlanningConfig,
     "stages/impala/params.yaml": ImpalaConfig,
     "stages/teachers/params.yaml": TeacherParams,
 }

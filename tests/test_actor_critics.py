@@ -21,14 +21,14 @@ from pipeline.learners.policy_gradient import PolicyGradient
 from pipeline.learners.ppo import PPO
 from pipeline.maths.advantages import generalised_advantages, tree_backup
 from pipeline.maths.kronecker import kronecker_factors
-from pipeline.methods.online import on_policy_learner
-from pipeline.methods.online_config import OnlineConfig
+from pipeline.methods.common.training import on_policy_learner
+from pipeline.methods.online.config import OnlineConfig
 from pipeline.nets.descent import Descent
 from pipeline.nets.distributions import Categorical, Gaussian, squashed_sample
+from pipeline.nets.layer_hooks import recording_layers
 from pipeline.nets.mlp import MLP
 from pipeline.nets.policy import CategoricalPolicy, GaussianPolicy
 from pipeline.nets.state_dependent import StateDependentPolicy
-from pipeline.nets.taps import tapping
 from pipeline.nets.trunk import Convolution
 from pipeline.rewards.scaling import ScaledReward
 from tests import toy
@@ -89,7 +89,7 @@ def test_kfac_on_one_layer_is_the_natural_gradient(generator, kl):
     layer = MLP([3, 2], "tanh", generator).double()
     rows = torch.randn(5, 3, generator=generator).double().repeat_interleave(4, 0)
     slopes = torch.randn(4, 2, generator=generator).double().repeat(5, 1)
-    with tapping(layer) as uses:
+    with recording_layers(layer) as uses:
         outputs = layer(rows)
     scores = (outputs * slopes).sum(-1)
     parameters = list(layer.parameters())
@@ -109,7 +109,7 @@ def test_kfac_on_one_layer_is_the_natural_gradient(generator, kl):
 
 def test_a_convolutions_patches_give_its_gradient_and_its_factors(generator):
     layer, images = Convolution(2, 3, 2, generator), torch.randn(4, 2, 5, 6, generator=generator)
-    with tapping(layer) as uses:
+    with recording_layers(layer) as uses:
         outputs = layer(images)
     slopes = torch.randn(outputs.shape, generator=generator)
     outputs.backward(slopes)

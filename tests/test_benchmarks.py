@@ -9,8 +9,8 @@ import pytest
 from benchmarks import run as runner
 from benchmarks import tables
 from benchmarks.plan import PLAN, planned_runs
-from pipeline.runtime.params import resolve_params
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.params.resolver import resolve_params
 from tests.code_deps import ROOT
 from tests.projects import command, digests, make_project
 

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from pipeline.api import load_policy
+from pipeline.api.policy import load_policy
 from pipeline.core.task import Task
 from pipeline.nets.policy import policy_for
 from tests import layouts

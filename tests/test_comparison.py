@@ -16,9 +16,10 @@ from pipeline.evaluation import aggregates
 from pipeline.evaluation.comparison import compare
 from pipeline.evaluation.comparison_page import page
 from pipeline.evaluation.groups import Experiment, group
-from pipeline.runtime.dvc_queue import flags
-from pipeline.runtime.sweep_plan import parse_values, plan, shared_rounds
-from pipeline.runtime.validation import read_yaml
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.params.changes import parse_values
+from pipeline.runtime.sweeps.dvc_queue import flags
+from pipeline.runtime.sweeps.plan import plan, shared_rounds
 from tests.projects import make_project
 
 

@@ -16,16 +16,16 @@ from pipeline.dynamics.training import train_ensemble
 from pipeline.learners.cloning import new_policy
 from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
 from pipeline.learners.npg import NPG
-from pipeline.methods.milo import Milo
-from pipeline.methods.milo_config import OptimizeConfig
-from pipeline.methods.on_policy import collect_rollout
+from pipeline.methods.loops.on_policy import collect_rollout
+from pipeline.methods.milo.config import OptimizeConfig
+from pipeline.methods.milo.recipe import Milo
 from pipeline.nets.fit import REPORTS
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
 from tests import toy
 
-SHAKEN = {"noise": 1.0, "fall_rate": 0.01}
+NOISY = {"noise": 1.0, "fall_rate": 0.01}
 
 
 class Reads(TorchDispatchMode):
@@ -66,7 +66,7 @@ def test_an_iteration_reads_no_more_for_more_steps():
         expert, moments = toy.expert_pairs(generator), toy.statistics_of(offline)
         config = OptimizeConfig(
             iterations=1,
-            imagination=ImaginationConfig(episodes=16, steps=steps, horizon=2, **SHAKEN),
+            imagination=ImaginationConfig(episodes=16, steps=steps, horizon=2, **NOISY),
             npg=NPGConfig(cg_steps=steps, critic=CriticConfig(hidden=[8], steps=steps)),
         )
         env = ModelEnv(model, 1.0, toy.LINE, offline, expert, config.imagination, generator)
@@ -117,7 +117,7 @@ def test_imagined_steps_never_wait_for_a_gpu():
     model, offline, _, generator = world(1)
     policy = new_policy(toy.LINE, toy.statistics_of(offline), CloningConfig(hidden=[8]), generator)
     offline, expert = (x.map(torch.Tensor.cuda) for x in (offline, toy.expert_pairs(generator)))
-    draws, config = make_generator(0, "device", torch.device("cuda")), ImaginationConfig(**SHAKEN)
+    draws, config = make_generator(0, "device", torch.device("cuda")), ImaginationConfig(**NOISY)
     env, policy = (
         ModelEnv(model.cuda(), 1.0, toy.LINE, offline, expert, config, draws),
         policy.cuda(),

@@ -17,7 +17,7 @@ from dvc.utils.hydra import apply_overrides
 from ruamel.yaml import YAML
 
 from pipeline.cli.__main__ import app
-from pipeline.runtime.validation import overlay, read_yaml
+from pipeline.project.validation import overlay, read_yaml
 from tests import reference
 from tests.code_deps import ROOT
 from tests.projects import EVERY_STAGE, make_project, run_here, run_online, runs

@@ -2,8 +2,8 @@ import ast
 
 import pytest
 
-from pipeline.runtime.settings import STAGE_KEYS
-from pipeline.runtime.validation import read_yaml
+from pipeline.methods.milo.settings import STAGE_KEYS
+from pipeline.project.validation import read_yaml
 from tests.code_deps import PIPELINES, ROOT, imported_files, stage_bodies
 
 STAGES = {

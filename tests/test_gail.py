@@ -9,6 +9,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline.runtime.gail_params import GAIL_PARAMS
+from pipeline.runtime.online_params import resolve
 
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Demonstrations
@@ -19,15 +21,13 @@ from pipeline.envs.play import play
 from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.gail_config import GAILConfig
-from pipeline.methods.online import OnlineTraining
+from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.gail.config import GAILConfig
 from pipeline.nets.mlp import MLP
 from pipeline.nets.policy import read_policy
 from pipeline.rewards.adversarial import AdversarialReward, gradient_penalty
 from pipeline.rewards.config import DiscriminatorConfig
-from pipeline.runtime.gail_params import GAIL_PARAMS
-from pipeline.runtime.online_params import resolve
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import own_system, toy
 from tests.projects import make_project, query, run_online, runs, set_params
 from tests.test_online_learning import task_named

@@ -16,12 +16,12 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.core.preferences import Preferences
 from pipeline.datasets.store import read_batch
 from pipeline.envs.camera import Camera
+from pipeline.envs.episode_history import EpisodeHistory
 from pipeline.envs.play import RandomPolicy
 from pipeline.envs.simulator import Simulator
-from pipeline.envs.takes import Takes
 from pipeline.rewards.segments import Segments
-from pipeline.runtime.answers import Answers
-from pipeline.runtime.label_server import LabelServer, Round
+from pipeline.runtime.labelling.answers import Answers
+from pipeline.runtime.labelling.server import LabelServer, Round
 from tests.code_deps import ROOT
 from tests.projects import run_online
 from tests.test_online_learning import task_named
@@ -35,7 +35,7 @@ TWO_PAIRS = queries_of([[[1], [2]], [[3], [4]]])
 def test_a_clip_shows_the_very_steps_that_are_asked_about(generator):
     task, segments = task_named("Corridor"), Segments(4, 30)
     with Simulator(task, 3, 0) as simulator:
-        takes = Takes(simulator, 30, 20)
+        takes = EpisodeHistory(simulator, 30, 20)
         for _ in range(200):
             step = simulator.step(RandomPolicy(task).act(simulator.observations, generator)[0])
             takes.watch(step)
@@ -43,7 +43,9 @@ def test_a_clip_shows_the_very_steps_that_are_asked_about(generator):
     drawn = segments.draw(30, generator).map(lambda x: x.flatten(0, 1))
     with closing(Camera(task, 32, 4, 0, None)) as camera:
         for one in (drawn[row] for row in range(len(drawn))):
-            film = camera.retake(takes.take(int(one.starts), int(one.envs), int(one.present.sum())))
+            film = camera.film_segment(
+                takes.segment(int(one.starts), int(one.envs), int(one.present.sum()))
+            )
             places = [picture[0, :, 0].argmax() for picture, _ in film]
             assert places == one.observations[one.present, 0].tolist()
 

@@ -10,6 +10,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline.runtime.impala_params import SOURCE, impala_settings
+from stages.impala.train import train
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import read_record
@@ -18,18 +20,16 @@ from pipeline.envs.play import play
 from pipeline.envs.tasks import simulated_task
 from pipeline.evaluation.returns import Returns
 from pipeline.maths.vtrace import vtrace
-from pipeline.methods.impala import ImpalaTraining
-from pipeline.methods.impala_actor import LevelActor, clipped
-from pipeline.methods.impala_config import ImpalaConfig
-from pipeline.runtime import layout
-from pipeline.runtime.impala_params import SOURCE, impala_settings
-from pipeline.runtime.params import Params
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.stage import Stage
-from pipeline.runtime.validation import overlay
-from stages.impala.train import actor_makers, train
+from pipeline.methods.impala.actor import LevelActor, clipped
+from pipeline.methods.impala.config import ImpalaConfig
+from pipeline.methods.impala.recipe import ImpalaTraining, actor_makers
+from pipeline.methods.params import Params
+from pipeline.project import layout
+from pipeline.project.validation import overlay
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
+from pipeline.runtime.driver.stage import Stage
+from tests.actor_pools import LocalActorPool
 from tests.code_deps import ROOT
-from tests.crews import LocalCrew
 from tests.projects import digests, make_project, query, run_online, runs
 
 POLICY = "data/impala/vtrace/policy.safetensors"
@@ -92,10 +92,10 @@ def impala(name, deaths=(), **changes):
         settings = impala_settings(params, overlay(SMALL, changes))["vtrace"]["train"]
     config = ImpalaConfig.model_validate(settings["online"])
     task = simulated_task(params.task, SystemConfig())
-    crew = LocalCrew(
+    pool = LocalActorPool(
         [partial(LevelActor, task, config, x) for x in range(config.actor_count)], deaths
     )
-    return ImpalaTraining([task], crew, config, torch.Generator().manual_seed(0)), crew, task
+    return ImpalaTraining([task], pool, config, torch.Generator().manual_seed(0)), pool, task
 
 
 def final_return(name, **changes):
@@ -151,16 +151,16 @@ def test_a_time_limit_is_no_end_of_value():
 
 @pytest.mark.parametrize(("queue", "lag"), [(1, 0), (3, 0), (2, 4)])
 def test_the_queue_is_bounded_and_sets_the_lag(queue, lag):
-    training, crew, _ = impala("Recall", queue=queue, lag=lag)
+    training, pool, _ = impala("Recall", queue=queue, lag=lag)
     last = list(training)[-1]
     assert last["policy_lag"] == queue + lag and last["frames_per_second"] > 0
-    assert crew.longest == queue and len(training._queue._weights) <= queue + lag + 1
+    assert pool.longest == queue and len(training._queue._weights) <= queue + lag + 1
 
 
 def test_out_of_order_the_learner_does_not_wait_for_a_slow_actor():
-    training, crew, _ = impala("Recall", in_order=False)
+    training, pool, _ = impala("Recall", in_order=False)
     list(training)
-    assert crew.actors[0]._scaling._moments[0] == 640
+    assert pool.actors[0]._scaling._moments[0] == 640
 
 
 def test_deaths_and_a_resume_change_no_weight(tmp_path):
@@ -213,7 +213,7 @@ def trained_here(project):
     with chdir(project):
         stage = Stage("train", read_record(outputs.settings / "train.json"), None, outputs)
         config = stage.config("online", ImpalaConfig)
-        train(stage, config, LocalCrew(actor_makers(stage, config)))
+        train(stage, config, LocalActorPool(actor_makers(stage, config)))
     return digests(project, POLICY)
 
 

@@ -11,8 +11,8 @@ from pipeline.dynamics.model_env import ModelEnv
 from pipeline.dynamics.training import train_ensemble
 from pipeline.learners.cloning import new_policy
 from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
-from pipeline.methods.milo import Milo
-from pipeline.methods.milo_config import OptimizeConfig
+from pipeline.methods.milo.config import OptimizeConfig
+from pipeline.methods.milo.recipe import Milo
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace

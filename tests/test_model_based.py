@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from pipeline.runtime.online_params import resolve
 
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Experience, Rewards, Transitions
@@ -19,14 +20,14 @@ from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.mbpo import MBPOLoop
-from pipeline.methods.model_based_config import MBPOConfig, MOPOConfig
-from pipeline.methods.mopo import MOPO
-from pipeline.methods.online import OnlineTraining
-from pipeline.runtime.layout import params_of
-from pipeline.runtime.online_params import resolve
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.validation import overlay, validate
+from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.mbpo.config import MBPOConfig
+from pipeline.methods.mbpo.recipe import MBPOLoop
+from pipeline.methods.mopo.config import MOPOConfig
+from pipeline.methods.mopo.recipe import MOPO
+from pipeline.project.layout import params_of
+from pipeline.project.validation import overlay, validate
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import toy
 from tests.projects import (
     forbid_simulators,

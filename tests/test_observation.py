@@ -6,24 +6,24 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from pipeline.runtime.observation_params import OBSERVATION_PARAMS, resolve_observation
 
-from pipeline.api import load_policy
+from pipeline.api.policy import load_policy
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Demonstrations, Transitions
 from pipeline.datasets.store import read_batch
 from pipeline.envs.play import play
-from pipeline.envs.player import UnpaidPlayer
+from pipeline.envs.player import RewardFreePlayer
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.observation import ObservationTraining, draw_mixture
-from pipeline.methods.observation_config import SuccessConfig
-from pipeline.methods.success import Judge, infer_rule
+from pipeline.methods.observation.config import SuccessConfig
+from pipeline.methods.observation.recipe import ObservationTraining, draw_mixture
+from pipeline.methods.observation.success import Judge, infer_rule
 from pipeline.nets.attention import AttentiveEncoder, SelfAttention
 from pipeline.nets.inverse import InverseModel
 from pipeline.nets.policy import policy_for, read_policy
-from pipeline.runtime.observation_params import OBSERVATION_PARAMS, resolve_observation
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.validation import overlay
+from pipeline.project.validation import overlay
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import toy
 from tests.projects import make_project, query, run_here, run_online, runs, set_params
 from tests.test_online_learning import task_named
@@ -50,7 +50,7 @@ def training(name, task, column=2, **changes):
     shown = Transitions.concatenate(list(play(task, Walker(column), 8, 1, sampled=False)))
     expert = replace(toy.demonstrations(shown), actions=shown.actions[:, :0])
     config = resolve_observation(name, task, overlay(SMALL, changes))
-    player = UnpaidPlayer(task, 0, torch.device("cpu"))
+    player = RewardFreePlayer(task, 0, torch.device("cpu"))
     length, generator = len(shown) / 8, make_generator(0, "")
     return ObservationTraining(task, player, expert, length, True, config, generator)
 
@@ -94,7 +94,7 @@ def test_the_best_iteration_is_kept_and_each_net_has_its_own_falling_rate():
         weights.append(run.policy.net.weights[0].detach().clone())
     assert [torch.equal(x, run.kept["best"]["net.weights.0"]) for x in weights] == [0, 1, 0]
     state = run.capture()
-    rates = [state[f"_{x}_pupil"]["_optimiser"]["param_groups"][0] for x in ("inverse", "policy")]
+    rates = [state[f"_{x}_trainer"]["_optimiser"]["param_groups"][0] for x in ("inverse", "policy")]
     assert rates[0]["lr"] / rates[1]["lr"] == pytest.approx(0.01 * 0.5**2 / (0.1 * 0.9**2))
 
 

@@ -11,8 +11,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline.runtime.online_params import resolve_online
 
-from pipeline.api import UnderstudyError, load_policy
+from pipeline.api.policy import load_policy
+from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Experience
 from pipeline.envs.config import SystemConfig
@@ -22,11 +24,10 @@ from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
 from pipeline.evaluation.returns import Returns
 from pipeline.learners.sac import SAC
-from pipeline.methods.grades import choose_snapshots
-from pipeline.methods.online import OnlineTraining
-from pipeline.runtime.online_params import resolve_online
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.validation import overlay
+from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.online.grades import choose_snapshots
+from pipeline.project.validation import overlay
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 
 CPU = torch.device("cpu")
 GRU = {"policy": {"memory": 16}}

@@ -12,6 +12,7 @@ import minari
 import numpy as np
 import pytest
 import torch
+from pipeline.runtime.online_params import PRESETS, online_settings
 from ruamel.yaml import YAML
 
 from pipeline.core.errors import UnderstudyError
@@ -20,13 +21,12 @@ from pipeline.envs.config import SystemConfig
 from pipeline.envs.play import RandomPolicy
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
-from pipeline.methods.gail_config import GAILConfig
-from pipeline.methods.online_config import OnlineConfig
-from pipeline.runtime import layout
-from pipeline.runtime import stage as driver
-from pipeline.runtime.online_params import PRESETS, online_settings
-from pipeline.runtime.params import resolve_params
-from pipeline.runtime.validation import flatten, overlay, read_yaml
+from pipeline.methods.gail.config import GAILConfig
+from pipeline.methods.online.config import OnlineConfig
+from pipeline.project import layout
+from pipeline.project.validation import flatten, overlay, read_yaml
+from pipeline.runtime.driver import stage as driver
+from pipeline.runtime.params.resolver import resolve_params
 from tests import test_resume
 from tests.code_deps import ROOT
 from tests.projects import (

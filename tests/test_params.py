@@ -7,8 +7,9 @@ from ruamel.yaml import YAML
 from pipeline.core.errors import UnderstudyError
 from pipeline.envs.config import PRESET_IDS
 from pipeline.envs.tasks import TASKS
-from pipeline.runtime.params import PRESETS, Params, load_params, resolve_params
-from pipeline.runtime.validation import flatten, read_yaml
+from pipeline.methods.params import Params
+from pipeline.project.validation import flatten, read_yaml
+from pipeline.runtime.params.resolver import PRESETS, load_params, resolve_params
 from tests.code_deps import ROOT
 
 SHIPPED = ROOT / "params.yaml"

@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline.runtime.life_params import LIFE_PARAMS
 
 from benchmarks.planning import lqr
 from pipeline.core.seeds import make_generator
@@ -15,15 +16,14 @@ from pipeline.dynamics.model_world import ModelWorld, with_known_reward
 from pipeline.envs.physics import Physics
 from pipeline.envs.registry import make_env
 from pipeline.envs.scenes import hopper, maze
-from pipeline.methods.life import Habit, Life, new_agent
-from pipeline.methods.life_config import LifeConfig
+from pipeline.methods.planning.config import PlanningConfig
+from pipeline.methods.planning.recipe import FixedPolicyAgent, LifelongRun, new_agent
 from pipeline.planning.adaptive import bellman_errors, needed_horizon
 from pipeline.planning.config import MPPIConfig, ValueConfig
 from pipeline.planning.mppi import MPPI
 from pipeline.planning.values import ValueEnsemble, many_step_targets, soft_maximum
-from pipeline.runtime.life_params import LIFE_PARAMS
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.validation import validate
+from pipeline.project.validation import validate
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import toy
 from tests.projects import make_project, query, run_online, runs
 
@@ -50,10 +50,10 @@ def corridor():
 
 @contextmanager
 def life(name, **changes):
-    config = validate(LifeConfig, LIFE_PARAMS, SMALL, changes)
+    config = validate(PlanningConfig, LIFE_PARAMS, SMALL, changes)
     with Physics(corridor()) as world:
         agent = new_agent(name, world, config, make_generator(0, ""))
-        yield Life(world, agent, config), world, agent, config
+        yield LifelongRun(world, agent, config), world, agent, config
 
 
 def test_mppi_comes_within_five_percent_of_lqr():
@@ -151,7 +151,7 @@ def test_adaptive_planning_saves_steps_and_its_prior_works_alone():
         list(full)
     with life("aop") as (run, world, agent, config):
         list(run)
-        list(alone := Life(world, Habit(world, agent.policy), config))
+        list(alone := LifelongRun(world, FixedPolicyAgent(world, agent.policy), config))
     assert full.totals["simulator_steps"] == 80 * 6 * (1 + 3 * 13)
     assert run.totals["simulator_steps"] < full.totals["simulator_steps"] / 2
     assert alone.totals["total_reward"] > -16

@@ -4,19 +4,19 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from pipeline.runtime.online_params import PRESETS
 
 from pipeline.core.preferences import Preferences, Queries
 from pipeline.core.seeds import make_generator
 from pipeline.maths.kernels import farthest_first
-from pipeline.methods.preferences_config import PreferencesConfig
+from pipeline.methods.preferences.config import PreferencesConfig
+from pipeline.project.validation import read_yaml
 from pipeline.rewards.config import RewardModelConfig, ScriptedConfig
 from pipeline.rewards.novelty import NoveltyReward
 from pipeline.rewards.query_schemes import choose_queries
 from pipeline.rewards.reward_model import PreferenceReward, RewardModel
-from pipeline.rewards.scripted_teacher import ScriptedTeacher
+from pipeline.rewards.scripted_labeller import ScriptedLabeller
 from pipeline.rewards.segments import Segments
-from pipeline.runtime.online_params import PRESETS
-from pipeline.runtime.validation import read_yaml
 from tests import toy
 
 CPU = torch.device("cpu")
@@ -33,7 +33,7 @@ def queries_of(observations, present=None):
 def labels_of(name, rewards, present=None):
     queries = queries_of(rewards, present)
     config = ScriptedConfig(**read_yaml(PRESETS)["teachers"].get(name, {}))
-    teacher = ScriptedTeacher(config, 10, 10, make_generator(0, ""))
+    teacher = ScriptedLabeller(config, 10, 10, make_generator(0, ""))
     rows = queries.observations.flatten(0, 1).transpose(0, 1)
     rollout = toy.rollout_of(rows, rows, rewards=rows[..., 0])
     for time in range(len(rows)):

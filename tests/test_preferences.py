@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from pipeline.runtime.online_params import resolve
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.preferences import Preferences
@@ -15,14 +16,13 @@ from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.preferences import PreferenceTraining
-from pipeline.methods.preferences_config import PreferencesConfig
+from pipeline.methods.preferences.config import PreferencesConfig
+from pipeline.methods.preferences.recipe import PreferenceTraining
+from pipeline.project.layout import params_of
+from pipeline.project.validation import overlay
 from pipeline.rewards.reward_model import RewardModel
-from pipeline.rewards.scripted_teacher import ScriptedTeacher
-from pipeline.runtime.layout import params_of
-from pipeline.runtime.online_params import resolve
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.validation import overlay
+from pipeline.rewards.scripted_labeller import ScriptedLabeller
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests.projects import make_project, query, run_online, runs
 from tests.test_online_learning import task_named
 
@@ -48,7 +48,7 @@ def config_of(task, **changes):
 @contextmanager
 def training(task, **changes):
     config = config_of(task, **changes)
-    teacher = ScriptedTeacher(config.scripted, config.kept_steps, 20, make_generator(0, "whims"))
+    teacher = ScriptedLabeller(config.scripted, config.kept_steps, 20, make_generator(0, "whims"))
     with Simulator(task, config.envs, 0) as simulator:
         env = Recorder(simulator, torch.device("cpu"), keeps_steps=False)
         yield PreferenceTraining(task, env, config, teacher, make_generator(0, ""))

@@ -15,9 +15,9 @@ from pipeline.dynamics.probabilistic import uncertainty
 from pipeline.dynamics.probabilistic_training import EnsembleFit, interval_coverage, new_ensemble
 from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.envs.play import RandomPolicy
-from pipeline.methods.imagined_replay import ImaginedReplay
-from pipeline.methods.on_policy import collect_rollout
-from pipeline.methods.replay import ReplayBuffer
+from pipeline.methods.loops.imagined_replay import ImaginedReplay
+from pipeline.methods.loops.on_policy import collect_rollout
+from pipeline.methods.loops.replay import ReplayBuffer
 from tests import toy
 
 SMALL = ProbabilisticConfig(hidden=[32, 32], steps=600, batch_size=128, patience=20)

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import TASKS
-from pipeline.methods.teacher import TeacherTraining
-from pipeline.methods.teacher_config import TeacherConfig
-from pipeline.runtime import digests as digests_module
-from pipeline.runtime import stage as driver
-from pipeline.runtime.snapshots import read_snapshot, write_snapshot
+from pipeline.methods.teachers.config import TeacherConfig
+from pipeline.methods.teachers.recipe import TeacherTraining
+from pipeline.project import digests as digests_module
+from pipeline.runtime.driver import stage as driver
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pipeline.core.types import Experience
 from pipeline.learners.config import SACConfig
 from pipeline.learners.sac import SAC
-from pipeline.methods.replay import ReplayBuffer
+from pipeline.methods.loops.replay import ReplayBuffer
 from pipeline.nets.squashed import SquashedPolicy
 from tests import toy
 

@@ -8,10 +8,10 @@ from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
 from pipeline.dynamics.ensemble import Ensemble, HeldOutDynamics
 from pipeline.dynamics.model_env import ModelEnv
 from pipeline.evaluation.oracle import oracle_pick
-from pipeline.methods.selection import selection_score
+from pipeline.evaluation.selection import selection_score
+from pipeline.methods.loops.checkpoints import Checkpoints
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
-from pipeline.runtime.checkpoints import Checkpoints
 from tests import toy
 
 OFFLINE = toy.random_walks(make_generator(0, "offline"))

@@ -12,7 +12,7 @@ import pytest
 from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
 
-from pipeline.runtime import stage as driver
+from pipeline.runtime.driver import stage as driver
 from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params, understudy
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.api import load_policy
+from pipeline.api.policy import load_policy
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.task import Task
 from pipeline.core.types import Step
@@ -22,8 +22,8 @@ from pipeline.dynamics.termination import learn_rule
 from pipeline.envs.config import SystemConfig
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
-from pipeline.methods.task_setup import settle_termination
-from pipeline.runtime.prepared_task import load_task
+from pipeline.methods.common.prepared_task import load_task
+from pipeline.methods.milo.task_setup import settle_termination
 from tests import layouts, own_system
 from tests.projects import EVERY_STAGE, forbid_simulators, make_project, query, run_here, set_params
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from pipeline.core.errors import UnderstudyError
-from pipeline.datasets import csv_cells
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes
+from pipeline.datasets.tables import csv_cells
 from tests.toy import pairs, warned
 
 CLEAN = """obs_0,obs_1,action,reward,done

@@ -9,9 +9,9 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import read_record
 from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.returns import Returns, score
-from pipeline.methods.collection import CARD, expert_episodes, offline_episodes
-from pipeline.methods.teacher_config import ShipConfig
-from pipeline.methods.teacher_selection import choose_behaviours
+from pipeline.methods.common.collection import CARD, expert_episodes, offline_episodes
+from pipeline.methods.teachers.config import ShipConfig
+from pipeline.methods.teachers.selection import choose_behaviours
 from tests.code_deps import ROOT
 from tests.projects import command, lighten, make_project, run_here
 

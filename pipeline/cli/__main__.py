@@ -1,30 +1,58 @@
 """`understudy`, or `python -m pipeline.cli` inside a project."""
 
+import os
+import sys
+from pathlib import Path
+
 import typer
 
-from ..runtime.console import run_command
+from ..methods.spec import PACKAGE
+from ..project import layout
+from ..runtime.driver.process import run_command
 from .compare import compare
 from .export import export
 from .export_data import export_data
 from .init import init
 from .inspect import inspect
+from .methods import methods
 from .node import node
 from .render import render
 from .sweep import sweep
+from .train import train
 from .ui import ui
 
 app = typer.Typer(
-    help="An expert-level policy from poor logs and a few expert examples. `dvc repro` trains it.",
+    help="An expert-level policy from poor logs and a few expert examples. `train` learns it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, inspect, sweep, node, compare, ui, export, export_data, render):
+for command in (
+    train,
+    methods,
+    init,
+    inspect,
+    sweep,
+    node,
+    compare,
+    ui,
+    export,
+    export_data,
+    render,
+):
     app.command()(command)
 
 
 def main() -> None:
+    # A project has its own copy of the code, which may hold other methods, keys and stages.
+    is_installed = PACKAGE != "pipeline" and Path("pipeline/cli/__main__.py").exists()
+    if (
+        is_installed
+        and layout.PIPELINE.exists()
+        and {*sys.argv[1:2]} & {"train", "sweep", "methods"}
+    ):
+        os.execv(sys.executable, [sys.executable, "-m", "pipeline.cli", *sys.argv[1:]])
     run_command(lambda: app(prog_name="understudy"))
 
 

@@ -1,16 +1,15 @@
 """`understudy compare`."""
 
-import difflib
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ..core.errors import UnderstudyError
+from ..core.errors import UnderstudyError, did_you_mean
 from ..core.files import atomic_path
-from ..evaluation.labels import main_metric
-from ..runtime import layout
+from ..methods.registry import main_metric
+from ..project import layout
 
 
 def compare(
@@ -36,7 +35,7 @@ def compare(
         raise UnderstudyError(f"{html}: the page's name must end in .html")
     from ..evaluation import comparison, groups
     from ..evaluation.comparison_page import page
-    from ..runtime.stored_rows import StoredRows
+    from ..runtime.tracking.stored_rows import StoredRows
 
     store = StoredRows()
     if not (chosen := store.experiments()):
@@ -54,10 +53,7 @@ def compare(
         chosen = [x for x in chosen if any(x in found for found in matches.values())]
     known = {key for x in chosen for key in x.metrics}
     if (metric := metric or main_metric(known)) not in known:
-        close = "".join(
-            f"; did you mean {x}?" for x in difflib.get_close_matches(metric, known, n=1)
-        )
-        raise UnderstudyError(f"no experiment has the metric {metric}{close}")
+        raise UnderstudyError(f"no experiment has the metric {metric}{did_you_mean(metric, known)}")
 
     measured = [x for x in chosen if metric in x.metrics]
     grouped = groups.group(measured)

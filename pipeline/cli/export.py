@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError
-from ..runtime import layout
+from ..project import layout
 
 
 def export(
@@ -24,7 +24,7 @@ def export(
         )
     if not policy.exists():
         raise UnderstudyError(f"{policy}: no such policy. Run `dvc repro` first, or give --policy")
-    from ..api import load_policy
+    from ..api.policy import load_policy
 
     trained = load_policy(policy)
     trained.export_onnx(output)

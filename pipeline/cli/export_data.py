@@ -24,7 +24,7 @@ def export_data(
         raise UnderstudyError(f"{output}: the output's name must end in .hdf5 or .h5")
     if output and output.resolve() in map(Path.resolve, sets):
         raise UnderstudyError(f"{output}: the output is one of the inputs")
-    from ..datasets.minari_export import write_minari
+    from ..datasets.formats.minari_export import write_minari
     from ..datasets.store import read_task_episodes, write_task_episodes
     from ..envs.spaces import flat_spaces, plain_spec
 

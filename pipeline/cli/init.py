@@ -8,6 +8,7 @@ from typer import Argument
 
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
+from ..project import layout
 from ..runtime.git import ensure_repository, require_git
 from .project_files import PROJECT_FILES
 
@@ -21,8 +22,7 @@ def _files_below(path: Path) -> list[Path]:
 
 def _project_files() -> dict[Path, Path]:
     """{place in the project: source}. It gets its own `pipeline`, for experiments to change."""
-    template = _PACKAGE / "template"
-    root = template if template.is_dir() else _PACKAGE.parent
+    root, template = layout.template_folder(), _PACKAGE / "template"
     files = {x.relative_to(root): x for name in PROJECT_FILES for x in _files_below(root / name)}
     code = (file for file in _files_below(_PACKAGE) if template not in file.parents)
     return files | {"pipeline" / file.relative_to(_PACKAGE): file for file in code}
@@ -53,4 +53,4 @@ def init(folder: Annotated[Path, Argument(help="Where the project goes")]) -> No
                 if target.name == "run":
                     partial.chmod(0o755)
     ensure_repository(folder, [target.relative_to(folder) for target in files])
-    print(f"Created {folder}. Name your data in its params.yaml, and run `dvc repro` there.")
+    print(f"Created {folder}. There, run `understudy train --logs LOGS --expert SHOWN`.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..runtime import layout
+from ..project import layout
 
 
 def _parts(width: int, parts: dict[str, int]) -> str:
@@ -57,8 +57,8 @@ def inspect(
     from ..datasets.description import describe
     from ..datasets.load import load_sources
     from ..datasets.sources import find_sources
-    from ..runtime.params import Params
-    from ..runtime.validation import read_yaml, validate
+    from ..methods.params import Params
+    from ..project.validation import read_yaml, validate
 
     source = params or layout.PARAMS
     given = read_yaml(source) if params or source.exists() else {}
@@ -69,7 +69,7 @@ def inspect(
     episodes, against = load_sources(find_sources(paths), chosen.data), None
     if task:
         from ..envs.registry import check_registered
-        from ..methods.task_setup import settle_spaces
+        from ..methods.milo.task_setup import settle_spaces
 
         with blaming("--task"):
             check_registered(task)

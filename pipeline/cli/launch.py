@@ -1,18 +1,22 @@
 """What `./run` does once the packages are installed."""
 
-import fcntl
 import json
 import os
 import re
+import runpy
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+from filelock import FileLock
+
 from ..core.errors import UnderstudyError
-from ..runtime import layout
-from ..runtime.console import run_command, say, warn
+from ..project import layout
+from ..project.console import say, warn
+from ..runtime.driver.process import run_command
+from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
 
@@ -27,11 +31,16 @@ def _make_ready_for_dvc() -> None:
     is_tracked = Path(".git").exists() or git_output("ls-files", "dvc.yaml")
     if not is_tracked or not git_output("rev-parse", "--verify", "HEAD"):
         say("This folder has no git history, which DVC needs. Starting one.")
-        with (layout.local_folder("locks") / "git").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(layout.local_folder("locks") / "git"):
             ensure_repository(
                 Path(), [Path(x) for x in (*PROJECT_FILES, *_CHECKOUT_FILES) if Path(x).exists()]
             )
+
+
+def _status(pipeline: Path) -> object:
+    """None if DVC cannot tell."""
+    result = subprocess.run(["dvc", "status", "--json", pipeline], capture_output=True)
+    return None if result.returncode else json.loads(result.stdout)
 
 
 def _changes_workspace(command: list[str]) -> bool:
@@ -41,18 +50,7 @@ def _changes_workspace(command: list[str]) -> bool:
     )
 
 
-def _wait_for_workspace() -> None:
-    """DVC would refuse a second run. The lock passes on to it, and ends with it."""
-    lock = os.open(layout.local_folder("locks") / "workspace", os.O_CREAT | os.O_RDWR)
-    os.set_inheritable(lock, True)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        say("Another run is using this folder. Waiting for it...")
-        fcntl.flock(lock, fcntl.LOCK_EX)
-
-
-def _mend_dvc_files() -> None:
+def _repair_dvc_files() -> None:
     """DVC writes these in place, so a kill or a full disk can cut them short."""
     if (locks := Path(".dvc/tmp/rwlock")).exists() and not locks.stat().st_size:
         locks.unlink()
@@ -60,12 +58,12 @@ def _mend_dvc_files() -> None:
         # Asking DVC takes seconds, so first see whether it ends as a whole one does.
         if "<<<<<<<" in (text := record.read_text()) or _WHOLE_LOCK.search(text[-100:]):
             continue
-        complaint = subprocess.run(["dvc", "status"], capture_output=True, text=True).stderr
-        if re.search(rf"(^|[^\w/])(\./)?{re.escape(str(record))}", complaint):
-            record.replace(layout.local_folder() / f"{'-'.join(record.parts)}.cut")
-            warn(
-                f"{record} was cut short, and is set aside. The run cache restores finished stages"
-            )
+        if _status(record.with_suffix(".yaml")) is None:
+            record.replace(aside := layout.local_folder() / f"{'-'.join(record.parts)}.cut")
+            if _status(record.with_suffix(".yaml")) is None:
+                aside.replace(record)  # The fault is another, which DVC will name.
+            else:
+                warn(f"{record} was cut short, and is set aside. The run cache restores its stages")
 
 
 def _is_up_to_date() -> bool:
@@ -73,24 +71,29 @@ def _is_up_to_date() -> bool:
     if not Path("dvc.lock").exists():
         return False
     validate = subprocess.run([sys.executable, "-m", "stages.validate"], capture_output=True)
-    status = subprocess.run(["dvc", "status", "--json", "dvc.yaml"], capture_output=True)
-    if validate.returncode or status.returncode:
-        return False
-    return bool(
-        json.loads(status.stdout) == {x: ["always changed"] for x in ("validate", "report")}
-    )
+    unchanged = {name: ["always changed"] for name in ("validate", "report")}
+    return not validate.returncode and _status(layout.PIPELINE) == unchanged
+
+
+def _run_in_workspace(command: list[str]) -> None:
+    """In this process, so that the lock lasts exactly as long as DVC does."""
+    with workspace_lock():
+        _repair_dvc_files()
+        is_done = not sys.argv[1:] and _is_up_to_date()
+        if is_done:
+            print("Every stage is up to date.", flush=True)
+        sys.argv = ["stages.report"] if is_done else command
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        runpy.run_module(sys.argv[0], run_name="__main__")
 
 
 def main() -> None:
     command = sys.argv[1:] or ["dvc", "repro"]
-    if command[0] == "dvc" or command[:2] == ["understudy", "sweep"]:
+    if command[0] == "dvc" or command[:2] in (["understudy", "sweep"], ["understudy", "train"]):
         _make_ready_for_dvc()
     if _changes_workspace(command):
-        _wait_for_workspace()
-        _mend_dvc_files()
-    if not sys.argv[1:] and _is_up_to_date():
-        print("Every stage is up to date.", flush=True)
-        command = [sys.executable, "-m", "stages.report"]
+        _run_in_workspace(command)
+        return
     # The project is never installed, so that each experiment runs its own copy of the code.
     if command[0] == "understudy":
         command = [sys.executable, "-m", "pipeline.cli", *command[1:]]

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ..core.errors import UnderstudyError
-from ..runtime.ray_cluster import LOOPBACK, answering_host, run_node
+from ..runtime.ray.cluster import LOOPBACK, answering_host, run_node
 
 
 def node(

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ..core.errors import UnderstudyError
 from ..core.files import read_json, read_record
-from ..runtime import layout
+from ..project import layout
 
 
 def render(
@@ -41,10 +41,10 @@ def render(
     from ..envs.camera import Camera
     from ..envs.config import preset_named
     from ..evaluation.labels import LABELS, POLICIES
-    from ..methods.collection import read_expert
+    from ..methods.common.collection import read_expert
+    from ..methods.common.prepared_task import load_task
     from ..nets.policy import read_policy
-    from ..runtime.console import warn, with_progress
-    from ..runtime.prepared_task import load_task
+    from ..project.console import warn, with_progress
 
     task, data = load_task(settings), DataConfig.model_validate(settings["data"])
     camera = Camera(task, size, steps, seed, opengl_fault)

@@ -6,13 +6,15 @@ from filelock import FileLock, Timeout
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError
-from ..runtime import layout
-from ..runtime.cluster_sweep import Cluster, run_on_cluster
-from ..runtime.console import say, warn
-from ..runtime.dvc_queue import finished_names
+from ..methods.registry import DEFAULT
+from ..project import layout
+from ..project.console import say, warn
 from ..runtime.git import git_output
-from ..runtime.local_sweep import run_here
-from ..runtime.sweep_plan import Planned, parse_values, plan
+from ..runtime.sweeps.cluster import Cluster, run_on_cluster
+from ..runtime.sweeps.dvc_queue import finished_names
+from ..runtime.sweeps.local import run_here
+from ..runtime.sweeps.plan import Planned, plan
+from .options import Expert, Logs, TaskName, grid_of
 
 _LOCAL_JOBS = 2
 
@@ -50,6 +52,10 @@ def sweep(
         int | None, Option(min=1, help="For each, on Ray [default: its threads, else 1]")
     ] = None,
     gpus: Annotated[float, Option(min=0, max=1, help="For each, on Ray; 0.5 shares one")] = 0,
+    method: Annotated[str, Option(help="`understudy methods` lists them")] = DEFAULT,
+    logs: Logs = None,
+    expert: Expert = None,
+    task: TaskName = None,
 ) -> None:
     """Run every combination of values and seeds as DVC experiments, except those already done."""
     layout.require_project()
@@ -63,7 +69,7 @@ def sweep(
     if not given:
         raise UnderstudyError("give values, such as reward.penalty_weight=0.1,0.5, or --seeds")
     done = finished_names()
-    experiments = plan(parse_values(given), name, done)
+    experiments = plan(grid_of(method, given, logs, expert, task), name, done, method)
     faults = {x.name: x.fault for x in experiments if x.fault}
     missing = [x for x in experiments if not x.fault and x.name not in done]
     for label, fault in faults.items():

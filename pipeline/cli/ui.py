@@ -11,8 +11,15 @@ from typing import Annotated
 from typer import Option
 
 from ..core.errors import UnderstudyError
-from ..runtime import layout
-from ..runtime.store_location import EXPERIMENT, brief, database, shared_uri, sqlite_uri, table_link
+from ..project import layout
+from ..runtime.tracking.store_location import (
+    EXPERIMENT,
+    database,
+    error_summary,
+    shared_uri,
+    sqlite_uri,
+    table_link,
+)
 
 _HOST, _USUAL_PORTS = "127.0.0.1", range(5000, 5100)
 # By default the server also starts job runners and fetches a model catalogue from the network.
@@ -45,16 +52,18 @@ def ui(
 ) -> None:
     """Start the MLflow UI on loopback, and print the link to the comparison table."""
     layout.require_project()
-    from ..runtime.store import open_experiment
-    from ..runtime.tracking import STAGE_EXPERIMENT, close_dead_runs
-    from ..runtime.views import save_view
+    from ..runtime.tracking.runs import STAGE_EXPERIMENT, close_dead_runs
+    from ..runtime.tracking.store import open_experiment
+    from ..runtime.tracking.views import save_view
 
     try:
         client, experiment_id = open_experiment(EXPERIMENT)
         save_view(client, experiment_id)
         close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
     except Exception as error:  # Stores and transports each raise kinds of their own.
-        raise UnderstudyError(f"the MLflow store cannot be opened: {brief(error)}") from None
+        raise UnderstudyError(
+            f"the MLflow store cannot be opened: {error_summary(error)}"
+        ) from None
     store = shared_uri() or sqlite_uri(database())
     if store.startswith(("http:", "https:")):
         print(f"MLFLOW_TRACKING_URI names a server. Its table: {table_link(store, experiment_id)}")

@@ -1,11 +1,12 @@
 """The one exception that reaches users as a message instead of a traceback."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class UnderstudyError(Exception):
-    """A fault that the user can mend. The text names the file, the field and the cause."""
+    """A fault that the user can correct. The text names the file, the field and the cause."""
 
 
 @contextmanager
@@ -16,3 +17,10 @@ def blaming(source: object) -> Iterator[None]:
     except UnderstudyError as error:
         message = str(error).removeprefix(f"{source}: ")
         raise UnderstudyError(f"{source}: {message}") from None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """The end of a message: the nearest known name, if any is near."""
+    by_lower_case = {x.lower(): x for x in known}
+    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return f"; did you mean {by_lower_case[close[0]]}?" if close else ""

@@ -38,7 +38,7 @@ class Preferences(Queries):
         return self[~self.labels.isnan()]
 
 
-class Teacher(Protocol):
+class Labeller(Protocol):
     """It works on the CPU."""
 
     def watch(self, step: Step) -> None:

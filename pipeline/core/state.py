@@ -14,16 +14,16 @@ T = TypeVar("T")
 
 
 class Stateful:
-    """`changing` names every attribute that training changes. The constructor remakes the rest."""
+    """`state_fields` names each attribute that training changes. `__init__` remakes the rest."""
 
-    changing: ClassVar[tuple[str, ...]] = ()
+    state_fields: ClassVar[tuple[str, ...]] = ()
 
     def capture(self) -> dict[str, Any]:
         """Tensors and plain values. They are not copied, so store them before training goes on."""
-        return {name: _capture(getattr(self, name)) for name in self.changing}
+        return {name: _capture(getattr(self, name)) for name in self.state_fields}
 
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
-        for name in self.changing:
+        for name in self.state_fields:
             setattr(self, name, _restore(getattr(self, name), state[name], device))
 
 

@@ -9,7 +9,7 @@ from .state import Stateful
 class Tape(Stateful):
     """Named (time, B, ...) columns. Times count from the first step that was ever appended."""
 
-    changing = ("now", "_columns")
+    state_fields = ("now", "_columns")
 
     def __init__(self, length: int):
         self._length, self.now = length, 0

@@ -10,7 +10,7 @@ from ..core.errors import UnderstudyError
 from .columns import Column, as_matrix, check_declared, picture_shape
 from .config import ColumnsConfig
 from .episodes import Array, Parts
-from .names import VECTORS, Selection, listing, select
+from .tables.names import VECTORS, Selection, listing, select
 
 Header = tuple[tuple[int, ...], np.dtype]
 

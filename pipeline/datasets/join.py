@@ -7,8 +7,8 @@ import numpy as np
 from ..core.errors import UnderstudyError, blaming
 from .columns import blocks, check_declared
 from .episodes import Array, Episodes, Parts
-from .names import listing
 from .spaces import observed
+from .tables.names import listing
 
 
 def _reorder(arrays: Sequence[Array | None], parts: Parts, wanted: Parts) -> None:

@@ -15,13 +15,13 @@ from ..core.errors import UnderstudyError, blaming
 from .columns import NO_KNOWN_LAYOUT
 from .config import DataConfig
 from .episodes import Episodes
-from .hdf5 import read_hdf5
+from .formats.hdf5 import read_hdf5
+from .formats.minari_sets import read_minari_arrow
+from .formats.npz import read_npz
+from .formats.objects import read_objects
+from .formats.unpickling import load_pickle, load_torch
 from .join import join
-from .minari_sets import read_minari_arrow
-from .npz import read_npz
-from .objects import read_objects
 from .sources import Source, find_sources
-from .unpickling import load_pickle, load_torch
 
 __all__ = ["blaming", "load_episodes", "load_named", "load_sources"]
 
@@ -76,7 +76,9 @@ def _read_file(path: Path, config: DataConfig) -> Episodes:
         return read_objects(load_torch(path), "torch", config.columns)
     if head.startswith((b"\x80", b"(lp", b"(dp", b"]q", b"}q")):
         return read_objects(load_pickle(path), "pickle", config.columns)
-    from . import tables  # pandas takes a second, which the other layouts need not spend.
+    from .tables import (
+        read as tables,  # pandas takes a second, which the other layouts need not spend.
+    )
 
     if head.startswith(b"PAR1"):
         return tables.read_parquet(path, config.columns)
@@ -90,11 +92,11 @@ def _read(source: Source, config: DataConfig) -> Episodes:
     if source.kind == "minari_arrow":
         return read_minari_arrow(source.path, config.columns)
     if source.kind == "imitation_folder":
-        from .arrow import read_imitation_folder
+        from .formats.arrow import read_imitation_folder
 
         return read_imitation_folder(source.path)
     if source.kind == "field_files":
-        from .field_files import read_field_files
+        from .formats.field_files import read_field_files
 
         return read_field_files(source.files)
     return _read_file(source.path, config)

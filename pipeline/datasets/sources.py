@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Literal
 
 from ..core.errors import UnderstudyError
-from .names import field_of, natural_order
+from .tables.names import field_of, natural_order
 
 MINARI_METADATA = "metadata.json"
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")

@@ -66,11 +66,11 @@ class ImaginationConfig(Config):
     steps: Count = 16  # per episode and update
     horizon: Count = 400  # or the task's own time limit, if that is shorter
     expert_starts: Fraction = 0.5  # the others start at recorded first states
-    # Each imagined step is shaken by this many standard deviations of the members' predictions.
+    # Each imagined step gets noise of this many standard deviations of the members' predictions.
     # A policy must then keep its balance wherever the model may be wrong.
     noise: NonNegative = 0.0
-    # Shaking rises from 0 towards `noise` while fewer than this share of steps end in a fall, and
-    # eases when more do. null shakes fully from the start.
+    # The noise rises from 0 towards `noise` while fewer than this share of steps end in a fall, and
+    # eases when more do. null gives all of it from the start.
     fall_rate: Annotated[float, Field(gt=0, le=1)] | None = None
 
     @model_validator(mode="after")

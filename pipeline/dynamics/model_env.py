@@ -18,7 +18,7 @@ _NOISE_RISE = 0.004  # per step in which nothing falls
 class ModelEnv(Stateful):
     """One member plays each episode, in turn. No step reads a value back from the device."""
 
-    changing = ("observations", "noise", "_members", "_episode_steps", "_limits", "_generator")
+    state_fields = ("observations", "noise", "_members", "_episode_steps", "_limits", "_generator")
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class ModelEnv(Stateful):
         draws = torch.rand(count, 1, generator=generator, device=generator.device)
         return torch.where(draws < self._config.expert_starts, expert, first)
 
-    def _shake(self, predictions: Tensor) -> Tensor:
+    def _draw_noise(self, predictions: Tensor) -> Tensor:
         """Gaussian with the members' covariance, so the state moves only in ways they propose."""
         members, count, _ = predictions.shape
         weights = torch.randn(
@@ -68,7 +68,7 @@ class ModelEnv(Stateful):
         return mixed * (self.noise / math.sqrt(members - 1))
 
     def _adapt_noise(self, terminated: Tensor) -> None:
-        """Shaking that no policy can withstand would teach it to crouch instead of imitating."""
+        """Noise that no policy can withstand would teach it to crouch instead of imitating."""
         if self._config.fall_rate:
             slack = 1 - terminated.float().mean() / self._config.fall_rate
             self.noise = (self.noise + _NOISE_RISE * slack).clamp(0, self._config.noise)
@@ -78,7 +78,7 @@ class ModelEnv(Stateful):
         predictions, disagreement = self._model.predict(self.observations, actions)
         successors = predictions[self._members, self._slots]
         if self._config.noise:
-            successors = self._model.saturate(successors + self._shake(predictions))
+            successors = self._model.saturate(successors + self._draw_noise(predictions))
         return successors, torch.zeros_like(disagreement), disagreement
 
     def step(self, actions: Tensor) -> Step:

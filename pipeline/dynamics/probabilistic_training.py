@@ -46,7 +46,7 @@ def interval_coverage(model: ProbabilisticEnsemble, steps: Transitions) -> float
 class EnsembleFit(Fit):
     """Each member ends with the weights of its own lowest squared error on the holdout."""
 
-    changing = (*Fit.changing, "errors", "_kept", "_stale")
+    state_fields = (*Fit.state_fields, "errors", "_kept", "_stale")
 
     def __init__(
         self,

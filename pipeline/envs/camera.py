@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from ..core.errors import UnderstudyError
 from ..core.protocols import Policy
 from ..core.task import Task
+from .episode_history import RecordedSegment
 from .registry import Env
 from .simulator import replay
 from .spaces import make_flat_env
-from .takes import Take
 
 Array = NDArray[Any]
 Film = Iterator[tuple[Array, float | None]]  # pictures, each with the return so far if known
@@ -145,14 +145,14 @@ class Camera:
             if step % self._every == 0:
                 yield _picture(env), None if rewards is None else rewards[:step].sum()
 
-    def retake(self, take: Take) -> Film:
-        env, _ = self._start(take.seed)
+    def film_segment(self, segment: RecordedSegment) -> Film:
+        env, _ = self._start(segment.seed)
         if (model := _mujoco_model(env)) is not None:
             # A person is waiting, and without a GPU these take most of the time.
             model.light_castshadow[:], model.mat_reflectance[:] = 0, 0
             model.vis.quality.offsamples = 0
-        replay(env, take.origin, take.lead_in.numpy())
-        for step, action in enumerate(take.actions.numpy()):
+        replay(env, segment.origin, segment.lead_in.numpy())
+        for step, action in enumerate(segment.actions.numpy()):
             if step % self._every == 0:
                 yield _picture(env), None
             env.step(action.copy())

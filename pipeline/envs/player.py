@@ -12,8 +12,8 @@ from ..core.types import Transitions
 from .play import play
 
 
-class UnpaidPlayer(Stateful):
-    changing = ("steps",)
+class RewardFreePlayer(Stateful):
+    state_fields = ("steps",)
 
     def __init__(self, task: Task, seed: int, device: torch.device, threads: int = 1):
         self._task, self._seed, self._device, self._threads = task, seed, device, threads

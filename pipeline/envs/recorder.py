@@ -18,7 +18,7 @@ _LOOSE_STEPS = 512
 
 
 class Recorder(Stateful):
-    changing = ("simulator", "_totals", "_finished", "_blocks")
+    state_fields = ("simulator", "_totals", "_finished", "_blocks")
 
     def __init__(self, simulator: Simulator, device: torch.device, keeps_steps: bool):
         self.simulator, self._device, self._keeps_steps = simulator, device, keeps_steps
@@ -27,7 +27,9 @@ class Recorder(Stateful):
         self._loose: list[Step] = []
         self._blocks: list[dict[str, Tensor]] = []  # rows in order of time, and whose each is
         self.observations = simulator.observations.to(device)
-        self.witnesses: list[Callable[[Step], None]] = []  # each is shown every step, on the CPU
+        self.step_observers: list[
+            Callable[[Step], None]
+        ] = []  # each is shown every step, on the CPU
 
     def step(self, actions: Tensor) -> Step:
         step = self.simulator.step(actions.cpu())
@@ -42,8 +44,8 @@ class Recorder(Stateful):
             outcomes = self._totals[ended].tolist(), step.episode_steps[ended].tolist()
             self._finished += zip(*outcomes, strict=True)
             self._totals[ended] = 0
-        for witness in self.witnesses:
-            witness(step)
+        for observer in self.step_observers:
+            observer(step)
         if self._keeps_steps:
             self._loose.append(step)
             if len(self._loose) == _LOOSE_STEPS:
@@ -90,10 +92,10 @@ class Recorder(Stateful):
         self.observations = self.simulator.observations.to(self._device)
 
 
-class Unpaid(Stateful):
+class RewardFree(Stateful):
     """The same steps without their rewards."""
 
-    changing = ("_env",)
+    state_fields = ("_env",)
 
     def __init__(self, env: Recorder):
         self._env = env

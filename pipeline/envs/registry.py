@@ -1,6 +1,5 @@
 """Make the simulator that a task names: a Gymnasium id, or the user's own."""
 
-import difflib
 import sys
 import warnings
 from collections.abc import Mapping
@@ -9,7 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import TimeLimit
 
-from ..core.errors import UnderstudyError
+from ..core.errors import UnderstudyError, did_you_mean
 from ..core.references import import_module, resolve
 from .config import PRESET_IDS
 from .extras import Env as Env
@@ -19,11 +18,9 @@ from .extras import make_registered, suite_of
 def check_registered(name: str) -> None:
     names = suite.task_ids() if (suite := suite_of(name)) else [*gymnasium.registry, *PRESET_IDS]
     if ":" not in name and name not in names:
-        known = {x.lower(): x for x in names}
-        close = difflib.get_close_matches(name.lower(), known, n=1)
         raise UnderstudyError(
             f"should be {', '.join(map(repr, PRESET_IDS))}, a Gymnasium id, module:name or null, "
-            f"but is {name!r}" + (f"; did you mean {known[close[0]]}?" if close else "")
+            f"but is {name!r}{did_you_mean(name, names)}"
         )
 
 

@@ -27,12 +27,17 @@ def _estimate(
     strata: Sequence[Sequence[float]], statistic: Callable[[list[Array]], Array]
 ) -> Estimate:
     """Each stratum is resampled on its own, so every resample has the same mix of tasks."""
-    arrays, rng = [np.sort(runs) for runs in strata], np.random.default_rng(0)
+    arrays = [np.sort(runs) for runs in strata]
     value = float(statistic([runs[None] for runs in arrays])[0])
     if min(map(len, arrays)) < MIN_RUNS_FOR_INTERVAL:
         return Estimate(value, None)
-    resampled = statistic([rng.choice(runs, (RESAMPLES, len(runs))) for runs in arrays])
-    low, high = np.quantile(resampled, [0.025, 0.975])
+    low, high = stats.bootstrap(
+        arrays,
+        lambda *x, axis: statistic(list(x)),
+        n_resamples=RESAMPLES,
+        method="percentile",
+        rng=0,
+    ).confidence_interval
     return Estimate(value, (float(low), float(high)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ..core.errors import UnderstudyError
+from ..project.console import aligned
 from . import aggregates
 from .aggregates import ByTask, Estimate
 from .groups import Group
@@ -35,10 +36,8 @@ class Comparison:
     notes: list[str]
 
     def text(self) -> str:
-        rows = [HEADINGS, *(line.cells() for line in self.lines)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([self.metric, "", *table, "", *self.notes])
+        table = aligned([HEADINGS, *(line.cells() for line in self.lines)])
+        return "\n".join([self.metric, "", table, "", *self.notes])
 
 
 def _cell(estimate: Estimate | None) -> str:

@@ -1,11 +1,15 @@
 """The report's PNGs. `dvc plots` pages need the network; these do not."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..core.files import atomic_path, read_json, read_record
+from ..project.curves import read_curves
+from ..project.layout import Outputs
 from .labels import LABELS
 from .table import NOT_MEASURED
 
@@ -122,3 +126,27 @@ def online_figure(curve: Curve, xlabel: str = "Steps in the simulator") -> Figur
     curve = [{**row, "step": row.get("env_steps", row["step"])} for row in curve]
     levels = sorted({key for row in curve for key in row if key.startswith("return.")})
     return _panels(curve, _ONLINE_PANELS | {"Return on each level": levels}, xlabel)
+
+
+def offline_figures(outputs: Outputs) -> dict[str, Figure]:
+    curves, task = read_curves(outputs), read_record(outputs.settings / "evaluate.json")["task"]
+    return {
+        "returns": returns_figure(read_json(outputs.metrics), task),
+        "ensemble": ensemble_figure(curves["ensemble"], curves["model_error"]),
+        "coverage": coverage_figure(curves["coverage"]),
+        "optimize": optimisation_figure(curves["optimize"]),
+    }
+
+
+def training_figures(outputs: Outputs) -> dict[str, Figure]:
+    return {"train": online_figure(read_curves(outputs)["train"])}
+
+
+def update_figures(outputs: Outputs) -> dict[str, Figure]:
+    return {"train": online_figure(read_curves(outputs)["train"], "Updates")}
+
+
+def save_figures(figures: Mapping[str, Figure], folder: Path) -> None:
+    for name, figure in figures.items():
+        with atomic_path(folder / f"{name}.png") as partial:
+            figure.savefig(partial, format="png", dpi=110)

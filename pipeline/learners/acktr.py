@@ -5,8 +5,8 @@ import torch
 from ..core.errors import UnderstudyError
 from ..core.types import Metrics
 from ..nets.distributions import Gaussian
+from ..nets.layer_hooks import LayerUse, recording_layers
 from ..nets.policy import NetPolicy
-from ..nets.taps import LayerUse, tapping
 from .actor_critic import ActorCritic
 from .config import ACKTRConfig
 from .kfac import KFAC
@@ -16,7 +16,7 @@ MAX_LAYER_INPUTS = 5000  # An eigendecomposition's time grows with their cube.
 
 
 class ACKTR(ActorCritic):
-    changing = (*ActorCritic.changing, "_kfac")
+    state_fields = (*ActorCritic.state_fields, "_kfac")
 
     def __init__(self, policy: NetPolicy, config: ACKTRConfig, generator: torch.Generator):
         super().__init__(policy, config, generator)
@@ -29,7 +29,7 @@ class ACKTR(ActorCritic):
             )
 
     def _improve(self, samples: Samples, progress: float) -> Metrics:
-        with tapping(self.policy, self.critic) as layers:
+        with recording_layers(self.policy, self.critic) as layers:
             features = samples.features(self.policy)
             distribution = self.policy.distribution(features)
             prediction = self.critic.prediction(features, samples.actions)

@@ -17,7 +17,7 @@ from .samples import Samples
 
 
 class ActorCritic(Stateful, ABC):
-    changing: ClassVar[tuple[str, ...]] = ("policy", "critic", "_generator")
+    state_fields: ClassVar[tuple[str, ...]] = ("policy", "critic", "_generator")
 
     def __init__(self, policy: NetPolicy, config: ActorCriticConfig, generator: torch.Generator):
         self.policy, self._shared, self._generator = policy, config, generator

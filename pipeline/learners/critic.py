@@ -15,7 +15,7 @@ from .config import CriticConfig
 class Critic(nn.Module, Stateful):
     """Reads observations through the policy's `inputs`, so both see the same features."""
 
-    changing = ("net", "_optimiser", "_generator")
+    state_fields = ("net", "_optimiser", "_generator")
 
     def __init__(
         self,

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from ..core.state import Stateful
 from ..maths.kronecker import Eigen, eigen, kronecker_factors, kronecker_solve
-from ..nets.taps import LayerUse
+from ..nets.layer_hooks import LayerUse
 from .config import ACKTRConfig
 
 
@@ -21,7 +21,7 @@ def _joined(layer: LayerUse) -> Tensor:
 class KFAC(Stateful):
     """Every call must be given the same layers, in the same order."""
 
-    changing = ("_factors", "_bases", "_velocities", "_steps")
+    state_fields = ("_factors", "_bases", "_velocities", "_steps")
 
     def __init__(self, config: ACKTRConfig):
         self._config, self._steps = config, 0

@@ -16,7 +16,7 @@ from .samples import Samples
 
 
 class PolicyGradient(ActorCritic):
-    changing = (*ActorCritic.changing, "_reconstruction", "_descent")
+    state_fields = (*ActorCritic.state_fields, "_reconstruction", "_descent")
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ from .config import SACConfig
 
 
 class SAC(Stateful):
-    changing = (
+    state_fields = (
         *("policy", "critics", "_targets", "_log_temperature"),
         *("_actor_descent", "_critic_descent", "_generator"),
     )

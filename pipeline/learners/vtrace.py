@@ -38,7 +38,7 @@ def cuts(truncated: Tensor) -> Tensor:
 
 
 class VTrace(Stateful):
-    changing = ("policy", "critic", "_descent")
+    state_fields = ("policy", "critic", "_descent")
 
     def __init__(self, policy: NetPolicy, config: VTraceConfig, generator: torch.Generator):
         self.policy, self._config = policy, config

@@ -1,1 +1,1 @@
-"""Recipes that combine experience, a reward and an update rule."""
+"""One folder for each method. Its spec.py names its config, its presets and its recipe."""

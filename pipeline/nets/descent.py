@@ -12,7 +12,7 @@ from ..core.state import Stateful
 class Descent(Stateful):
     """The parameters become views of `flat`, so move their modules to a device before this."""
 
-    changing = ("_optimiser",)
+    state_fields = ("_optimiser",)
 
     def __init__(
         self,

@@ -32,7 +32,7 @@ class Fit(Training):
     `generator` is the one that draws the minibatches; a loop can only resume if it is given.
     """
 
-    changing: ClassVar[tuple[str, ...]] = (
+    state_fields: ClassVar[tuple[str, ...]] = (
         *("_module", "_optimiser", "_generator", "_step", "_reported"),
         *("_loss_sum", "_best_loss", "_best_weights"),
     )

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .layer_hooks import LayerUse, RecordableLayer
 from .precision import fastest_type
-from .taps import LayerUse, Tapped
 
 Activation = Literal["tanh", "relu", "leaky_relu", "silu"]
 _ACTIVATIONS = {
@@ -22,7 +22,7 @@ _ACTIVATIONS = {
 }
 
 
-class MLP(Tapped):
+class MLP(RecordableLayer):
     """(..., in) -> (..., out). With `members`, M nets run as one: (M, N, in) -> (M, N, out)."""
 
     def __init__(

@@ -10,13 +10,13 @@ from torch.nn import functional
 
 from .attention import AttentiveEncoder, SelfAttention
 from .backbone import Backbone
+from .layer_hooks import LayerUse, RecordableLayer
 from .mlp import MLP
-from .taps import LayerUse, Tapped
 
 _KERNEL = 3
 
 
-class Convolution(Tapped):
+class Convolution(RecordableLayer):
     def __init__(
         self, inputs: int, outputs: int, stride: int, generator: torch.Generator, gain: float = 1.0
     ):

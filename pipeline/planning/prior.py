@@ -33,7 +33,7 @@ def follow_policy(
 
 
 class Prior(Stateful):
-    changing = ("policy", "_descent", "_pairs", "_generator", "_plans")
+    state_fields = ("policy", "_descent", "_pairs", "_generator", "_plans")
 
     def __init__(self, task: Task, config: PriorConfig, generator: torch.Generator):
         self._config, self._generator, self._plans = config, generator, 0

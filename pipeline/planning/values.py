@@ -30,7 +30,7 @@ def many_step_targets(rewards: Tensor, next_values: Tensor, steps: int, discount
 
 
 class ValueEnsemble(Stateful):
-    changing = ("_net", "_descent", "_tape", "_generator")
+    state_fields = ("_net", "_descent", "_tape", "_generator")
 
     def __init__(
         self,

@@ -31,7 +31,7 @@ def _pairs(steps: Demonstrations | Transitions) -> Tensor:
 class AdversarialReward(Stateful):
     """Its inputs' statistics are set once, from the expert and the first rollout alike."""
 
-    changing = ("_net", "_normaliser", "_descent", "_generator", "_updates")
+    state_fields = ("_net", "_normaliser", "_descent", "_generator", "_updates")
 
     def __init__(
         self, expert: Demonstrations, config: DiscriminatorConfig, generator: torch.Generator

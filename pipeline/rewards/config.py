@@ -64,7 +64,7 @@ class RewardModelConfig(Config):
 
 
 class ScriptedConfig(Config):
-    """The oracle. runtime/online_presets.yaml says how each other teacher differs."""
+    """The oracle. The method's presets.yaml says how each other labeller differs."""
 
     rationality: Positive | None = None  # times its lead, the log-odds of a choice; null is sure
     memory: Fraction = 1.0  # each step counts this much of the next

@@ -12,7 +12,7 @@ from .space import MatchingSpace
 
 
 class ImitationReward(Stateful):
-    changing = ("_policy_features",)
+    state_fields = ("_policy_features",)
 
     def __init__(self, space: MatchingSpace, config: RewardConfig):
         self._space, self._config = space, config

@@ -13,7 +13,7 @@ _KEPT_STATES = 100_000
 class NoveltyReward(Stateful):
     """The distance to the `rank`-th nearest other state, over the running std of such distances."""
 
-    changing = ("_states", "_distances")
+    state_fields = ("_states", "_distances")
 
     def __init__(self, rank: int, device: torch.device):
         self._rank = rank

@@ -62,7 +62,7 @@ class RewardModel(StoredModule):
 
 
 class PreferenceReward(Stateful):
-    changing = ("model", "_descent", "_generator")
+    state_fields = ("model", "_descent", "_generator")
 
     def __init__(self, model: RewardModel, config: RewardModelConfig, generator: torch.Generator):
         self.model, self._config, self._generator = model, config, generator

@@ -13,7 +13,7 @@ _LIMIT = 10.0
 class ScaledReward(Stateful):
     """The rewards of `source`, or the rollout's, over the running std of their discounted sums."""
 
-    changing = ("_sums", "_moments", "_source")
+    state_fields = ("_sums", "_moments", "_source")
 
     def __init__(self, discount: float, device: torch.device, source: Reward | None = None):
         self._discount, self._source = discount, source

@@ -16,7 +16,7 @@ class Segments(Stateful):
     It is short only if the task ended it, so that ending counts, or if it is the whole episode.
     """
 
-    changing = ("_tape",)
+    state_fields = ("_tape",)
 
     def __init__(self, length: int, kept_steps: int):
         self._length, self._tape = length, Tape(kept_steps)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 STARTED_BY = os.getppid()
 CORES = "UNDERSTUDY_CORES"  # those that a cluster has given to this experiment
+FOR_WORKSPACE = "UNDERSTUDY_FOR_WORKSPACE"  # this temporary copy's results go to the workspace
 
 # Set here, so that it precedes every import of MLflow, which imports ONNX Runtime in turn.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -14,5 +15,8 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 # Queued experiments share the cores, and threads that spin while they wait would starve each other.
-if Path(os.environ.get("DVC_ROOT") or ".").resolve() != Path.cwd():
+if (
+    Path(os.environ.get("DVC_ROOT") or ".").resolve() != Path.cwd()
+    and FOR_WORKSPACE not in os.environ
+):
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

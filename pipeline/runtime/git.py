@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import UnderstudyError
+from ..core.errors import UnderstudyError, blaming
 
 
 def require_git() -> None:
@@ -14,10 +14,29 @@ def require_git() -> None:
         raise UnderstudyError("DVC needs git, which is not installed")
 
 
+def _run(arguments: Sequence[str], folder: Path, given: bytes = b"", **variables: str) -> bytes:
+    result = subprocess.run(
+        ["git", *arguments],
+        cwd=folder,
+        env=os.environ | variables,
+        input=given,
+        capture_output=True,
+    )
+    if result.returncode:
+        raise UnderstudyError(f"git {arguments[0]} failed: {os.fsdecode(result.stderr).strip()}")
+    return result.stdout
+
+
+def git(*arguments: str, given: bytes = b"", folder: Path = Path()) -> bytes:
+    return _run(arguments, folder, given, **stand_in_identity(folder))
+
+
 def git_output(*arguments: str, folder: Path = Path()) -> str:
     """Empty if git has no answer."""
-    result = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
-    return "" if result.returncode else result.stdout.strip()
+    try:
+        return os.fsdecode(_run(arguments, folder)).strip()
+    except (UnderstudyError, FileNotFoundError):
+        return ""
 
 
 def stand_in_identity(folder: Path = Path()) -> dict[str, str]:
@@ -34,17 +53,18 @@ def stand_in_identity(folder: Path = Path()) -> dict[str, str]:
 
 def ensure_repository(folder: Path, files: Sequence[Path]) -> None:
     """Make the folder a repository, and add the files. A history that is there gets no commit."""
-
-    def git(*arguments: str) -> None:
-        environment = os.environ | stand_in_identity(folder)
-        result = subprocess.run(
-            ["git", *arguments], cwd=folder, env=environment, capture_output=True, text=True
-        )
-        if result.returncode:
-            raise UnderstudyError(f"{folder}: git {arguments[0]} failed: {result.stderr.strip()}")
-
-    if not (folder / ".git").exists():
-        git("init", "--quiet")
-    git("add", "--", *map(str, files))
-    if not git_output("rev-parse", "--verify", "HEAD", folder=folder):
-        git("commit", "--quiet", "--message", "Start an Understudy project", "--", *map(str, files))
+    names = list(map(str, files))
+    with blaming(folder):
+        if not (folder / ".git").exists():
+            git("init", "--quiet", folder=folder)
+        git("add", "--", *names, folder=folder)
+        if not git_output("rev-parse", "--verify", "HEAD", folder=folder):
+            git(
+                "commit",
+                "--quiet",
+                "-m",
+                "Start an Understudy project",
+                "--",
+                *names,
+                folder=folder,
+            )

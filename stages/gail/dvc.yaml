@@ -2,45 +2,8 @@
 stages:
   validate:
     wdir: ../..
-    cmd: python -m stages.gail.validate
+    cmd: python -m stages.validate gail
     always_changed: true
-    deps:
-      - stages/gail/validate.py
-      - pipeline/core/config.py
-      - pipeline/core/errors.py
-      - pipeline/core/files.py
-      - pipeline/core/observations.py
-      - pipeline/core/references.py
-      - pipeline/core/statistics.py
-      - pipeline/core/task.py
-      - pipeline/core/types.py
-      - pipeline/datasets/config.py
-      - pipeline/datasets/names.py
-      - pipeline/datasets/sources.py
-      - pipeline/dynamics/config.py
-      - pipeline/envs/config.py
-      - pipeline/envs/extras.py
-      - pipeline/envs/registry.py
-      - pipeline/envs/spaces.py
-      - pipeline/envs/tasks.py
-      - pipeline/evaluation/config.py
-      - pipeline/learners/config.py
-      - pipeline/methods/gail_config.py
-      - pipeline/methods/milo_config.py
-      - pipeline/methods/online_checks.py
-      - pipeline/methods/online_config.py
-      - pipeline/methods/preferences_config.py
-      - pipeline/rewards/config.py
-      - pipeline/runtime/console.py
-      - pipeline/runtime/digests.py
-      - pipeline/runtime/gail_params.py
-      - pipeline/runtime/layout.py
-      - pipeline/runtime/online_params.py
-      - pipeline/runtime/params.py
-      - pipeline/runtime/settings.py
-      - pipeline/runtime/validation.py
-      - pipeline/runtime/__init__.py
-      - stages/__init__.py
     params:
       - task
       - seed
@@ -52,89 +15,9 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.gail.prepare ${item}
+      cmd: python -m stages.run gail prepare ${item}
       deps:
         - data/gail/settings/${item}/prepare.json
-        - stages/gail/prepare.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/arrays.py
-        - pipeline/datasets/arrow.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/config.py
-        - pipeline/datasets/csv_cells.py
-        - pipeline/datasets/csv_dialect.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/episodic.py
-        - pipeline/datasets/field_files.py
-        - pipeline/datasets/flat.py
-        - pipeline/datasets/hdf5.py
-        - pipeline/datasets/join.py
-        - pipeline/datasets/load.py
-        - pipeline/datasets/minari_sets.py
-        - pipeline/datasets/names.py
-        - pipeline/datasets/npz.py
-        - pipeline/datasets/objects.py
-        - pipeline/datasets/packed.py
-        - pipeline/datasets/prepare.py
-        - pipeline/datasets/row_order.py
-        - pipeline/datasets/sources.py
-        - pipeline/datasets/spaces.py
-        - pipeline/datasets/store.py
-        - pipeline/datasets/tables.py
-        - pipeline/datasets/unpickling.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/learners/config.py
-        - pipeline/methods/collection.py
-        - pipeline/methods/gail_config.py
-        - pipeline/methods/online_config.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/rewards/config.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/gail/settings.py
-        - stages/online/demonstrations.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/gail/${item}/expert.h5
         - data/gail/${item}/expert.json
@@ -143,61 +26,10 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.gail.baseline ${item}
+      cmd: python -m stages.run gail baseline ${item}
       deps:
         - data/gail/settings/${item}/baseline.json
         - data/gail/${item}/expert.h5
-        - stages/gail/baseline.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/learners/cloning.py
-        - pipeline/learners/config.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/fit.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/gail/settings.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/gail/${item}/bc_expert.safetensors
         - reports/gail/${item}/curves/bc_expert.csv
@@ -206,94 +38,10 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.gail.train ${item}
+      cmd: python -m stages.run gail train ${item}
       deps:
         - data/gail/settings/${item}/train.json
         - data/gail/${item}/expert.h5
-        - stages/gail/train.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/recorder.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/acktr.py
-        - pipeline/learners/actor_critic.py
-        - pipeline/learners/cloning_term.py
-        - pipeline/learners/config.py
-        - pipeline/learners/critic.py
-        - pipeline/learners/kfac.py
-        - pipeline/learners/npg.py
-        - pipeline/learners/policy_gradient.py
-        - pipeline/learners/ppo.py
-        - pipeline/learners/reconstruction.py
-        - pipeline/learners/sac.py
-        - pipeline/learners/samples.py
-        - pipeline/maths/advantages.py
-        - pipeline/maths/kronecker.py
-        - pipeline/maths/linear.py
-        - pipeline/methods/gail_config.py
-        - pipeline/methods/off_policy.py
-        - pipeline/methods/on_policy.py
-        - pipeline/methods/online.py
-        - pipeline/methods/online_config.py
-        - pipeline/methods/replay.py
-        - pipeline/methods/rounds.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/descent.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/rewards/adversarial.py
-        - pipeline/rewards/config.py
-        - pipeline/rewards/scaling.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/checkpoints.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/gail/settings.py
-        - stages/online/settings.py
-        - stages/online/train.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/gail/${item}/policy.safetensors
         - data/gail/${item}/snapshots
@@ -304,71 +52,12 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.gail.evaluate ${item}
+      cmd: python -m stages.run gail evaluate ${item}
       deps:
         - data/gail/settings/${item}/evaluate.json
         - data/gail/${item}/expert.json
         - data/gail/${item}/policy.safetensors
         - data/gail/${item}/bc_expert.safetensors
-        - stages/gail/evaluate.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/config.py
-        - pipeline/methods/online_config.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/gail/settings.py
-        - stages/online/evaluate.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/gail/${item}/timings/evaluate.json
       metrics:
@@ -377,27 +66,17 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.online.plot ${item} gail
+      cmd: python -m stages.plot gail ${item}
       deps:
+        - data/gail/settings/${item}/plot.json
         - reports/gail/${item}/curves/train.csv
-        - stages/online/plot.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/evaluation/figures.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/gail/${item}/plots
   report:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.gail.report ${item}
+      cmd: python -m stages.report gail ${item}
       always_changed: true
       deps:
         - data/gail/settings/${item}/all.json
@@ -408,64 +87,3 @@ stages:
         - reports/gail/${item}/curves
         - reports/gail/${item}/plots
         - reports/gail/${item}/timings
-        - stages/gail/report.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/evaluation/groups.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/onnx_export.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/experiment_row.py
-        - pipeline/runtime/git.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/mlflow_model.py
-        - pipeline/runtime/outbox.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - pipeline/runtime/views.py
-        - stages/gail/settings.py
-        - stages/online/report.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py

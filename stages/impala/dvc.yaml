@@ -2,45 +2,8 @@
 stages:
   validate:
     wdir: ../..
-    cmd: python -m stages.impala.validate
+    cmd: python -m stages.validate impala
     always_changed: true
-    deps:
-      - stages/impala/validate.py
-      - pipeline/core/config.py
-      - pipeline/core/errors.py
-      - pipeline/core/files.py
-      - pipeline/core/observations.py
-      - pipeline/core/references.py
-      - pipeline/core/statistics.py
-      - pipeline/core/task.py
-      - pipeline/core/types.py
-      - pipeline/datasets/config.py
-      - pipeline/datasets/names.py
-      - pipeline/datasets/sources.py
-      - pipeline/dynamics/config.py
-      - pipeline/envs/config.py
-      - pipeline/envs/extras.py
-      - pipeline/envs/registry.py
-      - pipeline/envs/spaces.py
-      - pipeline/envs/tasks.py
-      - pipeline/evaluation/config.py
-      - pipeline/learners/config.py
-      - pipeline/methods/impala_config.py
-      - pipeline/methods/milo_config.py
-      - pipeline/methods/online_checks.py
-      - pipeline/methods/online_config.py
-      - pipeline/methods/preferences_config.py
-      - pipeline/rewards/config.py
-      - pipeline/runtime/console.py
-      - pipeline/runtime/digests.py
-      - pipeline/runtime/impala_params.py
-      - pipeline/runtime/layout.py
-      - pipeline/runtime/online_params.py
-      - pipeline/runtime/params.py
-      - pipeline/runtime/settings.py
-      - pipeline/runtime/validation.py
-      - pipeline/runtime/__init__.py
-      - stages/__init__.py
     params:
       - task
       - seed
@@ -51,98 +14,9 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.impala.train ${item}
+      cmd: python -m stages.run impala train ${item}
       deps:
         - data/impala/settings/${item}/train.json
-        - stages/impala/train.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/recorder.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/acktr.py
-        - pipeline/learners/actor_critic.py
-        - pipeline/learners/cloning_term.py
-        - pipeline/learners/config.py
-        - pipeline/learners/critic.py
-        - pipeline/learners/kfac.py
-        - pipeline/learners/npg.py
-        - pipeline/learners/policy_gradient.py
-        - pipeline/learners/ppo.py
-        - pipeline/learners/reconstruction.py
-        - pipeline/learners/sac.py
-        - pipeline/learners/samples.py
-        - pipeline/learners/vtrace.py
-        - pipeline/maths/advantages.py
-        - pipeline/maths/kronecker.py
-        - pipeline/maths/linear.py
-        - pipeline/maths/vtrace.py
-        - pipeline/methods/impala.py
-        - pipeline/methods/impala_actor.py
-        - pipeline/methods/impala_config.py
-        - pipeline/methods/impala_queue.py
-        - pipeline/methods/off_policy.py
-        - pipeline/methods/on_policy.py
-        - pipeline/methods/online.py
-        - pipeline/methods/online_config.py
-        - pipeline/methods/replay.py
-        - pipeline/methods/rounds.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/descent.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/rewards/scaling.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/checkpoints.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/ray_cluster.py
-        - pipeline/runtime/ray_crew.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/impala/settings.py
-        - stages/online/settings.py
-        - stages/online/train.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/impala/${item}/policy.safetensors
         - data/impala/${item}/snapshots
@@ -153,95 +27,11 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.impala.evaluate ${item}
+      cmd: python -m stages.run impala evaluate ${item}
       deps:
         - data/impala/settings/${item}/evaluate.json
         - data/impala/${item}/policy.safetensors
         - reports/impala/${item}/curves/train.csv
-        - stages/impala/evaluate.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/recorder.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/acktr.py
-        - pipeline/learners/actor_critic.py
-        - pipeline/learners/cloning_term.py
-        - pipeline/learners/config.py
-        - pipeline/learners/critic.py
-        - pipeline/learners/kfac.py
-        - pipeline/learners/npg.py
-        - pipeline/learners/policy_gradient.py
-        - pipeline/learners/ppo.py
-        - pipeline/learners/reconstruction.py
-        - pipeline/learners/sac.py
-        - pipeline/learners/samples.py
-        - pipeline/learners/vtrace.py
-        - pipeline/maths/advantages.py
-        - pipeline/maths/kronecker.py
-        - pipeline/maths/linear.py
-        - pipeline/maths/vtrace.py
-        - pipeline/methods/impala.py
-        - pipeline/methods/impala_actor.py
-        - pipeline/methods/impala_config.py
-        - pipeline/methods/impala_queue.py
-        - pipeline/methods/off_policy.py
-        - pipeline/methods/on_policy.py
-        - pipeline/methods/online.py
-        - pipeline/methods/online_config.py
-        - pipeline/methods/replay.py
-        - pipeline/methods/rounds.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/descent.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/rewards/scaling.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/impala/settings.py
-        - stages/online/evaluate.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/impala/${item}/timings/evaluate.json
       metrics:
@@ -250,27 +40,17 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.online.plot ${item} impala
+      cmd: python -m stages.plot impala ${item}
       deps:
+        - data/impala/settings/${item}/plot.json
         - reports/impala/${item}/curves/train.csv
-        - stages/online/plot.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/evaluation/figures.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/impala/${item}/plots
   report:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.impala.report ${item}
+      cmd: python -m stages.report impala ${item}
       always_changed: true
       deps:
         - data/impala/settings/${item}/all.json
@@ -279,48 +59,3 @@ stages:
         - reports/impala/${item}/curves
         - reports/impala/${item}/plots
         - reports/impala/${item}/timings
-        - stages/impala/report.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/seeds.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/evaluation/groups.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/onnx_export.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/experiment_row.py
-        - pipeline/runtime/git.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/mlflow_model.py
-        - pipeline/runtime/outbox.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - pipeline/runtime/views.py
-        - stages/online/report.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py

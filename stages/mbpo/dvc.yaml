@@ -2,45 +2,8 @@
 stages:
   validate:
     wdir: ../..
-    cmd: python -m stages.mbpo.validate
+    cmd: python -m stages.validate mbpo
     always_changed: true
-    deps:
-      - stages/mbpo/validate.py
-      - pipeline/core/config.py
-      - pipeline/core/errors.py
-      - pipeline/core/files.py
-      - pipeline/core/observations.py
-      - pipeline/core/references.py
-      - pipeline/core/statistics.py
-      - pipeline/core/task.py
-      - pipeline/core/types.py
-      - pipeline/datasets/config.py
-      - pipeline/datasets/names.py
-      - pipeline/datasets/sources.py
-      - pipeline/dynamics/config.py
-      - pipeline/envs/config.py
-      - pipeline/envs/extras.py
-      - pipeline/envs/registry.py
-      - pipeline/envs/spaces.py
-      - pipeline/envs/tasks.py
-      - pipeline/evaluation/config.py
-      - pipeline/learners/config.py
-      - pipeline/methods/milo_config.py
-      - pipeline/methods/model_based_config.py
-      - pipeline/methods/online_checks.py
-      - pipeline/methods/online_config.py
-      - pipeline/methods/preferences_config.py
-      - pipeline/planning/config.py
-      - pipeline/rewards/config.py
-      - pipeline/runtime/console.py
-      - pipeline/runtime/digests.py
-      - pipeline/runtime/layout.py
-      - pipeline/runtime/online_params.py
-      - pipeline/runtime/params.py
-      - pipeline/runtime/settings.py
-      - pipeline/runtime/validation.py
-      - pipeline/runtime/__init__.py
-      - stages/__init__.py
     params:
       - task
       - seed
@@ -51,105 +14,9 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.mbpo.train ${item}
+      cmd: python -m stages.run mbpo train ${item}
       deps:
         - data/mbpo/settings/${item}/train.json
-        - stages/mbpo/train.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/endings.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/dynamics/branches.py
-        - pipeline/dynamics/config.py
-        - pipeline/dynamics/ensemble.py
-        - pipeline/dynamics/model_env.py
-        - pipeline/dynamics/probabilistic.py
-        - pipeline/dynamics/probabilistic_training.py
-        - pipeline/dynamics/termination.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/recorder.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/rules.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/acktr.py
-        - pipeline/learners/actor_critic.py
-        - pipeline/learners/cloning_term.py
-        - pipeline/learners/config.py
-        - pipeline/learners/critic.py
-        - pipeline/learners/kfac.py
-        - pipeline/learners/npg.py
-        - pipeline/learners/policy_gradient.py
-        - pipeline/learners/ppo.py
-        - pipeline/learners/reconstruction.py
-        - pipeline/learners/sac.py
-        - pipeline/learners/samples.py
-        - pipeline/maths/advantages.py
-        - pipeline/maths/kernels.py
-        - pipeline/maths/kronecker.py
-        - pipeline/maths/linear.py
-        - pipeline/methods/imagined_replay.py
-        - pipeline/methods/mbpo.py
-        - pipeline/methods/model_based_config.py
-        - pipeline/methods/off_policy.py
-        - pipeline/methods/on_policy.py
-        - pipeline/methods/online.py
-        - pipeline/methods/online_config.py
-        - pipeline/methods/replay.py
-        - pipeline/methods/rounds.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/descent.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/fit.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/soap.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/planning/config.py
-        - pipeline/rewards/scaling.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/checkpoints.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/online/settings.py
-        - stages/online/train.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/mbpo/${item}/policy.safetensors
         - data/mbpo/${item}/snapshots
@@ -161,65 +28,10 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.mbpo.evaluate ${item}
+      cmd: python -m stages.run mbpo evaluate ${item}
       deps:
         - data/mbpo/settings/${item}/evaluate.json
         - data/mbpo/${item}/policy.safetensors
-        - stages/mbpo/evaluate.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/config.py
-        - pipeline/methods/online_config.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/online/evaluate.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/mbpo/${item}/timings/evaluate.json
       metrics:
@@ -228,27 +40,17 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.online.plot ${item} mbpo
+      cmd: python -m stages.plot mbpo ${item}
       deps:
+        - data/mbpo/settings/${item}/plot.json
         - reports/mbpo/${item}/curves/train.csv
-        - stages/online/plot.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/evaluation/figures.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/mbpo/${item}/plots
   report:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.mbpo.report ${item}
+      cmd: python -m stages.report mbpo ${item}
       always_changed: true
       deps:
         - data/mbpo/settings/${item}/all.json
@@ -257,48 +59,3 @@ stages:
         - reports/mbpo/${item}/curves
         - reports/mbpo/${item}/plots
         - reports/mbpo/${item}/timings
-        - stages/mbpo/report.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/seeds.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/evaluation/groups.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/onnx_export.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/experiment_row.py
-        - pipeline/runtime/git.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/mlflow_model.py
-        - pipeline/runtime/outbox.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - pipeline/runtime/views.py
-        - stages/online/report.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py

@@ -2,48 +2,8 @@
 stages:
   validate:
     wdir: ../..
-    cmd: python -m stages.observation.validate
+    cmd: python -m stages.validate observation
     always_changed: true
-    deps:
-      - stages/observation/validate.py
-      - pipeline/core/config.py
-      - pipeline/core/errors.py
-      - pipeline/core/files.py
-      - pipeline/core/observations.py
-      - pipeline/core/references.py
-      - pipeline/core/statistics.py
-      - pipeline/core/task.py
-      - pipeline/core/types.py
-      - pipeline/datasets/config.py
-      - pipeline/datasets/names.py
-      - pipeline/datasets/sources.py
-      - pipeline/dynamics/config.py
-      - pipeline/envs/config.py
-      - pipeline/envs/extras.py
-      - pipeline/envs/registry.py
-      - pipeline/envs/spaces.py
-      - pipeline/envs/tasks.py
-      - pipeline/evaluation/config.py
-      - pipeline/learners/config.py
-      - pipeline/methods/gail_config.py
-      - pipeline/methods/milo_config.py
-      - pipeline/methods/observation_config.py
-      - pipeline/methods/online_checks.py
-      - pipeline/methods/online_config.py
-      - pipeline/methods/preferences_config.py
-      - pipeline/rewards/config.py
-      - pipeline/runtime/console.py
-      - pipeline/runtime/digests.py
-      - pipeline/runtime/gail_params.py
-      - pipeline/runtime/layout.py
-      - pipeline/runtime/observation_params.py
-      - pipeline/runtime/online_params.py
-      - pipeline/runtime/params.py
-      - pipeline/runtime/settings.py
-      - pipeline/runtime/validation.py
-      - stages/observation/settings.py
-      - pipeline/runtime/__init__.py
-      - stages/__init__.py
     params:
       - task
       - seed
@@ -55,89 +15,9 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.observation.prepare ${item}
+      cmd: python -m stages.run observation prepare ${item}
       deps:
         - data/observation/settings/${item}/prepare.json
-        - stages/observation/prepare.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/arrays.py
-        - pipeline/datasets/arrow.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/config.py
-        - pipeline/datasets/csv_cells.py
-        - pipeline/datasets/csv_dialect.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/episodic.py
-        - pipeline/datasets/field_files.py
-        - pipeline/datasets/flat.py
-        - pipeline/datasets/hdf5.py
-        - pipeline/datasets/join.py
-        - pipeline/datasets/load.py
-        - pipeline/datasets/minari_sets.py
-        - pipeline/datasets/names.py
-        - pipeline/datasets/npz.py
-        - pipeline/datasets/objects.py
-        - pipeline/datasets/packed.py
-        - pipeline/datasets/prepare.py
-        - pipeline/datasets/row_order.py
-        - pipeline/datasets/sources.py
-        - pipeline/datasets/spaces.py
-        - pipeline/datasets/store.py
-        - pipeline/datasets/tables.py
-        - pipeline/datasets/unpickling.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/learners/config.py
-        - pipeline/methods/collection.py
-        - pipeline/methods/gail_config.py
-        - pipeline/methods/online_config.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/rewards/config.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/observation/settings.py
-        - stages/online/demonstrations.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/observation/${item}/expert.h5
         - data/observation/${item}/expert.json
@@ -146,74 +26,11 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.observation.train ${item}
+      cmd: python -m stages.run observation train ${item}
       deps:
         - data/observation/settings/${item}/train.json
         - data/observation/${item}/expert.h5
         - data/observation/${item}/expert.json
-        - stages/observation/train.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/datasets/columns.py
-        - pipeline/datasets/episodes.py
-        - pipeline/datasets/store.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/player.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/learners/config.py
-        - pipeline/maths/kernels.py
-        - pipeline/methods/gail_config.py
-        - pipeline/methods/observation.py
-        - pipeline/methods/observation_config.py
-        - pipeline/methods/online_config.py
-        - pipeline/methods/success.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/fit.py
-        - pipeline/nets/inverse.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/rewards/config.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/observation/settings.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - data/observation/${item}/policy.safetensors
         - data/observation/${item}/first.safetensors
@@ -226,7 +43,7 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.observation.evaluate ${item}
+      cmd: python -m stages.run observation evaluate ${item}
       deps:
         - data/observation/settings/${item}/evaluate.json
         - data/observation/${item}/expert.json
@@ -234,62 +51,6 @@ stages:
         - data/observation/${item}/first.safetensors
         - data/observation/${item}/last.safetensors
         - reports/observation/${item}/curves/train.csv
-        - stages/observation/evaluate.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/observations.py
-        - pipeline/core/protocols.py
-        - pipeline/core/references.py
-        - pipeline/core/seeds.py
-        - pipeline/core/state.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/envs/config.py
-        - pipeline/envs/extras.py
-        - pipeline/envs/play.py
-        - pipeline/envs/registry.py
-        - pipeline/envs/simulator.py
-        - pipeline/envs/spaces.py
-        - pipeline/envs/tasks.py
-        - pipeline/envs/workers.py
-        - pipeline/evaluation/returns.py
-        - pipeline/learners/config.py
-        - pipeline/methods/online_config.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/adaptation.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/snapshots.py
-        - pipeline/runtime/stage.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - stages/observation/settings.py
-        - stages/online/evaluate.py
-        - stages/online/settings.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/observation/${item}/timings/evaluate.json
       metrics:
@@ -298,27 +59,17 @@ stages:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.online.plot ${item} observation
+      cmd: python -m stages.plot observation ${item}
       deps:
+        - data/observation/settings/${item}/plot.json
         - reports/observation/${item}/curves/train.csv
-        - stages/online/plot.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/evaluation/figures.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py
       outs:
         - reports/observation/${item}/plots
   report:
     foreach: ${learners}
     do:
       wdir: ../..
-      cmd: python -m stages.observation.report ${item}
+      cmd: python -m stages.report observation ${item}
       always_changed: true
       deps:
         - data/observation/settings/${item}/all.json
@@ -329,49 +80,3 @@ stages:
         - reports/observation/${item}/curves
         - reports/observation/${item}/plots
         - reports/observation/${item}/timings
-        - stages/observation/report.py
-        - pipeline/core/config.py
-        - pipeline/core/errors.py
-        - pipeline/core/files.py
-        - pipeline/core/seeds.py
-        - pipeline/core/statistics.py
-        - pipeline/core/task.py
-        - pipeline/core/types.py
-        - pipeline/evaluation/groups.py
-        - pipeline/evaluation/labels.py
-        - pipeline/evaluation/table.py
-        - pipeline/nets/actor.py
-        - pipeline/nets/attention.py
-        - pipeline/nets/backbone.py
-        - pipeline/nets/distributions.py
-        - pipeline/nets/mlp.py
-        - pipeline/nets/normaliser.py
-        - pipeline/nets/onnx_export.py
-        - pipeline/nets/policy.py
-        - pipeline/nets/precision.py
-        - pipeline/nets/squashed.py
-        - pipeline/nets/state_dependent.py
-        - pipeline/nets/stored_actors.py
-        - pipeline/nets/taps.py
-        - pipeline/nets/trunk.py
-        - pipeline/nets/weights.py
-        - pipeline/runtime/console.py
-        - pipeline/runtime/curves.py
-        - pipeline/runtime/digests.py
-        - pipeline/runtime/dvc_files.py
-        - pipeline/runtime/experiment_row.py
-        - pipeline/runtime/git.py
-        - pipeline/runtime/layout.py
-        - pipeline/runtime/mlflow_model.py
-        - pipeline/runtime/outbox.py
-        - pipeline/runtime/provenance.py
-        - pipeline/runtime/resume.py
-        - pipeline/runtime/store.py
-        - pipeline/runtime/store_location.py
-        - pipeline/runtime/tracking.py
-        - pipeline/runtime/validation.py
-        - pipeline/runtime/views.py
-        - stages/observation/settings.py
-        - stages/online/report.py
-        - pipeline/runtime/__init__.py
-        - stages/__init__.py

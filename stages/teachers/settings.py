@@ -4,11 +4,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pipeline.methods.teacher_config import TeacherParams
-from pipeline.runtime.validation import read_yaml, validate
+from pipeline.methods.teachers.config import TeacherParams
+from pipeline.project.validation import read_yaml, validate
 
 PARAMS = Path("stages/teachers/params.yaml")
-SNAPSHOTS = Path("data/teacher_snapshots")
 
 
 def read_settings() -> dict[str, Any]:

@@ -64,7 +64,8 @@ def takes_old_calls(old, function):
     if (new := today.parameters(function)) is None:
         return False
     old, new = old.split(), new.split()
-    for keyword, renamed in getattr(function, "old_keywords", {}).items():
+    called = function.__init__ if isinstance(function, type) else function
+    for keyword, renamed in getattr(called, "old_keywords", {}).items():
         new = [re.sub(rf"^{renamed}\b", keyword, x) for x in new]
     in_order = [x for x in old if not x.startswith((";", "**"))]
     return (

@@ -1,0 +1,31 @@
+"""The options that `train` and `sweep` share."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from typer import Option
+
+from ..core.errors import UnderstudyError
+from ..methods.registry import find_method
+from ..runtime.params.changes import data_changes, parse_values
+
+Logs = Annotated[list[str] | None, Option(help="A file or folder of logs; may be repeated")]
+Expert = Annotated[list[str] | None, Option(help="A file or folder of demonstrations; likewise")]
+TaskName = Annotated[
+    str | None,
+    Option(help="A preset, a Gymnasium id or module:name. With your own logs, the default is none"),
+]
+
+
+def grid_of(
+    method: str, values: Sequence[str], logs: Logs, expert: Expert, task: TaskName
+) -> dict[str, list[Any]]:
+    """By key, its values. Paths are taken as they are, and not as YAML."""
+    grid, spec = parse_values(values), find_method(method)[0]
+    paths = [(x[0] if len(x) == 1 else x) if x else None for x in (logs, expert)]
+    for key, value in {"data.offline": logs, "data.expert": expert, "task": task}.items():
+        if value and key in grid:
+            raise UnderstudyError(f"{key} is given twice, as an option and as {key}=")
+    grid |= parse_values(["task=null"]) if task == "null" else {"task": [task]} if task else {}
+    short = data_changes(spec, paths[0], paths[1], grid.get("task", [None])[0])
+    return {key: [value] for key, value in short.items()} | grid

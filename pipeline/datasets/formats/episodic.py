@@ -1,0 +1,114 @@
+"""Layouts that keep each episode in arrays of its own."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.errors import UnderstudyError, blaming
+from ..arrays import NamedArrays
+from ..columns import Column, as_matrix, as_rows, as_states, assemble
+from ..config import ColumnsConfig
+from ..episodes import Array, Episodes
+from ..tables.names import VECTORS, Selection, listing
+
+# Called once for the headers and once for the values. Each episode comes with a name for messages.
+EpisodeSource = Callable[[], Iterable[tuple[str, NamedArrays]]]
+_PER_STEP = (*VECTORS, "rewards")
+
+
+def _survey(source: EpisodeSource, selection: Selection) -> list[int]:
+    """Each episode's steps, from the headers. The whole is checked against the limits."""
+    lengths, total = [], 0
+    counted = next(r for r in ("actions", "rewards", "observations") if r in selection.parts)
+    per_step = Selection({r: x for r, x in selection.parts.items() if r in _PER_STEP})
+    for label, arrays in source():
+        with blaming(label):
+            if missing := [name for name in selection.names() if name not in arrays.names]:
+                raise UnderstudyError(f"it lacks {listing(missing)}, which the first episode has")
+            shape = arrays.describe(next(iter(selection.parts[counted].values())))[0]
+            lengths.append(shape[0] if shape else 1)
+            if lengths[-1]:
+                arrays.check_limits(per_step)
+        total += lengths[-1]
+        for role, parts in per_step.parts.items() if lengths[-1] else ():
+            arrays.check_joined(role, parts.values(), total)
+    if not total:
+        raise UnderstudyError("its episodes have no steps")
+    return lengths
+
+
+def _fields(arrays: NamedArrays, selection: Selection, steps: int) -> Iterator[tuple[str, Array]]:
+    for role in _PER_STEP:
+        if column := arrays.gather(selection, role):
+            has_final = role == "observations" and len(column.values) == steps + 1
+            if role.endswith("observations"):
+                yield role, as_states(column, steps + has_final)
+            else:
+                yield role, as_matrix(column, steps, np.float32 if role in VECTORS else np.float64)
+
+
+def _ends_terminated(arrays: NamedArrays, selection: Selection) -> bool:
+    """Only the last flag counts: the file's own structure says where an episode ends."""
+    names = selection.parts.get("terminals", {}).values()
+    return any(arrays.read(name).reshape(-1)[-1:].any() for name in names)
+
+
+def read_episodes(
+    source: EpisodeSource, layout: str, columns: ColumnsConfig, env_id: str | None = None
+) -> Episodes:
+    """An episode has as many observations as actions, or one more."""
+    if not (first := next(iter(source()), None)):
+        raise UnderstudyError("it has no episodes")
+    with blaming(first[0]):
+        selection = first[1].choose(columns)
+    lengths = _survey(source, selection)
+    fields: dict[str, Array] = {}
+    terminals, ends = np.zeros((2, sum(lengths)), bool)
+    finals, without_final, stop = [], [], 0
+    for (label, arrays), steps in zip(source(), lengths, strict=True):
+        if not steps:
+            selection.warnings.append(f"{label} has no steps")
+            continue
+        start, stop = stop, stop + steps
+        with blaming(label):
+            for role, values in _fields(arrays, selection, steps):
+                if role not in fields:
+                    fields[role] = np.empty((len(ends), *values.shape[1:]), values.dtype)
+                if values.shape[1:] != fields[role].shape[1:]:
+                    own, usual = ("x".join(map(str, x.shape[1:])) for x in (values, fields[role]))
+                    raise UnderstudyError(
+                        f"its {role} have {own} columns, and the first episode's have {usual}"
+                    )
+                fields[role][start:stop] = values[:steps]
+                if role == "observations":
+                    finals.append((values[-1].copy(), len(values) > steps))
+                    without_final += [] if len(values) > steps else [label]
+            ends[stop - 1], terminals[stop - 1] = True, _ends_terminated(arrays, selection)
+
+    found = {role: Column(role, values) for role, values in fields.items()}
+    episodes = assemble(
+        layout,
+        found["observations"],
+        found.get("actions"),
+        found.get("rewards"),
+        found.get("next_observations"),
+        terminals=Column("terminals", terminals),
+        ends=Column("ends", ends),
+        env_id=env_id,
+    )
+    if "next_observations" not in fields:
+        episodes.has_successor[ends] = [has_final for _, has_final in finals]
+        last_states = as_rows(np.stack([state for state, _ in finals]))
+        episodes = replace(episodes, final_observations=last_states)
+        if without_final and (layout == "minari" or len(without_final) < len(finals)):
+            episodes.warnings.append(
+                f"the last step of {listing(without_final)} has no next observation, "
+                "so it is no transition"
+            )
+    return replace(
+        episodes,
+        observation_parts=first[1].named_parts(selection, "observations"),
+        action_parts=first[1].named_parts(selection, "actions"),
+        warnings=[*selection.warnings, *episodes.warnings],
+    )

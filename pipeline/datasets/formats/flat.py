@@ -1,0 +1,88 @@
+"""Layouts that keep all episodes in the same few arrays or columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.errors import UnderstudyError
+from ..arrays import NamedArrays
+from ..columns import Column, as_flags, assemble
+from ..config import ColumnsConfig
+from ..episodes import Episodes
+from ..tables.names import Selection
+from ..tables.row_order import RowOrder
+
+_FLAGS = ("terminals", "timeouts", "dones", "starts")
+_USUAL_NAMES = ColumnsConfig()
+
+__all__ = ["NamedArrays", "read_d4rl", "read_rows", "read_stable_baselines"]
+
+
+def read_rows(
+    arrays: NamedArrays, selection: Selection, layout: str, env_id: str | None = None
+) -> Episodes:
+    """One row per step. Flags, episode ids and step counts may each say where episodes end."""
+    arrays.check_limits(selection)
+    rows = arrays.describe(next(iter(selection.parts["observations"].values())))[0][0]
+    named = {role: arrays.named_parts(selection, role) for role in ("observations", "actions")}
+    ids = [arrays.required(name) for name in selection.parts.get("episode", {}).values()]
+    order = RowOrder.of(ids, arrays.gather(selection, "step"), rows)
+
+    def field(role: str) -> Column | None:
+        return order.apply(arrays.gather(selection, role))
+
+    terminals, timeouts, dones, starts = (as_flags(field(role), rows) for role in _FLAGS)
+    if layout == "d3rlpy":
+        # Its `terminals` can be set on the row before an episode's last one too.
+        terminals &= dones
+    ends = order.with_boundaries(
+        terminals | timeouts | dones, "timeouts" in selection.parts or "dones" in selection.parts
+    )
+    if "starts" in selection.parts:
+        ends |= np.append(starts[1:], True)
+    observations = field("observations")
+    assert observations
+    episodes = assemble(
+        layout,
+        observations,
+        field("actions"),
+        field("rewards"),
+        field("next_observations"),
+        Column("terminals", terminals),
+        Column("timeouts", ends),
+        env_id,
+        order.gaps,
+    )
+    return replace(
+        episodes,
+        observation_parts=named["observations"],
+        action_parts=named["actions"],
+        warnings=[*selection.warnings, *order.warnings, *episodes.warnings],
+    )
+
+
+def read_d4rl(
+    arrays: NamedArrays,
+    layout: str = "d4rl",
+    env_id: str | None = None,
+    columns: ColumnsConfig = _USUAL_NAMES,
+) -> Episodes:
+    """D4RL's keys, and their other usual spellings."""
+    selection = arrays.choose(columns)
+    shape = arrays.describe(next(iter(selection.parts["observations"].values())))[0]
+    for role in ("episode", "step"):
+        # Among arrays, these names may as well hold a run's metadata.
+        names = selection.parts.get(role, {}).values()
+        if getattr(columns, role) is None and any(
+            arrays.describe(x)[0][:1] != shape[:1] for x in names
+        ):
+            del selection.parts[role]
+    if "episode_terminals" in arrays.names:
+        layout = "d3rlpy"
+    return read_rows(arrays, selection, layout, env_id)
+
+
+def read_stable_baselines(arrays: NamedArrays) -> Episodes:
+    if "episode_starts" not in arrays.names:
+        raise UnderstudyError("'episode_starts' is missing")
+    return read_d4rl(arrays, "stable_baselines")

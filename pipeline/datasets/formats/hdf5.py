@@ -1,0 +1,107 @@
+"""HDF5 files: flat ones, and those with a group per episode."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from ...core.errors import UnderstudyError
+from ...core.files import check_version
+from ..arrays import Header, NamedArrays
+from ..config import DataConfig
+from ..episodes import Episodes
+from ..store import EPISODES_FORMAT, HDF5_VERSION
+from ..tables.names import listing, natural_order
+from .episodic import EpisodeSource, read_episodes
+from .flat import read_d4rl
+from .minari_sets import read_metadata, with_metadata
+from .packed import is_padded, read_padded
+
+
+def _arrays(group: h5py.Group) -> NamedArrays:
+    """Every array below the group, by its path. A visit follows no link to another file."""
+    datasets: dict[str, h5py.Dataset] = {}
+    group.visititems(
+        lambda name, x: datasets.update({name: x} if isinstance(x, h5py.Dataset) else {})
+    )
+    for name in group:
+        # A visit meets an array only under one of its names, and skips links.
+        if name not in datasets and isinstance(linked := group.get(name), h5py.Dataset):
+            datasets[name] = linked
+
+    def header(name: str) -> Header:
+        return datasets[name].shape or (), datasets[name].dtype
+
+    return NamedArrays(datasets, lambda name: np.asarray(datasets[name]), header)
+
+
+def _numbered(group: h5py.Group) -> list[str]:
+    """Groups such as `episode_0` or `demo_12`, in numeric order."""
+    names = [name for name in group if re.fullmatch(r"[A-Za-z_-]*\d+", name)]
+    return sorted(
+        (x for x in names if group.get(x, getclass=True) is h5py.Group), key=natural_order
+    )
+
+
+def _source(parent: h5py.Group, names: list[str], hidden: tuple[str, ...] = ()) -> EpisodeSource:
+    def episodes() -> Iterator[tuple[str, NamedArrays]]:
+        for name in names:
+            arrays = _arrays(parent[name])
+            yield name, replace(arrays, names=[x for x in arrays.names if x not in hidden])
+
+    return episodes
+
+
+def _read_robomimic(file: h5py.File, config: DataConfig) -> Episodes:
+    data, notes = file["data"], []
+    demos, masks = _numbered(data), list(file.get("mask", ()))
+    if config.mask in masks:
+        wanted = set(file["mask"][config.mask].asstr()[()])
+        if absent := wanted.difference(demos):
+            raise UnderstudyError(f"mask/{config.mask} lists {listing(absent)}, which it lacks")
+        notes.append(
+            f"the {len(wanted)} of {len(demos)} demonstrations in mask/{config.mask} are used; "
+            "data.mask: null takes all"
+        )
+        demos = [demo for demo in demos if demo in wanted]
+    elif config.mask not in (None, DataConfig().mask):
+        raise UnderstudyError(f"data.mask is {config.mask}, but its masks are: {listing(masks)}")
+    if demos and "obs" not in data[demos[0]]:
+        raise UnderstudyError(
+            f"{demos[0]} has no 'obs'. 'states' is the simulator's state, not the observation: "
+            "extract observations with robomimic's dataset_states_to_obs.py"
+        )
+    env_id = json.loads(data.attrs.get("env_args", "{}")).get("env_name")
+    # `dones` means success, and can be set for many steps.
+    source = _source(data, demos, hidden=("states", "dones"))
+    episodes = read_episodes(source, "robomimic", config.columns, env_id)
+    last = episodes.last_rows
+    if (episodes.next_observations(last) == episodes.observations[last]).all():
+        # Its converter from D4RL repeats each episode's last observation.
+        episodes.has_successor[last] = False
+    episodes.warnings.extend(notes)
+    return episodes
+
+
+def read_hdf5(path: Path, config: DataConfig) -> Episodes:
+    with h5py.File(path) as file:
+        if str(file.attrs.get("format")) == EPISODES_FORMAT:
+            check_version(path, file.attrs.get("version"), HDF5_VERSION)
+            return read_d4rl(_arrays(file), "understudy", file.attrs.get("env_id"), config.columns)
+        if isinstance(file.get("data"), h5py.Group) and _numbered(file["data"]):
+            return _read_robomimic(file, config)
+        if "observations" not in file and (groups := _numbered(file)):
+            if "episode_" not in groups[0] or "terminations" not in file[groups[0]]:
+                return read_episodes(_source(file, groups), "hdf5_episodes", config.columns)
+            # Up to Minari 0.4, the metadata sat in the file's attributes.
+            metadata = dict(file.attrs) | read_metadata(path.parent)
+            episodes = read_episodes(_source(file, groups), "minari", config.columns)
+            return with_metadata(episodes, metadata)
+        arrays = _arrays(file)
+        if is_padded(arrays):
+            return read_padded(arrays)
+        return read_d4rl(arrays, columns=config.columns)

@@ -1,0 +1,61 @@
+"""Minari's metadata, and its data sets in Arrow files. The HDF5 ones need no library."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import UnderstudyError
+from ...core.files import read_json
+from ..arrays import NamedArrays
+from ..columns import check_declared
+from ..config import ColumnsConfig
+from ..episodes import Episodes
+from ..sources import MINARI_METADATA, import_minari
+from .episodic import read_episodes
+from .objects import named_arrays
+
+
+def read_metadata(folder: Path) -> dict[str, Any]:
+    path = folder / MINARI_METADATA
+    metadata = read_json(path) if path.exists() else {}
+    if not isinstance(metadata, dict):
+        raise UnderstudyError(f"{MINARI_METADATA} does not hold Minari's metadata")
+    if steps := metadata.get("total_steps"):
+        check_declared(f"total_steps in {MINARI_METADATA}", (int(steps),), np.dtype(float))
+    return metadata
+
+
+def with_metadata(episodes: Episodes, metadata: Mapping[str, Any]) -> Episodes:
+    """The spec names an entry point to import, so it is only read, never built."""
+    spec = json.loads(metadata.get("env_spec") or "{}")
+    limit, longest = spec.get("max_episode_steps"), episodes.lengths.max()
+    if limit and longest > limit:
+        episodes.warnings.append(
+            f"its metadata limits episodes to {limit} steps, but one has {longest}; "
+            "the recorded episodes are kept as they are"
+        )
+    if (stated := metadata.get("total_episodes", 0)) > len(episodes.lengths):
+        episodes.warnings.append(
+            f"its metadata counts {stated} episodes, but it has {len(episodes.lengths)}"
+        )
+    return replace(episodes, env_id=spec.get("id"))
+
+
+def read_minari_arrow(folder: Path, columns: ColumnsConfig) -> Episodes:
+    metadata = read_metadata(folder)
+    if metadata.get("data_format", "hdf5") == "hdf5":
+        raise UnderstudyError("main_data.hdf5 is missing")
+    if not {"observation_space", "action_space"} <= set(metadata):
+        # Minari would import and run the entry point in the file to find them.
+        raise UnderstudyError(f"{MINARI_METADATA} lacks observation_space or action_space")
+    storage = import_minari().dataset.minari_storage.MinariStorage.read(folder)
+
+    def episodes() -> Iterator[tuple[str, NamedArrays]]:
+        for episode in storage.get_episodes(range(storage.total_episodes)):
+            yield f"episode_{episode['id']}", named_arrays(episode, columns)
+
+    return with_metadata(read_episodes(episodes, "minari", columns), metadata)

@@ -1,0 +1,188 @@
+"""Which of a file's names hold which field, by the usual spellings or by `data.columns`."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from ...core.config import as_list
+from ...core.errors import UnderstudyError
+from ..config import ColumnsConfig
+
+_STATES = ("observations", "observation", "obs", "states", "state", "s")
+# The first spelling that a file uses wins.
+SPELLINGS = {
+    "next_observations": (
+        *(f"{word}_{name}" for name in _STATES for word in ("next", "new")),
+        *(f"{name}_next" for name in _STATES),
+    ),
+    "observations": _STATES,
+    "actions": ("actions", "action", "acts", "act", "a"),
+    "rewards": ("rewards", "reward", "rews", "rew", "r"),
+    "terminals": ("terminals", "terminal", "terminations", "terminated", "is_terminal"),
+    "timeouts": ("timeouts", "timeout", "truncations", "truncated"),
+    "dones": ("dones", "done", "episode_terminals", "is_last"),
+    "starts": ("episode_starts", "episode_start", "is_first"),
+    "episode": (
+        *(
+            f"{name}{suffix}"
+            for name in ("episode", "ep", "trajectory", "traj")
+            for suffix in ("", "s", "_id", "_ids", "_index", "_idx")
+        ),
+    ),
+    "step": ("step", "timestep", "time_step", "step_id", "step_index", "frame_index", "t"),
+}
+VECTORS = ("next_observations", "observations", "actions")
+_LISTED = 12
+
+
+def canonical(name: str) -> str:
+    """`Obs[3]`, `obs.3` and `OBS 3` all become `obs_3`, and `obs_3_next` becomes `next_obs_3`."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower())
+    return "_".join([words[-1], *words[:-1]] if words[-1:] == ["next"] else words)
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """A sort key under which `demo_2` comes before `demo_10`."""
+    return [(len(x), x) if x.isdigit() else (10**9, x) for x in re.findall(r"\d+|\D+", name)]
+
+
+def field_of(name: str) -> str | None:
+    return next((role for role, known in SPELLINGS.items() if canonical(name) in known), None)
+
+
+def listing(names: Iterable[object]) -> str:
+    texts = [str(name)[:60] for name in names]
+    more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
+    return ", ".join(texts[:_LISTED]) + more or "-"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """For each field, its parts in order: {key: the file's name for it}.
+
+    The key is what follows the field's own name: `qpos` in `obs/qpos`, `3` in `obs_3`.
+    """
+
+    parts: dict[str, dict[str, str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def names(self) -> list[str]:
+        return [name for parts in self.parts.values() for name in parts.values()]
+
+    def require_observations(self, names: Sequence[str]) -> None:
+        if "observations" not in self.parts:
+            raise UnderstudyError(
+                f"'observations' is missing; the file has: {listing(names)}. "
+                "If they go by another name, give it in data.columns.observations"
+            )
+
+
+def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
+    """A table keeps its own order, except among numbered columns. A dict's keys are sorted."""
+    is_table &= not all("/" in name for _, name in parts)
+    stems: dict[str, int] = {}
+    for key, _ in parts:
+        stems.setdefault(re.split(r"\d", key)[0], len(stems) if is_table else 0)
+    ordered = sorted(parts, key=lambda p: (stems[re.split(r"\d", p[0])[0]], natural_order(p[0])))
+    if len(dict(ordered)) < len(parts):
+        keys = [key for key, _ in parts]
+        twins = [name for key, name in parts if keys.count(key) > 1]
+        raise UnderstudyError(f"these names mean the same column: {listing(twins)}")
+    return dict(ordered)
+
+
+def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, str]:
+    for spelling in SPELLINGS[role]:
+        if whole := [("", name) for name, plain in names.items() if plain == spelling]:
+            return _in_order(whole, is_table)
+        if role not in VECTORS:
+            continue
+        pattern = re.compile(rf"{spelling}(?:_|(?=\d))(.+)")
+        found = [
+            (name.partition("/")[2] if "/" in name else match[1], name)
+            for name, plain in names.items()
+            if (match := pattern.fullmatch(plain))
+        ]
+        # Beside `action_0`, an `action_log_prob` is no action; nor is `a_max` ever one.
+        numbered = [(key, name) for key, name in found if key[0].isdigit()]
+        if numbered or (found and len(spelling) > 1):
+            return _in_order(numbered or found, is_table)
+    return {}
+
+
+def _mapped_parts(
+    role: str, wanted: list[str | int], names: Sequence[str], usual: dict[str, str], is_table: bool
+) -> dict[str, str]:
+    """Empty if the file has none of the wanted names: the two data sets may be laid out apart."""
+    keys = {name: key for key, name in usual.items() if key}
+    parts: dict[str, str] = {}
+    missing: list[str | int] = []
+    for entry in wanted:
+        if isinstance(entry, int):
+            matches = [names[entry]] if is_table and 0 <= entry < len(names) else []
+        else:
+            matches = [name for name in names if entry in (name, keys.get(name))] or [
+                name
+                for name in names
+                if (canonical(entry) == canonical(name) and "*" not in entry)
+                or fnmatchcase(name.lower(), entry.lower())
+            ]
+        parts |= _in_order([(keys.get(name, name), name) for name in matches], is_table)
+        missing += [] if matches else [entry]
+    if parts and missing:
+        raise UnderstudyError(
+            f"data.columns.{role} names {listing(missing)}, but the file has: {listing(names)}"
+        )
+    return parts
+
+
+def _successor_parts(
+    observations: dict[str, str], usual: dict[str, str], names: dict[str, str]
+) -> dict[str, str]:
+    """The next observation's parts in the observation's order, or none if they do not pair up."""
+    spelled = {plain: name for name, plain in names.items()}
+    if len(usual) == 1 and "" in usual and all(key.isdigit() or not key for key in observations):
+        return usual
+    paired = {
+        key: usual.get(key) or spelled.get(f"next_{names[name]}", "")
+        for key, name in observations.items()
+    }
+    return paired if all(paired.values()) else {}
+
+
+def select(names: Sequence[str], columns: ColumnsConfig, is_table: bool = False) -> Selection:
+    selection, plain = Selection(), {name: canonical(name) for name in names}
+    usual, free = {}, dict(plain)
+    for role in SPELLINGS:
+        usual[role] = _usual_parts(role, free, is_table)
+        free = {name: x for name, x in free.items() if name not in usual[role].values()}
+
+    for role, wanted in columns:
+        if wanted is None:
+            continue
+        # A pattern such as `joint*` means the state, not `joint_0_next` as well.
+        taken = selection.names() if role == "observations" else []
+        parts = _mapped_parts(role, as_list(wanted), names, usual[role], is_table)
+        if role == "observations":
+            later = {f"next_{plain[name]}" for name in parts.values()}
+            parts = {k: x for k, x in parts.items() if x not in taken and plain[x] not in later}
+        if parts:
+            selection.parts[role] = parts
+        elif not usual[role]:
+            selection.warnings.append(f"it has none of the names in data.columns.{role}")
+    mapped = set(selection.names())
+    for role, parts in usual.items():
+        if parts and role != "next_observations" and mapped.isdisjoint(parts.values()):
+            selection.parts.setdefault(role, parts)
+
+    if "next_observations" not in selection.parts:
+        observations = selection.parts.get("observations", {})
+        if parts := _successor_parts(observations, usual["next_observations"], plain):
+            selection.parts["next_observations"] = parts
+        elif usual["next_observations"]:
+            selection.warnings.append(
+                "its next observations do not have the observations' names, and are not used; "
+                "data.columns.next_observations can name them"
+            )
+    return selection

@@ -1,0 +1,15 @@
+"""The data sets that a stage is given."""
+
+from ...core.config import as_list
+from ...datasets.config import DataConfig
+from ...datasets.episodes import Episodes
+from ...datasets.load import load_named
+from ...project import layout
+from ..stage import Inputs
+
+
+def read_given(role: str, config: DataConfig, inputs: Inputs) -> tuple[str, Episodes]:
+    """What messages call the user's own data set, and its episodes."""
+    if episodes := inputs.in_memory.get(role):
+        return ", ".join(as_list(getattr(config, role))), episodes
+    return load_named(as_list(getattr(config, role)), layout.workspace(), config)

@@ -1,0 +1,21 @@
+"""What the ensemble stages of the main pipeline and of MOPO share."""
+
+from ...core.types import Experience, Metrics, Transitions
+from ...dynamics.config import ProbabilisticConfig
+from ...dynamics.probabilistic import ProbabilisticEnsemble
+from ...dynamics.probabilistic_training import EnsembleFit, interval_coverage, new_ensemble, thinned
+from ..stage import Stage
+
+
+def fit_elites(
+    stage: Stage, train: Transitions, holdout: Transitions, config: ProbabilisticConfig
+) -> tuple[ProbabilisticEnsemble, Metrics]:
+    """It predicts rewards if the data has them."""
+    rewards = isinstance(train, Experience)
+    model = new_ensemble(train, config, rewards, stage.weights_generator("model"))
+    fit = EnsembleFit(model, train, holdout, config, stage.generator("batches"))
+    stage.train("ensemble", fit, config.steps)
+    elites = fit.elites()
+    return elites, {
+        "interval_coverage": interval_coverage(elites, thinned(holdout, config.holdout_rows))
+    }

@@ -1,0 +1,57 @@
+"""Digests of the data and the user's code that params name.
+
+They go into the settings, because DVC cannot depend on a path that may be null or outside a copy.
+"""
+
+import hashlib
+
+from ...core.config import as_list
+from ...core.errors import UnderstudyError, blaming
+from ...core.references import source_files
+from ...datasets.sources import find_sources
+from ...envs.config import preset_named
+from ...project import layout
+from ...project.digests import file_digest
+from ..params import Params
+from ..stage import Inputs
+
+_PROJECT = Inputs()
+
+
+def data_digest(role: str, given: str | list[str], inputs: Inputs = _PROJECT) -> str:
+    """One file's SHA-256, or that of several files' names and digests."""
+    if episodes := inputs.in_memory.get(role):
+        arrays = (x for x in vars(episodes).values() if hasattr(x, "tobytes"))
+        return hashlib.sha256(
+            b"".join(hashlib.sha256(x.tobytes()).digest() for x in arrays)
+        ).hexdigest()
+    with blaming(f"{layout.PARAMS}: data.{role}"):
+        files = [
+            x for source in find_sources(as_list(given), layout.workspace()) for x in source.files
+        ]
+        try:
+            digests = [file_digest(file) for file in files]
+        except OSError as error:
+            raise UnderstudyError(f"{error.filename}: {error.strerror}") from None
+    listed = "".join(f"{x}  {file.name}\n" for x, file in zip(digests, files, strict=True))
+    return digests[0] if len(files) == 1 else hashlib.sha256(listed.encode()).hexdigest()
+
+
+def teacher_digests(params: Params, roles: list[str], inputs: Inputs = _PROJECT) -> dict[str, str]:
+    if not roles:
+        return {}
+    task, keys = preset_named(params.task), " and ".join(f"data.{role}" for role in roles)
+    if not task or not params.has_simulator:
+        lack = f"no teachers for {params.task}" if params.has_simulator else "no simulator"
+        raise UnderstudyError(f"{layout.PARAMS}: with {lack} to make data, give {keys} a path")
+    if not (folder := inputs.teachers / task).is_dir():
+        raise UnderstudyError(
+            f"{layout.PARAMS}: no teachers for {task} are in {inputs.teachers}. Give {keys} a "
+            f"path, or train them: ./run dvc repro stages/teachers/dvc.yaml:ship@{task}"
+        )
+    return {path.name: file_digest(path) for path in sorted(folder.glob("[!.]*"))}
+
+
+def code_digests(params: Params) -> dict[str, str]:
+    references = [x for x in (params.task, params.system.terminated) if x and ":" in x]
+    return {str(file): file_digest(file) for x in references for file in source_files(x)}

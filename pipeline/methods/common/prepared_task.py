@@ -1,0 +1,44 @@
+"""The task as `prepare` settled it, for the stages after it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...core.task import Task
+from ...dynamics.termination import EndClassifier
+from ...envs.config import PRESET_IDS
+from ...envs.rules import users_rule
+from ...envs.tasks import TASKS, is_preset
+from ...project import layout
+from ..stage import Stage
+
+
+def save_task(task: Task, root: Path = Path()) -> None:
+    task.save(root / layout.TASK)
+    (root / layout.END_CLASSIFIER).unlink(missing_ok=True)
+    if isinstance(task.ends, EndClassifier):
+        task.ends.save(root / layout.END_CLASSIFIER)
+
+
+def load_task(
+    settings: Mapping[str, Any], device: torch.device | str = "cpu", root: Path = Path()
+) -> Task:
+    """Which of the user's code runs is always taken from the params, never from the stored file."""
+    name = settings["task"]
+    if name in TASKS and not (root / layout.TASK).exists():
+        return TASKS[name]
+    task = replace(Task.load(root / layout.TASK), env_id=PRESET_IDS.get(name, name or ""))
+    if is_preset(task):
+        task = replace(task, estimate_reward=TASKS[task.name].estimate_reward)
+    if reference := settings.get("system", {}).get("terminated"):
+        return replace(task, ends=users_rule(reference))
+    if (root / layout.END_CLASSIFIER).exists():
+        return replace(task, ends=EndClassifier.load(root / layout.END_CLASSIFIER, device))
+    return task
+
+
+def task_prepared_for(stage: Stage, device: torch.device | str = "cpu") -> Task:
+    return load_task(stage.settings, device, stage.root)

@@ -1,0 +1,1 @@
+"""Adversarial imitation on the simulator, over any on-policy learner."""

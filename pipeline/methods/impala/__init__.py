@@ -1,0 +1,1 @@
+"""Actors on several levels feed one V-trace learner."""

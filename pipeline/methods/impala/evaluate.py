@@ -1,0 +1,36 @@
+"""Measure the final policy beside random actions, on each level."""
+
+import math
+from statistics import fmean
+from typing import Any
+
+from ...project.curves import read_curves
+from ..common.evaluate import measure_on
+from ..stage import Stage
+from .levels import level_key, levels_of
+
+
+def _over_levels(each: list[dict[str, Any]]) -> dict[str, Any]:
+    """The means of what every level has."""
+    means: dict[str, Any] = {}
+    for key in (key for key in each[0] if all(key in level for level in each)):
+        means[key] = {}
+        for who in each[0][key]:
+            values = [level[key][who] for level in each]
+            is_error = key == "standard_error"
+            means[key][who] = math.hypot(*values) / len(each) if is_error else fmean(values)
+    return means
+
+
+def evaluate(stage: Stage) -> None:
+    each = {level_key(level): measure_on(stage, level, {}) for level in levels_of(stage)}
+    for level in each.values():
+        del level["env_steps"]
+    curve = read_curves(stage.outputs)["train"]
+    metrics = _over_levels(list(each.values())) | {
+        "env_steps": stage.settings["env_steps"],
+        "policy_lag": fmean(row["policy_lag"] for row in curve),
+    }
+    stage.write_metrics(
+        stage.outputs.metrics, metrics | ({"levels": each} if len(each) > 1 else {})
+    )

@@ -1,0 +1,1 @@
+"""MILO: imitation inside a pessimistic model of the logs."""

@@ -1,0 +1,52 @@
+"""Behaviour cloning: the warm start, and the baselines."""
+
+from ...core.statistics import Statistics
+from ...core.types import Demonstrations, Transitions
+from ...datasets.store import read_batch
+from ...learners.cloning import clone, new_policy
+from ...learners.config import BaselinesConfig, CloningConfig, WarmstartConfig
+from ...nets.policy import NetPolicy
+from ...project import layout
+from ...project.curves import write_curve
+from ..common.prepared_task import task_prepared_for
+from ..stage import Stage
+
+
+class PreparedData:
+    def __init__(self, stage: Stage):
+        self._stage, self._task = stage, task_prepared_for(stage)
+        self._offline = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
+        self.expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
+        self._statistics = Statistics.load(stage.root / layout.STATISTICS)
+
+    def clone(self, name: str, config: CloningConfig) -> NetPolicy:
+        stage = self._stage
+        policy = new_policy(self._task, self._statistics, config, stage.weights_generator(name))
+        training = clone(
+            policy.to(stage.device), self._offline, self.expert, config, stage.generator(name)
+        )
+        stage.train(name, training, config.steps)
+        return policy
+
+
+def clone_prepared_data(stage: Stage, name: str, config: CloningConfig) -> NetPolicy:
+    return PreparedData(stage).clone(name, config)
+
+
+def warm_start(stage: Stage) -> None:
+    """Its log std is reset afterwards, so that optimisation can explore."""
+    config = stage.config("warmstart", WarmstartConfig)
+    policy = clone_prepared_data(stage, "warmstart", config)
+    policy.reset_log_std(config.log_std)
+    policy.save(stage.root / layout.WARMSTART)
+
+
+def clone_baselines(stage: Stage) -> None:
+    data = PreparedData(stage)
+    (stage.root / layout.BASELINES).mkdir(parents=True, exist_ok=True)
+    for name, config in stage.config("baselines", BaselinesConfig):
+        if data.expert.has_actions or not config.expert_share:
+            data.clone(name, config).save(stage.root / layout.policy_path(name))
+        else:
+            (stage.root / layout.policy_path(name)).unlink(missing_ok=True)
+            write_curve(name, [], columns=["step", "train_loss"], outputs=stage.outputs)

@@ -1,0 +1,46 @@
+"""Train the dynamics ensemble, and measure it on the held-out episodes."""
+
+from ...core.statistics import Statistics
+from ...core.types import Transitions
+from ...datasets.store import read_batch
+from ...dynamics.config import EnsembleConfig
+from ...dynamics.ensemble import Ensemble
+from ...dynamics.errors import open_loop_errors
+from ...dynamics.training import train_ensemble
+from ...project import layout
+from ...project.curves import write_curve
+from ..common.elites import fit_elites
+from ..stage import Stage
+
+
+def fit_deterministic(
+    stage: Stage, train: Transitions, holdout: Transitions, config: EnsembleConfig
+) -> Ensemble:
+    everyone = config.model_copy(update={"members": config.members + config.held_out})
+    statistics, weights = (
+        Statistics.load(stage.root / layout.STATISTICS),
+        stage.weights_generator("model"),
+    )
+    model = Ensemble.for_data(statistics, everyone, weights).to(stage.device)
+    training = train_ensemble(model, train, holdout, config, stage.generator("batches"))
+    stage.train("ensemble", training, config.steps)
+    return model.hold_out(config.held_out)
+
+
+def fit_ensemble(stage: Stage) -> None:
+    config = stage.config("ensemble", EnsembleConfig)
+    train = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
+    holdout = read_batch(stage.root / layout.HOLDOUT, Transitions, stage.device)
+    model, metrics = (
+        fit_elites(stage, train, holdout, config.probabilistic)
+        if config.kind == "probabilistic"
+        else (fit_deterministic(stage, train, holdout, config), {})
+    )
+    model.save(stage.root / layout.ENSEMBLE)
+
+    errors = open_loop_errors(model, holdout, stage.generator("windows"))
+    write_curve("model_error", errors, outputs=stage.outputs)
+    summary = {"one_step": errors[0]["model"], "multi_step": errors[-1]["model"]}
+    stage.write_metrics(
+        stage.outputs.reports / "ensemble.json", {"holdout_error": summary, **metrics}
+    )

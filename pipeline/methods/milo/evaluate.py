@@ -1,0 +1,116 @@
+"""Measure the delivered policy and the baselines in the real simulator, or else in the model."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ...core.files import read_record
+from ...core.task import Task
+from ...core.types import Metrics
+from ...dynamics.config import ImaginationConfig
+from ...envs.play import RandomPolicy, play_in_batches
+from ...evaluation.config import EvaluateConfig
+from ...evaluation.imagined import DIAGNOSTICS, imagine
+from ...evaluation.labels import LABELS, POLICIES
+from ...evaluation.oracle import oracle_pick
+from ...evaluation.returns import Returns, score
+from ...nets.policy import NetPolicy, read_policy
+from ...project import layout
+from ...project.console import say, with_progress
+from ...project.digests import file_digest
+from ..common.prepared_task import task_prepared_for
+from ..loops.checkpoints import saved_iterations
+from ..stage import Stage
+from .imagination import Imagination
+
+
+def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
+    """The iterations of the delivered policy, the last one and the oracle's pick."""
+    config, saved = (
+        stage.config("evaluate", EvaluateConfig),
+        saved_iterations(stage.root / layout.CHECKPOINTS),
+    )
+    delivered = [
+        i for i, path in saved.items() if file_digest(path) == file_digest(stage.outputs.policy)
+    ]
+    if not delivered or not config.oracle_episodes:
+        return {}
+    picks = {"milo": delivered[-1], "milo_last": max(saved)}
+    say("evaluate: looking for the checkpoint with the best real return, to report it")
+    picks["milo_oracle"] = oracle_pick(
+        saved,
+        list(picks.values()),
+        screen=lambda i: returns(saved[i], min(config.oracle_episodes, config.episodes)).mean,
+        measure=lambda i: returns(saved[i], config.episodes).mean,
+    )
+    return picks
+
+
+def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
+    config = stage.config("evaluate", EvaluateConfig)
+    known: dict[str, Returns] = {}
+
+    def measure(
+        path: Path | None, episodes: int = config.episodes, sampled: bool = False
+    ) -> Returns:
+        if (key := f"{path and file_digest(path)}/{episodes}/{sampled}") not in known:
+            policy, seed = read_policy(path) if path else RandomPolicy(task), stage.seed("starts")
+            batches = play_in_batches(task, policy, episodes, seed, sampled, stage.threads)
+            known[key] = Returns.measure(batches, stage.remember, key)
+        return known[key]
+
+    greedy, sampled = {}, {}
+    for name in with_progress("evaluate", policies, len(policies), "policy"):
+        greedy[name] = measure(stage.root / layout.policy_path(name))
+        if config.sampled:
+            sampled[name] = measure(stage.root / layout.policy_path(name), sampled=True)
+    picks, saved = (
+        checkpoint_picks(stage, measure),
+        saved_iterations(stage.root / layout.CHECKPOINTS),
+    )
+    greedy |= {name: measure(saved[iteration]) for name, iteration in picks.items()}
+    random = measure(None, sampled=True).mean
+    return {
+        "return": {name: x.mean for name, x in greedy.items()} | {"random": random},
+        "standard_error": {name: x.standard_error for name, x in greedy.items()},
+        "length": {name: x.length for name, x in greedy.items()},
+        "sampled_return": {name: x.mean for name, x in sampled.items()},
+        "iteration": picks,
+    }
+
+
+def imagined_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
+    world, config = Imagination(task, "cpu", stage.root), ImaginationConfig(expert_starts=0.0)
+    space = world.evaluation_space(stage.weights_generator("features"))
+    steps = min(config.horizon, task.horizon)
+
+    def measure(name: str) -> Metrics:
+        env = world.env(config, stage.weights_generator("starts"))
+        return stage.remember(name, lambda: imagine(env, policies[name], space, steps))
+
+    names = with_progress("evaluate in the model", policies, len(policies), "policy")
+    measured = {name: measure(name) for name in names}
+    imagined = {key: {name: measured[name][key] for name in policies} for key in DIAGNOSTICS}
+    return {
+        "return": {},
+        "standard_error": {},
+        "length": {},
+        "sampled_return": {},
+        "imagined": imagined,
+    }
+
+
+def evaluate(stage: Stage) -> None:
+    task, config = task_prepared_for(stage), stage.config("evaluate", EvaluateConfig)
+    paths = {name: stage.root / layout.policy_path(name) for name in POLICIES}
+    policies = {
+        name: read_policy(path) for name, path in paths.items() if name == "milo" or path.exists()
+    }
+    metrics = (real_metrics if task.has_simulator else imagined_metrics)(stage, task, policies)
+
+    data, given = read_record(stage.root / layout.DATA_SUMMARY), config.expert_return
+    returns = dict.fromkeys(LABELS) | metrics.pop("return")
+    returns["offline"] = data["offline"]["mean_return"]
+    returns["expert"] = data["expert"]["mean_return"] if given is None else given
+    scores = {name: score(x, returns["random"], returns["expert"]) for name, x in returns.items()}
+    stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

@@ -1,0 +1,52 @@
+"""What the optimize and evaluate stages share: the learned world, from the pipeline's files."""
+
+from pathlib import Path
+
+import torch
+
+from ...core.files import read_record
+from ...core.protocols import Dynamics
+from ...core.statistics import Statistics
+from ...core.task import Task
+from ...core.types import Demonstrations, Transitions
+from ...datasets.store import read_batch
+from ...dynamics.config import ImaginationConfig
+from ...dynamics.ensemble import HeldOutDynamics
+from ...dynamics.model_env import ModelEnv
+from ...dynamics.stored_ensembles import read_ensemble
+from ...project import layout
+from ...rewards.config import RewardConfig
+from ...rewards.space import MatchingSpace
+
+
+class Imagination:
+    def __init__(self, task: Task, device: torch.device | str, root: Path = Path()):
+        self._task = task
+        self._offline = read_batch(root / layout.TRAIN, Transitions, device)
+        self.expert = read_batch(root / layout.EXPERT, Demonstrations, device)
+        self._model = read_ensemble(root / layout.ENSEMBLE, device)
+        self._threshold = read_record(root / layout.THRESHOLD)["threshold"]
+        self._statistics = Statistics.load(root / layout.STATISTICS)
+
+    def _env(
+        self, model: Dynamics, config: ImaginationConfig, generator: torch.Generator
+    ) -> ModelEnv:
+        data = self._offline, self.expert
+        return ModelEnv(model, self._threshold, self._task, *data, config, generator)
+
+    def env(self, config: ImaginationConfig, generator: torch.Generator) -> ModelEnv:
+        config = config.model_copy(update={"horizon": min(config.horizon, self._task.horizon)})
+        return self._env(self._model, config, generator)
+
+    def trial_env(self, episodes: int, noise: float, generator: torch.Generator) -> ModelEnv:
+        """From recorded first states, with no time limit, in the held-out members if any exist."""
+        config = ImaginationConfig(episodes=episodes, horizon=10**9, expert_starts=0.0, noise=noise)
+        model = HeldOutDynamics(self._model) if self._model.held_out_net else self._model
+        return self._env(model, config, generator)
+
+    def evaluation_space(self, generator: torch.Generator) -> MatchingSpace:
+        """The same for every experiment on this data, whatever reward it trained with."""
+        return self.space(RewardConfig(input="sa" if self.expert.has_actions else "s"), generator)
+
+    def space(self, config: RewardConfig, generator: torch.Generator) -> MatchingSpace:
+        return MatchingSpace(self.expert, self._statistics, config, generator)

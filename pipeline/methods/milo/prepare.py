@@ -1,0 +1,92 @@
+"""Check both data sets, settle the task, draw the expert subset, and split off a holdout."""
+
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+
+from ...core.errors import UnderstudyError, blaming
+from ...core.files import write_record
+from ...core.task import Task
+from ...core.types import Metrics
+from ...datasets import prepare
+from ...datasets.config import DataConfig
+from ...datasets.endings import Endings
+from ...datasets.episodes import Array, Episodes
+from ...datasets.join import align
+from ...datasets.load import load_named
+from ...datasets.statistics import compute_statistics, constant_columns
+from ...envs.config import SystemConfig
+from ...project import layout
+from ...project.console import warn
+from ..common.data import read_given
+from ..common.prepared_task import save_task
+from ..stage import Stage
+from .labelling import fit_inverse, labelled
+from .task_setup import settle_spaces, settle_termination
+
+
+def _read(stage: Stage, role: str, config: DataConfig) -> tuple[str, Episodes]:
+    if getattr(config, role):
+        return read_given(role, config, stage.inputs)
+    return load_named([layout.COLLECTED / f"{role}.h5"], stage.root, DataConfig())
+
+
+def label(
+    stage: Stage, task: Task, offline: Episodes, rows: tuple[Array, Array], expert: Episodes
+) -> tuple[Episodes, Metrics]:
+    config, generator = (
+        stage.config("data", DataConfig).labelling,
+        stage.weights_generator("labels"),
+    )
+    model, checks = fit_inverse(
+        task, offline, rows, config, generator, partial(stage.follow, "inverse")
+    )
+    model.save(stage.root / layout.INVERSE)
+    return labelled(expert, model), checks
+
+
+def prepare_data(stage: Stage) -> None:
+    config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
+    expert_name, expert = _read(stage, "expert", config)
+    offline_name, offline = _read(stage, "offline", config)
+    if not offline.actions.size:
+        raise UnderstudyError(f"{offline_name}: 'actions' is missing, which the model learns from")
+    if config.labelling.enabled:
+        expert = prepare.without_actions(expert)
+    with blaming(expert_name):
+        align(expert, offline, "the offline data")
+    task = settle_spaces(stage.settings["task"], system, offline, expert)
+
+    with blaming(offline_name):
+        offline = prepare.encode_and_fit(offline, task)
+        rng = np.random.default_rng(stage.seed("holdout"))
+        train, holdout = prepare.split_holdout(offline, config.holdout, rng)
+    with blaming(expert_name):
+        expert = prepare.encode_and_fit(expert, task)
+        rng = np.random.default_rng(stage.seed("expert"))
+        pairs = prepare.draw_expert_rows(expert, config, rng)
+    found: dict[str, object] = {}
+    if config.labelling.enabled:
+        expert, found["labelling"] = label(stage, task, offline, (train, holdout), expert)
+    endings = Endings.of(offline, expert)
+    task, rule = settle_termination(task, system, endings, stage.weights_generator("termination"))
+    offline.warnings.extend(rule.warnings)
+
+    save_task(task, stage.root)
+    prepare.write_demonstrations(stage.root / layout.EXPERT, expert, pairs)
+    for path, rows in ((layout.TRAIN, train), (layout.HOLDOUT, holdout)):
+        prepare.write_transitions(stage.root / path, offline, rows)
+        prepare.write_rewards(stage.root / layout.REWARDS / path.name, offline, rows)
+    statistics = compute_statistics(offline, train)
+    statistics.save(stage.root / layout.STATISTICS)
+    if constant := constant_columns(statistics.observations):
+        offline.warnings.append(f"observation columns {constant} are constant, and are ignored")
+
+    summary = {"offline": offline.summary(task.horizon), "expert": expert.summary(task.horizon)}
+    found |= {"termination": asdict(rule), "traits": prepare.traits(task, expert, pairs)}
+    write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
+    for role, facts in summary.items():
+        stage.log({role: {key: facts[key] for key in ("transitions", "mean_return")}})
+        for warning in facts["warnings"]:
+            warn(f"{role} data: {warning}")

@@ -1,0 +1,92 @@
+# Values for the keys that params.yaml leaves at `auto` or leaves out.
+# A preset under `presets` wins over the task's.
+
+# Only sizes and budgets differ by task, since a user's own task has no preset.
+tasks:
+  hopper: {}
+  walker2d: {}
+  halfcheetah: {}
+  ant: {}
+  humanoid:
+    collect: {offline_steps: 400000}
+    data: {expert_samples: 500}
+    ensemble: {hidden: [256, 256, 256, 256], steps: 3000}
+    warmstart: {hidden: [128, 128], steps: 5000}
+    optimize: {iterations: 400}
+    baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
+  pendulum:
+    collect: {offline_steps: 50000}
+    ensemble: {hidden: [64, 64], steps: 1500}
+
+presets:
+  default: {}
+  # Chang et al. (2021), with their Hopper values where those differ by task.
+  original:
+    data: {expert_samples: 500}
+    ensemble:
+      members: 4
+      held_out: 0
+      hidden: [1024, 1024]
+      activation: relu
+      mixed_precision: false
+      spread: mean_absolute
+      saturate: false
+      clip_inputs: false
+      steps: 100000  # not a published figure: 128 passes over 200,000 transitions
+      batch_size: 256
+      loss: squared
+      optimiser: nesterov
+      learning_rate: 1e-4
+      weight_decay: 0.0
+      anneal: false
+      max_gradient_norm: 1.0
+    threshold: {quantile: 1.0}
+    warmstart:
+      hidden: [32, 32]
+      steps: 3125  # one pass over 200,000 transitions
+      batch_size: 64
+      learning_rate: 1e-3
+      weight_decay: 0.0
+      anneal: false
+      expert_share: 0.0
+      expert_input_noise: 0.0
+      log_std: -0.25
+    reward:
+      kind: mmd
+      input: sa
+      form: published
+      penalty_weight: 0.0025
+      features: 512
+      bandwidth_quantile: 0.1
+      min_bandwidth: 0.0
+      feature_memory: 0.0
+    optimize:
+      iterations: 300
+      inner_steps: 1
+      averaging: 0.0
+      selection: {rule: last}
+      imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, noise: 0.0, fall_rate: null}
+      npg:
+        discount: 0.995
+        trace_decay: 0.97
+        kl_first: 0.025
+        kl_last: 0.025
+        cg_steps: 25
+        damping: 1e-4
+        fisher_rows: 4000  # the optional subsample
+        min_log_std: -2.0
+        cloning_weight: 0.1
+        cloning_fade: 0.0
+        # Two passes over the 40,000 samples.
+        critic: {hidden: [128, 128], mixed_precision: false, steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
+
+# What `prepare` may find in the data. These apply in order, to `warmstart`, `reward` and `optimize` only.
+traits:
+  # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
+  can_fall:
+    optimize: {imagination: {noise: 3.0, fall_rate: 0.002}}
+  no_expert_actions:
+    warmstart: {expert_share: 0.0}
+    reward: {input: ss}
+  only_expert_states:
+    reward: {input: s}

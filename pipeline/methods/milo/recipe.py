@@ -1,0 +1,132 @@
+"""MILO (Chang et al., 2021): imitate the expert inside a pessimistic learned model.
+
+It learns from no simulator and no true reward. The monitor, if it is on, only logs them.
+"""
+
+import copy
+import math
+from collections.abc import Iterator
+
+import torch
+
+from ...core.protocols import Reward
+from ...core.state import Training
+from ...core.task import Task
+from ...core.types import Demonstrations, Metrics
+from ...dynamics.model_env import ModelEnv
+from ...evaluation.config import MonitorConfig
+from ...evaluation.monitor import Monitor
+from ...evaluation.selection import selection_score
+from ...learners.npg import NPG
+from ...learners.ppo import PPO
+from ...nets.policy import NetPolicy, read_policy
+from ...nets.weights import copy_weights
+from ...project import layout
+from ...rewards.config import RewardConfig
+from ...rewards.imitation import ImitationReward
+from ..common.prepared_task import task_prepared_for
+from ..loops.checkpoints import Checkpoints, Watched
+from ..loops.on_policy import on_policy_step
+from ..stage import Stage
+from .config import OptimizeConfig
+from .imagination import Imagination
+
+
+class Milo(Training):
+    """`policy` is the result so far: a moving average of the weights that are being trained."""
+
+    state_fields = ("policy", "learner", "_env", "_reward", "_generator", "_iteration")
+
+    def __init__(
+        self,
+        task: Task,
+        start: NetPolicy,
+        env: ModelEnv,
+        reward: Reward,
+        expert: Demonstrations,
+        config: OptimizeConfig,
+        generator: torch.Generator,
+    ):
+        self._task, self._env, self._reward = task, env, reward
+        self._config, self._generator = config, generator
+        self.learner: NPG | PPO = (
+            PPO(copy.deepcopy(start), config.ppo, generator, expert)
+            if config.learner == "ppo"
+            else NPG(copy.deepcopy(start), config.npg, generator, expert)
+        )
+        self.policy = copy.deepcopy(start)
+        self._iteration = 0
+
+    def steps(self) -> Iterator[Metrics]:
+        while self._iteration < self._config.iterations:
+            metrics = self._iterate(progress=self._iteration / self._config.iterations)
+            self._average()
+            self._iteration += 1
+            yield {"step": self._iteration, **metrics}
+
+    run = steps
+
+    def _iterate(self, progress: float) -> Metrics:
+        critic, steps = self.learner.critic, self._config.imagination.steps
+        lowest_loss, best_critic = math.inf, copy_weights(critic)
+        for _ in range(self._config.inner_steps):
+            rollout, metrics = on_policy_step(
+                self._env, self.learner, self._reward, steps, progress, self._generator
+            )
+            if metrics["value_loss"] < lowest_loss:
+                lowest_loss, best_critic = metrics["value_loss"], copy_weights(critic)
+        critic.load_state_dict(best_critic)
+        metrics["value_loss"] = lowest_loss
+        metrics["falls"] = float(rollout.terminated.sum())
+        metrics["diverged"] = float(rollout.diverged.sum())
+        metrics["noise"] = float(self._env.noise)
+        if self._task.estimate_reward:
+            metrics["task_reward"] = float(self._task.estimate_reward(rollout).mean())
+        return metrics
+
+    @torch.no_grad()
+    def _average(self) -> None:
+        pairs = zip(self.policy.parameters(), self.learner.policy.parameters(), strict=True)
+        for average, current in pairs:
+            average.lerp_(current, 1 - self._config.averaging)
+
+
+def optimize(stage: Stage) -> None:
+    """Optimise the policy inside the learned model, and select a checkpoint there."""
+    task, config = task_prepared_for(stage, stage.device), stage.config("optimize", OptimizeConfig)
+    reward_config, generator = stage.config("reward", RewardConfig), stage.generator("learning")
+    world, start = (
+        Imagination(task, stage.device, stage.root),
+        read_policy(stage.root / layout.WARMSTART, stage.device),
+    )
+
+    env, space = world.env(config.imagination, generator), world.space(reward_config, generator)
+    milo = Milo(
+        task, start, env, ImitationReward(space, reward_config), world.expert, config, generator
+    )
+    monitor_config = stage.config("monitor", MonitorConfig)
+    monitor = Monitor(task, space, monitor_config, stage.seed("monitor"), stage.threads)
+    evaluation_space, selection = (
+        world.evaluation_space(stage.generator("evaluation_space")),
+        config.selection,
+    )
+
+    def measure(iteration: int) -> Metrics:
+        metrics = monitor.measure(milo.policy, iteration)
+        if iteration % config.checkpoint_every == 0 or iteration == config.iterations:
+            # Every checkpoint meets the same start states and the same noise.
+            draws, imagination = stage.generator("trial"), config.imagination
+            noise = selection.noise_share * imagination.noise
+            trial = world.trial_env(selection.episodes, noise, draws)
+            steps = min(imagination.horizon, task.horizon)
+            metrics["selection_score"] = selection_score(
+                trial, milo.policy, evaluation_space, steps, selection.distrust
+            )
+        return metrics
+
+    checkpoints = Checkpoints(
+        stage.root / layout.CHECKPOINTS, config.checkpoint_every, stage.folder
+    )
+    stage.train("optimize", Watched(milo, milo.policy, checkpoints, measure), config.iterations)
+    selected = read_policy(stage.root / layout.CHECKPOINTS / "selected.safetensors")
+    (milo.policy if selection.rule == "last" else selected).save(stage.outputs.policy)

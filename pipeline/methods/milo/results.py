@@ -1,0 +1,59 @@
+"""The result of a run of the main pipeline, from its files."""
+
+from pathlib import Path
+
+from ...core.files import read_json, read_record
+from ...evaluation.table import result_table
+from ...project import layout
+from ...project.digests import file_digest
+from ...project.layout import Outputs
+from ..common.adaptation import adapted
+from ..spec import Results
+from .settings import ADAPTED, STAGE_KEYS
+
+
+def data_tags(root: Path = Path()) -> dict[str, str]:
+    """What `prepare` read."""
+    supplied = read_record(root / layout.SETTINGS / "prepare.json")["sha256"]
+    summary, tags = read_record(root / layout.DATA_SUMMARY), {}
+    for role in ("offline", "expert"):
+        collected = root / layout.COLLECTED / f"{role}.h5"
+        tags[f"data.{role}.sha256"] = supplied.get(role) or file_digest(collected)
+        if env_id := summary[role]["env_id"]:
+            tags[f"data.{role}.env_id"] = env_id
+    return tags
+
+
+def data_warnings(root: Path) -> list[str]:
+    summary = read_record(root / layout.DATA_SUMMARY)
+    return [
+        f"{role} data: {x}" for role in ("offline", "expert") for x in summary[role]["warnings"]
+    ]
+
+
+def results(outputs: Outputs) -> Results:
+    params, root = read_record(outputs.settings / "all.json"), outputs.root
+    for stage in ADAPTED:
+        used = adapted(read_record(outputs.settings / f"{stage}.json"), root)
+        params |= {key: used[key] for key in STAGE_KEYS[stage]}
+    metrics, data = read_json(outputs.metrics), read_record(root / layout.DATA_SUMMARY)
+    for name in ("ensemble", "coverage"):
+        metrics |= read_json(outputs.reports / f"{name}.json")
+    metrics |= data.get("labelling", {})
+
+    is_real = "imagined" not in metrics
+    episodes = f", {params['evaluate']['episodes']} evaluation episodes" if is_real else ""
+    labels = " (model-labelled)" if "labelling" in data else ""
+    text = (
+        f"{params['task'] or 'Your system'}, seed {params['seed']}: "
+        f"{data['offline']['transitions']:,} offline transitions, "
+        f"{data['expert_pairs']:,} expert pairs{labels}{episodes}\n\n{result_table(metrics)}"
+    )
+    warnings = data_warnings(root)
+    if warning := read_record(root / layout.THRESHOLD)["warning"]:
+        warnings.append(warning)
+    if is_real and metrics["score"]["milo"] is None:
+        warnings.append(
+            "scores need an expert return above the random one: set evaluate.expert_return"
+        )
+    return Results(params, metrics, text, data_tags(root), warnings)

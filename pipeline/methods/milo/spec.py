@@ -1,0 +1,34 @@
+"""MILO, which is the main pipeline: its config is all of params.yaml."""
+
+from ..params import Params
+from ..spec import Method, Request, Shares
+from .results import results
+from .settings import adaptations, stage_settings
+
+
+def shares(request: Request) -> Shares:
+    params, changes = request.params, adaptations(request.params, request.given)
+    return {"all": params.model_dump()} | stage_settings(params, changes, request.inputs)
+
+
+METHOD = Method(
+    package=__package__,
+    title="Imitation inside a model of the logs",
+    needs=("logs", "expert"),
+    config=Params,
+    stages={
+        "collect": ".collect:collect_missing",
+        "prepare": ".prepare:prepare_data",
+        "ensemble": ".ensemble:fit_ensemble",
+        "threshold": ".threshold:find_threshold",
+        "warmstart": ".cloning:warm_start",
+        "optimize": ".recipe:optimize",
+        "baselines": ".cloning:clone_baselines",
+        "evaluate": ".evaluate:evaluate",
+    },
+    shares=shares,
+    results=results,
+    figures="evaluation.figures:offline_figures",
+    # Scores need a simulator and the expert's return.
+    headline_metrics=("score.milo", "return.milo", "imagined.mmd.milo"),
+)

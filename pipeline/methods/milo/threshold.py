@@ -1,0 +1,31 @@
+"""Compute the disagreement threshold, and check that the offline data covers the expert."""
+
+from ...core.files import write_record
+from ...core.types import Demonstrations, Transitions
+from ...datasets.store import read_batch
+from ...dynamics.config import ThresholdConfig
+from ...dynamics.coverage import Coverage, disagreements, threshold_at, with_logged_actions
+from ...dynamics.stored_ensembles import read_ensemble
+from ...project import layout
+from ...project.console import warn
+from ...project.curves import write_curve
+from ..stage import Stage
+
+
+def find_threshold(stage: Stage) -> None:
+    model = read_ensemble(stage.root / layout.ENSEMBLE, stage.device)
+    logs = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
+    pairs = with_logged_actions(
+        read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device), logs
+    )
+    offline, expert = disagreements(model, logs, stage.remember), disagreements(model, pairs)
+
+    threshold = threshold_at(offline, stage.config("threshold", ThresholdConfig).quantile)
+    coverage = Coverage.compare(offline, expert)
+    if warning := coverage.warning():
+        warn(warning)
+
+    write_record(stage.root / layout.THRESHOLD, {"threshold": threshold, "warning": warning})
+    write_curve("coverage", coverage.curve(), outputs=stage.outputs)
+    metrics = {"threshold": threshold, "coverage": coverage.metrics()}
+    stage.write_metrics(stage.outputs.reports / "coverage.json", metrics)

@@ -1,0 +1,1 @@
+"""Imitation of states alone, on the simulator: BCO, ABCO and IUPE."""

@@ -1,0 +1,39 @@
+"""params.yaml: what every method shares, and the main pipeline's sections."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ..core.config import Config, Count
+from ..datasets.config import CollectConfig, DataConfig
+from ..dynamics.config import EnsembleConfig, ThresholdConfig
+from ..envs.config import SystemConfig
+from ..evaluation.config import EvaluateConfig, MonitorConfig
+from ..learners.config import BaselinesConfig, WarmstartConfig
+from ..rewards.config import RewardConfig
+from .milo.config import OptimizeConfig
+
+
+class Params(Config):
+    # A preset, a Gymnasium id, module:name, or null for no simulator.
+    task: Annotated[str, Field(min_length=1)] | None = "halfcheetah"
+    # Original has the published settings, which take hours.
+    preset: Literal["default", "original"] = "default"
+    seed: Annotated[int, Field(ge=0)] = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Annotated[Count, Field(le=1024)] | None = None  # null is every core, up to 8
+    system: SystemConfig = SystemConfig()
+    collect: CollectConfig = CollectConfig()
+    data: DataConfig = DataConfig()
+    ensemble: EnsembleConfig = EnsembleConfig()
+    threshold: ThresholdConfig = ThresholdConfig()
+    warmstart: WarmstartConfig = WarmstartConfig()
+    reward: RewardConfig = RewardConfig()
+    optimize: OptimizeConfig = OptimizeConfig()
+    monitor: MonitorConfig = MonitorConfig()
+    baselines: BaselinesConfig = BaselinesConfig()
+    evaluate: EvaluateConfig = EvaluateConfig()
+
+    @property
+    def has_simulator(self) -> bool:
+        return self.task is not None and self.system.simulator

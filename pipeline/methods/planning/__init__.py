@@ -1,0 +1,1 @@
+"""Planning in a copy of the true simulator, through one run without resets."""

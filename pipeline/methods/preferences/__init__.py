@@ -1,0 +1,1 @@
+"""PPO on the simulator, with a reward that is learned from preferences."""

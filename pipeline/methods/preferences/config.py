@@ -1,0 +1,69 @@
+"""Settings of learning from preferences."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ...core.config import Config, Count, Whole
+from ...rewards.config import RewardModelConfig, Scheme, ScriptedConfig, ScriptedName
+from ..common.config import LearningConfig
+
+# With no `queries.every`, the last round falls this far through the steps after pre-training.
+_ASKING_SHARE = 0.7
+
+
+class PretrainingConfig(Config):
+    steps: Whole = 32_000  # of `steps`; rounded up to whole rollouts, and at least one
+    epochs: Count | None = 20  # instead of ppo.epochs
+    neighbour: Count = 5  # a state's novelty is the distance to this one
+
+
+class QueriesConfig(Config):
+    scheme: Scheme = "disagreement"
+    budget: Annotated[Count, Field(le=10**6)] = 1400  # skipped ones included
+    per_round: Annotated[Count, Field(le=10**5)] = 100
+    every: Count | None = None  # steps between rounds; null spreads them over the run
+    segment_length: Count = 50  # at most the task's time limit
+    pool_factor: Annotated[Count, Field(le=1000)] = 10  # candidates for each query
+    kept_steps: Count = 100_000  # segments come from the latest so many
+
+
+class PageConfig(Config):
+    port: Annotated[Whole, Field(le=65_535)] = 0  # 0 takes a free one
+    size: Annotated[Whole, Field(ge=32, le=1024)] = 320  # each clip's side, in pixels
+
+
+class PreferencesConfig(LearningConfig):
+    family = "preferences"
+
+    learners: list[Literal["ppo"]] = []  # type: ignore[assignment]
+    teacher: Literal[ScriptedName, "human"] = "oracle"
+    scripted: ScriptedConfig = ScriptedConfig()
+    page: PageConfig = PageConfig()
+    pretraining: PretrainingConfig = PretrainingConfig()
+    queries: QueriesConfig = QueriesConfig()
+    reward_model: RewardModelConfig = RewardModelConfig()
+
+    @property
+    def pretraining_rollouts(self) -> int:
+        return max(1, math.ceil(self.pretraining.steps / self.rollout_size))
+
+    @property
+    def kept_steps(self) -> int:
+        """Of each environment."""
+        wanted = min(self.queries.kept_steps, self.total_steps)
+        return max(math.ceil(wanted / self.envs), self.queries.segment_length)
+
+    def queries_due(self, rollouts: int) -> int:
+        """How many should have been asked in all, once so many rollouts are done."""
+        queries, since = self.queries, rollouts - self.pretraining_rollouts
+        if since < 0:
+            return 0
+        if queries.every:
+            rounds = since * self.rollout_size // queries.every
+        else:
+            span = int(_ASKING_SHARE * (self.rollouts - self.pretraining_rollouts))
+            later = math.ceil(queries.budget / queries.per_round) - 1
+            rounds = since * later // span if span else later
+        return min(queries.budget, (1 + rounds) * queries.per_round)

@@ -1,0 +1,17 @@
+"""Measure the final policy beside random actions, and count the feedback that it took."""
+
+from ...core.preferences import Preferences
+from ...datasets.store import read_batch
+from ..common.evaluate import measure
+from ..stage import Stage
+from .files import preferences_path
+
+
+def evaluate(stage: Stage) -> None:
+    asked = read_batch(preferences_path(stage.outputs), Preferences)
+    counts = {
+        "queries": len(asked),
+        "labels": len(asked.answered),
+        "equal_labels": int((asked.labels == 0.5).sum()),
+    }
+    stage.write_metrics(stage.outputs.metrics, measure(stage) | counts)

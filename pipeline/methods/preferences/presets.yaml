@@ -1,0 +1,19 @@
+# ../common/presets.yaml explains the sections.
+all: {ppo: {clip: 0.4, clip_last: 0.0, trace_decay: 0.92}}
+actions:
+  continuous: {policy: {gsde_steps: 4}}
+tasks:
+  dm_control/walker:
+    all:
+      steps: 800000
+      envs: 16
+      policy: {hidden: [128, 128]}
+      ppo: {discount: 0.97, batch_size: 256, critic: {hidden: [128, 128]}}
+      reward_model: {hidden: [128, 128], steps: 150}
+# How each scripted labeller differs from the oracle.
+traits:
+  noisy: {scripted: {rationality: 1.0}}
+  mistake: {scripted: {mistakes: 0.1}}
+  skip: {scripted: {skip: 0.1}}
+  equal: {scripted: {equal: 0.1}}
+  myopic: {scripted: {memory: 0.9}}

@@ -1,0 +1,1 @@
+"""Training of the shipped policies that collect the example data."""

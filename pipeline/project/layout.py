@@ -1,0 +1,145 @@
+"""Where the pipeline keeps its files, relative to the working directory, as dvc.yaml says."""
+
+import os
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from ..core.errors import UnderstudyError
+from ..core.files import atomic_path
+
+PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
+SETTINGS = Path("data/settings")
+TEACHERS = Path("data/teachers")
+TEACHER_SNAPSHOTS = Path("data/teacher_snapshots")
+COLLECTED = Path("data/collected")
+TRAIN = Path("data/prepared/train.h5")
+HOLDOUT = Path("data/prepared/holdout.h5")
+EXPERT = Path("data/prepared/expert.h5")
+STATISTICS = Path("data/prepared/statistics.json")
+DATA_SUMMARY = Path("data/prepared/summary.json")
+TASK = Path("data/prepared/task.json")
+END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
+REWARDS = Path("data/rewards")  # apart from data/prepared, which is all that imitation reads
+INVERSE = Path("data/prepared/inverse.safetensors")
+ENSEMBLE = Path("data/models/ensemble.safetensors")
+THRESHOLD = Path("data/models/threshold.json")
+WARMSTART = Path("data/models/warmstart.safetensors")
+POLICY = Path("data/models/policy.safetensors")
+CHECKPOINTS = Path("data/models/checkpoints")
+BASELINES = Path("data/models/baselines")
+REPORTS = Path("reports")
+METRICS = REPORTS / "metrics.json"
+CURVES = REPORTS / "curves"
+PLOTS = REPORTS / "plots"
+TIMINGS = REPORTS / "timings"
+ONLINE_PARAMS = Path("stages/online/params.yaml")
+ANSWERS = Path("data/preferences/answers")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a pipeline keeps what its MLflow row is made of."""
+
+    settings: Path = SETTINGS
+    policy: Path = POLICY
+    reports: Path = REPORTS
+    pipeline: Path = PIPELINE
+    root: Path = Path()  # of the paths above this class
+
+    def under(self, root: Path) -> "Outputs":
+        return Outputs(*(root / path for path in astuple(self)))
+
+    @property
+    def snapshots(self) -> Path:
+        return self.policy.with_name("snapshots")
+
+    @property
+    def data_sets(self) -> Path:
+        return self.policy.with_name("sets")
+
+    @property
+    def expert(self) -> Path:
+        """Of a pipeline that imitates on the simulator."""
+        return self.policy.with_name("expert.h5")
+
+    @property
+    def expert_summary(self) -> Path:
+        return self.expert.with_suffix(".json")
+
+    @property
+    def ensemble(self) -> Path:
+        return self.policy.with_name(ENSEMBLE.name)
+
+    @property
+    def metrics(self) -> Path:
+        return self.reports / METRICS.name
+
+    @property
+    def curves(self) -> Path:
+        return self.reports / CURVES.name
+
+    @property
+    def plots(self) -> Path:
+        return self.reports / PLOTS.name
+
+    @property
+    def timings(self) -> Path:
+        return self.reports / TIMINGS.name
+
+
+MAIN = Outputs()
+
+
+def online(learner: str, family: str = "online") -> Outputs:
+    """Of one learner of a method that has a pipeline in stages/."""
+    data, reports = Path("data", family), REPORTS / family / learner
+    pipeline = "stages" / Path(family) / PIPELINE
+    return Outputs(data / "settings" / learner, data / learner / POLICY.name, reports, pipeline)
+
+
+def params_of(family: str) -> Path:
+    return Path("stages", family, PARAMS.name)
+
+
+def policy_path(name: str) -> Path:
+    """Of `milo`, or of a baseline."""
+    return POLICY if name == "milo" else BASELINES / f"{name}.safetensors"
+
+
+def workspace() -> Path:
+    """The user's own project folder, even when DVC runs an experiment in a temporary copy."""
+    return Path(os.environ.get("DVC_ROOT") or Path.cwd())
+
+
+def user_path(text: str) -> Path:
+    """A path from params.yaml. Temporary copies lack ignored files, so start at the workspace."""
+    return workspace() / Path(text).expanduser()
+
+
+def require_project() -> None:
+    if not PARAMS.exists() or not PIPELINE.exists():
+        raise UnderstudyError(f"{Path.cwd()} is not a project's root; `understudy init` makes one")
+
+
+def local_folder(name: str = "") -> Path:
+    """Checkpoints, locks and unsent rows: shared by all experiments, and ignored by git."""
+    root = workspace() / ".resume"
+    (root / name).mkdir(parents=True, exist_ok=True)
+    if not (ignore := root / ".gitignore").exists():
+        ignore.write_text("*\n")
+    return root / name
+
+
+def project_id() -> str:
+    """Tells this folder's MLflow runs from others' on a shared server. It survives a move."""
+    if not (path := local_folder() / "project_id").exists():
+        with atomic_path(path) as partial:
+            partial.write_bytes(os.urandom(8))
+    return path.read_bytes().hex()
+
+
+def template_folder() -> Path:
+    """Where the rest of a project lies: inside the installed package, or above it in a clone."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "template" if (package / "template").is_dir() else package.parent

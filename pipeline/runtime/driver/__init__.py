@@ -1,0 +1,1 @@
+"""Runs a stage: its seeds, progress, checkpoints and errors."""

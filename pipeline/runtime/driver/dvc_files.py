@@ -1,0 +1,46 @@
+"""What the dvc.yaml files declare."""
+
+import re
+from copy import deepcopy
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ...project import layout
+from ...project.validation import read_yaml
+
+MAIN = layout.PIPELINE
+
+
+@lru_cache(32)
+def _parsed(path: Path, content: bytes) -> dict[str, Any]:
+    """`content` is the key: parsing takes longer than some stages do."""
+    return read_yaml(path)
+
+
+def stage_bodies(path: Path = MAIN) -> dict[str, Any]:
+    stages = deepcopy(_parsed(path, path.read_bytes())["stages"])
+    return {name: stage.get("do", stage) for name, stage in stages.items()}
+
+
+def outputs(body: dict[str, Any]) -> list[str]:
+    entries = (entry for kind in ("outs", "metrics", "plots") for entry in body.get(kind, ()))
+    return [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
+
+
+def pattern(path: str) -> str:
+    """That matches it for every item of a `foreach`."""
+    return re.sub(r"\$\{.*?\}", "*", path)
+
+
+def stage_dependencies(pipeline: Path, name: str) -> list[str]:
+    return [pattern(dep) for dep in stage_bodies(pipeline)[name].get("deps", ())]
+
+
+def dependencies(module: str) -> list[str] | None:
+    """Patterns for the code and data of the stage that runs this module. None if none does."""
+    for path in filter(Path.exists, [MAIN, *sorted(Path().glob("stages/*/dvc.yaml"))]):
+        for name, body in stage_bodies(path).items():
+            if module in str(body["cmd"]).split():
+                return stage_dependencies(path, name)
+    return None

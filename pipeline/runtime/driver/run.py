@@ -1,0 +1,64 @@
+"""A stage as DVC runs it: resumed if it was interrupted, tracked, and with faults as messages."""
+
+import inspect
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...core.files import read_record
+from ...methods.common.adaptation import adapted
+from ...methods.spec import PACKAGE
+from ...project import layout
+from ...project.console import say
+from ...project.digests import fingerprint, tree_digests
+from .dvc_files import dependencies, stage_dependencies
+from .process import run_command, stop_with_dvc
+from .provenance import library_versions
+from .resume import claimed_folder, remove_spent_folders
+from .stage import Stage, device_name, thread_count
+
+
+def _resume_key(
+    name: str, main: Callable[[Stage], None], settings: Mapping[str, Any], outputs: layout.Outputs
+) -> str:
+    """It changes with anything that could change the result."""
+    module = inspect.getmodule(main)
+    script = module.__spec__.name if module and module.__spec__ else ""
+    is_recipe = script.startswith(f"{PACKAGE}.") and "source" in settings
+    declared = stage_dependencies(outputs.pipeline, name) if is_recipe else dependencies(script)
+    # A script that no dvc.yaml runs has unknown inputs, and so never resumes.
+    inputs = uuid.uuid4().hex if declared is None else tree_digests(declared)
+    compute = thread_count(settings), device_name(settings), library_versions()
+    return f"{name}-{fingerprint(settings, inputs, compute)}"
+
+
+def run_stage(
+    name: str,
+    main: Callable[[Stage], None],
+    read_settings: Callable[[], Mapping[str, Any]] | None = None,
+    outputs: layout.Outputs | None = None,
+) -> None:
+    """By default, the settings are those that the `validate` stage wrote for this one."""
+
+    def command() -> None:
+        stop_with_dvc()
+        places = outputs or layout.MAIN
+        default = places.settings / f"{name}.json"
+        settings = read_settings() if read_settings else adapted(read_record(default))
+        with claimed_folder(_resume_key(name, main, settings, places)) as folder:
+            remove_spent_folders()
+            stage, status = Stage(name, settings, folder, places), "FAILED"
+            try:
+                main(stage)
+                if outputs or not read_settings:
+                    stage.stopwatch.write_record(name, stage.outputs)
+                status = "FINISHED"
+            except KeyboardInterrupt:
+                status = "KILLED"
+                say(f"{name}: the same command takes it up again from its last checkpoint.")
+                raise
+            finally:
+                if stage.tracker:
+                    stage.tracker.finish(status)
+
+    run_command(command)

@@ -1,0 +1,165 @@
+"""What a recipe runs in: settings, device, seeds, progress, checkpoints and live metrics."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import torch
+
+from ...core.config import Config
+from ...core.errors import UnderstudyError, blaming
+from ...core.files import write_json
+from ...core.seeds import derive_seed, make_generator
+from ...core.state import Training
+from ...core.types import Metrics
+from ...methods.stage import Inputs
+from ...project import layout
+from ...project.console import progress_bar, say
+from ...project.curves import write_curve
+from ...project.digests import fingerprint
+from .. import CORES
+from .provenance import Stopwatch
+from .snapshots import read_snapshot, write_snapshot
+
+if TYPE_CHECKING:
+    from ..tracking.runs import StageLog
+
+C = TypeVar("C", bound=Config)
+T = TypeVar("T")
+# The nets are small: more threads than this cost more than they give.
+_MAX_AUTO_THREADS = 8
+CHECKPOINT_SECONDS = 5.0
+# A state that takes more seconds to store, such as a replay buffer, is stored less often.
+_CHECKPOINT_BUDGET = 0.25
+
+
+def usable_cores() -> int:
+    if CORES in os.environ:
+        return int(os.environ[CORES])
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_count(settings: Mapping[str, Any]) -> int:
+    return int(settings.get("threads") or min(usable_cores(), _MAX_AUTO_THREADS))
+
+
+def device_name(settings: Mapping[str, Any]) -> str:
+    choice: str = settings.get("device", "cpu")
+    return ("cuda" if torch.cuda.is_available() else "cpu") if choice == "auto" else choice
+
+
+def _live_run(name: str, settings: Mapping[str, Any], folder: Path | None) -> "StageLog":
+    from ..tracking.runs import StageLog  # MLflow takes seconds to import.
+
+    return StageLog(name, settings, folder)
+
+
+class Stage:
+    """With a `folder`, its progress is kept there, and taken up from there."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        folder: Path | None = None,
+        outputs: layout.Outputs = layout.MAIN,
+        inputs: Inputs | None = None,
+        is_tracked: bool = True,
+    ):
+        self.name, self.settings, self.folder, self.outputs = name, settings, folder, outputs
+        self.inputs, self.root = inputs or Inputs(), outputs.root
+        self.threads, self.device = thread_count(settings), torch.device(device_name(settings))
+        torch.set_num_threads(self.threads)
+        self.tracker = _live_run(name, settings, folder) if is_tracked else None
+        self.stopwatch = Stopwatch(folder)
+
+    def config(self, section: str, kind: type[C]) -> C:
+        return kind.model_validate(self.settings.get(section, {}))
+
+    def seed(self, purpose: str) -> int:
+        return derive_seed(self.settings["seed"], f"{self.name}/{purpose}")
+
+    def generator(self, purpose: str) -> torch.Generator:
+        """A random stream on the stage's device."""
+        return make_generator(self.seed(purpose), "device", self.device)
+
+    def weights_generator(self, purpose: str) -> torch.Generator:
+        """Initial weights are drawn on the CPU, so that they are the same on every device."""
+        return make_generator(self.seed(purpose), "weights")
+
+    def _load(self, key: str) -> Any:
+        return self.folder and read_snapshot(self.folder / f"{fingerprint(key)}.checkpoint")
+
+    def _store(self, key: str, content: object) -> None:
+        if self.folder:
+            write_snapshot(self.folder / f"{fingerprint(key)}.checkpoint", content)
+            self.stopwatch.save()
+
+    def remember(self, key: str, work: Callable[[], T], /) -> T:
+        """A `Memo`, for a stage made of many short pieces. Results are tensors or plain values."""
+        if not (stored := self._load(key)):
+            self._store(key, stored := {"result": work()})
+        result: T = stored["result"]
+        return result
+
+    def follow(self, label: str, progress: Iterable[Metrics], steps: int) -> list[Metrics]:
+        """Run a loop to its end, with a progress bar and live metrics. A `Training` resumes."""
+        history: list[tuple[int, Metrics]] = []
+        training = progress if isinstance(progress, Training) else None
+        if training and (stored := self._load(label)):
+            training.restore(stored["state"], self.device)
+            history = stored["history"]
+        done = int(history[-1][1]["step"]) if history else 0
+        if done:
+            say(f"{label}: resuming from a checkpoint, after step {done} of {steps}")
+        published, due_at = 0, time.monotonic() + CHECKPOINT_SECONDS
+
+        def publish() -> None:
+            # MLflow gets only what a checkpoint holds, and drops a point that it has already.
+            nonlocal published, due_at
+            started = time.monotonic()
+            if training:
+                self._store(label, {"state": training.capture(), "history": history})
+            took = time.monotonic() - started
+            self._log_curve(label, history[published:])
+            pause = CHECKPOINT_SECONDS * max(1, took / _CHECKPOINT_BUDGET)
+            published, due_at = len(history), time.monotonic() + pause
+
+        with progress_bar(label, steps, "step", done) as bar, blaming(label):
+            for metrics in training.steps() if training else progress:
+                if metrics:
+                    _check_losses(metrics)
+                    history.append((int(time.time() * 1000), metrics))
+                    bar.update(int(metrics["step"]) - bar.n)
+                if metrics.get("step") == steps or time.monotonic() > due_at:
+                    publish()
+        self._log_curve(label, history[published:])
+        return [metrics for _, metrics in history]
+
+    def train(self, label: str, progress: Iterable[Metrics], steps: int) -> None:
+        """`follow`, and keep the curve for the report."""
+        columns = () if steps else ["step", "train_loss"]
+        write_curve(label, self.follow(label, progress, steps), columns, self.outputs)
+
+    def _log_curve(self, label: str, points: list[tuple[int, Metrics]]) -> None:
+        if self.tracker:
+            self.tracker.log_curve(label, points)
+
+    def log(self, metrics: Mapping[str, object]) -> None:
+        if self.tracker:
+            self.tracker.log(metrics)
+
+    def write_metrics(self, path: Path, metrics: Mapping[str, object]) -> None:
+        write_json(path, metrics)
+        self.log(metrics)
+
+
+def _check_losses(metrics: Metrics) -> None:
+    for name, value in metrics.items():
+        if name.endswith("loss") and not math.isfinite(value):
+            raise UnderstudyError(
+                f"{name} is {value} at step {metrics['step']}: lower its learning rate"
+            )

@@ -1,0 +1,1 @@
+"""From params files and KEY=VALUE changes to each stage's settings."""

@@ -1,0 +1,131 @@
+"""The one resolver: the defaults, then the presets, then what the user gave."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from ...core.config import Config
+from ...core.errors import UnderstudyError, blaming
+from ...envs.config import PRESET_IDS, preset_named
+from ...methods.milo.settings import PRESETS
+from ...methods.params import Params
+from ...methods.spec import Method, Request, Shares, learners_of
+from ...methods.stage import Inputs
+from ...project import layout
+from ...project.validation import read_yaml, validate
+
+if TYPE_CHECKING:
+    from ...core.task import Task
+
+Layers = dict[str, dict[str, Any]]
+Files = Mapping[Path, Mapping[str, Any]]  # the content of params files
+
+
+class Presets(Config):
+    """A method's presets.yaml. Later sections win."""
+
+    learners: Layers = {}
+    all: dict[str, Any] = {}
+    actions: dict[Literal["discrete", "continuous"], dict[str, Any]] = {}
+    tasks: dict[str, Layers] = {}
+    traits: Layers = {}
+
+
+def _tuned_task(task: str | None) -> str | None:
+    """The preset whose settings suit the task: Walker2d-v4 takes walker2d's."""
+    family = (task or "").partition("-v")[0]
+    return next((k for k, x in PRESET_IDS.items() if family in (k, x.partition("-v")[0])), None)
+
+
+def resolve_params(given: Mapping[str, Any], source: Path) -> Params:
+    chosen, presets = validate(Params, source, given), read_yaml(PRESETS)
+    if chosen.task and chosen.has_simulator and not preset_named(chosen.task):
+        from ...envs.registry import check_registered  # Gymnasium is slow to import.
+
+        with blaming(f"{source}: task"):
+            check_registered(chosen.task)
+    if chosen.monitor.every and not chosen.has_simulator:
+        raise UnderstudyError(f"{source}: monitor.every: should be 0, since there is no simulator")
+    tuned = presets["tasks"].get(_tuned_task(chosen.task), {})
+    return validate(Params, source, tuned, presets["presets"][chosen.preset], given)
+
+
+def load_params(path: Path) -> Params:
+    return resolve_params(read_yaml(path), path)
+
+
+def check_device(device: str) -> None:
+    if device == "cuda":
+        import torch  # Only here: it takes seconds, and this runs before every `dvc repro`.
+
+        if not torch.cuda.is_available():
+            raise UnderstudyError(f"{layout.PARAMS}: device: is cuda, but PyTorch finds no GPU")
+
+
+def require_learners(names: Sequence[str], kind: type[Config], source: Path) -> None:
+    if not names:
+        choices = learners_of(kind)
+        usual = "ppo" if "ppo" in choices else choices[-1]
+        raise UnderstudyError(
+            f"{source}: learners: is empty. List one or more of {', '.join(choices)} there, give "
+            f"`dvc exp run` -S '{source}:learners=[{usual}]', or use `understudy train`"
+        )
+
+
+def _sections(presets: Presets, learner: str, task: "Task | None") -> list[Mapping[str, Any]]:
+    """One layer for each section before `traits`."""
+    name = task.env_id.rpartition(":")[2] if task else ""
+    tuned = next((x for start, x in presets.tasks.items() if name.startswith(start)), {})
+    actions = presets.actions.get("discrete" if task and task.is_discrete else "continuous", {})
+    own = presets.learners.get(learner, {})
+    return [own, presets.all, actions, tuned.get("all", {}), tuned.get(learner, {})]
+
+
+def apply_presets(
+    method: Method, learner: str, task: "Task | None", given: Mapping[str, Any], source: Path
+) -> Config:
+    files = {path: validate(Presets, path, read_yaml(path)) for path in method.presets}
+    sections = {path: _sections(presets, learner, task) for path, presets in files.items()}
+    for path, presets in files.items():  # So that a wrong key is blamed on its own file.
+        validate(method.config, path, *sections[path], *presets.traits.values())
+    layers = [layer for section in zip(*sections.values(), strict=True) for layer in section]
+    traits = {*method.traits(validate(method.config, source, *layers, given), learner)}
+    traits |= {"pictures"} if task and task.image_shape else set()
+    layers += [x for file in files.values() for trait, x in file.traits.items() if trait in traits]
+    return validate(method.config, source, *layers, given)
+
+
+def checked(request: Request, source: Path) -> Request:
+    if conflicts := list(request.method.conflicts(request)):
+        raise UnderstudyError("\n".join(f"{source}: {x}" for x in conflicts))
+    return request
+
+
+def requests(
+    method: Method, params: Params, given: Mapping[str, Any], inputs: Inputs | None = None
+) -> list[Request]:
+    """One for each listed learner. `given` is the content of the method's params file."""
+    source, inputs = method.params_file, inputs or Inputs()
+    if method.learners:
+        chosen: Any = validate(method.config, source, given)
+        require_learners(chosen.learners, method.config, source)
+        tasks = method.tasks(params, chosen)
+        first = next(iter(tasks), None)
+        configs = {x: apply_presets(method, x, first, given, source) for x in chosen.learners}
+    else:
+        tasks, configs = (), {"": params}
+    if "device" in (*method.reads, *method.config.model_fields):
+        check_device(params.device)
+    found = (Request(method, x, params, given, configs[x], tasks, inputs) for x in configs)
+    return [checked(request, source) for request in found]
+
+
+def resolve(method: Method, files: Files, inputs: Inputs | None = None) -> dict[str, Shares]:
+    """By learner, each stage's settings."""
+    params = resolve_params(files[layout.PARAMS], layout.PARAMS)
+    found = requests(method, params, files[method.params_file], inputs)
+    return {request.learner: method.shares(request) for request in found}
+
+
+def read_files(method: Method) -> Files:
+    return {path: read_yaml(path) for path in (layout.PARAMS, method.params_file)}

@@ -1,0 +1,61 @@
+"""Digests of the code that a stage imports, so that an edit reruns just what it can affect."""
+
+import re
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+import grimp
+
+from ...methods.spec import PACKAGE, Method, Shares
+from ...project.digests import file_digest, fingerprint
+from ..driver.dvc_files import stage_bodies
+
+# What these do is only shown or recorded. Neither they nor what only they import counts.
+_WITHOUT_EFFECT = tuple(
+    f"{PACKAGE}.{x}" for x in ("project.console", "runtime.driver.process", "runtime.tracking")
+)
+
+
+def _root() -> Path:
+    return Path() if Path(PACKAGE).is_dir() else Path(__file__).parents[3]
+
+
+@cache
+def _graph(*packages: str) -> grimp.ImportGraph:
+    return grimp.build_graph(*packages, exclude_type_checking_imports=True, cache_dir=None)
+
+
+def imported_files(modules: Collection[str]) -> list[Path]:
+    """Theirs, those of all that they import, and the `__init__.py` of each one's packages."""
+    graph = _graph(*sorted({PACKAGE, *(x.partition(".")[0] for x in modules)}))
+    known, found, waiting = graph.modules, set[str](), set(modules)
+    while waiting:
+        found.add(module := waiting.pop())
+        imported = graph.find_modules_directly_imported_by(module) if module in known else ()
+        waiting |= {x for x in imported if x not in found and not x.startswith(_WITHOUT_EFFECT)}
+    paths = [Path(*module.split(".")) for module in found]
+    files = {x.with_suffix(".py") for x in paths}
+    files |= {x / "__init__.py" for path in paths for x in (path, *path.parents[:-1])}
+    return sorted(file for file in files if (_root() / file).is_file())
+
+
+def source_digest(modules: Collection[str]) -> str:
+    return fingerprint({str(x): file_digest(_root() / x) for x in imported_files(modules)})
+
+
+def stage_modules(method: Method, scripts: bool = True) -> dict[str, list[str]]:
+    """By stage, its recipe, and the script that its dvc.yaml starts."""
+    references = {**method.stages, "plot": method.figures}
+    modules = {name: [method.module_of(x)] for name, x in references.items()}
+    for name, body in stage_bodies(method.outputs().pipeline).items() if scripts else ():
+        modules.get(name, []).extend(re.findall(r"-m (stages\.\S+)", str(body["cmd"])))
+    return modules
+
+
+def with_sources(method: Method, shares: Shares, scripts: bool = True) -> Shares:
+    references = {**method.stages, "plot": method.figures}
+    return shares | {
+        name: shares.get(name, {}) | {"source": fingerprint(references[name], source_digest(x))}
+        for name, x in stage_modules(method, scripts).items()
+    }

@@ -1,0 +1,1 @@
+"""Ray's sessions, nodes and actors."""

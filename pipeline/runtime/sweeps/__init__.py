@@ -1,0 +1,1 @@
+"""DVC experiments: one, a queue of them, or many on a cluster."""

@@ -1,0 +1,130 @@
+"""DVC's experiments, through its command line."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from ...core.errors import UnderstudyError
+from ...project import layout
+from ..git import git_output, stand_in_identity
+
+# Its input is a pipe that nothing writes to, and that closes when the process that started it ends.
+_TETHERED_DVC = """
+import os, runpy, signal, threading
+watch = lambda: (os.read(0, 1), os.killpg(0, signal.SIGKILL))
+threading.Thread(target=watch, daemon=True).start()
+runpy.run_module("dvc", run_name="__main__")
+"""
+# `dvc queue status` has no --json, and `dvc exp show --json` says nothing of the workers.
+_QUEUE_AS_JSON = """
+import json, dvc.repo
+queue = dvc.repo.Repo(_wait_for_lock=True).experiments.celery_queue
+print(json.dumps([queue.status(), len(queue.worker_status())], default=str))
+"""
+
+
+def _hydra(value: Any) -> str:
+    """In the grammar of `-S`, where unquoted text could mean a list, a sweep or a number."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_hydra, value))}]"
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_hydra(x)}" for key, x in value.items()) + "}"
+    if isinstance(value, str):
+        return (
+            "'"
+            + re.sub(r"(\\*)('|\$\{|$)", lambda m: m[1] * 2 + ("\\" + m[2] if m[2] else ""), value)
+            + "'"
+        )
+    return "null" if value is None else str(value).lower()
+
+
+def flags(changes: Mapping[str, Any]) -> list[str]:
+    """A key is of params.yaml, unless it starts with another file's name and a colon."""
+    found = []
+    for name, value in changes.items():
+        file, _, key = name.rpartition(":")
+        # With the file's name first, a colon in a value is not taken for one.
+        found += ["-S", f"{file or layout.PARAMS}:++{key}={_hydra(value)}"]
+    return found
+
+
+def environment() -> dict[str, str]:
+    # Stages and workers are started as `python` and `dvc`, which must be this environment's.
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    return os.environ | stand_in_identity() | {"PATH": path}
+
+
+def start(
+    *arguments: str, log: IO[bytes] | int = subprocess.DEVNULL, tethered: bool = False
+) -> "subprocess.Popen[bytes]":
+    """`tethered`, it and its stages end with this process, however that ends."""
+    program = ("-c", _TETHERED_DVC) if tethered else ("-m", "dvc")
+    return subprocess.Popen(
+        [sys.executable, *program, "--wait-for-lock", *arguments],
+        env=environment() | {"COLUMNS": "500"},
+        stdin=subprocess.PIPE if tethered else subprocess.DEVNULL,
+        stdout=log,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+
+
+def interrupt(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGINT)
+
+
+def run(*arguments: str, tethered: bool = False) -> tuple[int, str]:
+    """Ctrl-C waits for it: while it queues, DVC holds the user's uncommitted work in a stash."""
+    # Not a pipe: queue workers would inherit it, and reading it would last as long as they do.
+    with TemporaryFile() as log, start(*arguments, log=log, tethered=tethered) as process:
+        try:
+            process.wait()
+        except KeyboardInterrupt:
+            process.wait()
+            raise
+        log.seek(0)
+        return process.returncode, log.read().decode(errors="replace")
+
+
+def dvc(*arguments: str, check: bool = True) -> str:
+    status, output = run(*arguments)
+    if check and status:
+        raise UnderstudyError(f"`dvc {' '.join(arguments[:2])}` failed: {cause_in(output)}")
+    return output
+
+
+def cause_in(log: str) -> str:
+    """A stage's own message, else the line that ends its traceback, else DVC's."""
+    for pattern in (r"(?:^|\s)Error: (.*)", r"^(\w*Error\b.*)", r"^ERROR: (.*)"):
+        if found := re.findall(pattern, log, re.MULTILINE):
+            return str(found[-1])
+    return "it was stopped"
+
+
+def finished_names() -> set[str]:
+    """An experiment's reference is written only when it succeeds."""
+    references = git_output("for-each-ref", "--format=%(refname)", "refs/exps")
+    return set(re.findall(r"^refs/exps/\w\w/\w{38,}/(.+)$", references, re.MULTILINE))
+
+
+class QueueStatus:
+    def __init__(self) -> None:
+        result = subprocess.run(
+            [sys.executable, "-c", _QUEUE_AS_JSON], capture_output=True, text=True
+        )
+        if result.returncode:
+            raise UnderstudyError(f"DVC's queue cannot be read: {cause_in(result.stderr)}")
+        self._tasks, self.workers = json.loads(result.stdout)
+
+    def tasks(self, names: set[str], *states: str) -> dict[str, str]:
+        """{task id: name}."""
+        found = (x for x in self._tasks if x["name"] in names and x["status"] in states)
+        return {x["rev"][:7]: x["name"] for x in found}

@@ -1,0 +1,1 @@
+"""MLflow: the stages' live runs, and one row for each experiment."""

@@ -1,0 +1,82 @@
+"""Send the rows that wait in the outbox to MLflow, oldest first."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from ...core.errors import UnderstudyError
+from ...core.files import read_record
+from ...project import layout
+from ...project.console import warn
+from .mlflow_model import log_policy
+from .runs import STAGE_EXPERIMENT, Run, close_dead_runs
+from .store import open_experiment
+from .store_location import EXPERIMENT, error_summary
+from .views import save_view
+
+
+def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder: Path) -> None:
+    def search(tags: dict[str, str]) -> list[Any]:
+        query = " and ".join(f"tags.`{key}` = '{x}'" for key, x in tags.items())
+        return list(client.search_runs([experiment_id], query))
+
+    outdated = search(row["identity"])
+    if any(run.info.status == "FINISHED" for run in outdated):
+        return
+    tags = row["identity"] | row["tags"]
+    run = Run(client, experiment_id, row["name"], row["params"], tags)
+    run.log(row["metrics"])
+    for label, curve in row["curves"].items():
+        for point in curve:
+            (_, step), *values = point.items()
+            run.log(dict(values), int(step), f"{label}/")
+    run.attach(folder / layout.PLOTS.name)
+    if (policy := folder / layout.POLICY.name).exists():
+        log_policy(run, policy)
+    if "understudy.experiment" in tags:
+        # `dvc exp run --force` replaces an experiment, and so its row.
+        outdated += search(
+            {key: tags[key] for key in ("understudy.experiment", "understudy.project")}
+        )
+    for run_id in {other.info.run_id for other in outdated} - {run.id}:
+        client.delete_run(run_id)
+    run.finish()
+
+
+def deliver() -> str:
+    client, experiment_id = open_experiment(EXPERIMENT)
+    for folder in sorted(
+        layout.local_folder("outbox").iterdir(), key=lambda x: x.stat().st_mtime_ns
+    ):
+        # Without its record, its report was interrupted, and will run again.
+        if (record := folder / "row.json").exists():
+            try:
+                _send(client, experiment_id, read_record(record), folder)
+            except (UnderstudyError, MlflowException) as error:
+                # An outage ends the delivery. A row that can never go must not hold up the rest.
+                if (
+                    isinstance(error, MlflowException)
+                    and error.error_code != "INVALID_PARAMETER_VALUE"
+                ):
+                    raise
+                warn(f"an MLflow row cannot be written, and is dropped: {error_summary(error)}")
+            record.unlink()
+        shutil.rmtree(folder)
+    save_view(client, experiment_id)
+    close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
+    return experiment_id
+
+
+def deliver_after_sweep(names: Collection[str]) -> None:
+    """Also close the stage runs that a dead node left open."""
+    with FileLock(layout.local_folder("locks") / "outbox"):
+        deliver()
+    client, experiment_id = open_experiment(STAGE_EXPERIMENT)
+    for run in client.search_runs([experiment_id], "attributes.status = 'RUNNING'"):
+        if run.data.tags.get("dvc_experiment") in names:
+            client.set_terminated(run.info.run_id, "KILLED")

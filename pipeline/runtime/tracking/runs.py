@@ -1,0 +1,140 @@
+"""MLflow runs that are written in batches. A tracking fault warns and never ends training."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+
+from ...core.files import atomic_path
+from ...project import layout
+from ...project.console import warn
+from ...project.validation import flatten
+from ..driver.process import uninterrupted
+from ..driver.resume import is_running
+from .store import open_experiment
+from .store_location import error_summary
+
+STAGE_EXPERIMENT = "understudy-stages"
+_FLUSH_SECONDS = 5
+_KEY_TAG = "understudy.resume_key"
+
+
+class Run:
+    """A new run, or with `run_id` one that goes on."""
+
+    def __init__(
+        self,
+        client: MlflowClient,
+        experiment_id: str,
+        name: str,
+        params: Mapping[str, object],
+        tags: Mapping[str, str],
+        run_id: str | None = None,
+    ):
+        self._client = client
+        if run_id:
+            client.update_run(run_id, "RUNNING")
+        self.id: str = (
+            run_id or client.create_run(experiment_id, None, dict(tags), name).info.run_id
+        )
+        client.log_batch(self.id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
+        self._pending: list[Metric] = []
+        self._flushed_at = time.monotonic()
+
+    def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
+        self.add(metrics, step, prefix, int(time.time() * 1000))
+        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+            self.flush()
+
+    def add(self, metrics: Mapping[str, object], step: int, prefix: str, timestamp: int) -> None:
+        values = flatten(metrics, prefix).items()
+        self._pending += [Metric(key, x, timestamp, step) for key, x in values if x is not None]
+
+    def attach(self, folder: Path) -> None:
+        self._client.log_artifacts(self.id, str(folder), folder.name)
+
+    def finish(self, status: str = "FINISHED") -> None:
+        self.flush()
+        self._client.set_terminated(self.id, status)
+
+    def flush(self) -> None:
+        # An interrupted write can keep SQLite's lock, and then the run could not be closed.
+        with uninterrupted():
+            self._client.log_batch(self.id, metrics=self._pending)
+            self._pending, self._flushed_at = [], time.monotonic()
+
+
+def close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
+    """A killed stage cannot say so itself. Only this project's runs are judged."""
+    query = f"attributes.status = 'RUNNING' and tags.`understudy.project` = '{layout.project_id()}'"
+    for run in client.search_runs([experiment_id], query):
+        # Its status is read again, since it may have finished after the search.
+        if (
+            not is_running(run.data.tags[_KEY_TAG])
+            and client.get_run(run.info.run_id).info.status == "RUNNING"
+        ):
+            client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _earlier_run(client: MlflowClient, note: Path) -> str | None:
+    """None if it was deleted in the UI, or is in another store."""
+    with suppress(OSError, ValueError, MlflowException):
+        info = client.get_run(note.read_text()).info
+        return str(info.run_id) if info.lifecycle_stage == "active" else None
+    return None
+
+
+class StageLog:
+    """The live run of a stage that really executes; a resumed stage keeps its run.
+
+    After a fault it stays quiet until the stage's end, and then tries once more.
+    """
+
+    def __init__(self, stage: str, params: Mapping[str, object], folder: Path | None = None):
+        self._run: Run | None = None
+        self._is_reachable = True
+        tags = {"stage": stage, "dvc_experiment": os.environ.get("DVC_EXP_NAME", "")}
+        with self._tolerating_faults():
+            client, experiment_id = open_experiment(STAGE_EXPERIMENT)
+            if not folder:
+                self._run = Run(client, experiment_id, stage, params, tags)
+                return
+            tags |= {"understudy.project": layout.project_id(), _KEY_TAG: folder.name}
+            close_dead_runs(client, experiment_id)
+            note = folder / "mlflow_run"
+            self._run = Run(client, experiment_id, stage, params, tags, _earlier_run(client, note))
+            with atomic_path(note) as partial:
+                partial.write_text(self._run.id)
+
+    @contextmanager
+    def _tolerating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Stores and transports each raise kinds of their own.
+            if self._is_reachable:
+                warn(f"MLflow is not recording this stage, which goes on: {error_summary(error)}")
+            self._is_reachable = False
+
+    def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
+        if self._run:
+            self._run.add(metrics, step, prefix, int(time.time() * 1000))
+
+    def log_curve(self, label: str, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
+        """Each point is a timestamp in milliseconds, and metrics that include their `step`."""
+        if self._run and points:
+            for timestamp, metrics in points:
+                values = dict(metrics)
+                self._run.add(values, int(values.pop("step")), f"{label}/", timestamp)
+            if self._is_reachable:
+                with self._tolerating_faults():
+                    self._run.flush()
+
+    def finish(self, status: str) -> None:
+        if self._run:
+            with self._tolerating_faults():
+                self._run.finish(status)

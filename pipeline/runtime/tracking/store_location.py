@@ -1,0 +1,70 @@
+"""Where the MLflow store is, and what can be learned of it without MLflow's slow import."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+from ...project import layout
+
+EXPERIMENT, VIEW = "understudy", "main"
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
+
+
+def shared_uri() -> str | None:
+    return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+def error_summary(error: Exception) -> str:
+    """One line for a fault of the store."""
+    cause = str(error).partition("\n")[0]
+    if (uri := shared_uri()) and re.search("Connection|timeout|timed out", cause):
+        cause = f"the server at {uri} does not answer"
+    return without_credentials(cause)[:300]
+
+
+def database() -> Path:
+    return layout.workspace() / "mlflow.db"
+
+
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(str(path))}"
+
+
+def artifact_location(experiment: str) -> str:
+    return (layout.workspace() / "mlruns" / experiment).as_uri()
+
+
+def local_row(tags: Mapping[str, str]) -> str | None:
+    """The experiment's id, if the project's own store is in order and has a row with these tags."""
+    query = (
+        """
+        SELECT experiment_id FROM runs r JOIN experiments e USING (experiment_id)
+        WHERE e.name = ? AND e.artifact_location = ? AND r.status = 'FINISHED'
+        AND e.lifecycle_stage = 'active' AND r.lifecycle_stage = 'active'
+    """
+        + len(tags) * " AND run_uuid IN (SELECT run_uuid FROM tags WHERE key = ? AND value = ?)"
+    )
+    values = [EXPERIMENT, artifact_location(EXPERIMENT), *(x for tag in tags.items() for x in tag)]
+    if shared_uri():
+        return None
+    try:
+        with closing(sqlite3.connect(f"{database().as_uri()}?mode=ro", uri=True)) as connection:
+            found = connection.execute(query, values).fetchone()
+    except sqlite3.Error:
+        return None
+    return str(found[0]) if found else None
+
+
+def table_link(server: str, experiment_id: str) -> str:
+    page = (
+        f"experiments/{experiment_id}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
+    )
+    return f"{without_credentials(server).rstrip('/')}/#/{page}"

@@ -1,0 +1,58 @@
+"""Read the experiments' rows back from MLflow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...core.errors import UnderstudyError
+from ...evaluation.groups import Experiment
+from .store import open_experiment
+from .store_location import EXPERIMENT, error_summary
+
+
+@contextmanager
+def _explaining_faults() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Stores and transports each raise kinds of their own.
+        raise UnderstudyError(f"the MLflow store cannot be read: {error_summary(error)}") from None
+
+
+def _experiment(run: Any) -> Experiment:
+    params, tags = dict(run.data.params), run.data.tags
+    params["code"] = tags.get("understudy.code", "unrecorded")
+    # Collected data differs with the seed by design; a supplied file that changed is other data.
+    supplied = [
+        role for role in ("offline", "expert") if params.get(f"data.{role}", "None") != "None"
+    ]
+    params["data"] = (
+        "+".join(tags.get(f"data.{x}.sha256", "?")[:6] for x in supplied) or "collected"
+    )
+    if params.get("task") == "None":
+        params["task"] = "no simulator"
+    return Experiment(run.info.run_id, run.info.run_name, params, run.data.metrics)
+
+
+class StoredRows:
+    def __init__(self) -> None:
+        with _explaining_faults():
+            self._client, self._experiment_id = open_experiment(EXPERIMENT)
+
+    def experiments(self) -> list[Experiment]:
+        """The finished ones, oldest first."""
+        found, token = [], None
+        with _explaining_faults():
+            while True:
+                page = self._client.search_runs(
+                    [self._experiment_id],
+                    "attributes.status = 'FINISHED'",
+                    order_by=["attributes.start_time ASC"],
+                    page_token=token,
+                )
+                found += [_experiment(run) for run in page]
+                if not (token := page.token):
+                    return found
+
+    def curve(self, experiment: Experiment, metric: str) -> dict[int, float]:
+        with _explaining_faults():
+            return {x.step: x.value for x in self._client.get_metric_history(experiment.id, metric)}

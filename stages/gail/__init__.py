@@ -1,1 +1,0 @@
-"""Adversarial imitation on the real simulator, over any on-policy learner."""

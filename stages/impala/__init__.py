@@ -1,1 +1,0 @@
-"""Ray actors on several levels feed one V-trace learner."""

@@ -1,1 +1,0 @@
-"""Imitation of states alone, on the real simulator: BCO, ABCO and IUPE."""

@@ -1,1 +1,0 @@
-"""Online learning on the real simulator, and graded data sets from it."""

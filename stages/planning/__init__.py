@@ -1,1 +1,0 @@
-"""Planning in a copy of the true simulator, through one life without resets."""
