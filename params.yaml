@@ -1,4 +1,4 @@
-# Edit a value and `./run`, or try one with `./run dvc exp run -S seed=1`.
+# Edit a value and `./run`, or try one with `./run understudy train seed=1`.
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
 # Any other value always wins. docs/reference.md has more keys.
 

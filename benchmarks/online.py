@@ -4,48 +4,28 @@
 """
 
 import argparse
-import importlib
 import os
-from collections.abc import Callable
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
-
-from pipeline.runtime.gail_params import gail_settings
-from pipeline.runtime.impala_params import impala_settings
-from pipeline.runtime.life_params import life_settings
-from pipeline.runtime.mopo_params import mopo_settings
-from pipeline.runtime.observation_params import observation_settings
-from pipeline.runtime.online_params import learning_settings, online_settings, write_shares
-from stages.online.settings import run_online_stage
 
 from benchmarks.experts import demonstrations
 from benchmarks.plan import BASE, RECORDS, Run
 from benchmarks.run import lay_out, run_stages
 from pipeline.core.files import read_json, read_record, write_record
-from pipeline.methods.mbpo.config import MBPOConfig
 from pipeline.methods.milo.settings import STAGE_KEYS
-from pipeline.methods.preferences.config import PreferencesConfig
+from pipeline.methods.registry import methods
 from pipeline.project import layout
 from pipeline.project.curves import read_curves
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
-from pipeline.runtime.params.resolver import load_params
+from pipeline.runtime.driver.run import run_stage
+from pipeline.runtime.params.resolver import read_files
+from pipeline.runtime.params.settings import runs_of
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
 _WINDOW, _EXPERT_SEED = 10, 100
-_FAMILIES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
-    "online": (online_settings, ("train", "evaluate")),
-    "gail": (gail_settings, ("prepare", "baseline", "train", "evaluate")),
-    "observation": (observation_settings, ("prepare", "train", "evaluate")),
-    "impala": (impala_settings, ("train", "evaluate")),
-    "mbpo": (partial(learning_settings, MBPOConfig), ("train", "evaluate")),
-    "planning": (life_settings, ("train", "evaluate")),
-    "mopo": (mopo_settings, ("ensemble", "train", "evaluate")),
-    "preferences": (partial(learning_settings, PreferencesConfig), ("train", "evaluate")),
-}
 
 
 def record_of(name: str, seed: int) -> Path:
@@ -80,22 +60,22 @@ def holds_from(target: float, curve: list[dict[str, float]]) -> float | None:
 
 def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
     """In a project's root."""
-    learner, family = problem["learner"], next(x for x in _FAMILIES if x in problem)
-    outputs, given = layout.online(learner, family), problem[family] | {"learners": [learner]}
-    settings, stages = _FAMILIES[family]
-    write_shares(settings(load_params(layout.PARAMS), given), family)
-    if family == "mopo":
-        run_stages(["collect", "prepare", "baselines"])
-    for name in (*stages, *(["collect"] if collects or problem.get("then_milo") else [])):
-        main = importlib.import_module(f"stages.{family}.{name}").main
-        run_online_stage(name, main, learner, family)
+    learner, method = problem["learner"], next(x for x in methods() if x.name in problem)
+    outputs, given = method.outputs(learner), problem[method.name] | {"learners": [learner]}
+    (run,) = runs_of(method, {**read_files(method), method.params_file: given})
+    run.write_settings()
+    if method.upstream:
+        run_stages(list(method.upstream))
+    for name, recipe in method.stages.items():
+        if name != "collect" or collects or problem.get("then_milo"):
+            run_stage(name, method.load(recipe), outputs=outputs)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
     if "target" in problem:
         record["steps_to_target"] = steps_to(problem["target"], curve)
     if "holds" in problem:
         record["holds_from"] = holds_from(problem["holds"], curve)
     record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]
-    if family == "impala":
+    if "frames_per_second" in curve[0]:
         record["frames_per_second"] = median(row["frames_per_second"] for row in curve)
     for key in ("reconstruction_loss", "next_reconstruction_loss"):
         if losses := [row[key] for row in curve if key in row]:

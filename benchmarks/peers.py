@@ -9,12 +9,10 @@ import argparse
 import time
 from collections.abc import Callable
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import stable_baselines3
 import torch
-from pipeline.runtime.online_params import resolve_online
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
@@ -29,8 +27,10 @@ from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.returns import Returns
 from pipeline.methods.common.training import OnlineTraining
 from pipeline.methods.online.config import OnlineConfig
+from pipeline.methods.registry import find_method
 from pipeline.nets.precision import fastest_type
 from pipeline.project.console import say
+from pipeline.runtime.params.resolver import configure
 
 TASK, EPISODES, TURN_STEPS = TASKS["halfcheetah"], 20, {"ppo": 2048, "sac": 250}
 # The defaults, but for the schedule: the peer's would start again at each of its turns.
@@ -91,7 +91,7 @@ class PeerPolicy:
 
 
 def compare(name: str, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
-    config = resolve_online(name, TASK, changes, Path(__file__))
+    config = configure(find_method(name)[0], name, TASK, changes)
     peer, turn = peer_like(name, config, seed), TURN_STEPS[name]
     with Simulator(TASK, config.envs, seed) as simulator:
         env = Recorder(simulator, torch.device("cpu"), keeps_steps=True)

@@ -18,6 +18,7 @@ from benchmarks.plan import BASE, PLAN, Run, planned_runs
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import atomic_path, read_json, read_record, write_json, write_record
 from pipeline.methods.milo.settings import STAGE_KEYS, adaptations
+from pipeline.methods.registry import find_method
 from pipeline.project import layout
 from pipeline.project.console import say
 from pipeline.project.digests import fingerprint, tree_digests
@@ -27,6 +28,7 @@ from pipeline.runtime.driver.process import run_command, stop_with_dvc
 from pipeline.runtime.driver.run import run_stage
 from pipeline.runtime.driver.stage import usable_cores
 from pipeline.runtime.params.resolver import resolve_params
+from pipeline.runtime.params.source_digests import source_digest, stage_modules
 
 WORK = Path("data/benchmarks/work")
 # No variant changes these stages' settings or the offline data.
@@ -40,9 +42,10 @@ def identity(run: Run) -> str:
     files = [x for x in (params.data.offline, params.data.expert) if isinstance(x, str)]
     if missing := [file for file in files if not Path(file).exists()]:
         raise UnderstudyError(f"{missing[0]}: No such file. docs/benchmarks.md says how to make it")
-    code = {x for name in STAGE_KEYS for x in stage_bodies()[name]["deps"] if x.endswith(".py")}
-    inputs = tree_digests([*code, *(files or [f"{layout.TEACHERS}/{params.task}"])])
-    return fingerprint(params.model_dump(), adaptations(params, run.params), inputs)
+    modules = stage_modules(find_method()[0])
+    code = source_digest([module for name in STAGE_KEYS for module in modules[name]])
+    inputs = tree_digests(files or [f"{layout.TEACHERS}/{params.task}"])
+    return fingerprint(params.model_dump(), adaptations(params, run.params), code, inputs)
 
 
 def folder_of(run: Run, variant: str | None = None) -> Path:

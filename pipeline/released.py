@@ -16,7 +16,6 @@ from .datasets.config import DataConfig
 from .datasets.episodes import Episodes
 from .datasets.load import load_named
 from .evaluation.figures import online_figure, save_figures
-from .methods.common.checks import unread_sections as unread_sections
 from .methods.common.config import LearningConfig
 from .methods.common.data import read_given
 from .methods.common.input_digests import code_digests
@@ -28,15 +27,12 @@ from .methods.common.template import (
     learning_shares,
     named_tasks,
 )
-from .methods.common.template import PRESETS as PRESETS
-from .methods.common.template import expert_source as expert_source
 from .methods.milo.results import data_tags
 from .methods.milo.settings import stage_settings
 from .methods.online.config import OnlineConfig
 from .methods.params import Params
 from .methods.registry import find_method, methods
-from .methods.spec import Method, Request
-from .methods.spec import Shares as Shares
+from .methods.spec import Method, Request, Shares
 from .methods.stage import Inputs
 from .project import layout
 from .project.curves import read_curves
@@ -47,8 +43,7 @@ from .runtime.driver.dvc_files import stage_bodies
 from .runtime.driver.process import run_command
 from .runtime.driver.run import run_stage
 from .runtime.driver.stage import Stage
-from .runtime.params.resolver import apply_presets, check_device, checked, requests
-from .runtime.params.resolver import require_learners as require_learners
+from .runtime.params.resolver import check_device, configure, requests
 from .runtime.params.settings import MethodRun
 from .runtime.params.source_digests import with_sources
 from .runtime.tracking import experiment_row
@@ -66,17 +61,12 @@ def _method(kind: type[LearningConfig]) -> Method:
     return replace(next(known, replace(ON_SIMULATOR, package=kind.family)), config=kind)
 
 
-def _configure(method: Method, name: str, task: Task, given: Given, source: Path) -> Any:
-    config = apply_presets(method, name, task, given, source)
-    return checked(Request(method, name, Params(), given, config, [task]), source).config
-
-
 def resolve(kind: type[LearningConfig], name: str, task: Task, given: Given, source: Path) -> Any:
-    return _configure(_method(kind), name, task, given, source)
+    return configure(_method(kind), name, task, given, source)
 
 
 def resolve_observation(name: str, task: Task, given: Given) -> Any:
-    return _configure(find_method("observation")[0], name, task, given, OBSERVATION_PARAMS)
+    return configure(find_method("observation")[0], name, task, given)
 
 
 def check_combination(name: str, config: LearningConfig, task: Task) -> None:

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.projects import EVERY_STAGE, make_project, run_here
 
-SLOW_FILES = {"benchmarks", "cluster", "docs", "dvc", "online_pipeline", "systems", "teachers"}
+SLOW_FILES = {"benchmarks", "cluster", "dvc", "online_pipeline", "servers", "train", "teachers"}
 
 settings.register_profile(
     "seeded",
@@ -22,7 +22,9 @@ settings.load_profile("seeded")
 
 def pytest_configure():
     # Inherited, these would send a test's results to the project or server that they name.
-    for name in [n for n in os.environ if n.startswith("DVC_") or n == "MLFLOW_TRACKING_URI"]:
+    for name in [
+        n for n in os.environ if n.startswith(("DVC_", "UNDERSTUDY_")) or n == "MLFLOW_TRACKING_URI"
+    ]:
         del os.environ[name]
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(

@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import os
-import re
 import shutil
 import sqlite3
 import subprocess
@@ -16,35 +15,23 @@ from pathlib import Path
 import gymnasium
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
-from stages.online.settings import run_online_stage
 
 from pipeline.cli.__main__ import app
 from pipeline.envs.simulator import Simulator
 from pipeline.methods.milo.settings import STAGE_KEYS
+from pipeline.methods.registry import find_method
+from pipeline.project import layout
+from pipeline.project.validation import flatten, read_yaml
 from pipeline.runtime.driver.dvc_files import stage_bodies
 from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.driver.run import run_stage
+from pipeline.runtime.params.resolver import configure, resolve
 from pipeline.runtime.tracking.store_location import sqlite_uri
-from tests.code_deps import ROOT
+from tests import fork_server
 
-TINY = {
-    "task": "pendulum",
-    "threads": 1,
-    "device": "cpu",
-    "collect.offline_steps": 2000,
-    "collect.expert_episodes": 2,
-    "ensemble.hidden": [16],
-    "ensemble.steps": 30,
-    "warmstart.steps": 20,
-    "optimize.iterations": 4,
-    "optimize.checkpoint_every": 2,
-    "optimize.imagination.episodes": 8,
-    "optimize.imagination.steps": 10,
-    "optimize.imagination.horizon": 40,
-    "monitor.episodes": 2,
-    "evaluate.episodes": 2,
-    **{f"baselines.bc_{name}.steps": 20 for name in ("expert", "offline", "both")},
-}
+ROOT = Path(__file__).resolve().parents[1]
+SIZES = read_yaml(ROOT / "tests/tiny.yaml")
+TINY = flatten(SIZES["main"])
 LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "optimize", "baselines")
 EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
 IDENTITY = {
@@ -79,9 +66,7 @@ def _empty_store():
 
 def make_project(project, changes=None):
     for folder in _SOURCES:
-        shutil.copytree(
-            ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
+        shutil.copytree(ROOT / folder, project / folder)  # With its bytecode, which saves a second.
     (project / ".dvc").mkdir()
     for file in _FILES:
         shutil.copy(ROOT / file, project / file)
@@ -91,15 +76,26 @@ def make_project(project, changes=None):
 
 
 def lighten(project, *kept):
-    """Drop what DVC spends most of a tiny run on: other pipelines, and the library's deps.
-
-    test_online_pipeline.py runs DVC on the whole files, and test_dvc_files.py checks the deps.
-    """
-    for file in [project / "dvc.yaml", *project.glob("stages/*/dvc.yaml")]:
-        if file.parent == project or file.parent.name in kept:
-            file.write_text(re.sub(r" +- pipeline/(?!.*figures).*\.py\n", "", file.read_text()))
-        else:
+    """Drop the other pipelines, which every DVC command would spend time on parsing."""
+    for file in project.glob("stages/*/dvc.yaml"):
+        if file.parent.name not in kept:
             file.unlink()
+
+
+def commit(project):
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        command(project, "git", *arguments)
+
+
+def configured(name, task, given):
+    return configure(*find_method(name), task, given)
+
+
+def settings_of(name, given, **params):
+    """One learner's shares, from its method's params and those of params.yaml."""
+    method, learner = find_method(name)
+    files = {layout.PARAMS: params, method.params_file: {"learners": [learner], **given}}
+    return resolve(method, files)[learner]
 
 
 def run_here(project, *names):
@@ -123,8 +119,10 @@ def forbid_simulators(monkeypatch):
     monkeypatch.setattr(Simulator, "__init__", refuse)
 
 
-def environment():
-    return os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+def environment(cold=()):
+    """Stages are forked from a process that has the libraries imported, except the `cold` ones."""
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return os.environ | {"PATH": path} | fork_server.variables(cold)
 
 
 def command(project, *arguments, check=True):
@@ -157,13 +155,9 @@ def runs(project, experiment):
 
 
 def run_online(project, learner, *names, family="online"):
-    """`run_here`, for a pipeline that learns in the simulator. By default, all of its stages."""
+    """`run_here`, for a pipeline in stages/. By default, all of its stages."""
     bodies = stage_bodies(ROOT / "stages" / family / "dvc.yaml")
     with chdir(project):
         for name in names or bodies:
             _, _, script, *arguments = bodies[name]["cmd"].replace("${item}", learner).split()
-            main = importlib.import_module(script).main
-            if name in ("validate", "plot", "report"):
-                run_command(partial(main, *arguments))
-            else:
-                run_online_stage(name, main, learner, family)
+            run_command(partial(importlib.import_module(script).main, *arguments))

@@ -11,32 +11,18 @@ from typing import Annotated, Literal, Union, get_args, get_origin
 from pipeline.core.config import Config
 from pipeline.methods.common.checks import unread_sections
 from pipeline.methods.common.config import LearningConfig
-from pipeline.methods.gail.config import GAILConfig
-from pipeline.methods.impala.config import ImpalaConfig
-from pipeline.methods.mbpo.config import MBPOConfig
-from pipeline.methods.mopo.config import MOPOConfig
-from pipeline.methods.observation.config import ObservationConfig
 from pipeline.methods.online.config import OnlineConfig
 from pipeline.methods.params import Params
-from pipeline.methods.planning.config import PlanningConfig
-from pipeline.methods.preferences.config import PreferencesConfig
+from pipeline.methods.registry import methods
 from pipeline.methods.teachers.config import TeacherParams
 from pipeline.project.validation import flatten
-from tests.code_deps import ROOT
+from tests.projects import ROOT
 
 PAGE = ROOT / "docs/reference.md"
-FILES = {
-    "params.yaml": Params,
-    "stages/online/params.yaml": OnlineConfig,
-    "stages/gail/params.yaml": GAILConfig,
-    "stages/observation/params.yaml": ObservationConfig,
-    "stages/preferences/params.yaml": PreferencesConfig,
-    "stages/mbpo/params.yaml": MBPOConfig,
-    "stages/mopo/params.yaml": MOPOConfig,
-    "stages/planning/params.yaml": PlanningConfig,
-    "stages/impala/params.yaml": ImpalaConfig,
-    "stages/teachers/params.yaml": TeacherParams,
-}
+# The online learners come second, since the other methods refer to their keys.
+_IN_ORDER = sorted(methods(), key=lambda x: x.config not in (Params, OnlineConfig))
+FILES = {str(x.params_file): x.config for x in _IN_ORDER}
+FILES["stages/teachers/params.yaml"] = TeacherParams
 INTRODUCTION = """# Parameter reference
 
 Every key, with its default before [presets](parameters.md#where-a-value-comes-from).

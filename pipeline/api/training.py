@@ -116,6 +116,9 @@ def train(
     spec, learner = find_method(method)
     if output and any(Path(output).glob("*")):
         raise UnderstudyError(f"output: {output} is not empty")
+    for need, data in (("logs", logs), ("expert", expert)):
+        if need in spec.needs and data is None and task is None:
+            raise UnderstudyError(f"{method} needs `{need}`")
     changes = data_changes(spec, logs, expert, task) | {"seed": seed} | flatten(settings)
     with ExitStack() as stack:
         root = Path(output or stack.enter_context(TemporaryDirectory(prefix="understudy-")))

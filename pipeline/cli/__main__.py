@@ -6,8 +6,8 @@ from pathlib import Path
 
 import typer
 
-from ..methods.spec import PACKAGE
 from ..project import layout
+from ..project.layout import PACKAGE
 from ..runtime.driver.process import run_command
 from .compare import compare
 from .export import export

@@ -1,6 +1,7 @@
 """`understudy train`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -30,6 +31,8 @@ def train(
     """Train a policy as a DVC experiment, by default with MILO. No params file is changed."""
     layout.require_project()
     values = [*(arguments or ()), *([] if seed is None else [f"seed={seed}"])]
+    if stray := [x for x in values if "=" not in x and Path(x).is_file()]:
+        raise UnderstudyError(f"{stray[0]}: give --logs once for each path, or name their folder")
     chosen = values.pop(0) if values and "=" not in values[0] else DEFAULT
     (method, learner), grid = find_method(chosen), grid_of(chosen, values, logs, expert, task)
     if several := [key for key in grid if len(grid[key]) > 1]:

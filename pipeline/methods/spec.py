@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from ..core.config import Config
 from ..project import layout
-from ..project.layout import Outputs
+from ..project.layout import PACKAGE, Outputs
 from .stage import Inputs
 
 if TYPE_CHECKING:
     from ..core.task import Task
     from .params import Params
 
-PACKAGE = __name__.partition(".")[0]  # `pipeline` in a project, `understudy` when installed
 Need = Literal["logs", "expert", "simulator", "rewards"]
 # By stage, what it reads and nothing else, so that no other change runs it again; and `all`.
 Shares = dict[str, dict[str, Any]]

@@ -7,6 +7,7 @@ from pathlib import Path
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 
+PACKAGE = __name__.partition(".")[0]  # `pipeline` in a project, `understudy` when installed
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 SETTINGS = Path("data/settings")

@@ -1,5 +1,5 @@
 # MOPO; docs/model-based.md. params.yaml gives the task and the data, as for the main pipeline.
-# `auto` takes the default in brackets. pipeline/methods/model_based_config.py has more keys.
+# `auto` takes the default in brackets. pipeline/methods/mopo/config.py has more keys.
 
 learners: []                # [sac] runs it
 updates: auto               # [20000]

@@ -1,6 +1,6 @@
 # Imitation from observation; docs/observation.md. params.yaml gives `task`, `seed`, `device`, `threads`,
 # `system`, `data.expert` and `evaluate.expert_return`. `auto` takes the preset's value, else the default
-# in brackets. pipeline/methods/observation_config.py has more keys.
+# in brackets. pipeline/methods/observation/config.py has more keys.
 
 learners: []                # a list: any of bco, abco and iupe
 iterations: auto            # the first learns from random actions alone [8]

@@ -1,5 +1,5 @@
 # Online learning; docs/online.md. `task`, `seed`, `device`, `threads` and `system` are params.yaml's.
-# `auto` takes the value of pipeline/runtime/online_presets.yaml, else the default in brackets.
+# `auto` takes the preset's value, else the default in brackets.
 # docs/reference.md has more keys.
 
 learners: []                # a list: any of vpg, a2c, ppo, npg, acktr and sac

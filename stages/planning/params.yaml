@@ -1,10 +1,10 @@
-# Planning in a life without resets; docs/planning.md. params.yaml gives `seed` and `threads`.
+# Planning in one run without resets; docs/planning.md. params.yaml gives `seed` and `threads`.
 # `auto` takes the scene's preset, else the default in brackets. pipeline/planning/config.py and
-# pipeline/methods/life_config.py have more keys.
+# pipeline/methods/planning/config.py have more keys.
 
 learners: []                # a list: any of mppi, polo, aop, vpg and ppo
 scene: hopper               # maze, or your own module:name
-steps: auto                 # of the life [2000]
+steps: auto                 # of the run [2000]
 goals: auto                 # each for an equal part of it [[1.5, 2.5, 1.0, 3.0]]
 
 mppi:

@@ -21,7 +21,7 @@ reward_model:
   hidden: auto              # layer widths [[64, 64]]
   label_smoothing: 0.0
 
-page:                       # for the human teacher
+page:                       # for a person who labels
   port: 0                   # 0 takes a free one
 
 policy:

@@ -1,4 +1,4 @@
-# One section per task. pipeline/methods/teacher_config.py has every key and its default.
+# One section per task. pipeline/methods/teachers/config.py has every key and its default.
 hopper:
   seed: 0
   train:

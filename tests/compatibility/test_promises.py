@@ -101,6 +101,30 @@ def test_every_name_imports_and_takes_the_old_calls(promised):
     assert broken == [] and sum(map(len, promised["python"].values())) > 700
 
 
+def test_renamed_attributes_and_keywords_work_both_ways():
+    from pipeline.methods.impala_queue import UnrollQueue
+
+    from pipeline.core.state import Stateful
+    from pipeline.runtime import stage
+
+    class Counter(Stateful):
+        changing = ("count",)
+        count = 3
+
+    class Two(Counter):
+        changing = (*Counter.changing, "other")
+        other = 4
+
+    assert Two().capture() == {"count": 3, "other": 4} and "restarts" in UnrollQueue.changing
+    config = find("pipeline.methods.impala_config:ImpalaConfig")()
+    assert UnrollQueue(crew="here", config=config)._pool == "here"
+    assert stage is importlib.import_module("pipeline.runtime.driver.stage")
+    exec("from pipeline.methods.milo import *; from pipeline.api import *", names := {})
+    assert {"Milo", "load_policy", "UnderstudyError"} < set(names)
+    with pytest.raises(ImportError):
+        from pipeline.runtime.stage import absent  # noqa: F401
+
+
 def test_every_command_flag_key_stage_and_output_is_still_there(promised, monkeypatch):
     monkeypatch.chdir(ROOT)
     for old, new in (

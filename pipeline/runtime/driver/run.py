@@ -7,10 +7,10 @@ from typing import Any
 
 from ...core.files import read_record
 from ...methods.common.adaptation import adapted
-from ...methods.spec import PACKAGE
 from ...project import layout
 from ...project.console import say
 from ...project.digests import fingerprint, tree_digests
+from ...project.layout import PACKAGE
 from .dvc_files import dependencies, stage_dependencies
 from .process import run_command, stop_with_dvc
 from .provenance import library_versions

@@ -101,6 +101,14 @@ def checked(request: Request, source: Path) -> Request:
     return request
 
 
+def configure(
+    method: Method, learner: str, task: "Task", given: Mapping[str, Any], source: Path | None = None
+) -> Any:
+    """One learner's checked config, for a task that is made already."""
+    config = apply_presets(method, learner, task, given, source := source or method.params_file)
+    return checked(Request(method, learner, Params(), given, config, [task]), source).config
+
+
 def requests(
     method: Method, params: Params, given: Mapping[str, Any], inputs: Inputs | None = None
 ) -> list[Request]:

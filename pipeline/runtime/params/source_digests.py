@@ -7,8 +7,9 @@ from pathlib import Path
 
 import grimp
 
-from ...methods.spec import PACKAGE, Method, Shares
+from ...methods.spec import Method, Shares
 from ...project.digests import file_digest, fingerprint
+from ...project.layout import PACKAGE
 from ..driver.dvc_files import stage_bodies
 
 # What these do is only shown or recorded. Neither they nor what only they import counts.

@@ -5,25 +5,26 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ...project.console import say
 from .. import FOR_WORKSPACE
-from ..git import git_output
+from ..git import git, git_output
 from .dvc_queue import environment
 from .plan import Planned
 
 
+def _add_new_files(experiment: Planned) -> None:
+    """The copy has only what git knows, and DVC would delete a params file that git does not."""
+    own = (x for x in experiment.code if Path(x).resolve().is_relative_to(Path.cwd()))
+    new = git_output("ls-files", "-z", "--others", "--exclude-standard", "pipeline", "stages", *own)
+    if files := new.split("\0")[:-1]:
+        say(f"Adding to git, so that the experiment has them: {', '.join(files)}")
+        git("add", "--", *files)
+
+
 def run_single(experiment: Planned, name: str | None = None) -> int:
     """Returns DVC's exit status. The last stage copies the outputs to the workspace."""
-    own = (
-        "pipeline",
-        "stages",
-        *(x for x in experiment.code if Path(x).resolve().is_relative_to(Path.cwd())),
-    )
-    unknown = git_output("ls-files", "-z", "--others", "--exclude-standard", "--", *own)
-    tracked = {x for file in git_output("ls-files", "-z").split("\0") for x in Path(file).parents}
-    # DVC copies a folder only if the copy lacks it, and a file only if the copy has its folder.
-    paths = (Path(x) for x in unknown.split("\0") if x)
-    tops = {next(x for x in (*reversed(path.parents), path) if x not in tracked) for path in paths}
-    options = [*(["-n", name] if name else []), *(f"--copy-paths={x}" for x in sorted(tops))]
+    _add_new_files(experiment)
+    options = ["-n", name] if name else []
     command = [sys.executable, "-m", "dvc", "exp", "run", "--temp", *options]
     # DVC gets Ctrl-C too, and must not be left while it holds the user's edits in a stash.
     with subprocess.Popen(

@@ -1,0 +1,256 @@
+"""The installed wheel, and the project that it lays out, under the real DVC.
+
+A run takes long, so the tests share one project, and go through its life in order.
+"""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+import venv
+
+import pytest
+
+from tests.projects import (
+    ROOT,
+    TINY,
+    WEIGHTS,
+    command,
+    digests,
+    environment,
+    lighten,
+    query,
+    runs,
+    set_params,
+    understudy,
+)
+
+ALWAYS = {"validate", "report"}
+RUN = (sys.executable, "-m", "pipeline.cli.launch")  # ./run, after its install
+TRACKED = [
+    "collect",
+    "prepare",
+    "ensemble",
+    "threshold",
+    "warmstart",
+    "optimize",
+    "baselines",
+    "evaluate",
+]
+
+
+def executed(output):
+    return set(re.findall(r"Running stage '(\w+)'", output)) - ALWAYS
+
+
+def start(project, *arguments, cold=()):
+    """With no git identity, and in a process group of its own."""
+    nobody = {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_SYSTEM": os.devnull,
+        "HOME": str(project.parent),
+    }
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(
+        [*RUN, *arguments],
+        cwd=project,
+        env=environment(cold) | nobody,
+        start_new_session=True,
+        **streams,
+    )
+
+
+def finish(process, status=0):
+    output = process.communicate()[0]
+    assert process.returncode == status and "Traceback" not in output, output
+    return output
+
+
+def kill_when(process, pattern, project, kill):
+    while not any(project.glob(pattern)):
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.005)
+    kill(process.pid)
+    # The pipe closes only when the stage has gone too.
+    return process.communicate(timeout=60)[0]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """A new environment with the wheel. It borrows the dependencies, so that no index is needed."""
+    folder = tmp_path_factory.mktemp("installed")
+    venv.create(folder, symlinks=True)
+    pip = (sys.executable, "-m", "pip", "--quiet")
+    command(folder, *pip, "wheel", "--no-deps", "--no-build-isolation", "--no-index", ROOT)
+    (wheel,), (packages,) = folder.glob("*.whl"), folder.glob("lib/*/site-packages")
+    command(folder, *pip, "--python", "bin/python", "install", "--no-deps", "--no-index", wheel)
+    assert [x.name for x in packages.iterdir() if x.suffix != ".dist-info"] == ["understudy"]
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "bin"
+
+
+@pytest.fixture(scope="module")
+def first_run(installed, tmp_path_factory):
+    """Killed three times, moved, and then finished by two runs at once."""
+    project = tmp_path_factory.mktemp("dvc") / "first place"
+    command(project.parent, installed / "understudy", "init", project)
+    assert command(project, "git", "status", "--short") == ""
+    set_params(project, TINY)
+    lighten(project, "mopo")
+    shutil.rmtree(project / ".git")  # as in a zip download
+    for stage, pattern, kill in (
+        (
+            "ensemble",
+            ".resume/stages/ensemble-*/*.checkpoint",
+            lambda pid: os.killpg(pid, signal.SIGKILL),
+        ),
+        (
+            "optimize",
+            "data/models/checkpoints/*.safetensors",
+            lambda pid: os.killpg(pid, signal.SIGINT),
+        ),
+        (
+            "baselines",
+            "data/models/baselines/*.safetensors",
+            lambda pid: os.kill(pid, signal.SIGKILL),
+        ),
+    ):
+        assert "Traceback" not in kill_when(start(project, cold=[stage]), pattern, project, kill)
+    project = project.rename(project.with_name("my project"))
+    return project, "".join(map(finish, [start(project), start(project)]))
+
+
+@pytest.fixture
+def project(first_run):
+    return first_run[0]
+
+
+def test_the_wheel_and_the_checkout_lay_out_the_same_project(installed, tmp_path):
+    command(tmp_path, installed / "understudy", "init", "wheel")
+    understudy(tmp_path, "init", "checkout")
+    wheel, checkout = (
+        command(tmp_path / x, "git", "ls-files", "--stage") for x in ("wheel", "checkout")
+    )
+    assert wheel == checkout and "stages/prepare.py" in wheel
+
+
+def test_the_first_run_ends_with_the_table(first_run):
+    project, output = first_run
+    assert re.search(
+        r"MILO +-?\d\.\d\d .*Cloning, both.*policy.safetensors.*understudy ui", output, re.S
+    )
+    assert "Another run is using this folder" in output and "100%" in output
+    assert not project.with_name("first place").exists()
+    changed = command(project, "git", "status", "--short", "--untracked-files").splitlines()
+    assert all(line.startswith("?? ") and line.endswith((".json", "dvc.lock")) for line in changed)
+
+
+def test_kills_change_no_weight_and_leave_one_finished_run_per_stage(project, finished):
+    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
+    assert sorted(runs(project, "understudy-stages")) == [(x, "FINISHED") for x in sorted(TRACKED)]
+    assert len(runs(project, "understudy")) == 1 and not any(project.glob(".resume/stages/*"))
+
+
+def test_the_installed_command_and_api_take_the_policy_away(installed, project):
+    command(project, installed / "understudy", "export")
+    assert (project / "policy.onnx").exists()
+    step = "from understudy.api import load_policy; print(load_policy().act([1, 0, 0]).tolist())"
+    (torque,) = json.loads(command(project, installed / "python", "-c", step))
+    assert abs(torque) <= 2
+
+
+def test_a_cut_lock_file_and_edited_plotting_or_console_code_train_nothing(project):
+    lock = project / "dvc.lock"
+    lock.write_text(lock.read_text()[:2000].rpartition("md5")[0])
+    for name in (
+        "evaluation/figures",
+        "project/console",
+        "evaluation/table",
+        "runtime/tracking/runs",
+    ):
+        with (project / f"pipeline/{name}.py").open("a") as file:
+            file.write("# edited\n")
+    assert executed(finish(start(project))) == {"plot"}
+    assert len(runs(project, "understudy")) == 1
+
+
+def test_a_pushed_result_is_pulled_with_no_training(project, tmp_path):
+    command(project, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    for arguments in (["git", "add", "."], ["git", "commit", "-m", "Result"], ["dvc", "push"]):
+        command(project, *arguments)
+    command(tmp_path, "git", "clone", project, clone := tmp_path / "clone")
+    command(clone, "dvc", "pull")
+    assert executed(command(clone, "dvc", "repro")) == set()
+    assert digests(clone, WEIGHTS) == digests(project, WEIGHTS)
+    metrics = """SELECT key, value FROM latest_metrics WHERE run_uuid IN
+        (SELECT run_uuid FROM tags WHERE key = 'understudy.results')"""
+    assert sorted(query(clone, metrics)) == sorted(query(project, metrics)) != []
+
+
+def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_missing(project):
+    stages, rows = runs(project, "understudy-stages"), runs(project, "understudy")
+    # The experiments must run this code, and not what is committed or installed.
+    script = project / "pipeline/methods/milo/evaluate.py"
+    original = script.read_text()
+    script.write_text(
+        original.replace("    paths = {", "    assert config.episodes != 5, 'five'\n    paths = {")
+    )
+    sweep = ("understudy", "sweep", "-S", "reward.penalty_weight=0.000001", "--seeds", "0")
+    output = finish(start(project, *sweep, "evaluate.episodes=3,5,0"), status=1)
+    assert "2 of 3 experiments failed" in output
+    assert re.search(r"episodes-5-seed-0-\w+: AssertionError: five", output)
+    assert re.search(r"episodes-0-seed-0: params.yaml: evaluate.episodes: should be", output)
+    added = runs(project, "understudy-stages")[len(stages) :]
+    assert sorted(added) == [
+        ("evaluate", "FAILED"),
+        ("evaluate", "FINISHED"),
+        ("optimize", "FINISHED"),
+    ]
+    names = sorted(name for name, _ in runs(project, "understudy")[len(rows) :])
+    assert [name[:-9] for name in names] == ["episodes-3-seed-0"]
+    assert sorted(command(project, "dvc", "exp", "list", "--name-only").split()) == names
+    assert ("1e-06",) in query(
+        project, "SELECT value FROM params WHERE key = 'reward.penalty_weight'"
+    )
+
+    assert "1 done already, 0 to run" in finish(start(project, *sweep, "evaluate.episodes=3"))
+    script.write_text(original)
+    assert re.search(
+        r"score.milo +-?\d", command(project, "dvc", "metrics", "diff", "HEAD", names[0])
+    )
+    plots = json.loads(command(project, "dvc", "plots", "diff", "HEAD", names[0], "--json"))["data"]
+    assert set(plots["reports/curves/optimize.csv"][0]["revisions"]) == {"HEAD", names[0]}
+
+
+def test_a_workspace_experiment_with_every_stage_cached_is_still_one_row(project):
+    rows = runs(project, "understudy")
+    assert executed(finish(start(project, "dvc", "exp", "run", "-n", "same"))) == set()
+    assert runs(project, "understudy") == [*rows, ("same", "FINISHED")]
+    tags = dict(
+        query(project, "SELECT key, value FROM tags JOIN runs USING (run_uuid) WHERE name = 'same'")
+    )
+    assert tags["mlflow.source.git.commit"] == command(project, "git", "rev-parse", "HEAD").strip()
+    shown = command(
+        project,
+        "dvc",
+        "exp",
+        "show",
+        "--md",
+        "--drop",
+        ".*",
+        "--keep",
+        "Experiment|score.milo$|seed",
+    )
+    assert re.search(r"\[same\] +\| -?\d\.\d+ +\| 0 +\|\n", shown)
+
+
+def test_a_wrong_param_stops_the_run_at_once(project):
+    set_params(project, {"evaluate.episodes": "many"})
+    output = command(project, "dvc", "repro", check=False)
+    assert "params.yaml: evaluate.episodes: should be a valid integer" in output
+    assert "Traceback" not in output and executed(output) == set()

@@ -1,0 +1,146 @@
+"""Planning a sweep, and the statistics that compare its results."""
+
+from contextlib import chdir
+from itertools import product
+
+import numpy as np
+import pytest
+from dvc.utils.cli_parse import to_path_overrides
+from dvc.utils.hydra import apply_overrides
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from pipeline.core.errors import UnderstudyError
+from pipeline.evaluation import aggregates
+from pipeline.evaluation.comparison import compare
+from pipeline.evaluation.comparison_page import page
+from pipeline.evaluation.groups import Experiment, group
+from pipeline.project.validation import read_yaml
+from pipeline.runtime.params.changes import parse_values
+from pipeline.runtime.sweeps.dvc_queue import flags
+from pipeline.runtime.sweeps.plan import plan, shared_rounds
+from tests.projects import make_project
+
+
+def test_averages_by_hand():
+    runs = {"a": [0, 1, 2, 3, 4, 100], "b": [5, 7]}
+    assert aggregates.mean(runs).value == pytest.approx((110 / 6 + 6) / 2)
+    assert aggregates.interquartile_mean(runs).value == (2 + 3 + 4 + 5) / 4
+    assert aggregates.mean(runs).interval is None
+
+
+def test_the_interval_is_scipys_for_one_task_and_never_mixes_tasks():
+    runs = np.random.default_rng(1).normal(size=20)
+    oracle = stats.bootstrap([runs], np.mean, method="percentile", rng=0).confidence_interval
+    assert aggregates.mean({"a": runs}).interval == pytest.approx(tuple(oracle), abs=0.02)
+    assert aggregates.mean({"a": [0, 0, 0], "b": [9, 9, 9]}).interval == (4.5, 4.5)
+
+
+scores = st.lists(st.integers(0, 4), min_size=1, max_size=5)
+
+
+@given(scores, scores)
+def test_the_probability_of_improvement_counts_pairs(ours, theirs):
+    wins = np.mean([(x > y) + (x == y) / 2 for x, y in product(ours, theirs)])
+    found = aggregates.probability_of_improvement({"a": ours, "b": [9]}, {"a": theirs, "c": [0]})
+    assert found.value == pytest.approx(wins)
+
+
+def experiments(values, task="t", **params):
+    return [
+        Experiment(
+            "",
+            f"run{seed}",
+            {"task": task, "seed": str(seed), **params},
+            {"score.milo": x, "score.bc_both": 0.5, "optimize/mmd": 0},
+        )
+        for seed, x in enumerate(values)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict"),
+    [
+        ([6, 7, 8], "too few seeds to tell"),
+        ([6, 7, 8, 9, 10], "better"),
+        ([-1, -2, -3, -4, -5], "worse"),
+        ([0, 2, 3, 4, 6], "no clear difference"),
+    ],
+)
+def test_verdicts(values, verdict):
+    groups = group(experiments(values, weight="10") + experiments([1, 2, 3, 4, 5], weight="9"))
+    result = compare(groups, "score.milo")
+    assert [(x.label, x.verdict) for x in result.lines[:2]] == [
+        ("weight=9", "the baseline"),
+        ("weight=10", verdict),
+    ]
+    assert ("Too few seeds" in result.text()) == (len(values) < 5)
+
+
+def test_groups_span_tasks_and_count_a_repeated_seed_once():
+    runs = experiments([0], "a", lr="1", noise="0") + experiments(
+        [1, 2], "a", lr="1", noise="0", threads="2"
+    )
+    runs += experiments([3], "b", lr="1", noise="4") + experiments([4], "a", lr="2", noise="0")
+    first, second = group(runs)
+    assert (first.label, first.values("score.milo")) == ("lr=1", {"a": [1, 2], "b": [3]})
+    assert "Not every group ran every task" in compare([first, second], "score.milo").text()
+
+
+def test_the_baseline_is_named_or_is_the_best_cloning():
+    groups = group(experiments([1], **{"a.lr": "1.0"}) + experiments([2], **{"a.lr": "2.0"}))
+
+    def baseline(chosen, wanted):
+        return next(
+            x.label for x in compare(chosen, "score.milo", wanted).lines if not x.improvement
+        )
+
+    assert baseline(groups, "lr=2") == "a.lr=2.0"
+    assert baseline(groups, "bc_both") == baseline(groups[:1], None) == "Cloning, both"
+    with pytest.raises(UnderstudyError, match=r"fits 0 groups. Give one of: a.lr=1.0; a.lr=2.0"):
+        baseline(groups, "lr=3")
+
+
+def test_the_page_needs_nothing_else_and_users_text_stays_text():
+    text = "<script>$\\frac$</script>"
+    groups = group(experiments([1, 2], text, path=text) + experiments([2, 3], text, path="b"))
+    html = page(compare(groups, "score.milo"), groups, lambda *_: {1: 0.5, 2: 0.1})
+    assert "<script" not in html and "&lt;script&gt;" in html
+    assert html.count("src=") == html.count('src="data:image/svg') == 2 and "href" not in html
+
+
+def test_values_are_yaml():
+    grid = parse_values(["a.b=0.1,1e-6,0.1", "+c=[64,64],[8]", "d=null,x y,'1,2'"])
+    assert grid == {"a.b": [0.1, 0.000001], "c": [[64, 64], [8]], "d": [None, "x y", "1,2"]}
+    for wrong in (["a"], ["a="], ["a=[1"], ["a=1", "a=2"]):
+        with pytest.raises(UnderstudyError, match=r"^a"):
+            parse_values(wrong)
+
+
+texts = st.text(" ab'\",:=[]{}\\/*é1", min_size=1, max_size=8)
+
+
+@settings(max_examples=60)
+@given(texts | st.floats(1e-9, 1e9) | st.none() | st.booleans() | st.lists(texts | st.integers()))
+def test_a_value_reaches_params_unchanged_through_dvc(tmp_path, value):
+    (path := tmp_path / "params.yaml").write_text("a: {b: 0}\n")
+    (overrides,) = to_path_overrides(flags({"a.b": value, "params.yaml:a.new": 1})[1::2]).values()
+    apply_overrides(path, overrides)
+    assert read_yaml(path) == {"a": {"b": value, "new": 1}}
+
+
+def test_each_shared_stage_is_planned_once_after_what_it_needs(tmp_path):
+    with chdir(make_project(tmp_path)):
+        grid = {"ensemble.steps": [5, 6], "reward.penalty_weight": [0, 0.5], "seed": [0, 1]}
+        planned = plan(grid)
+        rounds = [[stages for _, stages in tasks] for tasks in shared_rounds(planned)]
+        assert rounds == [
+            2 * [["collect", "prepare", "warmstart", "baselines"]],
+            4 * [["ensemble", "threshold"]],
+        ]
+        names = {x.name for x in planned}
+        assert len(names) == 8 and names == {x.name for x in plan(grid)}
+        with (tmp_path / "pipeline/learners/npg.py").open("a") as file:
+            file.write("# edited\n")
+        assert names.isdisjoint(x.name for x in plan(grid))

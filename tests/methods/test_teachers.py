@@ -1,0 +1,65 @@
+import json
+import statistics
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.core.errors import UnderstudyError
+from pipeline.core.files import read_record
+from pipeline.envs.tasks import TASKS
+from pipeline.evaluation.returns import Returns, score
+from pipeline.methods.common.collection import CARD, expert_episodes, offline_episodes
+from pipeline.methods.teachers.config import ShipConfig
+from pipeline.methods.teachers.selection import choose_behaviours
+from tests.projects import ROOT, command, lighten, make_project, run_here
+
+SHIPPED = sorted((ROOT / "data/teachers").iterdir())
+
+
+@pytest.mark.parametrize("folder", SHIPPED, ids=lambda folder: folder.name)
+def test_shipped_teachers_are_what_their_card_says(folder):
+    task, card = TASKS[folder.name], read_record(folder / CARD)
+    random, expert = card["random_return"], card["expert"]["return"]
+    measured = Returns.of(expert_episodes(task, folder, 30 if task.horizon < 1000 else 4, 0, 1))
+    # Some experts fall or stall now and then, which four episodes cannot average out.
+    at_the_cards_length = measured.mean * card["expert"]["length"] / measured.length
+    assert score(at_the_cards_length, random, expert) == pytest.approx(1, abs=0.15)
+    assert measured.length > task.horizon / 2
+
+    offline = list(offline_episodes(task, folder, 16_000, 0, 1))
+    assert sum(map(len, offline)) >= 16_000
+    assert 0.15 < score(Returns.of(offline).mean, random, expert) <= 0.5
+    assert all(b["iteration"] < card["expert"]["iteration"] for b in card["behaviours"])
+
+
+@given(st.lists(st.floats(0, 1), max_size=40))
+def test_chosen_snapshots_are_early_and_mediocre(rest):
+    shares, config = [0.0, 0.3, *rest], ShipConfig()
+    chosen = choose_behaviours(len(shares), shares.__getitem__, config)
+    assert 0 < len(set(chosen)) == len(chosen) <= config.max_snapshots
+    assert statistics.fmean(shares[index] for index in chosen) < 0.5
+    assert max(shares[: max(chosen) + 1]) <= config.highest_share
+
+
+def test_training_that_skips_mediocrity_says_so():
+    with pytest.raises(UnderstudyError, match="snapshot_every"):
+        choose_behaviours(2, [0.0, 0.9].__getitem__, ShipConfig())
+
+
+def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
+    project = make_project(tmp_path)
+    train = (
+        "{iterations: 20, envs: 8, rollout_steps: 200, snapshot_every: 2, npg: {discount: 0.95}}"
+    )
+    ship = "{snapshot_episodes: 8, expert_episodes: 8, lowest_share: 0.0}"
+    with (project / "stages/teachers/params.yaml").open("w") as file:
+        file.write(f"pendulum: {{seed: 1, train: {train}, ship: {ship}}}")
+    lighten(project, "teachers")
+    command(project, "git", "init")
+    command(project, "dvc", "repro", "stages/teachers/dvc.yaml:ship@pendulum")
+    card = json.loads((project / "data/teachers/pendulum/teachers.json").read_text())
+    assert card["expert"]["iteration"] <= 20
+    assert card["expert"]["return"] > card["random_return"] + 100
+    run_here(project, "validate", "collect")
+    assert (project / "data/collected/offline.h5").exists()

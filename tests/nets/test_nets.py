@@ -1,0 +1,131 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import save_file
+
+from pipeline.core.errors import UnderstudyError
+from pipeline.dynamics.ensemble import Ensemble
+from pipeline.envs.tasks import TASKS
+from pipeline.nets import weights
+from pipeline.nets.fit import fit
+from pipeline.nets.mlp import MLP
+from pipeline.nets.normaliser import Normaliser
+from pipeline.nets.policy import GaussianPolicy
+from pipeline.nets.soap import SOAP
+from tests.projects import ROOT
+
+
+@pytest.fixture
+def policy(generator):
+    policy = GaussianPolicy.for_task(TASKS["pendulum"], [8], generator)
+    policy.net = MLP([3, 8, 1], "tanh", generator)
+    policy.normaliser.set(torch.full((3,), 100.0), torch.tensor([1.0, 2.0, 1e-7]))
+    return policy
+
+
+def test_a_column_constant_in_training_is_ignored(policy):
+    actions, _ = policy.act(torch.tensor([[101.0, 99, 100], [101, 99, 1e6], [99, 99, 100]]))
+    assert actions[0] == actions[1] != actions[2]
+
+
+def test_the_policy_reaches_the_tasks_bounds_and_no_further(policy):
+    with torch.no_grad():
+        policy.net.biases[-1].fill_(50)
+    assert policy.act(torch.zeros(1, 3))[0].item() == 2
+
+
+def test_a_saved_policy_acts_the_same_in_a_process_without_the_rest(policy, tmp_path):
+    policy.save(tmp_path / "policy")
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['mlflow', 'h5py', 'gymnasium', 'dvc']))\n"
+        "import torch, pipeline.methods.milo; from pipeline.nets.policy import GaussianPolicy\n"
+        "print(GaussianPolicy.load(sys.argv[1]).act(torch.tensor([100.5, 99, 100]))[0].item())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "policy"], cwd=ROOT)
+    assert float(printed) == policy.act(torch.tensor([100.5, 99, 100]))[0].item() != 0
+
+
+def test_wrong_weight_files_are_named(policy, tmp_path, monkeypatch):
+    path = tmp_path / "weights"
+    policy.save(path)
+    with pytest.raises(UnderstudyError, match="expected dynamics_ensemble, found gaussian_policy"):
+        Ensemble.load(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(UnderstudyError, match="weights: cannot load"):
+        GaussianPolicy.load(path)
+    save_file({"x": torch.zeros(1)}, path)
+    with pytest.raises(UnderstudyError, match="another program"):
+        GaussianPolicy.load(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(weights, "WEIGHTS_VERSION", 99)
+        policy.save(path)
+    with pytest.raises(UnderstudyError, match="version is 99"):
+        GaussianPolicy.load(path)
+
+
+def test_log_likelihood_is_the_gaussians(policy, generator):
+    observations = 100 + torch.randn(5, 3, generator=generator)
+    policy.reset_log_std(-0.7)
+    actions, _ = policy.act(observations, generator)
+    normal = torch.distributions.Normal(policy.unit_mean(observations), policy.log_std.exp())
+    expected = normal.log_prob(actions / 2).sum(-1)
+    torch.testing.assert_close(policy.log_likelihood(observations, actions), expected)
+
+
+@given(st.integers(2, 30), st.integers(2, 30))
+def test_blending_gives_the_moments_of_all_rows(first, second):
+    rows = torch.randn(first + second, 2, generator=torch.Generator().manual_seed(first)) * 3 + 1
+    normaliser = Normaliser(2)
+    normaliser.blend(rows[:first], 1)
+    normaliser.blend(rows[first:], second / len(rows))
+    torch.testing.assert_close(normaliser.centre, rows.mean(0))
+    torch.testing.assert_close(normaliser.scale, rows.std(0, correction=0))
+
+
+def test_stacked_members_are_separate_nets(generator):
+    net, rows = MLP([3, 5, 2], "relu", generator, members=4), torch.randn(4, 6, 3)
+    for member in range(4):
+        expected = (rows[member] @ net.weights[0][member]).relu() @ net.weights[1][member]
+        torch.testing.assert_close(net(rows)[member], expected)
+
+
+def test_fit_ends_with_the_best_holdout_weights():
+    module = torch.nn.ParameterList([torch.zeros(())])
+    optimiser = torch.optim.SGD(module.parameters(), 1.0)
+    list(fit(module, optimiser, lambda: -module[0], 10, lambda: (module[0] - 3) ** 2, anneal=False))
+    assert module[0].item() == 3
+
+
+def test_fit_refuses_a_loss_that_is_not_finite():
+    module = torch.nn.ParameterList([torch.zeros(())])
+    with pytest.raises(UnderstudyError, match="not finite"):
+        list(fit(module, torch.optim.SGD(module.parameters(), 1.0), lambda: module[0] / 0, 5))
+
+
+def test_soap_beats_adam_on_correlated_inputs(generator):
+    mixing = torch.linalg.qr(torch.randn(12, 12, generator=generator))[0]
+    inputs = torch.randn(1, 256, 12, generator=generator) * torch.logspace(0, -2, 12) @ mixing
+    targets = inputs @ torch.randn(12, 3, generator=generator)
+
+    def final_loss(kind):
+        net = MLP([12, 3], "relu", torch.Generator().manual_seed(1), members=1)
+        optimiser = kind(net.parameters(), 0.1, weight_decay=0)
+        history = list(fit(net, optimiser, lambda: (net(inputs) - targets).square().mean(), 300))
+        return history[-1]["train_loss"]
+
+    assert final_loss(SOAP) < 0.1 * final_loss(torch.optim.AdamW)
+
+
+def test_mixed_precision_follows_float32_and_keeps_its_type(monkeypatch, generator):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    net, rows = MLP([5, 32, 3], "relu", generator, 2), torch.randn(2, 50, 5, generator=generator)
+    exact = net(rows)
+    net.mixed_precision = True
+    mixed = net(rows)
+    mixed.sum().backward()
+    assert mixed.dtype == net.weights[0].grad.dtype == torch.float32
+    assert 0 < (mixed - exact).norm() < 0.02 * exact.norm()

@@ -1,0 +1,133 @@
+import json
+import re
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
+
+import psutil
+import pytest
+import torch
+from playwright.sync_api import expect, sync_playwright
+
+from pipeline.core.errors import UnderstudyError
+from pipeline.core.preferences import Preferences
+from pipeline.datasets.store import read_batch
+from pipeline.envs.camera import Camera
+from pipeline.envs.episode_history import EpisodeHistory
+from pipeline.envs.play import RandomPolicy
+from pipeline.envs.simulator import Simulator
+from pipeline.rewards.segments import Segments
+from pipeline.runtime.labelling.answers import Answers
+from pipeline.runtime.labelling.server import LabelServer, Round
+from tests.methods.test_online_learning import task_named
+from tests.methods.test_preferences import preferences_project
+from tests.projects import ROOT, run_online
+from tests.rewards.test_preference_parts import queries_of
+from tests.runtime.test_servers import CHROMIUM, NO_BACKGROUND_TRAFFIC
+
+TWO_PAIRS = queries_of([[[1], [2]], [[3], [4]]])
+
+
+def test_a_clip_shows_the_very_steps_that_are_asked_about(generator):
+    task, segments = task_named("Corridor"), Segments(4, 30)
+    with Simulator(task, 3, 0) as simulator:
+        takes = EpisodeHistory(simulator, 30, 20)
+        for _ in range(200):
+            step = simulator.step(RandomPolicy(task).act(simulator.observations, generator)[0])
+            takes.watch(step)
+            segments.watch(step)
+    drawn = segments.draw(30, generator).map(lambda x: x.flatten(0, 1))
+    with closing(Camera(task, 32, 4, 0, None)) as camera:
+        for one in (drawn[row] for row in range(len(drawn))):
+            film = camera.film_segment(
+                takes.segment(int(one.starts), int(one.envs), int(one.present.sum()))
+            )
+            places = [picture[0, :, 0].argmax() for picture, _ in film]
+            assert places == one.observations[one.present, 0].tolist()
+
+
+def test_stale_or_foreign_requests_change_no_answer(tmp_path):
+    with closing(LabelServer(0)) as server:
+        server.round = Round(answers := Answers(tmp_path, TWO_PAIRS), later=0)
+
+        def post(path, link=server.link):
+            try:
+                return urlopen(Request(f"{link}answers/{path}", method="POST")).status
+            except HTTPError as error:
+                return error.code
+
+        assert post(f"{answers.name}/0/left") == 200
+        stale = ("0/left", "0/undo", "1/hand_in", "1/better", "2/right")
+        assert {post(f"{answers.name}/{x}") for x in stale} | {post("other/1/left")} == {409}
+        assert post(f"{answers.name}/1/left", server.link.removesuffix(server.root) + "/") == 404
+        with pytest.raises(UnderstudyError, match=r"page\.port: \d+: Address already in use"):
+            LabelServer(server.server_port)
+    assert Answers(tmp_path, TWO_PAIRS).given == ["left"]
+    assert Answers(tmp_path, TWO_PAIRS[:1]).given == []
+
+
+def test_a_damaged_answer_file_is_named_and_left_alone(tmp_path):
+    path = tmp_path / f"{Answers(tmp_path, TWO_PAIRS).name}.json"
+    path.write_text(text := json.dumps({"version": 1, "answers": ["lft"]}))
+    with pytest.raises(UnderstudyError, match=f"{path.name}: answers: should be a list"):
+        Answers(tmp_path, TWO_PAIRS)
+    assert path.read_text() == text
+
+
+@contextmanager
+def labelling(project, page):
+    """The train stage, with its page open. It is killed at the end, unless it has finished."""
+    command = [sys.executable, "-m", "stages.run", "preferences", "train", "ppo"]
+    with subprocess.Popen(command, cwd=project, stderr=subprocess.PIPE, text=True) as stage:
+        try:
+            link = next(x[0] for line in stage.stderr if (x := re.search(r"http://\S+", line)))
+            listening = psutil.Process(stage.pid).net_connections()
+            assert [tuple(x.laddr) for x in listening] == [("127.0.0.1", urlsplit(link).port)]
+            page.goto(link)
+            yield stage
+        finally:
+            stage.kill()
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_a_person_labels_with_keys_undoes_and_goes_on_after_a_kill(tmp_path):
+    project = preferences_project(tmp_path, teacher="human", queries={"budget": 5, "per_round": 3})
+    (project / "tests").symlink_to(ROOT / "tests")
+    run_online(project, "ppo", "validate", family="preferences")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
+        page, faults = browser.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+
+        def press(key, button, left, in_all):
+            expect(page.get_by_role("status")).to_have_text(
+                f"{left} left in this round, {in_all} in all"
+            )
+            expect(page.get_by_role("button", name=button)).to_be_enabled()
+            page.keyboard.press(key)
+
+        with labelling(project, page):
+            press("ArrowRight", "Right", 3, 5)
+            press("ArrowRight", "Right", 2, 4)
+            press("u", "Undo", 1, 3)
+            press("ArrowLeft", "Left", 2, 4)
+            expect(page.get_by_role("status")).to_contain_text("1 left")
+            expect(clip := page.get_by_role("img")).to_be_visible()
+            assert clip.evaluate("x => x.naturalWidth") == 2 * 320
+        expect(page.get_by_text("Your answers are saved")).to_be_visible()
+        with labelling(project, page) as stage:
+            press("ArrowUp", "Equal", 1, 3)
+            press("Enter", "Hand in", 0, 2)
+            press("ArrowDown", "Skip", 2, 2)
+            press("ArrowRight", "Right", 1, 1)
+            press("Backspace", "Undo", 0, 0)
+            press("ArrowLeft", "Left", 1, 1)
+            press("Enter", "Hand in", 0, 0)
+            assert stage.wait(60) == 0
+    labels = read_batch(project / "data/preferences/ppo/preferences.h5", Preferences).labels
+    torch.testing.assert_close(labels, torch.tensor([1, 0, 0.5, torch.nan, 0]), equal_nan=True)
+    assert not faults
