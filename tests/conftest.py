@@ -30,7 +30,7 @@ def pytest_configure():
     os.environ.update(
         DVC_NO_ANALYTICS="1", ORT_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true"
     )
-    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # The other core belongs to the other worker.
 
 
 def pytest_collection_modifyitems(items):
@@ -47,6 +47,12 @@ def _keep_opengl_for_other_files():
         os.environ.pop("MUJOCO_GL", None)
     else:
         os.environ["MUJOCO_GL"] = given
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """A stage that ran in this process may have asked for more."""
+    torch.set_num_threads(1)
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ def forbid_simulators(monkeypatch):
 
 
 def environment(cold=()):
-    """Stages are forked from a process that has the libraries imported, except the `cold` ones."""
+    """Python is forked from a process that has the libraries imported, but for `cold` modules."""
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     return os.environ | {"PATH": path} | fork_server.variables(cold)
 

@@ -8,12 +8,14 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 from mlflow import MlflowClient
 
 from benchmarks.rig import free_port, kill_tree, rig
+from tests import fork_server
 from tests.methods.test_impala import POLICY, impala_project, trained_here
 from tests.projects import (
     IDENTITY,
@@ -42,7 +44,7 @@ def cluster():
 
 def start(project, variables, *arguments):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    variables = environment(cold=["run"]) | IDENTITY | variables
+    variables = environment(cold=arguments[:1]) | IDENTITY | variables
     return psutil.Popen([sys.executable, "-m", *arguments], cwd=project, env=variables, **streams)
 
 
@@ -125,6 +127,13 @@ def test_impala_joins_a_cluster_that_has_none_of_its_code(cluster, tmp_path):
 def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, finished, tmp_path):
     project = make_project(tmp_path / "my project")
     lighten(project)
+    # Nodes drop PYTHONPATH, so here the stages find the fork server by themselves.
+    variables = fork_server.variables()
+    client = Path(variables["PYTHONPATH"], "sitecustomize.py").read_text()
+    package = project / "stages/__init__.py"
+    package.write_text(
+        f"import os; os.environ.update({variables})\n{client}\n{package.read_text()}"
+    )
     commit(project)
     # None of this is committed.
     shutil.copy(finished / "data/collected/expert.h5", project / "data/shown.h5")

@@ -120,7 +120,9 @@ def first_run(installed, tmp_path_factory):
             lambda pid: os.kill(pid, signal.SIGKILL),
         ),
     ):
-        assert "Traceback" not in kill_when(start(project, cold=[stage]), pattern, project, kill)
+        assert "Traceback" not in kill_when(
+            start(project, cold=[f"stages.{stage}"]), pattern, project, kill
+        )
     project = project.rename(project.with_name("my project"))
     return project, "".join(map(finish, [start(project), start(project)]))
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from tests.projects import (
     command,
     commit,
     digests,
+    lighten,
     make_project,
     runs,
     understudy,
@@ -47,10 +49,19 @@ def project(tmp_path_factory):
     return project
 
 
+def keep_only(project, name):
+    """DVC parses every pipeline again after each stage. test_online_pipeline.py keeps them all."""
+    lighten(project)
+    if (file := ROOT / "stages" / name / "dvc.yaml").exists():
+        shutil.copy(file, project / "stages" / name)
+
+
 @pytest.mark.parametrize("line", table_commands(), ids=lambda x: " ".join(x.split()[2:6]))
 def test_each_method_runs_changes_no_params_and_trains_what_python_does(project, line, monkeypatch):
-    before, rows = [digests(project, x) for x in EDITED], runs(project, "understudy")
     words = without_a_person(line.split()[1:])
+    name = "milo" if words[1].startswith("-") else words[1]
+    keep_only(project, find_method(name)[0].name)
+    before, rows = [digests(project, x) for x in EDITED], runs(project, "understudy")
     output = command(project, *UNDERSTUDY, *words)
     assert [digests(project, x) for x in EDITED] == before and "Traceback" not in output
     assert [status for _, status in runs(project, "understudy")[len(rows) :]] == ["FINISHED"]
@@ -61,7 +72,6 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
         assert "Policy" not in places
         return
 
-    name = "milo" if words[1].startswith("-") else words[1]
     options = {k[2:]: x for k, x in itertools.pairwise(words) if k.startswith("--")}
     own = SIZES.get(find_method(name)[0].name) or TINY | {"data.labelling.steps": 5}
     settings = {key: x for key, x in own.items() if key != "task"} | {"threads": 1}
@@ -75,6 +85,7 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
 
 
 def test_the_manuals_new_method_is_built_in_six_files_and_learns(project):
+    lighten(project)
     text = (ROOT / "docs/extending.md").read_text("utf-8")
     files = dict(re.findall(r"^`(\S+/reach/\S+)`.*?```\w+\n(.*?)```", text, re.S | re.M))
     assert len(files) == 6
@@ -112,6 +123,7 @@ def test_a_mistake_is_named_before_anything_runs(project, words, message):
 
 
 def test_a_sweep_of_another_method_shares_stages_across_pipelines(project, monkeypatch):
+    keep_only(project, "mopo")
     monkeypatch.chdir(project)
     planned = plan({"updates": [4, 5], "seed": [3]}, method="mopo")
     (((_, shared),),) = shared_rounds(planned)

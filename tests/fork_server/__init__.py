@@ -1,11 +1,12 @@
-"""Starts stage processes quickly. A tiny stage spends nine tenths of its time importing libraries.
+"""Starts Python quickly. A tiny stage spends nine tenths of its time importing libraries.
 
-Under `variables()`, sitecustomize.py turns each `python -m stages.x` into a request to this server,
-which has those libraries imported, and none of the project. A fork of it then runs the stage with
-the asking process's directory, environment and streams, and ends when that process does.
+Under `variables()`, sitecustomize.py turns a start of a stage, of DVC or of the command into a
+request to this server, which has those libraries imported, and none of the project. A fork of it
+runs with the asking process's directory, environment and streams, and ends when that process does.
 """
 
 import atexit
+import gc
 import importlib
 import json
 import os
@@ -23,7 +24,9 @@ from pathlib import Path
 
 LIBRARIES = """torch torch._dynamo torch.onnx gymnasium h5py pandas pyarrow.parquet grimp onnx tqdm
     matplotlib.figure matplotlib.backends.backend_agg mlflow.onnx mlflow.pyfunc ruamel.yaml
-    mlflow.store.tracking.sqlalchemy_store mlflow.store.model_registry.sqlalchemy_store"""
+    mlflow.store.tracking.sqlalchemy_store mlflow.store.model_registry.sqlalchemy_store
+    dvc.cli.parser dvc.repo.experiments.queue.celery dvc.repo.index dvc.utils.hydra dvc.fs.dvc
+    dvc.repo.reproduce dvc.scm pygit2 dulwich.porcelain networkx typer pydantic.main"""
 
 
 @cache
@@ -33,20 +36,19 @@ def _address():
     listener.bind(address := f"{folder.name}/socket")
     listener.listen()
     command = [sys.executable, "-P", __file__, str(listener.fileno())]
-    quiet = {"OMP_NUM_THREADS": "1", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
-    server = subprocess.Popen(
-        command, pass_fds=[listener.fileno()], stdin=subprocess.PIPE, env=os.environ | quiet
-    )
+    server = subprocess.Popen(command, pass_fds=[listener.fileno()], stdin=subprocess.PIPE)
     atexit.register(lambda: (server.kill(), folder.cleanup()))
     listener.close()
     return address
 
 
 def variables(cold=()):
+    """`cold` are modules that start as they really do."""
     return {
         "PYTHONPATH": str(Path(__file__).parent),
         "FORK_SERVER": _address(),
-        "FORK_SERVER_SKIPS": " ".join(f"stages.{name}" for name in cold),
+        "FORK_SERVER_SKIPS": " ".join([*cold, "pipeline.cli.launch"]),  # It calls exec.
+        "FORK_SERVER_PREFIX": sys.prefix,
     }
 
 
@@ -56,7 +58,7 @@ def _relay_signals(connection):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _run_stage(connection):
+def _run_request(connection):
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     _, streams, *_ = socket.recv_fds(connection, 1, 3)
     for place, stream in enumerate(streams):
@@ -67,9 +69,12 @@ def _run_stage(connection):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
-    sys.argv, sys.path[:0], status = arguments, [folder], 0
+    sys.argv, sys.path[:0], status = arguments, [folder, *environment["PYTHONPATH"].split(":")], 0
     try:
-        runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
+        if arguments[0] == "-c":
+            exec(sys.argv.pop(1), {"__name__": "__main__"})
+        else:
+            runpy.run_module(arguments[0], run_name="__main__", alter_sys=True)
     except SystemExit as end:
         status = end.code or 0
         if isinstance(status, str):
@@ -85,12 +90,13 @@ def _run_stage(connection):
 def _serve(listener):
     for name in LIBRARIES.split():
         importlib.import_module(name)
+    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with listener.accept()[0] as connection:
             if not os.fork():
                 try:
-                    _run_stage(connection)
+                    _run_request(connection)
                 finally:
                     os._exit(0)
 

@@ -1,4 +1,4 @@
-"""Python imports this as it starts. For a stage, it asks the fork server, and passes on its end."""
+"""Python imports this as it starts. It asks the fork server, and passes on the exit status."""
 
 import os
 import sys
@@ -20,7 +20,20 @@ def _ask(arguments):
     os._exit((connection.recv(1) or [137])[0])
 
 
-match sys.orig_argv[1:]:
-    case ["-m", module, *rest] if module.startswith("stages."):
-        if module not in os.environ["FORK_SERVER_SKIPS"].split():
-            _ask([module, *rest])
+def _request():
+    match sys.orig_argv[1:]:
+        case ["-m", module, *rest] if module.startswith(
+            ("stages.", "dvc", "pipeline.", "benchmarks.")
+        ):
+            return [module, *rest]
+        case [script, *rest] if script.endswith("/bin/dvc"):
+            return ["dvc", *rest]
+        case ["-c", code, *rest] if "from pipeline" in code or "from benchmarks" in code:
+            return ["-c", code, *rest]
+    return None
+
+
+if os.environ.get("FORK_SERVER_PREFIX") == sys.prefix:
+    _asked = _request()
+    if _asked and _asked[0] not in os.environ["FORK_SERVER_SKIPS"].split():
+        _ask(_asked)

@@ -1,4 +1,5 @@
 import statistics
+from functools import cache
 
 import pytest
 import torch
@@ -19,14 +20,20 @@ from pipeline.rewards.space import MatchingSpace
 from tests import toy
 
 
-def build(seed, kind, **settings):
-    """No cloning term and no warm start: only the reward can lead the policy to the expert."""
-    generator = make_generator(seed, "milo")
+@cache
+def world():
+    generator = make_generator(0, "world")
     offline, expert = toy.random_walks(generator), toy.expert_pairs(generator)
     moments = toy.statistics_of(offline)
     small = EnsembleConfig(hidden=[16, 16], steps=200, batch_size=64)
     model = Ensemble.for_data(moments, small, generator)
     list(train_ensemble(model, offline, offline, small, generator))
+    return model, offline, expert, moments
+
+
+def build(seed, kind, **settings):
+    """No cloning term and no warm start: only the reward can lead the policy to the expert."""
+    (model, offline, expert, moments), generator = world(), make_generator(seed, "milo")
     config = OptimizeConfig(
         imagination=ImaginationConfig(episodes=32, steps=30, horizon=30, expert_starts=0.0),
         npg=NPGConfig(
@@ -49,8 +56,8 @@ def build(seed, kind, **settings):
     return Milo(toy.LINE, start, env, reward, expert, config, generator)
 
 
-def final_distance(seed, kind):
-    milo = build(seed, kind)
+def final_distance(seed, kind, **settings):
+    milo = build(seed, kind, **settings)
     list(milo.run())
     steps = toy.walk(lambda x: milo.policy.act(x)[0], 20, make_generator(seed, "test"))
     return (steps.next_observations[steps.ended] - 1).abs().mean().item()
@@ -61,9 +68,8 @@ def test_it_reaches_the_experts_goal_in_the_true_system(kind):
     assert statistics.median(final_distance(seed, kind) for seed in range(3)) < 0.2
 
 
-def test_the_mmd_part_alone_can():
-    # About half the seeds end far from the goal, and rounding decides which.
-    assert any(final_distance(seed, "mmd") < 0.1 for seed in range(8))
+def test_the_mmd_part_alone_does_too():
+    assert statistics.median(final_distance(seed, "mmd", iterations=60) for seed in range(5)) < 0.1
 
 
 def test_a_constant_reward_does_not():

@@ -29,7 +29,6 @@ from tests.projects import (
     ROOT,
     command,
     digests,
-    lighten,
     make_project,
     query,
     run_here,
@@ -227,7 +226,6 @@ def test_a_resumed_run_ends_with_the_same_files(trained, tmp_path, monkeypatch, 
 def test_dvc_runs_it_on_request_and_restores_its_outputs(tmp_path):
     project = make_project(tmp_path)
     (project / layout.ONLINE_PARAMS).write_text(json.dumps(TINY | {"learners": []}))
-    lighten(project, "online")
     command(project, "git", "init")
     assert "online/dvc.yaml:train" not in command(project, "dvc", "stage", "list", "--all")
     (project / layout.ONLINE_PARAMS).write_text(json.dumps(TINY | {"learners": ["ppo"]}))
