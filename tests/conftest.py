@@ -1,12 +1,11 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
-import torch
 from hypothesis import HealthCheck, settings
 
-from tests.projects import EVERY_STAGE, make_project, run_here
-
+# Torch and the project are imported in fixtures, or the workers would wait for pytest to do it.
 SLOW_FILES = {"benchmarks", "cluster", "dvc", "online_pipeline", "servers", "train", "teachers"}
 
 settings.register_profile(
@@ -30,6 +29,7 @@ def pytest_configure():
     os.environ.update(
         DVC_NO_ANALYTICS="1", ORT_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true"
     )
+    os.environ["PYTHONPATH"] = str(Path(__file__).with_name("fork_server"))  # its sitecustomize.py
     os.environ["OMP_NUM_THREADS"] = "1"  # The other core belongs to the other worker.
 
 
@@ -52,11 +52,15 @@ def _keep_opengl_for_other_files():
 @pytest.fixture(autouse=True)
 def _one_thread():
     """A stage that ran in this process may have asked for more."""
+    import torch
+
     torch.set_num_threads(1)
 
 
 @pytest.fixture
 def generator():
+    import torch
+
     return torch.Generator().manual_seed(0)
 
 
@@ -71,6 +75,12 @@ def shared_data():
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A tiny project after a whole run. Tests that change it take a copy."""
+    from tests.projects import EVERY_STAGE, make_project, run_here
+
     project = make_project(tmp_path_factory.mktemp("finished"))
     run_here(project, *EVERY_STAGE)
     return project
+
+
+def pytest_collection_finish():
+    gc.freeze()

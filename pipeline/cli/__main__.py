@@ -8,7 +8,7 @@ import typer
 
 from ..project import layout
 from ..project.layout import PACKAGE
-from ..runtime.driver.process import run_command
+from ..runtime.driver.process import collect_garbage_rarely, run_command
 from .compare import compare
 from .export import export
 from .export_data import export_data
@@ -53,6 +53,7 @@ def main() -> None:
         and {*sys.argv[1:2]} & {"train", "sweep", "methods"}
     ):
         os.execv(sys.executable, [sys.executable, "-m", "pipeline.cli", *sys.argv[1:]])
+    collect_garbage_rarely()
     run_command(lambda: app(prog_name="understudy"))
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 from ..core.errors import UnderstudyError
 from ..project import layout
 from ..project.console import say, warn
-from ..runtime.driver.process import run_command
+from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
@@ -88,6 +88,7 @@ def _run_in_workspace(command: list[str]) -> None:
 
 
 def main() -> None:
+    collect_garbage_rarely()
     command = sys.argv[1:] or ["dvc", "repro"]
     if command[0] == "dvc" or command[:2] in (["understudy", "sweep"], ["understudy", "train"]):
         _make_ready_for_dvc()

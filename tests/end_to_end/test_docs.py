@@ -49,6 +49,7 @@ RUN = [
     and page not in ("README", "experiments", "extending")
     and "medium-replay" not in " ".join(words)
 ]
+RUN += [tuple(x.split()) for x in table_commands() if "labelling" in x]  # no pipeline of its own
 
 
 def apply_settings(project, words):
@@ -74,7 +75,7 @@ def run_in_this_process(experiment, _name):
         run_online(project, learner, family=family)
 
 
-@pytest.mark.parametrize("words", RUN, ids=lambda x: f"{COMMANDS[x]} {x[2]}")
+@pytest.mark.parametrize("words", RUN, ids=lambda x: f"{COMMANDS.get(x, 'README')} {x[2]}")
 def test_a_documented_run_ends_with_its_row(words, tmp_path, monkeypatch):
     shrink(project := make_project(tmp_path))
     write_data(project, dict(itertools.pairwise(words)).get("--task"))

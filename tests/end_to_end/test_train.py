@@ -56,7 +56,11 @@ def keep_only(project, name):
         shutil.copy(file, project / "stages" / name)
 
 
-@pytest.mark.parametrize("line", table_commands(), ids=lambda x: " ".join(x.split()[2:6]))
+@pytest.mark.parametrize(
+    "line",
+    [x for x in table_commands() if "labelling" not in x],
+    ids=lambda x: " ".join(x.split()[2:6]),
+)
 def test_each_method_runs_changes_no_params_and_trains_what_python_does(project, line, monkeypatch):
     words = without_a_person(line.split()[1:])
     name = "milo" if words[1].startswith("-") else words[1]
@@ -73,9 +77,8 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
         return
 
     options = {k[2:]: x for k, x in itertools.pairwise(words) if k.startswith("--")}
-    own = SIZES.get(find_method(name)[0].name) or TINY | {"data.labelling.steps": 5}
+    own = SIZES.get(find_method(name)[0].name) or TINY
     settings = {key: x for key, x in own.items() if key != "task"} | {"threads": 1}
-    settings |= {"data.labelling.enabled": True} if "labelling" in line else {}
     monkeypatch.chdir(project)
     if name == "impala":  # Ray's threads would stay in this process, which other tests fork.
         assert load_policy(places["Policy"]).act([0, 0, 0, 0]) in (0, 1)

@@ -1,5 +1,7 @@
 """Python imports this as it starts. It asks the fork server, and passes on the exit status."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -33,6 +35,9 @@ def _request():
     return None
 
 
+# As the stages do, which halves the time that importing torch takes.
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
 if os.environ.get("FORK_SERVER_PREFIX") == sys.prefix:
     _asked = _request()
     if _asked and _asked[0] not in os.environ["FORK_SERVER_SKIPS"].split():

@@ -1,6 +1,8 @@
 """How a command or a stage ends: with a message for a fault, and cleanly on a signal."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -14,6 +16,12 @@ from ...core.errors import UnderstudyError
 from .. import STARTED_BY
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def collect_garbage_rarely() -> None:
+    """Importing torch, MLflow or DVC makes many lasting objects, which take seconds to scan."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def stop_with_dvc() -> None:
