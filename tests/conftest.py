@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,20 @@ def _one_thread():
     torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def _blank_pngs(request, monkeypatch):
+    """Figures are built, but rendering them takes longer than the rest of a tiny run."""
+    from matplotlib.figure import Figure
+
+    save = Figure.savefig
+
+    def save_blank(figure, path, **options):
+        return path.touch() if options.get("format") == "png" else save(figure, path, **options)
+
+    if not request.node.get_closest_marker("renders"):
+        monkeypatch.setattr(Figure, "savefig", save_blank)
+
+
 @pytest.fixture
 def generator():
     import torch
@@ -79,6 +94,8 @@ def finished(tmp_path_factory):
 
     project = make_project(tmp_path_factory.mktemp("finished"))
     run_here(project, *EVERY_STAGE)
+    for folder in list(project.rglob("__pycache__")):  # It is copied often.
+        shutil.rmtree(folder)
     return project
 
 

@@ -51,7 +51,7 @@ def set_params(project, changes):
         *sections, name = key.split(".")
         section = params
         for part in sections:
-            section = section[part]
+            section = section.setdefault(part, {})
         section[name] = value
     yaml.dump(params, project / "params.yaml")
 

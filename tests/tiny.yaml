@@ -10,6 +10,7 @@ main:
     iterations: 4
     checkpoint_every: 2
     imagination: {episodes: 8, steps: 10, horizon: 40}
+    npg: {critic: {steps: 4, mixed_precision: false}}
   monitor: {episodes: 2}
   evaluate: {episodes: 2}
   baselines: {bc_expert: {steps: 20}, bc_offline: {steps: 20}, bc_both: {steps: 20}}

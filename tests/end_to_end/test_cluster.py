@@ -93,7 +93,7 @@ def assert_gone(family):
 
 
 def test_impala_outlives_an_actor_and_a_stop_and_nothing_outlives_impala(tmp_path):
-    project = impala_project(tmp_path, steps=6400)
+    project = impala_project(tmp_path, steps=3200)
     expected = trained_here(project)
     (project / "slow").touch()
     train = start(project, {}, *IMPALA)

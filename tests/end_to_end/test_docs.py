@@ -47,6 +47,7 @@ RUN = [
     for words, page in COMMANDS.items()
     if words[:2] == ("understudy", "train")
     and page not in ("README", "experiments", "extending")
+    and " ".join(words) not in table_commands()
     and "medium-replay" not in " ".join(words)
 ]
 RUN += [tuple(x.split()) for x in table_commands() if "labelling" in x]  # no pipeline of its own

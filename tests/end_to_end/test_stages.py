@@ -43,6 +43,7 @@ def supply_data(project, change):
         set_params(project, {f"data.{role}": f"my {role}.h5"})
 
 
+@pytest.mark.renders
 def test_the_same_seed_gives_the_same_files_and_another_does_not(finished, tmp_path):
     again = make_project(tmp_path)
     run_here(again, *EVERY_STAGE)

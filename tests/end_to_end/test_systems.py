@@ -47,6 +47,7 @@ def table_project(folder, changes, keys=("obs", "acts", "rews", "terminals")):
 def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tmp_path):
     budgets = {
         "ensemble.steps": 200,
+        "optimize.npg.critic.steps": 20,
         "optimize.iterations": 30,
         "optimize.imagination.episodes": 64,
     }

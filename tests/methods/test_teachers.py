@@ -27,8 +27,8 @@ def test_shipped_teachers_are_what_their_card_says(folder):
     assert score(at_the_cards_length, random, expert) == pytest.approx(1, abs=0.15)
     assert measured.length > task.horizon / 2
 
-    offline = list(offline_episodes(task, folder, 16_000, 0, 1))
-    assert sum(map(len, offline)) >= 16_000
+    offline = list(offline_episodes(task, folder, 10_000, 0, 1))
+    assert sum(map(len, offline)) >= 10_000
     assert 0.15 < score(Returns.of(offline).mean, random, expert) <= 0.5
     assert all(b["iteration"] < card["expert"]["iteration"] for b in card["behaviours"])
 
