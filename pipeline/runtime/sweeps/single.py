@@ -1,6 +1,5 @@
 """One experiment, in a temporary copy, so that not even a kill leaves its values in the params."""
 
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,8 @@ from .. import FOR_WORKSPACE
 from ..git import git, git_output
 from .dvc_queue import environment
 from .plan import Planned
+
+_SECONDS_TO_STOP = 10
 
 
 def _add_new_files(experiment: Planned) -> None:
@@ -33,6 +34,8 @@ def run_single(experiment: Planned, name: str | None = None) -> int:
         try:
             return process.wait()
         except KeyboardInterrupt:
-            process.send_signal(signal.SIGINT)
-            process.wait()
+            try:
+                process.wait(_SECONDS_TO_STOP)
+            except subprocess.TimeoutExpired:  # The signal was for this process alone.
+                process.terminate()
             raise
