@@ -19,6 +19,8 @@ def trained(commit, flags):
         command = [sys.executable, "-m", "tests.compatibility.tiny_runs", *flags]
         subprocess.run(command, cwd=project, check=True, stdout=sys.stderr)
         files = (x for kind in ("safetensors", "h5") for x in project.glob(f"data/**/*.{kind}"))
+        # The selection scores are in this curve, and could change without changing a weight.
+        files = [*files, project / "reports/curves/optimize.csv"]
         return {
             str(x.relative_to(project)): x.read_bytes() for x in files if "teachers" not in x.parts
         }

@@ -106,8 +106,9 @@ def optimize(stage: Stage) -> None:
     )
     monitor_config = stage.config("monitor", MonitorConfig)
     monitor = Monitor(task, space, monitor_config, stage.seed("monitor"), stage.threads)
+    # A stream is derived from its name, so another name would change results.
     evaluation_space, selection = (
-        world.evaluation_space(stage.generator("evaluation_space")),
+        world.evaluation_space(stage.generator("yardstick")),
         config.selection,
     )
 
