@@ -68,20 +68,6 @@ stages:
     plots:
       - reports/curves/warmstart.csv: {x: step, y: train_loss, title: Warm start}
 
-  optimize:
-    desc: Optimise the policy inside the learned model.
-    cmd: python -m stages.optimize
-    deps:
-      - data/settings/optimize.json
-      - data/prepared
-      - data/models/ensemble.safetensors
-      - data/models/threshold.json
-      - data/models/warmstart.safetensors
-    params: [task, seed, device, threads, reward, optimize, monitor]
-    outs: [data/models/policy.safetensors, data/models/checkpoints, reports/timings/optimize.json]
-    plots:
-      - reports/curves/optimize.csv: {x: step, y: mmd, title: Imagined MMD from the expert}
-
   baselines:
     desc: Clone the expert pairs, the offline data, and both.
     cmd: python -m stages.baselines
@@ -98,8 +84,27 @@ stages:
       - reports/curves/bc_offline.csv: {x: step, y: train_loss, title: Cloning the offline data}
       - reports/curves/bc_both.csv: {x: step, y: train_loss, title: Cloning both}
 
+  optimize:
+    desc: Optimise the policy inside the learned model, and deliver it or a safer clone.
+    cmd: python -m stages.optimize
+    deps:
+      - data/settings/optimize.json
+      - data/prepared
+      - data/models/ensemble.safetensors
+      - data/models/threshold.json
+      - data/models/warmstart.safetensors
+      - data/models/baselines
+    params: [task, seed, device, threads, reward, optimize, monitor]
+    outs:
+      - data/models/policy.safetensors
+      - data/models/evidence.json
+      - data/models/checkpoints
+      - reports/timings/optimize.json
+    plots:
+      - reports/curves/optimize.csv: {x: step, y: mmd, title: Imagined MMD from the expert}
+
   evaluate:
-    desc: Measure real returns and scores.
+    desc: Give the verdict, and measure real returns and scores if there is a simulator.
     cmd: python -m stages.evaluate
     deps:
       - data/settings/evaluate.json
@@ -109,8 +114,10 @@ stages:
       - data/models/policy.safetensors
       - data/models/checkpoints
       - data/models/baselines
+      - data/models/evidence.json
+      - reports/coverage.json
     params: [task, seed, threads, evaluate]
-    outs: [reports/timings/evaluate.json]
+    outs: [data/models/policy.verdict.json, reports/timings/evaluate.json]
     metrics:
       - reports/metrics.json: {cache: false}
 

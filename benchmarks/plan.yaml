@@ -1,6 +1,7 @@
 # What docs/benchmarks.md reports. `set` changes the default params, as `dvc exp run -S` would.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
-set: {evaluate: {episodes: 20, sampled: false}}  # for every run
+# For every run. These tables are of the optimiser; verdicts.py measures what is delivered by default.
+set: {evaluate: {episodes: 20, sampled: false}, optimize: {selection: {rule: imagined}}}
 
 problems:
   hopper: {title: Hopper, target: 0.95, set: {task: hopper}}

@@ -32,7 +32,7 @@ from tests import fork_server
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = read_yaml(ROOT / "tests/tiny.yaml")
 TINY = flatten(SIZES["main"])
-LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "optimize", "baselines")
+LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "baselines", "optimize")
 EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
 IDENTITY = {
     f"GIT_{role}_{part}": value

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 from ..core.observations import flatten_observation
+from ..core.verdict import Verdict
 from ..nets.actor import Actor
 from ..nets.stored_actors import read_actor
 
 
 class TrainedPolicy:
-    def __init__(self, net: Actor):
-        self._net = net
+    def __init__(self, net: Actor, verdict: Verdict | None = None):
+        self._net, self.verdict = net, verdict
         self.observation_size: int = net.config["observation_size"]
         # For dict observations: their keys in the order of the flat row, with their widths.
         self.observation_parts: Mapping[str, int] = net.config.get("observation_parts", {})
@@ -65,17 +66,19 @@ class TrainedPolicy:
         return isinstance(observation, tuple) and min(self.observation_parts).startswith("_index_")
 
     def save(self, path: Path | str) -> None:
-        """As safetensors, which `load_policy` reads."""
+        """As safetensors, which `load_policy` reads. A verdict goes in a file beside it."""
         self._net.save(Path(path))
+        if self.verdict:
+            self.verdict.save_beside(Path(path))
 
     def export_onnx(self, path: Path | str) -> None:
         """With the normalisation and the action bounds inside."""
         from ..nets.onnx_export import to_onnx  # Acting needs no onnx package.
 
         with atomic_path(Path(path)) as partial:
-            partial.write_bytes(to_onnx(self._net).SerializeToString())
+            partial.write_bytes(to_onnx(self._net, self.verdict).SerializeToString())
 
 
 def load_policy(path: Path | str = "data/models/policy.safetensors") -> TrainedPolicy:
     """From the safetensors file that any method wrote."""
-    return TrainedPolicy(read_actor(path))
+    return TrainedPolicy(read_actor(path), Verdict.beside(Path(path)))

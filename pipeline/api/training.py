@@ -11,11 +11,13 @@ import torch
 
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
+from ..core.verdict import Verdict
 from ..methods.common.adaptation import adapted
 from ..methods.registry import DEFAULT, find_method
 from ..methods.spec import Method
 from ..methods.stage import Inputs
 from ..project import layout
+from ..project.console import say
 from ..project.curves import read_curves
 from ..project.layout import Outputs
 from ..project.validation import flatten
@@ -47,6 +49,11 @@ class Result:
         if self._policy is None:
             raise UnderstudyError(f"{self.params['method']} plans, and learns no policy")
         return self._policy
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """Whether MILO's policy can be trusted. The other methods give none."""
+        return self._policy.verdict if self._policy else None
 
     def __repr__(self) -> str:
         return "\n".join([self._text, *(f"Warning: {x}" for x in self.warnings)])
@@ -90,6 +97,8 @@ def _finish(method: Method, outputs: Outputs, has_plots: bool, is_tracked: bool)
     if is_tracked:
         track_row(found.params, found.metrics, outputs, found.tags | source_tag(method, outputs))
     policy = load_policy(outputs.policy) if outputs.policy.exists() else None
+    if policy and policy.verdict and policy.verdict.level != "trusted":
+        say(str(policy.verdict))  # A script may never look at its result.
     return Result(
         found.metrics, found.params, read_curves(outputs), found.warnings, found.text, policy
     )

@@ -33,3 +33,5 @@ def export(
         print(f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state")
     if parts := trained.observation_parts:
         print("Observation columns:", ", ".join(f"{key} ({n})" for key, n in parts.items()))
+    if trained.verdict:
+        print(trained.verdict)

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError
+from ..core.verdict import Verdict
 from ..methods.registry import DEFAULT, find_method
 from ..project import layout
 from ..runtime.driver.workspace import workspace_lock
@@ -48,4 +49,6 @@ def train(
         if status := run_single(experiment, name):
             sys.exit(status)
     export = outputs.policy.exists() and f"understudy export --policy {outputs.policy}"
-    print(f"\nThe results are in this folder:\n{places(outputs, Export=export)}", end="")
+    verdict = Verdict.beside(outputs.policy)
+    found = places(outputs, Verdict=verdict and verdict.level, Export=export)
+    print(f"\nThe results are in this folder:\n{found}", end="")

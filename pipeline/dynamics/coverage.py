@@ -86,7 +86,7 @@ class Coverage:
             return None
         return (
             "The offline data does not cover the expert well: only "
-            f"{metrics['covered']:.0%} of the expert pairs lie where the model is reliable "
+            f"{metrics['covered']:.0%} of the expert pairs lie where the model's members agree "
             f"(coverage ratio {metrics['ratio']:.1f}; lower is better). The policy may fall well "
             "short of the expert. Logs that come closer to the expert's behaviour would help."
         )

@@ -1,10 +1,13 @@
 """How far the model drifts from held-out episodes when it replays their actions."""
 
+from typing import Protocol
+
 import torch
+from torch import Tensor
 
 from ..core.seeds import random_subset
 from ..core.types import Metrics, Transitions
-from .ensemble import Ensemble
+from ..nets.normaliser import Normaliser
 
 MAX_HORIZON = 20
 _WINDOWS = 2048
@@ -12,8 +15,17 @@ _WINDOWS = 2048
 _ERROR_CAP = 100.0
 
 
+class Stepper(Protocol):
+    observations: Normaliser
+
+    @property
+    def members(self) -> int: ...
+
+    def advance(self, observations: Tensor, actions: Tensor) -> Tensor: ...
+
+
 def open_loop_errors(
-    model: Ensemble, data: Transitions, generator: torch.Generator
+    model: Stepper, data: Transitions, generator: torch.Generator
 ) -> list[Metrics]:
     """Root mean squared error per horizon, in observation standard deviations.
 

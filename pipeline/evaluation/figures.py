@@ -103,7 +103,7 @@ def ensemble_figure(training: Curve, errors: Curve) -> Figure:
 
 def coverage_figure(curve: Curve) -> Figure:
     figure, (axes,) = _grid(1, 1)
-    axes.axhline(1, color="grey", linestyle="--", label="reliable below this")
+    axes.axhline(1, color="grey", linestyle="--", label="usual below this")
     labels = {"xlabel": "Percentile of pairs", "ylabel": "Relative disagreement"}
     _lines(axes, curve, "percentile", ("offline", "expert"), title="Coverage", **labels)
     return figure

@@ -32,7 +32,7 @@ def _diagnostics(metrics: Mapping[str, Any]) -> str:
         "",
         f"Model error on held-out data: {errors['one_step']:.3f} standard deviations after one "
         f"step, {errors['multi_step']:.3f} after many",
-        f"Expert pairs where the model is reliable: {metrics['coverage']['covered']:.0%}",
+        f"Expert pairs on which the model's members agree: {metrics['coverage']['covered']:.0%}",
     ]
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
@@ -40,9 +40,10 @@ def _diagnostics(metrics: Mapping[str, Any]) -> str:
 def _picks(metrics: Mapping[str, Any]) -> list[str]:
     if "milo_oracle" not in (picks := metrics.get("iteration", {})):
         return []
+    delivered = f"iteration {picks['milo']} of {picks['milo_last']}" if picks["milo"] else "a clone"
     return [
         "",
-        f"MILO is iteration {picks['milo']} of {picks['milo_last']}, selected without the "
+        f"MILO is {delivered}, selected without the "
         f"simulator. The oracle's pick ({picks['milo_oracle']}) is by real return.",
     ]
 

@@ -21,3 +21,20 @@ def conjugate_gradient(product: Callable[[Tensor], Tensor], target: Tensor, step
         previous, squared_norm = squared_norm, residual @ residual
         direction = residual + squared_norm / (previous + _TINY) * direction
     return solution
+
+
+def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> tuple[Tensor, Tensor, Tensor]:
+    """(N, D) and (N, K) -> weights (D, K), a bias (K,) and each row's leave-one-out residual.
+
+    `penalty` is relative to each input's own variance. The bias has none.
+    """
+    inputs, targets = inputs.double(), targets.double()
+    centred = inputs - inputs.mean(0)
+    scale = centred.square().mean(0).sqrt().clamp(min=1e-12)
+    rows = centred / scale
+    gram = rows.T @ rows + penalty * len(rows) * torch.eye(rows.shape[1]).to(rows)
+    solved = torch.linalg.solve(gram, rows.T)
+    weights = solved @ (targets - targets.mean(0)) / scale[:, None]
+    bias = targets.mean(0) - inputs.mean(0) @ weights
+    leverage = (rows * solved.T).sum(1, keepdim=True) + 1 / len(rows)
+    return weights, bias, (targets - inputs @ weights - bias) / (1 - leverage).clamp(min=1e-12)

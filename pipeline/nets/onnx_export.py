@@ -4,10 +4,12 @@ import copy
 import io
 import json
 import warnings
+from dataclasses import asdict
 
 import onnx
 import torch
 
+from ..core.verdict import Verdict
 from .actor import Actor
 
 EXPORT_VERSION = 1
@@ -24,7 +26,7 @@ class _WithState(torch.nn.Module):
         return self.policy.command(features), features
 
 
-def to_onnx(policy: Actor) -> onnx.ModelProto:
+def to_onnx(policy: Actor, verdict: Verdict | None = None) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete.
 
     A recurrent policy also takes `state` (N, memory), zeros at first, and gives `next_state`.
@@ -49,5 +51,6 @@ def to_onnx(policy: Actor) -> onnx.ModelProto:
         )
     model = onnx.load_from_string(graph.getvalue())
     header = {"kind": policy.kind, "version": EXPORT_VERSION, "config": policy.config}
+    header |= {"verdict": asdict(verdict)} if verdict else {}
     onnx.helper.set_model_props(model, {"understudy": json.dumps(header)})
     return model

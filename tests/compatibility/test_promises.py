@@ -235,3 +235,12 @@ def test_its_params_and_commands_run_and_its_rows_show_beside_new_ones(
     policy = find("pipeline.api:load_policy")(stored / "data/models/policy.safetensors")
     model, rows = mlflow.pyfunc.load_model(f"runs:/{run_id}/policy"), observations_for(policy)[0]
     np.testing.assert_allclose(model.predict(rows)["actions"], policy.act(rows), atol=1e-5)
+
+
+def test_the_first_verdict_and_evidence_open_whole():
+    folder, read_record = RELEASES.parent / "newer_formats", find("pipeline.core.files:read_record")
+    written = read_record(folder / "policy.verdict.json")
+    verdict = find("pipeline.api:load_policy")(folder / "policy.safetensors").verdict
+    assert vars(verdict) | {"sha256": written["sha256"]} == written
+    judged = find("pipeline.evaluation.verdict:judge")(read_record(folder / "evidence.json"), 1.0)
+    assert (judged.level, judged.delivered) == ("trusted", "linear")

@@ -38,8 +38,8 @@ TRACKED = [
     "ensemble",
     "threshold",
     "warmstart",
-    "optimize",
     "baselines",
+    "optimize",
     "evaluate",
 ]
 

@@ -123,6 +123,7 @@ def test_the_best_scored_checkpoint_is_delivered_and_the_oracle_only_reported(pr
     scores = iter([0.2, 0.9, 0.1] * 2)
     monkeypatch.setattr("pipeline.methods.milo.recipe.selection_score", lambda *_: next(scores))
     set_params(project, {"optimize.iterations": 5, "warmstart.steps": 0})
+    set_params(project, {"optimize.selection.rule": "imagined"})
     run_here(project, "validate", *LEARNING, "evaluate")
     metrics = json.loads((project / "reports/metrics.json").read_text())
     assert (metrics["iteration"]["milo"], metrics["iteration"]["milo_last"]) == (4, 5)

@@ -50,10 +50,11 @@ def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tm
         "optimize.npg.critic.steps": 20,
         "optimize.iterations": 30,
         "optimize.imagination.episodes": 64,
+        "evaluate.episodes": 20,
     }
     system = {"task": "tests.own_system:Table-v0", "system.terminated": "tests.own_system:fell"}
     # Without the cloning term, only the reward can lead it to the expert.
-    unaided = {"optimize.npg.cloning_weight": 0, "evaluate.episodes": 20}
+    unaided = {"optimize.npg.cloning_weight": 0, "optimize.selection.rule": "imagined"}
     project = table_project(tmp_path, budgets | system | unaided)
     run_here(project, *EVERY_STAGE)
     scores = read(project, "reports/metrics.json")["score"]

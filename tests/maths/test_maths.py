@@ -10,7 +10,7 @@ from pipeline.maths.kernels import (
     nearest_distances,
     quantile,
 )
-from pipeline.maths.linear import conjugate_gradient
+from pipeline.maths.linear import conjugate_gradient, ridge
 
 
 def test_advantages_by_hand():
@@ -57,3 +57,14 @@ def test_distances():
     points = torch.tensor([[0.0, 0], [3, 4], [1, 0]])
     assert largest_pairwise_distance(points[:, None]).tolist() == [5]
     assert nearest_distances(points, torch.tensor([[0.0, 0], [3, 2]])).tolist() == [0, 2, 1]
+
+
+@given(st.integers(0, 100), st.integers(1, 4), st.sampled_from([1e-3, 1.0, 1e3]))
+def test_ridge_residuals_are_those_of_refitting_without_the_row(seed, width, unit):
+    generator = torch.Generator().manual_seed(seed)
+    inputs = unit * (5 + torch.randn(12, width, generator=generator, dtype=torch.float64))
+    targets = torch.randn(12, 2, generator=generator, dtype=torch.float64)
+    others = torch.cat([inputs[1:], torch.ones(11, 1)], 1)
+    solution = torch.linalg.lstsq(others, targets[1:]).solution
+    expected = targets[0] - inputs[0] @ solution[:-1] - solution[-1]
+    torch.testing.assert_close(ridge(inputs, targets, 1e-12)[2][0], expected, atol=1e-5, rtol=1e-5)

@@ -200,7 +200,7 @@ def test_the_offline_data_labels_states_for_the_main_pipeline(tmp_path, capsys):
     assert (found.actions - true.actions[:-1]).abs().mean() < 0.1 < true.actions.abs().mean()
     model = InverseModel.load(project / "data/prepared/inverse.safetensors")
     torch.testing.assert_close(model.label(found), found.actions)
-    run_here(project, "ensemble", "threshold", "warmstart", "optimize", "baselines", "evaluate")
+    run_here(project, "ensemble", "threshold", "warmstart", "baselines", "optimize", "evaluate")
     run_here(project, "plot", "report")
     assert "199 expert pairs (model-labelled)" in capsys.readouterr().out
     metrics = dict(query(project, "SELECT key, value FROM latest_metrics"))

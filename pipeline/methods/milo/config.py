@@ -8,7 +8,9 @@ from ...learners.config import CriticConfig, NPGConfig, PPOConfig
 
 
 class SelectionConfig(Config):
-    rule: Literal["imagined", "last"] = "imagined"  # which checkpoint is delivered
+    # What is delivered: the checkpoint with the best selection score (imagined) or the last one; or
+    # with cautious, a clone instead of the first of these unless that does clearly better.
+    rule: Literal["cautious", "imagined", "last"] = "cautious"
     episodes: BatchSize = 64  # imagined for each checkpoint
     noise_share: Fraction = 0.5  # of `imagination.noise`, which not every task's training reaches
     distrust: Fraction = 0.2  # the weight that a step past the threshold loses
@@ -18,7 +20,7 @@ class OptimizeConfig(Config):
     iterations: Count = 240
     inner_steps: Count = 1  # policy steps per iteration, each on fresh samples
     averaging: Decay = 0.9  # checkpoints hold this moving average of the weights
-    checkpoint_every: Count = 20  # the delivered policy is one of these checkpoints, or the last
+    checkpoint_every: Count = 20  # the optimised policy is one of these checkpoints, or the last
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig()
     learner: Literal["npg", "ppo"] = "npg"

@@ -1,10 +1,11 @@
 """Measure the delivered policy and the baselines in the real simulator, or else in the model."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...core.files import read_record
+from ...core.files import read_json, read_record
 from ...core.task import Task
 from ...core.types import Metrics
 from ...dynamics.config import ImaginationConfig
@@ -14,6 +15,7 @@ from ...evaluation.imagined import DIAGNOSTICS, imagine
 from ...evaluation.labels import LABELS, POLICIES
 from ...evaluation.oracle import oracle_pick
 from ...evaluation.returns import Returns, score
+from ...evaluation.verdict import judge
 from ...nets.policy import NetPolicy, read_policy
 from ...project import layout
 from ...project.console import say, with_progress
@@ -25,7 +27,7 @@ from .imagination import Imagination
 
 
 def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
-    """The iterations of the delivered policy, the last one and the oracle's pick."""
+    """The iterations of the delivered policy if it is one, the last one and the oracle's pick."""
     config, saved = (
         stage.config("evaluate", EvaluateConfig),
         saved_iterations(stage.root / layout.CHECKPOINTS),
@@ -33,9 +35,9 @@ def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> d
     delivered = [
         i for i, path in saved.items() if file_digest(path) == file_digest(stage.outputs.policy)
     ]
-    if not delivered or not config.oracle_episodes:
+    if not saved or not config.oracle_episodes:
         return {}
-    picks = {"milo": delivered[-1], "milo_last": max(saved)}
+    picks = ({"milo": delivered[-1]} if delivered else {}) | {"milo_last": max(saved)}
     say("evaluate: looking for the checkpoint with the best real return, to report it")
     picks["milo_oracle"] = oracle_pick(
         saved,
@@ -75,7 +77,7 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> di
         "standard_error": {name: x.standard_error for name, x in greedy.items()},
         "length": {name: x.length for name, x in greedy.items()},
         "sampled_return": {name: x.mean for name, x in sampled.items()},
-        "iteration": picks,
+        "iteration": picks and {"milo": None} | picks,
     }
 
 
@@ -113,4 +115,8 @@ def evaluate(stage: Stage) -> None:
     returns["offline"] = data["offline"]["mean_return"]
     returns["expert"] = data["expert"]["mean_return"] if given is None else given
     scores = {name: score(x, returns["random"], returns["expert"]) for name, x in returns.items()}
+    if (evidence := stage.root / layout.EVIDENCE).exists():  # Earlier releases' runs have none.
+        covered = read_json(stage.outputs.reports / "coverage.json")["coverage"]["covered"]
+        (verdict := judge(read_record(evidence), covered)).save_beside(stage.outputs.policy)
+        metrics["verdict"] = asdict(verdict)
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

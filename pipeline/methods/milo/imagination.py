@@ -22,26 +22,26 @@ from ...rewards.space import MatchingSpace
 class Imagination:
     def __init__(self, task: Task, device: torch.device | str, root: Path = Path()):
         self._task = task
-        self._offline = read_batch(root / layout.TRAIN, Transitions, device)
+        self.offline = read_batch(root / layout.TRAIN, Transitions, device)
         self.expert = read_batch(root / layout.EXPERT, Demonstrations, device)
-        self._model = read_ensemble(root / layout.ENSEMBLE, device)
+        self.model = read_ensemble(root / layout.ENSEMBLE, device)
         self._threshold = read_record(root / layout.THRESHOLD)["threshold"]
         self._statistics = Statistics.load(root / layout.STATISTICS)
 
     def _env(
         self, model: Dynamics, config: ImaginationConfig, generator: torch.Generator
     ) -> ModelEnv:
-        data = self._offline, self.expert
+        data = self.offline, self.expert
         return ModelEnv(model, self._threshold, self._task, *data, config, generator)
 
     def env(self, config: ImaginationConfig, generator: torch.Generator) -> ModelEnv:
         config = config.model_copy(update={"horizon": min(config.horizon, self._task.horizon)})
-        return self._env(self._model, config, generator)
+        return self._env(self.model, config, generator)
 
     def trial_env(self, episodes: int, noise: float, generator: torch.Generator) -> ModelEnv:
         """From recorded first states, with no time limit, in the held-out members if any exist."""
         config = ImaginationConfig(episodes=episodes, horizon=10**9, expert_starts=0.0, noise=noise)
-        model = HeldOutDynamics(self._model) if self._model.held_out_net else self._model
+        model = HeldOutDynamics(self.model) if self.model.held_out_net else self.model
         return self._env(model, config, generator)
 
     def evaluation_space(self, generator: torch.Generator) -> MatchingSpace:

@@ -29,6 +29,7 @@ from ..loops.checkpoints import Checkpoints, Watched
 from ..loops.on_policy import on_policy_step
 from ..stage import Stage
 from .config import OptimizeConfig
+from .delivery import deliver
 from .imagination import Imagination
 
 
@@ -130,4 +131,5 @@ def optimize(stage: Stage) -> None:
     )
     stage.train("optimize", Watched(milo, milo.policy, checkpoints, measure), config.iterations)
     selected = read_policy(stage.root / layout.CHECKPOINTS / "selected.safetensors")
-    (milo.policy if selection.rule == "last" else selected).save(stage.outputs.policy)
+    optimised = milo.policy if selection.rule == "last" else selected.to(stage.device)
+    deliver(stage, task, world, optimised, may_choose=selection.rule == "cautious")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ...core.files import read_json, read_record
+from ...core.verdict import Verdict
 from ...evaluation.table import result_table
 from ...project import layout
 from ...project.digests import file_digest
@@ -56,4 +57,9 @@ def results(outputs: Outputs) -> Results:
         warnings.append(
             "scores need an expert return above the random one: set evaluate.expert_return"
         )
-    return Results(params, metrics, text, data_tags(root), warnings)
+    tags = data_tags(root)
+    if "verdict" in metrics:
+        text += f"\n\n{(verdict := Verdict(**metrics['verdict']))}"
+        tags |= {"verdict.level": verdict.level, "verdict.reasons": " ".join(verdict.reasons)}
+        tags["verdict.delivered"] = verdict.delivered
+    return Results(params, metrics, text, tags, warnings)

@@ -18,8 +18,8 @@ STAGE_KEYS = {
     "ensemble": (*_COMPUTE, "ensemble"),
     "threshold": ("device", "threads", "threshold"),
     "warmstart": ("task", *_COMPUTE, "warmstart"),
-    "optimize": ("task", *_COMPUTE, "reward", "optimize", "monitor"),
     "baselines": ("task", *_COMPUTE, "baselines"),
+    "optimize": ("task", *_COMPUTE, "reward", "optimize", "monitor"),
     "evaluate": ("task", "seed", "threads", "evaluate"),
 }
 # Not among the keys above, which dvc.yaml declares: a params.yaml need not have this section.

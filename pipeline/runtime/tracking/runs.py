@@ -53,7 +53,8 @@ class Run:
 
     def add(self, metrics: Mapping[str, object], step: int, prefix: str, timestamp: int) -> None:
         values = flatten(metrics, prefix).items()
-        self._pending += [Metric(key, x, timestamp, step) for key, x in values if x is not None]
+        numbers = ((key, x) for key, x in values if isinstance(x, int | float))
+        self._pending += [Metric(key, x, timestamp, step) for key, x in numbers]
 
     def attach(self, folder: Path) -> None:
         self._client.log_artifacts(self.id, str(folder), folder.name)

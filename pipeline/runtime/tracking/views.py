@@ -23,8 +23,10 @@ def save_view(client: MlflowClient, experiment_id: str) -> None:
     if ONLINE_METRIC in known:
         metrics += [ONLINE_METRIC, "env_steps"]
         params = list(dict.fromkeys(["method", *params]))
+    columns = [f"metrics.`{x}`" for x in metrics] + [f"params.`{x}`" for x in params]
+    columns += ["tags.`verdict.level`"] * any("verdict.level" in row.tags for row in rows)
     state = {
-        "selectedColumns": [f"metrics.`{x}`" for x in metrics] + [f"params.`{x}`" for x in params],
+        "selectedColumns": columns,
         "orderByKey": f"metrics.`{metrics[0]}`",
         "orderByAsc": main.startswith("imagined."),
     }

@@ -1,0 +1,32 @@
+"""Which policy to deliver: the optimised one, or a clone if the evidence for that one is weak."""
+
+from collections.abc import Mapping
+
+from ..core.types import Metrics
+
+OPTIMISED = "optimised"
+# Each of these was set on seed 100 of benchmarks/verdicts.py.
+_FAILURE_WEIGHT = 2.0
+_CLEARLY_BETTER = 1.1
+_STILL, _LIKENESS_MARGIN = 0.8, 0.15
+
+
+def failure_share(behaviour: Metrics, expert_ended: float) -> float:
+    """Of imagined episodes: those that run away, or end otherwise than the expert's do."""
+    # An expert that ends its episodes reaches a goal. One that seldom does falls now and then.
+    surplus = behaviour["ended"] - expert_ended
+    return behaviour["ran_away"] + max(0.0, -surplus if expert_ended > 0.5 else surplus)
+
+
+def best_candidate(behaviours: Mapping[str, Metrics], expert_ended: float) -> str:
+    """The optimised policy has been trained in this model, so it must win clearly."""
+
+    def cost(name: str) -> float:
+        failures = failure_share(behaviours[name], expert_ended)
+        handicap = _CLEARLY_BETTER if name == OPTIMISED else 1
+        return handicap * behaviours[name]["distance"] * (1 + _FAILURE_WEIGHT * failures)
+
+    # Standing still amid the expert's states is near them too, but is not like the expert.
+    least = behaviours[OPTIMISED]["likeness"] - _LIKENESS_MARGIN
+    moving = (k for k, x in behaviours.items() if x["distance"] > _STILL or x["likeness"] >= least)
+    return min(moving, key=cost)

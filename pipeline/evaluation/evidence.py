@@ -1,0 +1,110 @@
+"""Figures that bear on whether a policy will hold up. None needs a simulator or a reward."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..core.protocols import Policy
+from ..core.types import Demonstrations, Metrics, Transitions
+from ..dynamics.ensemble import Ensemble
+from ..dynamics.model_env import ModelEnv
+from ..maths.linear import ridge
+from ..nets.normaliser import Normaliser
+from ..rewards.space import MatchingSpace
+
+_LINEAR_ROWS = 50_000
+_FEATURES_EVERY = 7  # steps
+_SMALLEST_VARIANCE = 1e-4  # in any direction, relative to the columns' own
+
+
+class LinearModel:
+    """The rival that a dynamics model has to match. It steps like an ensemble of one."""
+
+    members = 1
+
+    def __init__(self, train: Transitions, model: Ensemble):
+        steps = train[:: len(train) // _LINEAR_ROWS + 1]
+        inputs = torch.cat([steps.observations, steps.actions], -1)
+        self._weights, self._bias, _ = ridge(
+            inputs, steps.next_observations - steps.observations, 1e-9
+        )
+        self.observations = model.observations
+
+    def advance(self, observations: Tensor, actions: Tensor) -> Tensor:
+        inputs = torch.cat([observations, actions], -1).double()
+        return observations + (inputs @ self._weights + self._bias).float()
+
+
+def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> float:
+    """The members' mean error, as a share of that of predicting no change."""
+    predicted = model.advance(steps.observations, steps.actions)
+    missed, moved = (
+        model.changes.rescale(x - steps.next_observations).norm(dim=-1)
+        for x in (predicted, steps.observations)
+    )
+    return float(missed.mean() / moved.mean().clamp(min=1e-9))
+
+
+class ExpertStates:
+    """The Mahalanobis distance from the expert's states.
+
+    It is strict in just the directions that the expert keeps small, such as the gap to a set-point.
+    The reward's kernel is as wide in every direction, and barely sees those.
+    """
+
+    def __init__(self, states: Tensor, scale: Normaliser):
+        self._scale, rows = scale, scale(states).double()
+        self._centre = rows.mean(0)
+        covariance = rows.T.cov(correction=min(1, len(rows) - 1))
+        variances, directions = torch.linalg.eigh(torch.atleast_2d(covariance))
+        self._whiten = directions / (variances.clamp(min=0) + _SMALLEST_VARIANCE).sqrt()
+        self._usual = self._lengths(states).mean().clamp(min=1e-9)
+
+    def _lengths(self, states: Tensor) -> Tensor:
+        lengths: Tensor = ((self._scale(states).double() - self._centre) @ self._whiten).norm(
+            dim=-1
+        )
+        return lengths
+
+    def distances(self, states: Tensor) -> Tensor:
+        """The expert's own average 1."""
+        return (self._lengths(states) / self._usual).float()
+
+
+@torch.no_grad()
+def imagined_behaviour(
+    env: ModelEnv,
+    policies: Sequence[Policy],
+    expert: ExpertStates,
+    space: MatchingSpace,
+    steps: int,
+) -> list[Metrics]:
+    """Each plays an equal share of the episodes, greedily and from the same starts."""
+    count = len(policies)
+    env.observations = env.observations.chunk(count)[0].repeat(count, 1)
+    alive = torch.ones_like(env.observations[:, 0], dtype=torch.bool)
+    totals = env.observations.new_zeros(5, len(alive))
+    features = env.observations.new_zeros(count, len(space.expert_features))
+    for time in range(steps):
+        shares = zip(policies, env.observations.chunk(count), strict=True)
+        step = env.step(torch.cat([policy.act(rows)[0] for policy, rows in shares]))
+        facts = alive, expert.distances(step.observations), step.uncertainty >= 1
+        totals += alive * torch.stack([*facts, step.terminated, step.diverged & ~step.terminated])
+        if time % _FEATURES_EVERY == 0:
+            seen = alive[:, None] * space.features(space.points(step))
+            features += seen.unflatten(0, (count, -1)).mean(1)
+        alive &= ~step.ended
+    features /= math.ceil(steps / _FEATURES_EVERY)
+    means = totals.unflatten(1, (count, -1)).mean(2).T.tolist()
+    return [
+        {
+            "distance": distance / lived,
+            "likeness": 1 - space.mmd(own) / space.mmd(0 * own),
+            "unsure": unsure / lived,
+            "ended": ended,
+            "ran_away": ran_away,
+        }
+        for (lived, distance, unsure, ended, ran_away), own in zip(means, features, strict=True)
+    ]

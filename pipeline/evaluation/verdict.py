@@ -1,0 +1,116 @@
+"""From the evidence to a verdict. The thresholds were set on seed 100 of benchmarks/verdicts.py."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ..core.verdict import Level, Verdict
+from ..dynamics.coverage import ENOUGH_COVERED
+from .candidates import OPTIMISED, best_candidate, failure_share
+
+_CANDIDATES = {
+    OPTIMISED: "the optimised policy",
+    "linear": "a linear fit of the expert's actions",
+    "bc_expert": "a clone of the expert pairs",
+    "bc_both": "a clone of the expert pairs and the logs",
+    "bc_offline": "a clone of the logs",
+    "warmstart": "the warm start",
+}
+_LINEAR_EXPERT = 0.1  # at most this share of the actions' variance is unexplained
+_MORE_LOGS = (
+    "Record more logs, with more varied actions, and check that each row holds the whole state, "
+    "such as velocities."
+)
+_NEARER_LOGS = (
+    "Record logs that come closer to the expert's behaviour, or add expert episodes to the logs."
+)
+_MORE_EXPERT = "Give more expert pairs (data.expert_samples), from more kinds of start."
+_TRY_IT = "Try it under supervision first: all this was judged in a model, not on the system."
+
+
+class _Check(NamedTuple):
+    finding: str
+    is_doubtful: bool
+    is_failed: bool
+    advice: str
+
+
+def _model_checks(model: Mapping[str, float]) -> Iterator[_Check]:
+    error, still, linear = (model[x] for x in ("error", "no_change", "linear"))
+    yield _Check(
+        f"After {model['steps']:.0f} steps on held-out logs, the model is off by {error:.2f} "
+        f"standard deviations. Predicting no change is off by {still:.2f}, and a linear model by "
+        f"{linear:.2f}.",
+        error > 0.5 * still or error > max(1.25 * linear, 0.05),
+        not error <= 0.8 * still,  # Also if it is no number.
+        _MORE_LOGS,
+    )
+    if (on_expert := model.get("expert_share")) is not None:
+        yield _Check(
+            f"On the expert's steps, the model misses {on_expert:.0%} of each change; on held-out "
+            f"logs, {model['holdout_share']:.0%}.",
+            on_expert > max(0.25, 2 * model["holdout_share"]),
+            not on_expert <= 1,
+            _NEARER_LOGS,
+        )
+
+
+def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
+    name, linear = evidence["delivered"], evidence["linear_unexplained"]
+    own, best = (
+        evidence["candidates"][name],
+        best_candidate(evidence["candidates"], evidence["expert_ended"]),
+    )
+    failures = failure_share(own, evidence["expert_ended"])
+    yield _Check(
+        f"{failures:.0%} of its imagined episodes of {evidence['steps']:,} steps run away, or end "
+        "otherwise than the expert's do.",
+        failures > 0.1,
+        failures >= 0.5,
+        _NEARER_LOGS,
+    )
+    if own["unsure"] > 0.5:
+        finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
+        yield _Check(finding, True, False, _NEARER_LOGS)
+    if name in ("linear", "bc_expert") and linear is not None and linear <= _LINEAR_EXPERT:
+        finding = (
+            f"A linear fit explains {1 - linear:.1%} of the variance in unseen expert actions."
+        )
+        yield _Check(finding, False, False, "")
+    else:
+        yield _Check(
+            f"Its imagined states lie {own['distance']:.1f} times as far from the expert's mean as "
+            "the expert's own do.",
+            not 0.6 < own["distance"] < 1.7,
+            not own["distance"] <= 3,
+            _MORE_EXPERT,
+        )
+    if name in ("bc_both", "bc_offline", "warmstart"):
+        finding = "It copies the logged controller at least in part, and not only the expert."
+        yield _Check(finding, True, False, _MORE_EXPERT)
+    if best != name:
+        finding = f"In the model, {_CANDIDATES[best]} does as well or better."
+        yield _Check(
+            finding, True, False, "Set optimize.selection.rule to `cautious`, which delivers that."
+        )
+
+
+def judge(evidence: Mapping[str, Any], covered: float) -> Verdict:
+    """`covered` is the share of the expert's pairs on which the model's members agree."""
+    checks = [*_model_checks(evidence["model"]), *_policy_checks(evidence)]
+    if covered < ENOUGH_COVERED:
+        finding = f"The model's members agree on only {covered:.0%} of the expert's pairs."
+        checks.append(_Check(finding, True, False, _NEARER_LOGS))
+    faults = [x for x in checks if x.is_failed] + [
+        x for x in checks if x.is_doubtful and not x.is_failed
+    ]
+    level: Level = "trusted" if not faults else "untrusted" if faults[0].is_failed else "doubtful"
+    reasons, name = [x.finding for x in faults or checks], evidence["delivered"]
+    if name != OPTIMISED:
+        reasons.insert(
+            0,
+            f"The policy is {_CANDIDATES[name]}, since the optimised one was not clearly better "
+            "in the model.",
+        )
+    advice = list(dict.fromkeys(x.advice for x in faults))
+    first = "Do not run it on hardware." if level == "untrusted" else _TRY_IT
+    return Verdict(level, reasons, [first, *advice], name)

@@ -1,0 +1,77 @@
+"""Set the optimised policy against the clones, and keep the evidence for the verdict."""
+
+from ...core.files import read_record, write_record
+from ...core.task import Task
+from ...core.types import Metrics, Transitions
+from ...datasets.store import read_batch
+from ...dynamics.errors import open_loop_errors
+from ...dynamics.probabilistic_training import thinned
+from ...evaluation.candidates import OPTIMISED, best_candidate
+from ...evaluation.evidence import ExpertStates, LinearModel, imagined_behaviour, one_step_error
+from ...evaluation.labels import POLICIES
+from ...learners.linear import fit_linear
+from ...nets.policy import NetPolicy, read_policy
+from ...project import layout
+from ..stage import Stage
+from .imagination import Imagination
+
+_EPISODES, _LONGEST = 32, 2000  # for each candidate
+_HOLDOUT_ROWS = 4096
+
+
+def _model_evidence(stage: Stage, world: Imagination) -> Metrics:
+    holdout, model = read_batch(stage.root / layout.HOLDOUT, Transitions, stage.device), world.model
+    ours, linear = (
+        open_loop_errors(x, holdout, stage.generator("windows"))[-1]
+        for x in (model, LinearModel(world.offline, model))
+    )
+    found = {
+        "steps": ours["step"],
+        "error": ours["model"],
+        "no_change": ours["no_change"],
+        "linear": linear["model"],
+        "holdout_share": one_step_error(model, thinned(holdout, _HOLDOUT_ROWS)),
+    }
+    steps = world.expert[world.expert.has_successor]
+    if steps.has_actions and len(steps):
+        found["expert_share"] = one_step_error(model, steps[:_HOLDOUT_ROWS])
+    return found
+
+
+def _clones(stage: Stage, task: Task) -> dict[str, NetPolicy]:
+    paths = {x: stage.root / layout.policy_path(x) for x in POLICIES[1:]}
+    paths["warmstart"] = stage.root / layout.WARMSTART
+    found = {name: read_policy(x, stage.device) for name, x in paths.items() if x.exists()}
+    # A script that runs `baselines` after `optimize` may have left another system's here.
+    sizes = {"observation_size": task.observation_size, "action_size": task.action_size}
+    return {name: x for name, x in found.items() if x.config.items() >= sizes.items()}
+
+
+def deliver(
+    stage: Stage, task: Task, world: Imagination, optimised: NetPolicy, may_choose: bool
+) -> None:
+    policies = {OPTIMISED: optimised}
+    if linear := fit_linear(task, world.expert):
+        policies["linear"] = linear[0].to(stage.device)
+    policies |= _clones(stage, task)
+
+    steps = min(task.horizon, _LONGEST)
+    env = world.trial_env(_EPISODES * len(policies), 0.0, stage.generator("candidates"))
+    states = ExpertStates(world.expert.observations, world.model.observations)
+    space = world.evaluation_space(stage.generator("likeness"))
+    measured = imagined_behaviour(env, list(policies.values()), states, space, steps)
+    behaviours = dict(zip(policies, measured, strict=True))
+    can_end, summary = task.healthy or task.ends, read_record(stage.root / layout.DATA_SUMMARY)
+    expert_ended = summary.get("expert_ended", 0.0) if can_end else 0.0
+    delivered = best_candidate(behaviours, expert_ended) if may_choose else OPTIMISED
+
+    policies[delivered].save(stage.outputs.policy)
+    evidence = {
+        "delivered": delivered,
+        "candidates": behaviours,
+        "steps": steps,
+        "expert_ended": expert_ended,
+        "linear_unexplained": linear and linear[1],
+        "model": _model_evidence(stage, world),
+    }
+    write_record(stage.root / layout.EVIDENCE, evidence)

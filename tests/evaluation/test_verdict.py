@@ -1,0 +1,145 @@
+"""Which candidate is delivered, what is said of it, and where that is repeated."""
+
+import json
+import shutil
+
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.regulators import Regulator
+from pipeline import load_policy, train
+from pipeline.core.errors import UnderstudyError
+from pipeline.evaluation.candidates import best_candidate
+from pipeline.evaluation.evidence import ExpertStates
+from pipeline.evaluation.verdict import judge
+from pipeline.learners.linear import fit_linear
+from pipeline.nets.normaliser import Normaliser
+from pipeline.project import layout
+from tests import toy
+from tests.projects import TINY, forbid_simulators, query, understudy
+
+GOOD = {"distance": 1.0, "likeness": 0.9, "unsure": 0.0, "ended": 0.0, "ran_away": 0.0}
+MODEL = {"steps": 20, "error": 0.1, "no_change": 1.0, "linear": 0.2}
+MODEL |= {"holdout_share": 0.1, "expert_share": 0.1}
+LEVELS = ["trusted", "doubtful", "untrusted"]
+
+
+def verdict_of(model=None, policy=None, covered=1.0, name="optimised"):
+    candidates = {"optimised": GOOD | {"distance": 9.0}} | {name: GOOD | (policy or {})}
+    evidence = {"model": MODEL | (model or {}), "candidates": candidates, "delivered": name}
+    return judge(evidence | {"steps": 500, "expert_ended": 0.0, "linear_unexplained": 0.5}, covered)
+
+
+@pytest.mark.parametrize(
+    ("optimised", "clone", "expert_ended", "winner"),
+    [
+        ({}, {}, 0, "clone"),
+        ({}, {"distance": 1.3}, 0, "optimised"),
+        ({"ran_away": 0.5}, {"distance": 1.3}, 0, "clone"),
+        ({}, {"ended": 1.0}, 0, "optimised"),  # The clone falls.
+        ({}, {"ended": 1.0, "distance": 1.3}, 1, "clone"),  # It reaches the expert's goal.
+        ({}, {"distance": 0.3, "likeness": 0.2}, 0, "optimised"),  # It stands still.
+    ],
+)
+def test_the_optimised_policy_has_to_win_clearly(optimised, clone, expert_ended, winner):
+    behaviours = {"optimised": GOOD | optimised, "clone": GOOD | clone}
+    assert best_candidate(behaviours, expert_ended) == winner
+
+
+@pytest.mark.parametrize(
+    ("changes", "level", "figure"),
+    [
+        ({}, "trusted", "off by 0.10"),
+        ({"model": {"error": 0.95, "linear": 2.0}}, "untrusted", "no change is off by 1.00"),
+        ({"model": {"error": 0.3}}, "doubtful", "linear model by 0.20"),
+        ({"model": {"expert_share": 1.5}}, "untrusted", "misses 150%"),
+        ({"policy": {"ran_away": 0.2}}, "doubtful", "20% of its imagined episodes of 500 steps"),
+        ({"policy": {"ended": 0.7}}, "untrusted", "70% of its imagined episodes"),
+        ({"policy": {"distance": 4.0}}, "untrusted", "4.0 times as far"),
+        ({"covered": 0.3}, "doubtful", "only 30%"),
+        ({"name": "bc_offline"}, "doubtful", "copies the logged controller"),
+    ],
+)
+def test_each_fault_lowers_the_verdict_and_gives_its_figure(changes, level, figure):
+    verdict = verdict_of(**changes)
+    assert verdict.level == level and any(figure in x for x in verdict.reasons)
+    assert ("Do not run it" in verdict.advice[0]) == (level == "untrusted")
+
+
+@given(st.floats(0, 2), st.floats(0, 1), st.floats(0, 1), st.floats(0, 1))
+def test_worse_evidence_never_raises_the_verdict(error, ran_away, more_error, more_away):
+    before = verdict_of({"error": error}, {"ran_away": ran_away})
+    after = verdict_of({"error": error + more_error}, {"ran_away": ran_away + more_away})
+    assert LEVELS.index(after.level) >= LEVELS.index(before.level)
+
+
+@pytest.mark.parametrize("broken", [{"model": {"error": "nan"}}, {"policy": {"distance": "nan"}}])
+def test_a_figure_that_is_no_number_is_never_trusted(broken):
+    ((part, figures),) = broken.items()
+    assert verdict_of(**{part: {k: float(x) for k, x in figures.items()}}).level == "untrusted"
+
+
+def test_a_small_gap_to_the_set_point_counts_as_far(generator):
+    set_points = torch.randn(500, 1, generator=generator)
+    states = set_points + 0.02 * torch.randn(500, 2, generator=generator)
+    along, across = ExpertStates(states, Normaliser(2)).distances(torch.tensor([[1, 1], [0, 0.3]]))
+    assert along < 1.2 and across > 5
+
+
+def test_the_linear_fit_finds_a_saturating_controller_and_owns_up_to_another(generator):
+    def fitted(controller):
+        return fit_linear(toy.LINE, toy.demonstrations(toy.walk(controller, 20, generator, 8)))
+
+    policy, unexplained = fitted(lambda x: 3 * (1 - x))
+    actions = policy.act(torch.tensor([[0.9], [1.2]]))[0]
+    assert unexplained < 1e-6 and actions.flatten().tolist() == pytest.approx([0.3, -0.6], abs=1e-3)
+    assert fitted(lambda x: 0.9 * torch.cos(25 * x))[1] > 0.5
+    assert fitted(torch.ones_like) is None
+
+
+def learn(system, **more):
+    logs, shown = system.data(0)
+    sizes = {key: x for key, x in TINY.items() if key != "task"}
+    return train(
+        logs=logs, expert=shown, **sizes | {"ensemble": {"hidden": [32], "steps": 300}} | more
+    )
+
+
+def test_a_regulator_gets_the_linear_clone_and_a_hidden_state_gets_a_warning(monkeypatch, capsys):
+    forbid_simulators(monkeypatch)
+    result = learn(system := Regulator(log_episodes=30))
+    assert (result.verdict.level, result.verdict.delivered) == ("trusted", "linear")
+    assert system.score(result.policy.act) > 0.9 and "Verdict" not in capsys.readouterr().err
+
+    result = learn(system := Regulator(log_episodes=30, sees_velocity=False))
+    assert result.verdict.level == "untrusted" and system.score(result.policy.act) < 0.8
+    assert "Verdict: untrusted" in capsys.readouterr().err and "velocities" in repr(result)
+
+
+def test_two_expert_pairs_are_no_ground_for_trust():
+    result = learn(Regulator(log_episodes=5), data={"expert_samples": 2}, ensemble={"steps": 5})
+    assert result.verdict.level == "untrusted"
+
+
+def test_the_metrics_the_row_and_the_export_repeat_the_verdict(finished, tmp_path, capsys):
+    verdict = json.loads((finished / layout.METRICS).read_text())["verdict"]
+    assert verdict["level"] != "trusted" and verdict["reasons"]  # It has barely been trained.
+    tags = query(finished, "SELECT value FROM tags WHERE key = 'verdict.level'")
+    assert tags == [(verdict["level"],)]
+    understudy(finished, "export", str(exported := tmp_path / "policy.onnx"))
+    assert f"Verdict: {verdict['level']}" in capsys.readouterr().out
+    assert json.loads(onnx.load(exported).metadata_props[0].value)["verdict"] == verdict
+
+
+def test_a_verdict_follows_its_weights_and_no_others(finished, tmp_path):
+    policy = load_policy(finished / layout.POLICY)
+    policy.save(path := tmp_path / "robot.safetensors")
+    assert load_policy(path).verdict == policy.verdict is not None
+    shutil.copy(finished / layout.CHECKPOINTS / "iteration_000002.safetensors", path)
+    assert load_policy(path).verdict is None
+    (tmp_path / "robot.verdict.json").write_text("{")
+    with pytest.raises(UnderstudyError, match=r"robot\.verdict\.json"):
+        load_policy(path)
