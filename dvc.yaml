@@ -117,21 +117,23 @@ stages:
       - data/models/evidence.json
       - reports/coverage.json
     params: [task, seed, threads, evaluate]
-    outs: [data/models/policy.verdict.json, reports/timings/evaluate.json]
+    outs: [data/models/policy.verdict.json, reports/traces.json, reports/timings/evaluate.json]
     metrics:
       - reports/metrics.json: {cache: false}
 
   plot:
-    desc: Draw the PNGs.
+    desc: Draw the PNGs and the report page.
     cmd: python -m stages.plot
     deps:
       - data/settings/plot.json
       - data/settings/evaluate.json
       - reports/metrics.json
+      - reports/traces.json
       - reports/curves/ensemble.csv
       - reports/curves/model_error.csv
       - reports/curves/coverage.csv
       - reports/curves/optimize.csv
+    outs: [reports/report.html]
     plots: [reports/plots]
 
   report:

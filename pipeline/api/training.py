@@ -91,9 +91,9 @@ def _run(run: MethodRun, inputs: Inputs, root: Path) -> None:
 def _finish(method: Method, outputs: Outputs, has_plots: bool, is_tracked: bool) -> Result:
     found = method.results(outputs)
     if has_plots:
-        from ..evaluation.figures import save_figures  # Matplotlib is slow to import.
+        from ..methods.drawing import draw  # Matplotlib is slow to import.
 
-        save_figures(method.load(method.figures)(outputs), outputs.plots)
+        draw(method, outputs)
     if is_tracked:
         track_row(found.params, found.metrics, outputs, found.tags | source_tag(method, outputs))
     policy = load_policy(outputs.policy) if outputs.policy.exists() else None

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from .comparison import HEADINGS, Comparison
 from .groups import Experiment, Group
+from .html import page_of
 
 # An experiment's {step: value} for a metric.
 CurveOf = Callable[[Experiment, str], Mapping[int, float]]
@@ -21,12 +22,6 @@ _CURVES = {
     "optimize/uncertainty": "Disagreement / threshold",
     "ensemble/holdout_loss": "Ensemble's holdout loss",
 }
-_STYLE = """
-body { font: 15px/1.4 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .8rem; text-align: left; border-bottom: 1px solid #ddd }
-img { max-width: 100% } p { margin: .3rem 0; color: #444 } table + p { margin-top: 1rem }
-"""
 
 
 def _image(figure: Figure, description: str) -> str:
@@ -110,9 +105,4 @@ def page(comparison: Comparison, groups: Sequence[Group], curve_of: CurveOf) -> 
         "<h2>Runs</h2>",
         _table(("Name", "Task", "Seed", comparison.metric, "Settings"), runs),
     ]
-    head = f'<meta charset="utf-8"><title>Understudy comparison</title><style>{_STYLE}</style>'
-    return (
-        f'<!doctype html>\n<html lang="en"><head>{head}</head><body>\n'
-        + "\n".join(parts)
-        + "\n</body></html>\n"
-    )
+    return page_of("Understudy comparison", parts)

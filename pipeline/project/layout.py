@@ -32,6 +32,7 @@ CHECKPOINTS = Path("data/models/checkpoints")
 BASELINES = Path("data/models/baselines")
 REPORTS = Path("reports")
 METRICS = REPORTS / "metrics.json"
+TRACES = REPORTS / "traces.json"
 CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
@@ -76,6 +77,10 @@ class Outputs:
     @property
     def metrics(self) -> Path:
         return self.reports / METRICS.name
+
+    @property
+    def page(self) -> Path:
+        return self.reports / "report.html"
 
     @property
     def curves(self) -> Path:

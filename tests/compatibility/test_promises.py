@@ -244,3 +244,14 @@ def test_the_first_verdict_and_evidence_open_whole():
     assert vars(verdict) | {"sha256": written["sha256"]} == written
     judged = find("pipeline.evaluation.verdict:judge")(read_record(folder / "evidence.json"), 1.0)
     assert (judged.level, judged.delivered) == ("trusted", "linear")
+
+
+def test_the_first_traces_are_drawn_whole(tmp_path):
+    outputs = find("pipeline.project.layout:MAIN").under(tmp_path)
+    outputs.reports.mkdir()
+    outputs.metrics.write_text("{}")
+    traces = Path(shutil.copy(RELEASES.parent / "newer_formats/traces.json", outputs.reports))
+    find("pipeline.evaluation.report_page:write_report_page")(outputs)
+    sections = find("pipeline.core.files:read_record")(traces).values()
+    lines = sum(len(chart["lines"]) for charts in sections for chart in charts)
+    assert outputs.page.read_text("utf-8").count("<polyline") == lines > 10

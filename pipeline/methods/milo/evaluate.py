@@ -24,6 +24,7 @@ from ..common.prepared_task import task_prepared_for
 from ..loops.checkpoints import saved_iterations
 from ..stage import Stage
 from .imagination import Imagination
+from .traces import write_traces
 
 
 def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
@@ -119,4 +120,5 @@ def evaluate(stage: Stage) -> None:
         covered = read_json(stage.outputs.reports / "coverage.json")["coverage"]["covered"]
         (verdict := judge(read_record(evidence), covered)).save_beside(stage.outputs.policy)
         metrics["verdict"] = asdict(verdict)
+    write_traces(stage, task, policies["milo"])
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

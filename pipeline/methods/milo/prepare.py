@@ -85,6 +85,7 @@ def prepare_data(stage: Stage) -> None:
 
     summary = {"offline": offline.summary(task.horizon), "expert": expert.summary(task.horizon)}
     found |= {"termination": asdict(rule), "traits": prepare.traits(task, expert, pairs)}
+    found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     found["expert_ended"] = float(expert.terminated[expert.last_rows].mean())
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
     for role, facts in summary.items():

@@ -29,6 +29,7 @@ METHOD = Method(
     shares=shares,
     results=results,
     figures="evaluation.figures:offline_figures",
+    page="evaluation.report_page:write_report_page",
     # Scores need a simulator and the expert's return.
     headline_metrics=("score.milo", "return.milo", "imagined.mmd.milo"),
 )

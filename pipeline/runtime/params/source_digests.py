@@ -49,6 +49,7 @@ def stage_modules(method: Method, scripts: bool = True) -> dict[str, list[str]]:
     """By stage, its recipe, and the script that its dvc.yaml starts."""
     references = {**method.stages, "plot": method.figures}
     modules = {name: [method.module_of(x)] for name, x in references.items()}
+    modules["plot"] += [method.module_of(method.page)] if method.page else []
     for name, body in stage_bodies(method.outputs().pipeline).items() if scripts else ():
         modules.get(name, []).extend(re.findall(r"-m (stages\.\S+)", str(body["cmd"])))
     return modules

@@ -24,6 +24,7 @@ def places(outputs: Outputs, **more: object) -> str:
         "Policy": outputs.policy.exists() and outputs.policy,  # A planner may have none.
         "Data": any(outputs.data_sets.glob("*.h5")) and outputs.data_sets,
         "Report": outputs.metrics,
+        "Page": outputs.page.exists() and outputs.page,
         "Plots": outputs.plots,
     }
     return "".join(f"  {name:<8}{place}\n" for name, place in (found | more).items() if place)

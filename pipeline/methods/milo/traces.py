@@ -1,0 +1,50 @@
+"""What the report page draws. It is measured here, so that editing the page reruns no model."""
+
+import torch
+
+from ...core.files import read_record, write_record
+from ...core.protocols import Policy
+from ...core.task import Task
+from ...core.types import Demonstrations, Transitions
+from ...datasets.store import read_batch
+from ...evaluation.traces import column_names, histograms, imagined_episodes, over_time, replayed
+from ...project import layout
+from ..stage import Stage
+from .imagination import Imagination
+
+_EPISODES, _DRAWN, _STEPS = 16, 2, 200
+
+
+@torch.no_grad()
+def write_traces(stage: Stage, task: Task, policy: Policy) -> None:
+    world, summary = (
+        Imagination(task, "cpu", stage.root),
+        read_record(stage.root / layout.DATA_SUMMARY),
+    )
+    logs, expert = world.offline, world.expert
+    states = column_names(
+        summary.get("observation_parts", {}), task.observation_size, "observation"
+    )
+    actions = column_names(summary.get("action_parts", {}), task.action_size, "action")
+
+    env = world.trial_env(_EPISODES, 0.0, stage.weights_generator("traces"))
+    episodes = imagined_episodes(env, policy, min(task.horizon, _STEPS))
+    imagined = Transitions.concatenate(episodes)
+    drawn = [("policy", x.observations) for x in episodes[:_DRAWN]]
+    # The expert's pairs need not be consecutive, so their range stands in for an episode.
+    longest = max(len(x) for _, x in drawn)
+    drawn += [("expert", x.expand(longest, -1)) for x in expert.observations.aminmax(dim=0)]
+
+    holdout = read_batch(stage.root / layout.HOLDOUT, Transitions, "cpu")
+    sources: dict[str, Transitions | Demonstrations] = {
+        "logs": logs,
+        "expert": expert,
+        "policy": imagined,
+    }
+    sections = {
+        "predictions": over_time(states, replayed(world.model, holdout)),
+        "states": histograms(states, {k: x.observations for k, x in sources.items()}),
+        "episodes": over_time(states, drawn),
+        "actions": histograms(actions, {k: x.actions for k, x in sources.items()}),
+    }
+    write_record(stage.root / layout.TRACES, sections)
