@@ -44,9 +44,10 @@ def test_an_exact_model_replays_the_longest_held_out_episode():
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_a_browser_shows_the_verdict_and_each_named_column_and_fetches_nothing(tmp_path):
     logs, shown = (
-        frame_of(n, n).rename(columns={"obs_x": MARKUP, "obs_y": "speed"}) for n in (10, 2)
+        frame_of(n, n).rename(columns={"obs_x": MARKUP, "obs_y": "speed", "action": "torque"})
+        for n in (10, 2)
     )
-    columns = {"observations": [MARKUP, "speed"]}
+    columns = {"observations": [MARKUP, "speed"], "actions": "torque"}
     result = train(logs=logs, expert=shown, output=tmp_path, data={"columns": columns}, **QUICK)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
@@ -56,6 +57,6 @@ def test_a_browser_shows_the_verdict_and_each_named_column_and_fetches_nothing(t
         assert page.locator("h1").inner_text() == f"Verdict: {result.verdict.level}"
         said = page.locator("header li").all_inner_texts()
         assert said == [*result.verdict.reasons, *result.verdict.advice]
-        assert page.locator("figcaption").all_inner_texts() == [*[MARKUP, "speed"] * 3, "action"]
+        assert page.locator("figcaption").all_inner_texts() == [*[MARKUP, "speed"] * 3, "torque"]
         assert page.locator("polyline.logs").first.bounding_box()["width"] > 100
         assert requests == [address] and page.locator("i").count() == 0
