@@ -31,7 +31,8 @@ SCROLLING_ANCESTOR = """element => {
 def served(finished, tmp_path_factory):
     """A project with two experiments, `understudy ui` on it, and the link that it printed."""
     project = shutil.copytree(finished, tmp_path_factory.mktemp("served") / "my project")
-    set_params(project, {"reward.penalty_weight": 0.75})
+    # With the default rule, both could deliver one clone and tie.
+    set_params(project, {"reward.penalty_weight": 0.75, "optimize.selection.rule": "imagined"})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_EXP_NAME", "careful")
         run_here(project, "validate", "optimize", "evaluate", "report")
@@ -55,6 +56,7 @@ def test_the_link_shows_a_sorted_table_and_comparing_shows_the_parameter_and_bot
     scored = """SELECT name FROM runs JOIN latest_metrics USING (run_uuid)
         WHERE key = 'score.milo' AND name != 'evaluate'"""
     names = [name for (name,) in query(project, f"{scored} ORDER BY value DESC")]
+    assert len(set(query(project, scored.replace("name FROM", "value FROM")))) == 2
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
