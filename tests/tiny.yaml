@@ -56,6 +56,7 @@ mopo:
   hidden: [8]
   sac: {critic_hidden: [8], batch_size: 16}
   evaluation: {episodes: 1}
+seabo: {iql: {updates: 4, hidden: [8]}, evaluation: {episodes: 1}}
 planning:
   steps: 8
   mppi: {horizon: 3, samples: 2}

@@ -162,6 +162,17 @@ class SACConfig(Config):
         return self.model_copy(update={"buffer_size": min(self.buffer_size, steps)})
 
 
+class IQLConfig(Config):
+    updates: Count = 20_000
+    hidden: Widths = [128, 128]  # of the policy and of each critic
+    discount: Decay = 0.99
+    expectile: Annotated[float, Field(gt=0, lt=1)] = 0.7  # tau; 0.5 values the logged controller
+    inverse_temperature: NonNegative = 3.0  # beta, of the advantages; 0 is plain cloning
+    learning_rate: Positive = 1e-3  # the policy's falls linearly to zero
+    target_rate: Annotated[Fraction, Field(gt=0)] = 0.02  # at which the target critics follow
+    batch_size: BatchSize = 256
+
+
 class WarmstartConfig(CloningConfig):
     steps: Whole = 1500  # 0 starts from random weights
     expert_share: Fraction = 0.3

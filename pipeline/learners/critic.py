@@ -1,6 +1,6 @@
 """The value of a state, or of each of its discrete actions, and its regression."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -82,3 +82,21 @@ class Critic(nn.Module, Stateful):
             self._optimiser.step()
         with torch.no_grad():
             return float(self.loss(self.prediction(features, actions), returns))
+
+
+def twin_critics(
+    inputs: int, hidden: Sequence[int], mixed_precision: bool, generator: torch.Generator
+) -> MLP:
+    """Two stacked nets from a state and an action to their value."""
+    weights = weights_generator(generator)
+    # Near a value of 100, bfloat16's steps of 0.5 would hide what an action changes.
+    critics = MLP(
+        [inputs, *hidden, 1],
+        "relu",
+        weights,
+        2,
+        mixed_precision=mixed_precision,
+        exact_outputs=True,
+    )
+    critics.draw_uniform(weights)
+    return critics.to(generator.device)

@@ -6,13 +6,13 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ..core.seeds import weights_generator
 from ..core.state import Stateful
 from ..core.types import Experience, Metrics
 from ..nets.descent import Descent, flattened
 from ..nets.mlp import MLP
 from ..nets.squashed import SquashedPolicy
 from .config import SACConfig
+from .critic import twin_critics
 
 
 class SAC(Stateful):
@@ -24,12 +24,8 @@ class SAC(Stateful):
     def __init__(self, policy: SquashedPolicy, config: SACConfig, generator: torch.Generator):
         self.policy, self._config, self._generator = policy, config, generator
         device, actions = generator.device, policy.config["action_size"]
-        sizes = [policy.config["observation_size"] + actions, *config.critic_hidden, 1]
-        weights, mixed = weights_generator(generator), config.mixed_precision
-        # Near a value of 100, bfloat16's steps of 0.5 would hide what an action changes.
-        self.critics = MLP(sizes, "relu", weights, 2, mixed_precision=mixed, exact_outputs=True)
-        self.critics.draw_uniform(weights)
-        self.critics.to(device)
+        inputs = policy.config["observation_size"] + actions
+        self.critics = twin_critics(inputs, config.critic_hidden, config.mixed_precision, generator)
         self._targets = copy.deepcopy(self.critics).requires_grad_(False)
         self._log_temperature = nn.ParameterList([torch.tensor(math.log(config.temperature))])
         self._log_temperature.to(device)

@@ -9,7 +9,7 @@ from ..core.errors import UnderstudyError
 from ..core.seeds import random_subset
 from ..core.statistics import Statistics
 from ..core.types import Demonstrations, Transitions
-from ..maths.kernels import RandomFeatures, quantile
+from ..maths.kernels import RandomFeatures, nearest_distances, quantile
 from ..nets.normaliser import Normaliser
 from .config import RewardConfig
 
@@ -67,6 +67,10 @@ class MatchingSpace:
     def project(self, points: Tensor, witness: Tensor) -> Tensor:
         """witness . phi(x) for every row."""
         return torch.cat([self.features(chunk) @ witness for chunk in points.split(_ROWS_AT_ONCE)])
+
+    def nearness(self, points: Tensor) -> Tensor:
+        """1 at an expert pair, and falling with the distance from the nearest."""
+        return torch.exp(-nearest_distances(points, self.expert_points) / self.bandwidth)
 
     def mmd(self, mean_features: Tensor) -> float:
         """The squared maximum mean discrepancy from the expert."""

@@ -1,5 +1,6 @@
 """Measure the final policy beside random actions, from start states that training never met."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ...core.files import read_record
@@ -8,9 +9,11 @@ from ...core.task import Task
 from ...envs.play import RandomPolicy, play_in_batches
 from ...evaluation.returns import Returns, score
 from ...nets.stored_actors import read_actor
+from ...project import layout
 from ...project.console import with_progress
 from ..stage import Stage
 from .config import EvaluationConfig
+from .prepared_task import task_prepared_for
 from .stage_task import task_of
 
 
@@ -58,3 +61,14 @@ def with_scores(
 
 def evaluate(stage: Stage) -> None:
     stage.write_metrics(stage.outputs.metrics, measure(stage))
+
+
+def evaluate_offline(stage: Stage, baselines: Callable[[Task], dict[str, Policy]]) -> None:
+    """Of a method that learns from the main pipeline's data, which may have no simulator."""
+    task, data = task_prepared_for(stage), read_record(stage.root / layout.DATA_SUMMARY)
+    metrics: dict[str, Any] = {"return": {}, "env_steps": 0}
+    if task.has_simulator:
+        metrics = measure_on(stage, task, baselines(task))
+        metrics["return"]["offline"] = data["offline"]["mean_return"]
+        metrics = with_scores(stage, metrics, data["expert"])
+    stage.write_metrics(stage.outputs.metrics, metrics)

@@ -1,8 +1,5 @@
 """Measure the policy beside a clone of the offline data, if there is a simulator."""
 
-from typing import Any
-
-from ...core.files import read_record
 from ...core.protocols import Policy
 from ...core.task import Task
 from ...dynamics.config import BranchConfig
@@ -12,8 +9,7 @@ from ...nets.policy import read_policy
 from ...planning.config import MPPIConfig
 from ...planning.mppi import MPPI
 from ...project import layout
-from ..common.evaluate import measure_on, with_scores
-from ..common.prepared_task import task_prepared_for
+from ..common.evaluate import evaluate_offline
 from ..stage import Stage
 
 
@@ -24,14 +20,8 @@ def planner(stage: Stage, task: Task) -> MPPI:
 
 
 def evaluate(stage: Stage) -> None:
-    task, data = task_prepared_for(stage), read_record(stage.root / layout.DATA_SUMMARY)
-    metrics: dict[str, Any] = {"return": {}, "env_steps": 0}
-    if task.has_simulator:
-        others: dict[str, Policy] = (
-            {"mppi": planner(stage, task)} if stage.settings["plans"] else {}
-        )
-        others["bc_offline"] = read_policy(stage.root / layout.policy_path("bc_offline"))
-        metrics = measure_on(stage, task, others)
-        metrics["return"]["offline"] = data["offline"]["mean_return"]
-        metrics = with_scores(stage, metrics, data["expert"])
-    stage.write_metrics(stage.outputs.metrics, metrics)
+    def baselines(task: Task) -> dict[str, Policy]:
+        planned = {"mppi": planner(stage, task)} if stage.settings["plans"] else {}
+        return {**planned, "bc_offline": read_policy(stage.root / layout.policy_path("bc_offline"))}
+
+    evaluate_offline(stage, baselines)

@@ -1,0 +1,29 @@
+"""SEABO (Lyu et al., 2024): IQL on the logs, each step rewarded for its nearness to the expert."""
+
+from ...core.statistics import Statistics
+from ...core.task import Task
+from ...core.types import Demonstrations, Experience, Transitions
+from ...datasets.store import read_batch
+from ...learners.cloning import new_policy
+from ...learners.config import CloningConfig, IQLConfig
+from ...learners.iql import IQL
+from ...project import layout
+from ...rewards.config import RewardConfig
+from ...rewards.space import MatchingSpace
+from ..stage import Stage
+
+
+def seabo(stage: Stage, task: Task, config: IQLConfig) -> IQL:
+    """On the prepared data. It is the method of that name, and one of MILO's candidates."""
+    logs = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
+    expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
+    statistics, generator = Statistics.load(stage.root / layout.STATISTICS), stage.generator("iql")
+    has_successors = expert.has_successor.sum() >= 2
+    matched = RewardConfig(input="sa" if expert.has_actions else "ss" if has_successors else "s")
+    space = MatchingSpace(expert, statistics, matched, generator)
+    nearness = space.nearness(space.points(logs))
+    # IQL's usual temperature suits rewards near 1.
+    data = Experience(**logs.columns(), rewards=nearness / (nearness.mean() + 1e-9))
+    shape = CloningConfig(hidden=config.hidden)
+    policy = new_policy(task, statistics, shape, stage.weights_generator("iql"))
+    return IQL(policy.to(stage.device), data, config, generator)
