@@ -30,6 +30,7 @@ stages:
       - data/settings/ensemble.json
       - data/prepared/train.h5
       - data/prepared/holdout.h5
+      - data/prepared/expert.h5
       - data/prepared/statistics.json
     params: [seed, device, threads, ensemble]
     outs: [data/models/ensemble.safetensors, reports/timings/ensemble.json]
@@ -152,4 +153,5 @@ stages:
       - reports/coverage.json
       - reports/curves
       - reports/plots
+      - reports/report.html
       - reports/timings

@@ -44,11 +44,11 @@ collect:
   expert_episodes: 50
 
 ensemble:
-  kind: deterministic       # or probabilistic, whose keys are others; docs/model-based.md
   members: auto             # [4]
   held_out: auto            # further members, which only judge checkpoints [2]
   hidden: auto              # layer widths [[160, 160, 160, 160]]
   steps: auto               # [2400]
+  history: auto             # earlier steps that the model sees; null is 1 if sensors often clip, or else 0 [null]
 
 threshold:
   quantile: auto            # of the members' disagreement on offline data; 1.0 is its maximum [0.99]
@@ -56,24 +56,19 @@ threshold:
 warmstart:
   hidden: auto              # the policy's layer widths [[64, 64]]
   steps: auto               # [1500]
-  log_std: auto             # exploration noise that optimisation starts with [-1.0]
 
 reward:
-  kind: auto                # mixed; or for ablations mmd, nearest or constant [mixed]
   input: auto               # what is matched: s, sa, ss or sas [sa]
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
+  excess_penalty: auto      # and a further cost where they disagree far more than on the logs [0.5]
 
 optimize:
-  learner: auto             # npg or ppo [npg]
-  iterations: auto          # [240]
-  inner_steps: auto         # policy steps per iteration [1]
+  iterations: auto          # [200]
   checkpoint_every: 20      # one of these checkpoints is selected, without the simulator
   imagination:
     episodes: auto          # imagined side by side [1024]
     steps: auto             # per episode and policy step [16]
-    noise: auto             # is added where the members disagree; up to 3 if the system can fall [0.0]
-  npg:
-    cloning_weight: auto    # pull towards the expert's actions; it fades to 0 [0.1]
+    noise: auto             # is added where the members disagree; up to 1.8 if the system can fall [0.0]
 
 monitor:
   every: 0                  # log real returns every so many iterations; never changes the result

@@ -19,6 +19,7 @@ from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
+from .unlisted_keys import adding_unlisted_keys
 
 _CHECKOUT_FILES = ("pipeline", "tests", "benchmarks", ".ci", "README.md", "pyproject.toml")
 _WHOLE_LOCK = re.compile(r"(size|nfiles): \d+\n\Z")
@@ -90,6 +91,8 @@ def _run_in_workspace(command: list[str]) -> None:
 def main() -> None:
     collect_garbage_rarely()
     command = sys.argv[1:] or ["dvc", "repro"]
+    if command[:3] == ["dvc", "exp", "run"]:
+        command = adding_unlisted_keys(command)
     if command[0] == "dvc" or command[:2] in (["understudy", "sweep"], ["understudy", "train"]):
         _make_ready_for_dvc()
     if _changes_workspace(command):

@@ -1,6 +1,7 @@
 """Atomic writes, and the versioned JSON that stages pass to each other."""
 
 import glob
+import hashlib
 import json
 import os
 import time
@@ -38,6 +39,11 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_json(path: Path, content: object) -> None:

@@ -1,8 +1,9 @@
 """The tensors that the parts exchange. N rows, T steps, B environments, O and A widths."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -44,6 +45,13 @@ class Batch:
         return cls(**{name: join([getattr(b, name) for b in batches]) for name in names})
 
 
+B = TypeVar("B", bound=Batch)
+
+
+def thinned(steps: B, at_most: int) -> B:
+    return steps[:: math.ceil(len(steps) / at_most)]
+
+
 @dataclass(frozen=True)
 class Transitions(Batch):
     """Steps without their rewards, so that imitation cannot read them."""
@@ -57,6 +65,12 @@ class Transitions(Batch):
     @property
     def ended(self) -> Tensor:
         return self.terminated | self.truncated
+
+    def early_rows(self, steps: int) -> Tensor:
+        """Those among the first so many of their episode."""
+        rows = torch.arange(len(self), device=self.actions.device)
+        firsts = (rows * self.ended.roll(1)).cummax(0).values
+        return rows[rows - firsts < steps]
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,10 @@ class Demonstrations(Batch):
     def has_actions(self) -> bool:
         """Without them, `actions` has no columns."""
         return self.actions.shape[-1] > 0
+
+    def whole_steps(self) -> Self:
+        """Those that a dynamics model can learn from: with an action and a successor."""
+        return self[self.has_successor & self.has_actions]
 
 
 @dataclass(frozen=True)
@@ -97,7 +115,7 @@ class Experience(Transitions):
 class Step(Experience):
     """What a `BatchEnv` reports. MILO's model pays no reward; the simulator is never unsure."""
 
-    uncertainty: Tensor  # in [0, 1]: the ensemble's disagreement over its threshold
+    uncertainty: Tensor  # the ensemble's disagreement over its threshold, capped at 1 or more
     diverged: Tensor  # the model left the plausible range, which ends the episode
     episode_steps: Tensor  # length of the episode so far, this step included
 

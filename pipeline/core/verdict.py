@@ -1,13 +1,12 @@
 """How far a delivered policy can be trusted. It is stored beside the weights that it judges."""
 
-import hashlib
 import textwrap
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, Self
 
 from .errors import UnderstudyError
-from .files import read_record, write_record
+from .files import read_record, sha256, write_record
 
 Level = Literal["trusted", "doubtful", "untrusted"]
 
@@ -27,7 +26,7 @@ class Verdict:
         return "\n".join([f"  Verdict: {self.level}", *wrapped])
 
     def save_beside(self, weights: Path) -> None:
-        write_record(_beside(weights), {"sha256": _digest(weights), **asdict(self)})
+        write_record(_beside(weights), {"sha256": sha256(weights), **asdict(self)})
 
     @classmethod
     def beside(cls, weights: Path) -> Self | None:
@@ -35,7 +34,7 @@ class Verdict:
         if not _beside(weights).exists():
             return None
         record = read_record(_beside(weights))
-        if record.pop("sha256", None) != _digest(weights):
+        if record.pop("sha256", None) != sha256(weights):
             return None
         try:
             return cls(**record)
@@ -47,7 +46,3 @@ class Verdict:
 
 def _beside(weights: Path) -> Path:
     return weights.with_suffix(".verdict.json")
-
-
-def _digest(weights: Path) -> str:
-    return hashlib.sha256(weights.read_bytes()).hexdigest()

@@ -159,3 +159,10 @@ def write_rewards(path: Path, episodes: Episodes, rows: Array) -> None:
 
 def write_demonstrations(path: Path, episodes: Episodes, rows: Array) -> None:
     write_batch(path, Demonstrations, column_sources(episodes, rows), len(rows))
+
+
+def opening_rows(episodes: Episodes, count: int = 2, steps: int = 200) -> Array:
+    """Of the longest episodes."""
+    longest = np.sort(np.argsort(-episodes.lengths, kind="stable")[:count])
+    spans = zip(episodes.starts[longest], episodes.lengths[longest], strict=True)
+    return np.concatenate([np.arange(start, start + min(n, steps)) for start, n in spans])

@@ -11,6 +11,7 @@ MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
 # The largest norm of a member's predicted std; the largest distance of a member's mean from the
 # ensemble's; or the root of the means' variance, averaged over outcomes.
 Measure = Literal["std", "distance", "variance"]
+_Share = Annotated[float, Field(ge=0, le=0.5)]
 
 
 class ProbabilisticConfig(Config):
@@ -46,8 +47,12 @@ class EnsembleConfig(Config):
     saturate: bool = True  # keep predictions within limits at which the recorded sensors clip
     # Beyond the data's usual range, predict the change at its edge instead of extrapolating.
     clip_inputs: bool = False
+    # Earlier steps that a member sees. null is 1 if sensors clip in many rows, and otherwise 0.
+    history: Annotated[Whole, Field(le=16)] | None = None
     steps: Count = 2400
     batch_size: BatchSize = 1024  # rows per member
+    expert_share: _Share = 0.03  # of those rows, for the expert's steps
+    early_share: _Share = 0.05  # and for the first steps of episodes, which are few but always met
     loss: Literal["huber", "squared"] = "huber"
     optimiser: Literal["soap", "adamw", "nesterov"] = "soap"
     learning_rate: Positive = 1e-2
@@ -65,7 +70,9 @@ class ImaginationConfig(Config):
     episodes: BatchSize = 1024  # imagined side by side; they go on from one update to the next
     steps: Count = 16  # per episode and update
     horizon: Count = 400  # or the task's own time limit, if that is shorter
-    expert_starts: Fraction = 0.5  # the others start at recorded first states
+    expert_starts: Fraction = 0.5  # the others start at recorded first states...
+    early_starts: Fraction = 0.0  # ...or, this share of them, up to 50 steps into a logged episode
+    max_uncertainty: Annotated[float, Field(ge=1)] = 1.0  # in units of the threshold
     # Each imagined step gets noise of this many standard deviations of the members' predictions.
     # A policy must then keep its balance wherever the model may be wrong.
     noise: NonNegative = 0.0

@@ -11,6 +11,7 @@ from ..core.state import Memo, no_memo
 from ..core.types import Demonstrations, Metrics, Transitions
 from ..maths.kernels import quantile
 from ..nets.normaliser import Normaliser
+from .history import as_keyword, history_of
 
 _ROWS_AT_ONCE, _ROWS_REMEMBERED = 2**11, 2**16
 _NEIGHBOURS = 50_000
@@ -25,12 +26,9 @@ def disagreements(
 ) -> Tensor:
     def measure(start: int) -> Tensor:
         piece = data[start : start + _ROWS_REMEMBERED]
-        chunks = zip(
-            piece.observations.split(_ROWS_AT_ONCE), piece.actions.split(_ROWS_AT_ONCE), strict=True
-        )
-        return torch.cat(
-            [model.predict(observations, actions)[1] for observations, actions in chunks]
-        )
+        columns = piece.observations, piece.actions, history_of(model).before(piece)
+        chunks = zip(*(x.split(_ROWS_AT_ONCE) for x in columns), strict=True)
+        return torch.cat([model.predict(*step, **as_keyword(past))[1] for *step, past in chunks])
 
     pieces = (memo(str(x), partial(measure, x)) for x in range(0, len(data), _ROWS_REMEMBERED))
     return torch.cat([piece.to(data.observations.device) for piece in pieces])

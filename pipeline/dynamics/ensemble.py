@@ -14,10 +14,16 @@ from ..nets.mlp import MLP, Activation
 from ..nets.normaliser import Normaliser
 from ..nets.weights import StoredModule
 from .config import EnsembleConfig
+from .history import History
+
+
+def sensor_limits(statistics: Statistics) -> tuple[Tensor, Tensor]:
+    floor = torch.tensor([-math.inf if x is None else x for x in statistics.floor])
+    return floor, torch.tensor([math.inf if x is None else x for x in statistics.ceiling])
 
 
 class Ensemble(StoredModule):
-    """Each member maps (s, a) to the standardised change s' - s."""
+    """Each member maps (s, a), and perhaps their past, to the standardised change s' - s."""
 
     kind = "dynamics_ensemble"
     floor: Tensor
@@ -36,6 +42,7 @@ class Ensemble(StoredModule):
         held_out: int = 0,
         mixed_precision: bool = False,
         outputs: int | None = None,  # for a subclass, whose first ones are the change
+        history: int = 0,
     ):
         super().__init__(
             observation_size=observation_size,
@@ -45,11 +52,16 @@ class Ensemble(StoredModule):
             activation=activation,
             **({"held_out": held_out} if held_out else {}),
             **({"mixed_precision": True} if mixed_precision else {}),
+            **({"history": history} if history else {}),
         )
         self.observations = Normaliser(observation_size)
         self.actions = Normaliser(action_size)
         self.changes = Normaliser(observation_size)
-        sizes = [observation_size + action_size, *hidden, outputs or observation_size]
+        sizes = [
+            (1 + history) * (observation_size + action_size),
+            *hidden,
+            outputs or observation_size,
+        ]
         stack = partial(MLP, sizes, activation, generator, mixed_precision=mixed_precision)
         self.net = stack(members)
         self.held_out_net = stack(held_out) if held_out else None
@@ -69,12 +81,12 @@ class Ensemble(StoredModule):
             config.activation,
             generator,
             mixed_precision=config.mixed_precision,
+            history=config.history or 0,
         )
         for name in ("observations", "actions", "changes"):
             setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
         if config.saturate:
-            model.floor = torch.tensor([-math.inf if x is None else x for x in statistics.floor])
-            model.ceiling = torch.tensor([math.inf if x is None else x for x in statistics.ceiling])
+            model.floor, model.ceiling = sensor_limits(statistics)
         if config.clip_inputs:
             model.input_low = torch.tensor(statistics.usual_low)
             model.input_high = torch.tensor(statistics.usual_high)
@@ -83,6 +95,10 @@ class Ensemble(StoredModule):
     @property
     def members(self) -> int:
         return int(self.config["members"])
+
+    @property
+    def history(self) -> History:
+        return History(self.config.get("history", 0), self.changes, self.actions)
 
     def hold_out(self, count: int, order: Tensor | slice = slice(None)) -> Self:
         """A copy whose last `count` members, in that order, only `HeldOutDynamics` can reach."""
@@ -96,23 +112,32 @@ class Ensemble(StoredModule):
         model.load_state_dict(weights)
         return model
 
-    def inputs(self, observations: Tensor, actions: Tensor) -> Tensor:
-        return torch.cat([self.observations(observations), self.actions(actions)], -1)
+    def inputs(self, observations: Tensor, actions: Tensor, past: Tensor | None = None) -> Tensor:
+        past = self.history.unknown(observations) if past is None else past
+        return torch.cat([self.observations(observations), self.actions(actions), past], -1)
 
     def saturate(self, observations: Tensor) -> Tensor:
         return observations.clamp(self.floor, self.ceiling)
 
     @torch.no_grad()
-    def advance(self, observations: Tensor, actions: Tensor, net: MLP | None = None) -> Tensor:
+    def advance(
+        self,
+        observations: Tensor,
+        actions: Tensor,
+        net: MLP | None = None,
+        past: Tensor | None = None,
+    ) -> Tensor:
         """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
         net = net or self.net
-        inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions)
+        inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions, past)
         outputs = net(inputs.expand(len(net.biases[0]), -1, -1))[..., : len(self.floor)]
         return self.saturate(observations + self.changes.invert(outputs))
 
-    def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(
+        self, observations: Tensor, actions: Tensor, past: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Next observations (M, N, O), and their disagreement (N,) in standardised units."""
-        successors = self.advance(observations, actions)
+        successors = self.advance(observations, actions, past=past)
         changes = self.changes.rescale(successors - observations)
         return successors, largest_pairwise_distance(changes)
 
@@ -121,10 +146,12 @@ class HeldOutDynamics:
     """Only held-out members play. The others follow in `predict`, and give the disagreement."""
 
     def __init__(self, model: Ensemble):
-        self._model, self.saturate = model, model.saturate
+        self._model, self.saturate, self.history = model, model.saturate, model.history
         self.members = int(model.config["held_out"])
 
-    def predict(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        others, disagreement = self._model.predict(observations, actions)
-        held_out = self._model.advance(observations, actions, self._model.held_out_net)
+    def predict(
+        self, observations: Tensor, actions: Tensor, past: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        others, disagreement = self._model.predict(observations, actions, past)
+        held_out = self._model.advance(observations, actions, self._model.held_out_net, past)
         return torch.cat([held_out, others]), disagreement

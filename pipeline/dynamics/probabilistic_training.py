@@ -1,21 +1,19 @@
 """Fit a probabilistic ensemble: a bootstrap sample for each member, early stopping and elites."""
 
 import math
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..core.seeds import random_rows
-from ..core.types import Metrics, Transitions
+from ..core.types import Metrics, Transitions, thinned
 from ..nets.fit import Fit
 from ..nets.soap import SOAP
 from ..nets.weights import copy_weights
 from .config import ProbabilisticConfig
 from .probabilistic import ProbabilisticEnsemble
 
-T = TypeVar("T", bound=Transitions)
 _ENOUGH_GAIN = 0.01
 _Z_OF_90_PERCENT = 1.6449
 
@@ -28,10 +26,6 @@ def new_ensemble(
     model = ProbabilisticEnsemble(*sizes, config.members, config.hidden, "silu", generator, rewards)
     model.to(steps.actions.device).adopt_statistics(steps)
     return model
-
-
-def thinned(steps: T, at_most: int) -> T:
-    return steps[:: math.ceil(len(steps) / at_most)]
 
 
 def interval_coverage(model: ProbabilisticEnsemble, steps: Transitions) -> float:

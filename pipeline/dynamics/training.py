@@ -7,23 +7,38 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.seeds import random_rows, random_subset
-from ..core.types import Transitions
+from ..core.statistics import Statistics
+from ..core.types import Demonstrations, Transitions
 from ..nets.fit import Fit
 from ..nets.soap import SOAP
 from .config import EnsembleConfig
-from .ensemble import Ensemble
+from .ensemble import Ensemble, sensor_limits
 
 # Contacts give rare, huge errors. Past this size an error counts linearly.
 _HUBER_DELTA = 0.1
 _HOLDOUT_ROWS = 2048
+_FORGET_EVERY = 10  # rows. An imagined episode starts with no past, so a member must do without.
+_MANY_CLIPPED = 0.05
+_EARLY_STEPS = 20
 
 
-def _table(model: Ensemble, data: Transitions) -> Tensor:
+def _table(model: Ensemble, data: Transitions | Demonstrations) -> Tensor:
     """Inputs, targets and saturated sides in one matrix, so that a minibatch is one gather."""
     successors = data.next_observations
     side = (successors >= model.ceiling).float() - (successors <= model.floor).float()
     targets = model.changes(successors - data.observations)
-    return torch.cat([model.inputs(data.observations, data.actions), targets, side], 1)
+    past = model.history.before(data)
+    past[::_FORGET_EVERY] = 0
+    return torch.cat([model.inputs(data.observations, data.actions, past), targets, side], 1)
+
+
+def history_for(statistics: Statistics, train: Transitions) -> int:
+    """A clipped reading hides part of the state, which the step before can reveal."""
+    floor, ceiling = (x.to(train.actions.device) for x in sensor_limits(statistics))
+    clipped = (train.observations <= floor) | (train.observations >= ceiling)
+    # A set-point also rests at its extremes, but never leaves them within a step.
+    clipped &= (clipped & (train.next_observations != train.observations)).any(0)
+    return int(clipped.any(1).float().mean() > _MANY_CLIPPED)
 
 
 def _loss(model: Ensemble, rows: Tensor, config: EnsembleConfig) -> Tensor:
@@ -62,13 +77,33 @@ def train_ensemble(
     holdout: Transitions,
     config: EnsembleConfig,
     generator: torch.Generator,
+    expert: Demonstrations | None = None,
 ) -> Fit:
-    table = _table(model, train)
-    held = _table(model, holdout[random_subset(len(holdout), _HOLDOUT_ROWS, generator)])
+    """Each member that is not held out leaves out one fold of the `expert` steps."""
+    table, early = _table(model, train), train.early_rows(_EARLY_STEPS)
+    held = _table(model, holdout)[random_subset(len(holdout), _HOLDOUT_ROWS, generator)]
+    shown = len(expert) if expert else 0
+    if expert:
+        table = torch.cat([table, _table(model, expert)])
+    from_expert = int(config.expert_share * config.batch_size) if shown else 0
+    from_early = int(config.early_share * config.batch_size)
+    fold, members = (
+        shown // config.members,
+        torch.arange(model.members, device=table.device)[:, None],
+    )
+
+    def draw(rows: int, count: int) -> Tensor:
+        return random_rows(rows, (model.members, count), generator)
+
+    def expert_rows() -> Tensor:
+        """Drawn from behind the member's own fold, round to its start."""
+        own = (draw(shown - fold, from_expert) + (members + 1) * fold) % shown
+        return len(train) + torch.where(members < config.members, own, draw(shown, from_expert))
 
     def minibatch_loss() -> Tensor:
-        rows = random_rows(len(table), (model.members, config.batch_size), generator)
-        return _loss(model, functional.embedding(rows, table), config)
+        rows = [draw(len(train), config.batch_size - from_early - from_expert)]
+        rows += [early[draw(len(early), from_early)], *([expert_rows()] if from_expert else [])]
+        return _loss(model, functional.embedding(torch.cat(rows, 1), table), config)
 
     limit = config.max_gradient_norm
     return Fit(

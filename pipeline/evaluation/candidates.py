@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from ..core.types import Metrics
 
 OPTIMISED = "optimised"
-# Each of these was set on seed 100 of benchmarks/verdicts.py.
+NEAR_CLONE = "near_clone_"  # and then the weight of its cloning term
+# Each of these was set on seed 100 of the benchmarks.
 _FAILURE_WEIGHT = 2.0
 _CLEARLY_BETTER = 1.1
 _STILL, _LIKENESS_MARGIN = 0.8, 0.15
@@ -19,11 +20,11 @@ def failure_share(behaviour: Metrics, expert_ended: float) -> float:
 
 
 def best_candidate(behaviours: Mapping[str, Metrics], expert_ended: float) -> str:
-    """The optimised policy has been trained in this model, so it must win clearly."""
+    """A policy that has been trained in this model must win clearly."""
 
     def cost(name: str) -> float:
         failures = failure_share(behaviours[name], expert_ended)
-        handicap = _CLEARLY_BETTER if name == OPTIMISED else 1
+        handicap = _CLEARLY_BETTER if name == OPTIMISED or name.startswith(NEAR_CLONE) else 1
         return handicap * behaviours[name]["distance"] * (1 + _FAILURE_WEIGHT * failures)
 
     # Standing still amid the expert's states is near them too, but is not like the expert.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.protocols import Policy
-from ..core.types import Demonstrations, Metrics, Transitions
+from ..core.types import Metrics, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.model_env import ModelEnv
 from ..maths.linear import ridge
@@ -25,7 +25,7 @@ class LinearModel:
     members = 1
 
     def __init__(self, train: Transitions, model: Ensemble):
-        steps = train[:: len(train) // _LINEAR_ROWS + 1]
+        steps = thinned(train, _LINEAR_ROWS)
         inputs = torch.cat([steps.observations, steps.actions], -1)
         self._weights, self._bias, _ = ridge(
             inputs, steps.next_observations - steps.observations, 1e-9
@@ -35,16 +35,6 @@ class LinearModel:
     def advance(self, observations: Tensor, actions: Tensor) -> Tensor:
         inputs = torch.cat([observations, actions], -1).double()
         return observations + (inputs @ self._weights + self._bias).float()
-
-
-def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> float:
-    """The members' mean error, as a share of that of predicting no change."""
-    predicted = model.advance(steps.observations, steps.actions)
-    missed, moved = (
-        model.changes.rescale(x - steps.next_observations).norm(dim=-1)
-        for x in (predicted, steps.observations)
-    )
-    return float(missed.mean() / moved.mean().clamp(min=1e-9))
 
 
 class ExpertStates:

@@ -25,9 +25,9 @@ _SECTIONS = {
         "model has to guess.",
     ),
     "episodes": (
-        "The policy's imagined episodes",
-        "The policy plays in the model, not on the system. The expert's two lines are the lowest "
-        "and the highest value in its pairs. The horizontal axis counts steps.",
+        "The policy's imagined episodes beside the expert's",
+        "The policy plays in the model, not on the system. The horizontal axis counts steps. If "
+        "the expert's data is isolated pairs, its lines are their lowest and highest value.",
     ),
     "actions": (
         "The policy's actions against the logs' range",

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from ..core.protocols import Policy
 from ..core.types import Transitions
-from ..dynamics.ensemble import Ensemble
+from ..dynamics.errors import Stepper
+from ..dynamics.history import as_keyword, history_of
 from ..dynamics.model_env import ModelEnv
 
 Chart = dict[str, Any]
@@ -58,12 +59,14 @@ def _longest_episode(ended: Tensor) -> slice:
     return slice(int((stops - lengths)[lengths.argmax()]), int(stops[lengths.argmax()]))
 
 
-def replayed(model: Ensemble, holdout: Transitions) -> list[tuple[str, Tensor]]:
+def replayed(model: Stepper, holdout: Transitions) -> list[tuple[str, Tensor]]:
     """A held-out episode, and each member's prediction from its first state and its actions."""
     steps = holdout[_longest_episode(holdout.ended)][:_REPLAYED_STEPS]
     states = [steps.observations[:1].expand(model.members, -1, -1)]
-    for action in steps.actions:
-        states.append(model.advance(states[-1], action.expand(model.members, 1, -1)))
+    past = (history := history_of(model)).unknown(states[0])
+    for action in steps.actions[:, None, None].expand(-1, model.members, 1, -1):
+        states.append(model.advance(states[-1], action, **as_keyword(past)))
+        past = history.after(past, states[-1] - states[-2], action)
     logged = torch.cat([steps.observations[:1], steps.next_observations])
     return [*(("model", x) for x in torch.cat(states, 1)), ("logs", logged)]
 

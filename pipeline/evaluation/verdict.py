@@ -1,11 +1,11 @@
-"""From the evidence to a verdict. The thresholds were set on seed 100 of benchmarks/verdicts.py."""
+"""From the evidence to a verdict. The thresholds were set on seed 100 of the benchmarks."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..core.verdict import Level, Verdict
 from ..dynamics.coverage import ENOUGH_COVERED
-from .candidates import OPTIMISED, best_candidate, failure_share
+from .candidates import NEAR_CLONE, OPTIMISED, best_candidate, failure_share
 
 _CANDIDATES = {
     OPTIMISED: "the optimised policy",
@@ -14,6 +14,7 @@ _CANDIDATES = {
     "bc_both": "a clone of the expert pairs and the logs",
     "bc_offline": "a clone of the logs",
     "warmstart": "the warm start",
+    "seabo": "SEABO's weighted clone of the logs",
 }
 _LINEAR_EXPERT = 0.1  # at most this share of the actions' variance is unexplained
 _MORE_LOGS = (
@@ -34,7 +35,13 @@ class _Check(NamedTuple):
     advice: str
 
 
-def _model_checks(model: Mapping[str, float]) -> Iterator[_Check]:
+def _title(name: str) -> str:
+    weight = name.removeprefix(NEAR_CLONE)
+    return _CANDIDATES.get(name, f"one held near the expert's actions with weight {weight}")
+
+
+def _model_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
+    model = evidence["model"]
     error, still, linear = (model[x] for x in ("error", "no_change", "linear"))
     yield _Check(
         f"After {model['steps']:.0f} steps on held-out logs, the model is off by {error:.2f} "
@@ -45,21 +52,38 @@ def _model_checks(model: Mapping[str, float]) -> Iterator[_Check]:
         _MORE_LOGS,
     )
     if (on_expert := model.get("expert_share")) is not None:
+        # An error that merely shifts a regulator can topple a walker, unseen by the model.
+        least, ratio = (0.12, 1.75) if evidence.get("can_end") else (0.25, 2)
         yield _Check(
             f"On the expert's steps, the model misses {on_expert:.0%} of each change; on held-out "
             f"logs, {model['holdout_share']:.0%}.",
-            on_expert > max(0.25, 2 * model["holdout_share"]),
+            on_expert > max(least, ratio * model["holdout_share"]),
             not on_expert <= 1,
             _NEARER_LOGS,
         )
 
 
+def _has_usable_model(evidence: Mapping[str, Any]) -> bool:
+    return not any(check.is_failed for check in _model_checks(evidence))
+
+
+def _has_linear_expert(evidence: Mapping[str, Any]) -> bool:
+    unexplained = evidence["linear_unexplained"]
+    return unexplained is not None and unexplained <= _LINEAR_EXPERT
+
+
+def safest_candidate(evidence: Mapping[str, Any]) -> str:
+    """A model that fails its checks cannot judge. Then only what needs no model is delivered."""
+    if not _has_usable_model(evidence):
+        fallback = "linear" if _has_linear_expert(evidence) else "bc_offline"
+        if fallback in evidence["candidates"]:
+            return fallback
+    return best_candidate(evidence["candidates"], evidence["expert_ended"])
+
+
 def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
     name, linear = evidence["delivered"], evidence["linear_unexplained"]
-    own, best = (
-        evidence["candidates"][name],
-        best_candidate(evidence["candidates"], evidence["expert_ended"]),
-    )
+    own, best = evidence["candidates"][name], safest_candidate(evidence)
     failures = failure_share(own, evidence["expert_ended"])
     yield _Check(
         f"{failures:.0%} of its imagined episodes of {evidence['steps']:,} steps run away, or end "
@@ -71,7 +95,7 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
     if own["unsure"] > 0.5:
         finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
         yield _Check(finding, True, False, _NEARER_LOGS)
-    if name in ("linear", "bc_expert") and linear is not None and linear <= _LINEAR_EXPERT:
+    if name in ("linear", "bc_expert") and _has_linear_expert(evidence):
         finding = (
             f"A linear fit explains {1 - linear:.1%} of the variance in unseen expert actions."
         )
@@ -80,15 +104,15 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
         yield _Check(
             f"Its imagined states lie {own['distance']:.1f} times as far from the expert's mean as "
             "the expert's own do.",
-            not 0.6 < own["distance"] < 1.7,
+            not 0.6 < own["distance"] < (1.45 if evidence.get("can_end") else 1.7),
             not own["distance"] <= 3,
             _MORE_EXPERT,
         )
-    if name in ("bc_both", "bc_offline", "warmstart"):
+    if name in ("bc_both", "bc_offline", "warmstart", "seabo"):
         finding = "It copies the logged controller at least in part, and not only the expert."
         yield _Check(finding, True, False, _MORE_EXPERT)
     if best != name:
-        finding = f"In the model, {_CANDIDATES[best]} does as well or better."
+        finding = f"By the evidence, {_title(best)} is the safer choice."
         yield _Check(
             finding, True, False, "Set optimize.selection.rule to `cautious`, which delivers that."
         )
@@ -96,7 +120,7 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
 
 def judge(evidence: Mapping[str, Any], covered: float) -> Verdict:
     """`covered` is the share of the expert's pairs on which the model's members agree."""
-    checks = [*_model_checks(evidence["model"]), *_policy_checks(evidence)]
+    checks = [*_model_checks(evidence), *_policy_checks(evidence)]
     if covered < ENOUGH_COVERED:
         finding = f"The model's members agree on only {covered:.0%} of the expert's pairs."
         checks.append(_Check(finding, True, False, _NEARER_LOGS))
@@ -106,11 +130,12 @@ def judge(evidence: Mapping[str, Any], covered: float) -> Verdict:
     level: Level = "trusted" if not faults else "untrusted" if faults[0].is_failed else "doubtful"
     reasons, name = [x.finding for x in faults or checks], evidence["delivered"]
     if name != OPTIMISED:
-        reasons.insert(
-            0,
-            f"The policy is {_CANDIDATES[name]}, since the optimised one was not clearly better "
-            "in the model.",
+        cause = (
+            "the optimised one was not clearly better in the model"
+            if _has_usable_model(evidence)
+            else "the model is too poor to optimise or judge a policy in"
         )
+        reasons.insert(0, f"The policy is {_title(name)}, since {cause}.")
     advice = list(dict.fromkeys(x.advice for x in faults))
     first = "Do not run it on hardware." if level == "untrusted" else _TRY_IT
     return Verdict(level, reasons, [first, *advice], name)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..core.files import atomic_path
+from ..core.files import atomic_path, sha256
 from . import layout
 
 _REMEMBER_FROM_BYTES = 2**24
@@ -31,8 +31,7 @@ def file_digest(path: Path) -> str:
             noted_state, digest = note.read_text().split()
             if noted_state == state:
                 return digest
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = sha256(path)
     if note:
         with atomic_path(note) as partial:
             partial.write_text(f"{state} {digest}")

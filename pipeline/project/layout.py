@@ -17,6 +17,7 @@ COLLECTED = Path("data/collected")
 TRAIN = Path("data/prepared/train.h5")
 HOLDOUT = Path("data/prepared/holdout.h5")
 EXPERT = Path("data/prepared/expert.h5")
+EXPERT_EPISODES = Path("data/prepared/expert_episodes.h5")  # only to be drawn
 STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
 TASK = Path("data/prepared/task.json")

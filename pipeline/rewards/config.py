@@ -24,17 +24,24 @@ ScriptedName = Literal["oracle", "noisy", "mistake", "skip", "equal", "myopic"]
 
 
 class RewardConfig(Config):
-    # mixed is the mean of mmd and nearest. The others are for ablations and the `original` preset.
+    # mixed is a weighted mean of mmd and nearest. The others are for ablations and `original`.
     kind: Literal["mixed", "mmd", "nearest", "constant"] = "mixed"
+    nearest_share: Fraction = 0.2  # of the mixed reward
     input: RewardInput = "sa"  # which of state, action and next state are matched
     penalty_weight: Fraction = 0.1  # pessimism where the members disagree
-    # positive: imitation, never negative, times (1 - weight x uncertainty), so falling never pays.
+    # Taken from the reward for each unit by which the uncertainty passes `tolerated_uncertainty`.
+    excess_penalty: NonNegative = 0.5
+    tolerated_uncertainty: Annotated[float, Field(ge=1)] = 1.5
+    # positive: imitation, never negative, times (1 - weight x uncertainty), so a fall does not pay.
     # published: -(1 - weight) x clip(cost, -1, 0) - weight x uncertainty.
     form: Literal["positive", "published"] = "positive"
     features: Annotated[Count, Field(le=65_536)] = 512  # random Fourier features of the MMD
     bandwidth_quantile: Annotated[float, Field(gt=0, le=1)] = 0.3  # of distances among expert pairs
     min_bandwidth: NonNegative = 0.5  # times the square root of the input's width
     feature_memory: Decay = 0.8  # of the moving average of the policy's mean features
+    # The MMD's witness is whitened by the features' covariance, plus this share of its trace on the
+    # diagonal. It is not with null, the published form, or over 4,096 features.
+    whitening_ridge: Annotated[float, Field(ge=1e-5)] | None = 0.01
 
 
 class DiscriminatorConfig(Config):

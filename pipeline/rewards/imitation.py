@@ -6,55 +6,89 @@ from torch import Tensor
 from ..core.state import Stateful
 from ..core.types import Metrics, Rollout
 from ..maths.advantages import standardise
-from ..maths.kernels import nearest_distances
 from .config import RewardConfig
 from .space import MatchingSpace
 
+_MOMENT_ROWS = 4096
+_MOST_WHITENED = 4096  # features
+
 
 class ImitationReward(Stateful):
-    state_fields = ("_policy_features",)
+    state_fields = ("_policy_features", "_covariance")
 
     def __init__(self, space: MatchingSpace, config: RewardConfig):
         self._space, self._config = space, config
         self._policy_features: Tensor | None = None
+        self._covariance: Tensor | None = None
+        whitens = config.form == "positive" and config.features <= _MOST_WHITENED
+        self._ridge = config.whitening_ridge if whitens else None
+        if self._ridge:
+            self._expert_covariance = self._moments(space.expert_points)[1]
 
-    def _mmd_reward(self, points: Tensor, features: Tensor) -> Tensor:
-        """The cost that best tells policy from expert has a closed form: their feature gap."""
-        if self._policy_features is not None:
-            features = features.lerp(self._policy_features, self._config.feature_memory)
-        self._policy_features = features
-        cost = self._space.project(points, features - self._space.expert_features)
+    def _moments(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The features' mean and covariance. An odd stride meets every member's episodes."""
+        features = self._space.features(points[:: len(points) // _MOMENT_ROWS | 1])
+        features -= (mean := features.mean(0))
+        return mean, features.T @ features / len(features)
+
+    def _averaged(self, new: Tensor, old: Tensor | None) -> Tensor:
+        return new if old is None else new.lerp(old, self._config.feature_memory)
+
+    def _refit(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy's mean features, and the cost's weights that best tell it from the expert.
+
+        Those are the gap between their mean features. Whitened, they are the kernel Fisher
+        discriminant (Harchaoui et al., 2007), which also sees a small gap that is steady.
+        """
+        space = self._space
+        features, covariance = (
+            self._moments(points) if self._ridge else (space.mean_features(points), None)
+        )
+        self._policy_features = self._averaged(features, self._policy_features)
+        gap = self._policy_features - space.expert_features
+        if covariance is None or self._ridge is None:
+            return features, gap
+        self._covariance = self._averaged(covariance, self._covariance)
+        pooled = self._covariance + self._expert_covariance
+        pooled.diagonal().add_(self._ridge * pooled.diagonal().sum() + 1e-9)
+        return features, torch.cholesky_solve(gap[:, None], torch.linalg.cholesky_ex(pooled).L)[
+            :, 0
+        ]
+
+    def _mmd_reward(self, points: Tensor, witness: Tensor) -> Tensor:
+        cost = self._space.project(points, witness)
         if self._config.form == "published":
             return -cost.clamp(-1, 0)
         return torch.sigmoid(standardise(-cost))
 
-    def _nearest_reward(self, points: Tensor) -> Tensor:
-        space = self._space
-        return torch.exp(-nearest_distances(points, space.expert_points) / space.bandwidth)
-
-    def _imitation(self, points: Tensor, features: Tensor) -> Tensor:
+    def _imitation(self, points: Tensor, witness: Tensor) -> Tensor:
         match self._config.kind:
             case "mmd":
-                return self._mmd_reward(points, features)
+                return self._mmd_reward(points, witness)
             case "nearest":
-                return self._nearest_reward(points)
+                return self._space.nearness(points)
             case "constant":
                 return torch.ones_like(points[:, 0])
         # Both parts then average a half, however near the policy is.
-        nearest = self._nearest_reward(points)
-        return (self._mmd_reward(points, features) + nearest / (2 * nearest.mean() + 1e-9)) / 2
+        nearest = self._space.nearness(points)
+        nearest /= 2 * nearest.mean() + 1e-9
+        return self._mmd_reward(points, witness).lerp(nearest, self._config.nearest_share)
 
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         config, space = self._config, self._space
         points = space.points(rollout)
-        features = space.mean_features(points)
-        imitation = self._imitation(points, features).view_as(rollout.uncertainty)
-        weight, uncertainty = config.penalty_weight, float(rollout.uncertainty.mean())
+        features, witness = self._refit(points)
+        imitation = self._imitation(points, witness).view_as(rollout.uncertainty)
+        weight, capped = config.penalty_weight, rollout.uncertainty.clamp(max=1)
         if config.form == "published":
-            imitation, penalty = (1 - weight) * imitation, weight * rollout.uncertainty
+            imitation, penalty = (1 - weight) * imitation, weight * capped
         else:
-            penalty = imitation * weight * rollout.uncertainty
-        mmd = space.mmd(features)
+            penalty = imitation * weight * capped
+        # Or a few steps through what the model has never seen would cost next to nothing.
+        penalty += (
+            config.excess_penalty * (rollout.uncertainty - config.tolerated_uncertainty).relu()
+        )
+        mmd, uncertainty = space.mmd(features), float(capped.mean())
         return imitation - penalty, {
             "imitation_reward": float(imitation.mean()),
             "penalty": float(penalty.mean()),

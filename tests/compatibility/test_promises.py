@@ -15,12 +15,16 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from pipeline.cli.unlisted_keys import adding_unlisted_keys
+from pipeline.project.validation import flatten, read_yaml
 from tests.compatibility import interface as today
 from tests.compatibility.interface import find
 from tests.compatibility.record import RELEASES, actions_of, observations_for
 from tests.compatibility.tiny_runs import LEARNERS, ROOT, TINY, change, run_command
+from tests.end_to_end.test_docs import apply_settings
 from tests.projects import make_project, query, runs, understudy
 
+NEWER = RELEASES.parent / "newer_formats"
 MODULES = {
     "dynamics_ensemble": "pipeline.dynamics.ensemble:Ensemble",
     "probabilistic_ensemble": "pipeline.dynamics.probabilistic:ProbabilisticEnsemble",
@@ -238,7 +242,7 @@ def test_its_params_and_commands_run_and_its_rows_show_beside_new_ones(
 
 
 def test_the_first_verdict_and_evidence_open_whole():
-    folder, read_record = RELEASES.parent / "newer_formats", find("pipeline.core.files:read_record")
+    folder, read_record = NEWER, find("pipeline.core.files:read_record")
     written = read_record(folder / "policy.verdict.json")
     verdict = find("pipeline.api:load_policy")(folder / "policy.safetensors").verdict
     assert vars(verdict) | {"sha256": written["sha256"]} == written
@@ -250,8 +254,24 @@ def test_the_first_traces_are_drawn_whole(tmp_path):
     outputs = find("pipeline.project.layout:MAIN").under(tmp_path)
     outputs.reports.mkdir()
     outputs.metrics.write_text("{}")
-    traces = Path(shutil.copy(RELEASES.parent / "newer_formats/traces.json", outputs.reports))
+    traces = Path(shutil.copy(NEWER / "traces.json", outputs.reports))
     find("pipeline.evaluation.report_page:write_report_page")(outputs)
     sections = find("pipeline.core.files:read_record")(traces).values()
     lines = sum(len(chart["lines"]) for charts in sections for chart in charts)
     assert outputs.page.read_text("utf-8").count("<polyline") == lines > 10
+
+
+def test_dvc_still_sets_every_key_that_the_releases_params_file_listed(stored, tmp_path):
+    listed = flatten(read_yaml(stored / "params.yaml")).keys() - flatten(TINY["main"]).keys()
+    settings = [x for key in sorted(listed) for x in ("-S", f"{key}=1")]
+    shutil.copy(ROOT / "params.yaml", tmp_path)
+    apply_settings(tmp_path, adding_unlisted_keys(["dvc", "exp", "run", *settings]))
+    found = flatten(read_yaml(tmp_path / "params.yaml"))
+    assert "reward.kind" in listed and {found[key] for key in listed} == {1}
+
+
+def test_the_first_ensemble_with_history_predicts_the_same():
+    model = find(MODULES["dynamics_ensemble"]).load(NEWER / "ensemble_with_history.safetensors")
+    recorded = load_file(NEWER / "ensemble_with_history.predictions")
+    expected = recorded.pop("successors")
+    torch.testing.assert_close(model.predict(**recorded)[0], expected)

@@ -59,4 +59,6 @@ def test_a_browser_shows_the_verdict_and_each_named_column_and_fetches_nothing(t
         assert said == [*result.verdict.reasons, *result.verdict.advice]
         assert page.locator("figcaption").all_inner_texts() == [*[MARKUP, "speed"] * 3, "torque"]
         assert page.locator("polyline.logs").first.bounding_box()["width"] > 100
+        # In each state column: a histogram, and both of the expert's episodes.
+        assert page.locator("polyline.expert").count() == 2 * (1 + 2) + 1
         assert requests == [address] and page.locator("i").count() == 0

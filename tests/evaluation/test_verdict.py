@@ -14,7 +14,7 @@ from pipeline import load_policy, train
 from pipeline.core.errors import UnderstudyError
 from pipeline.evaluation.candidates import best_candidate
 from pipeline.evaluation.evidence import ExpertStates
-from pipeline.evaluation.verdict import judge
+from pipeline.evaluation.verdict import judge, safest_candidate
 from pipeline.learners.linear import fit_linear
 from pipeline.nets.normaliser import Normaliser
 from pipeline.project import layout
@@ -27,9 +27,10 @@ MODEL |= {"holdout_share": 0.1, "expert_share": 0.1}
 LEVELS = ["trusted", "doubtful", "untrusted"]
 
 
-def verdict_of(model=None, policy=None, covered=1.0, name="optimised"):
+def verdict_of(model=None, policy=None, covered=1.0, name="optimised", can_end=False):
     candidates = {"optimised": GOOD | {"distance": 9.0}} | {name: GOOD | (policy or {})}
     evidence = {"model": MODEL | (model or {}), "candidates": candidates, "delivered": name}
+    evidence["can_end"] = can_end
     return judge(evidence | {"steps": 500, "expert_ended": 0.0, "linear_unexplained": 0.5}, covered)
 
 
@@ -61,6 +62,7 @@ def test_the_optimised_policy_has_to_win_clearly(optimised, clone, expert_ended,
         ({"policy": {"distance": 4.0}}, "untrusted", "4.0 times as far"),
         ({"covered": 0.3}, "doubtful", "only 30%"),
         ({"name": "bc_offline"}, "doubtful", "copies the logged controller"),
+        ({"name": "near_clone_0.3"}, "trusted", "near the expert's actions with weight 0.3"),
     ],
 )
 def test_each_fault_lowers_the_verdict_and_gives_its_figure(changes, level, figure):
@@ -80,6 +82,25 @@ def test_worse_evidence_never_raises_the_verdict(error, ran_away, more_error, mo
 def test_a_figure_that_is_no_number_is_never_trusted(broken):
     ((part, figures),) = broken.items()
     assert verdict_of(**{part: {k: float(x) for k, x in figures.items()}}).level == "untrusted"
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"model": {"expert_share": 0.2, "holdout_share": 0.08}}, {"policy": {"distance": 1.5}}],
+)
+def test_a_fault_that_a_regulator_can_bear_is_a_doubt_where_the_system_can_fall(fault):
+    assert [verdict_of(**fault, can_end=x).level for x in (False, True)] == ["trusted", "doubtful"]
+
+
+@pytest.mark.parametrize(
+    ("error", "unexplained", "delivered"),
+    [(0.1, 0.0, "optimised"), (0.9, 0.0, "linear"), (0.9, 0.5, "bc_offline")],
+)
+def test_a_failed_model_does_not_get_to_choose(error, unexplained, delivered):
+    far = GOOD | {"distance": 2.0}
+    candidates = {"optimised": GOOD, "linear": far, "bc_offline": far}
+    evidence = {"model": MODEL | {"error": error}, "candidates": candidates, "expert_ended": 0.0}
+    assert safest_candidate(evidence | {"linear_unexplained": unexplained}) == delivered
 
 
 def test_a_small_gap_to_the_set_point_counts_as_far(generator):
@@ -119,6 +140,14 @@ def test_a_regulator_gets_the_linear_clone_and_a_hidden_state_gets_a_warning(mon
     assert "Verdict: untrusted" in capsys.readouterr().err and "velocities" in repr(result)
 
 
+def test_every_kind_of_candidate_competes(tmp_path):
+    selection = {"iql_updates": 3, "cloning_weights": [1, 30]}
+    learn(Regulator(log_episodes=5), output=tmp_path, optimize={"selection": selection})
+    candidates = json.loads((tmp_path / layout.EVIDENCE).read_text())["candidates"]
+    clones = {"linear", "bc_expert", "bc_offline", "bc_both", "warmstart", "seabo"}
+    assert set(candidates) == {"optimised", "near_clone_1", "near_clone_30", *clones}
+
+
 def test_two_expert_pairs_are_no_ground_for_trust():
     result = learn(Regulator(log_episodes=5), data={"expert_samples": 2}, ensemble={"steps": 5})
     assert result.verdict.level == "untrusted"
@@ -129,6 +158,7 @@ def test_the_metrics_the_row_and_the_export_repeat_the_verdict(finished, tmp_pat
     assert verdict["level"] != "trusted" and verdict["reasons"]  # It has barely been trained.
     tags = query(finished, "SELECT value FROM tags WHERE key = 'verdict.level'")
     assert tags == [(verdict["level"],)]
+    assert len(list(finished.glob("mlruns/**/report.html"))) == 1
     understudy(finished, "export", str(exported := tmp_path / "policy.onnx"))
     assert f"Verdict: {verdict['level']}" in capsys.readouterr().out
     assert json.loads(onnx.load(exported).metadata_props[0].value)["verdict"] == verdict

@@ -31,7 +31,7 @@ def world():
     return model, offline, expert, moments
 
 
-def build(seed, kind, **settings):
+def build(seed, kind, whitening_ridge=0.01, **settings):
     """No cloning term and no warm start: only the reward can lead the policy to the expert."""
     (model, offline, expert, moments), generator = world(), make_generator(seed, "milo")
     config = OptimizeConfig(
@@ -47,7 +47,9 @@ def build(seed, kind, **settings):
     )
     threshold = threshold_at(disagreements(model, offline), 0.99)
     env = ModelEnv(model, threshold, toy.LINE, offline, expert, config.imagination, generator)
-    reward_config = RewardConfig(kind=kind, features=128, feature_memory=0.0)
+    reward_config = RewardConfig(
+        kind=kind, features=128, feature_memory=0.0, whitening_ridge=whitening_ridge
+    )
     reward = ImitationReward(
         MatchingSpace(expert, moments, reward_config, generator), reward_config
     )
@@ -63,13 +65,18 @@ def final_distance(seed, kind, **settings):
     return (steps.next_observations[steps.ended] - 1).abs().mean().item()
 
 
-@pytest.mark.parametrize("kind", ["mixed", "nearest"])
+@pytest.mark.parametrize("kind", ["mixed", "nearest", "mmd"])
 def test_it_reaches_the_experts_goal_in_the_true_system(kind):
     assert statistics.median(final_distance(seed, kind) for seed in range(3)) < 0.2
 
 
-def test_the_mmd_part_alone_does_too():
-    assert statistics.median(final_distance(seed, "mmd", iterations=60) for seed in range(5)) < 0.1
+def test_the_plain_mmd_alone_does_too():
+    assert (
+        statistics.median(
+            final_distance(seed, "mmd", whitening_ridge=None, iterations=60) for seed in range(5)
+        )
+        < 0.1
+    )
 
 
 def test_a_constant_reward_does_not():
@@ -96,3 +103,13 @@ def test_the_result_is_a_moving_average():
     trained = milo.learner.policy.log_std.item()
     assert trained != -1
     assert milo.policy.log_std.item() == pytest.approx(0.75 * -1 + 0.25 * trained)
+
+
+def test_a_sequel_is_held_nearer_the_experts_actions_the_larger_its_weight():
+    milo, expert = build(0, "constant", iterations=1), world()[2]
+
+    def error(weight):
+        list(sequel := milo.held_near_clone(milo.policy, weight, 25))
+        return (sequel.policy.act(expert.observations)[0] - expert.actions).square().mean()
+
+    assert error(3.0) < 0.6 * error(1e-6)

@@ -3,6 +3,7 @@ import torch
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
+from pipeline.core.types import Transitions
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
@@ -45,10 +46,40 @@ def test_the_penalty_in_both_forms():
     torch.testing.assert_close(penalised, 0.6 * plain - 0.2)
 
 
-def test_the_mixed_rewards_parts_weigh_the_same_and_the_constant_one_keeps_the_penalty():
+def test_the_mixed_rewards_parts_have_their_shares_and_the_constant_one_keeps_the_penalty():
     mmd, nearest, mixed = (relabel(kind=kind)[0] for kind in ("mmd", "nearest", "mixed"))
-    torch.testing.assert_close(2 * mixed - mmd, nearest / nearest.sum())
+    torch.testing.assert_close(mixed, 0.8 * mmd + 0.2 * nearest / nearest.sum())
     assert relabel(0.5, kind="constant", penalty_weight=0.5)[0].tolist() == [0.75, 0.75]
+
+
+def test_uncertainty_past_the_tolerated_costs_without_limit():
+    at_threshold, tolerated, beyond = (relabel(x)[0] for x in (1.0, 1.5, 5.5))
+    torch.testing.assert_close(tolerated, at_threshold)
+    torch.testing.assert_close(beyond, at_threshold - 2)
+
+
+def test_whitening_rewards_a_small_steady_gap_that_the_plain_witness_barely_sees(generator):
+    def states(offset):
+        wide = torch.randn(2000, 1, generator=generator)
+        return torch.cat([wide, wide + offset], 1)
+
+    def as_steps(rows):
+        never = torch.zeros(len(rows), dtype=torch.bool)
+        return Transitions(rows, rows[:, :1], rows, never, ~never)
+
+    expert, offsets = as_steps(states(0.0)), 0.3 * torch.rand(2000, 1, generator=generator)
+    rows = states(offsets) + 0.3
+    rollout = toy.rollout_of(rows[None], rows[None, :, :1])
+
+    def preference_for_small_offsets(ridge):
+        config = RewardConfig(kind="mmd", input="s", whitening_ridge=ridge)
+        space = MatchingSpace(
+            toy.demonstrations(expert), toy.statistics_of(expert), config, generator
+        )
+        rewards = ImitationReward(space, config).relabel(rollout)[0]
+        return -torch.corrcoef(torch.cat([rewards, offsets.T]))[0, 1]
+
+    assert preference_for_small_offsets(0.01) > preference_for_small_offsets(None) + 0.15
 
 
 def test_the_mmd_is_the_gaussian_kernels():

@@ -1,9 +1,9 @@
 """What the ensemble stages of the main pipeline and of MOPO share."""
 
-from ...core.types import Experience, Metrics, Transitions
+from ...core.types import Experience, Metrics, Transitions, thinned
 from ...dynamics.config import ProbabilisticConfig
 from ...dynamics.probabilistic import ProbabilisticEnsemble
-from ...dynamics.probabilistic_training import EnsembleFit, interval_coverage, new_ensemble, thinned
+from ...dynamics.probabilistic_training import EnsembleFit, interval_coverage, new_ensemble
 from ..stage import Stage
 
 

@@ -4,11 +4,11 @@ from ...core.files import read_record, write_record
 from ...core.task import Task
 from ...core.types import Metrics, Transitions
 from ...datasets.store import read_batch
-from ...dynamics.errors import open_loop_errors
-from ...dynamics.probabilistic_training import thinned
-from ...evaluation.candidates import OPTIMISED, best_candidate
-from ...evaluation.evidence import ExpertStates, LinearModel, imagined_behaviour, one_step_error
+from ...dynamics.errors import one_step_error, open_loop_errors
+from ...evaluation.candidates import OPTIMISED
+from ...evaluation.evidence import ExpertStates, LinearModel, imagined_behaviour
 from ...evaluation.labels import POLICIES
+from ...evaluation.verdict import safest_candidate
 from ...learners.linear import fit_linear
 from ...nets.policy import NetPolicy, read_policy
 from ...project import layout
@@ -16,7 +16,6 @@ from ..stage import Stage
 from .imagination import Imagination
 
 _EPISODES, _LONGEST = 32, 2000  # for each candidate
-_HOLDOUT_ROWS = 4096
 
 
 def _model_evidence(stage: Stage, world: Imagination) -> Metrics:
@@ -30,11 +29,10 @@ def _model_evidence(stage: Stage, world: Imagination) -> Metrics:
         "error": ours["model"],
         "no_change": ours["no_change"],
         "linear": linear["model"],
-        "holdout_share": one_step_error(model, thinned(holdout, _HOLDOUT_ROWS)),
     }
-    steps = world.expert[world.expert.has_successor]
-    if steps.has_actions and len(steps):
-        found["expert_share"] = one_step_error(model, steps[:_HOLDOUT_ROWS])
+    if min(len(steps := world.expert.whole_steps()), len(holdout)) >= model.members:
+        found["holdout_share"] = one_step_error(model, holdout)
+        found["expert_share"] = one_step_error(model, steps)
     return found
 
 
@@ -48,9 +46,9 @@ def _clones(stage: Stage, task: Task) -> dict[str, NetPolicy]:
 
 
 def deliver(
-    stage: Stage, task: Task, world: Imagination, optimised: NetPolicy, may_choose: bool
+    stage: Stage, task: Task, world: Imagination, trained: dict[str, NetPolicy], may_choose: bool
 ) -> None:
-    policies = {OPTIMISED: optimised}
+    policies = dict(trained)
     if linear := fit_linear(task, world.expert):
         policies["linear"] = linear[0].to(stage.device)
     policies |= _clones(stage, task)
@@ -63,15 +61,14 @@ def deliver(
     behaviours = dict(zip(policies, measured, strict=True))
     can_end, summary = task.healthy or task.ends, read_record(stage.root / layout.DATA_SUMMARY)
     expert_ended = summary.get("expert_ended", 0.0) if can_end else 0.0
-    delivered = best_candidate(behaviours, expert_ended) if may_choose else OPTIMISED
-
-    policies[delivered].save(stage.outputs.policy)
     evidence = {
-        "delivered": delivered,
         "candidates": behaviours,
         "steps": steps,
+        "can_end": bool(can_end),
         "expert_ended": expert_ended,
         "linear_unexplained": linear and linear[1],
         "model": _model_evidence(stage, world),
     }
-    write_record(stage.root / layout.EVIDENCE, evidence)
+    delivered = safest_candidate(evidence) if may_choose else OPTIMISED
+    policies[delivered].save(stage.outputs.policy)
+    write_record(stage.root / layout.EVIDENCE, {"delivered": delivered, **evidence})

@@ -1,12 +1,12 @@
 """Train the dynamics ensemble, and measure it on the held-out episodes."""
 
 from ...core.statistics import Statistics
-from ...core.types import Transitions
+from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
 from ...dynamics.config import EnsembleConfig
 from ...dynamics.ensemble import Ensemble
 from ...dynamics.errors import open_loop_errors
-from ...dynamics.training import train_ensemble
+from ...dynamics.training import history_for, train_ensemble
 from ...project import layout
 from ...project.curves import write_curve
 from ..common.elites import fit_elites
@@ -16,13 +16,17 @@ from ..stage import Stage
 def fit_deterministic(
     stage: Stage, train: Transitions, holdout: Transitions, config: EnsembleConfig
 ) -> Ensemble:
-    everyone = config.model_copy(update={"members": config.members + config.held_out})
     statistics, weights = (
         Statistics.load(stage.root / layout.STATISTICS),
         stage.weights_generator("model"),
     )
+    history = history_for(statistics, train) if config.history is None else config.history
+    everyone = config.model_copy(
+        update={"members": config.members + config.held_out, "history": history}
+    )
+    expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device).whole_steps()
     model = Ensemble.for_data(statistics, everyone, weights).to(stage.device)
-    training = train_ensemble(model, train, holdout, config, stage.generator("batches"))
+    training = train_ensemble(model, train, holdout, config, stage.generator("batches"), expert)
     stage.train("ensemble", training, config.steps)
     return model.hold_out(config.held_out)
 

@@ -33,11 +33,10 @@ def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> d
         stage.config("evaluate", EvaluateConfig),
         saved_iterations(stage.root / layout.CHECKPOINTS),
     )
-    delivered = [
-        i for i, path in saved.items() if file_digest(path) == file_digest(stage.outputs.policy)
-    ]
     if not saved or not config.oracle_episodes:
         return {}
+    digest = file_digest(stage.outputs.policy)
+    delivered = [i for i, path in saved.items() if file_digest(path) == digest]
     picks = ({"milo": delivered[-1]} if delivered else {}) | {"milo_last": max(saved)}
     say("evaluate: looking for the checkpoint with the best real return, to report it")
     picks["milo_oracle"] = oracle_pick(
@@ -82,8 +81,11 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> di
     }
 
 
-def imagined_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
-    world, config = Imagination(task, "cpu", stage.root), ImaginationConfig(expert_starts=0.0)
+def imagined_metrics(
+    stage: Stage, task: Task, policies: dict[str, NetPolicy], world: Imagination | None = None
+) -> dict[str, Any]:
+    world = world or Imagination(task, "cpu", stage.root)
+    config = ImaginationConfig(expert_starts=0.0)
     space = world.evaluation_space(stage.weights_generator("features"))
     steps = min(config.horizon, task.horizon)
 
@@ -109,7 +111,12 @@ def evaluate(stage: Stage) -> None:
     policies = {
         name: read_policy(path) for name, path in paths.items() if name == "milo" or path.exists()
     }
-    metrics = (real_metrics if task.has_simulator else imagined_metrics)(stage, task, policies)
+    world = Imagination(task, "cpu", stage.root)
+    metrics = (
+        real_metrics(stage, task, policies)
+        if task.has_simulator
+        else imagined_metrics(stage, task, policies, world)
+    )
 
     data, given = read_record(stage.root / layout.DATA_SUMMARY), config.expert_return
     returns = dict.fromkeys(LABELS) | metrics.pop("return")
@@ -120,5 +127,5 @@ def evaluate(stage: Stage) -> None:
         covered = read_json(stage.outputs.reports / "coverage.json")["coverage"]["covered"]
         (verdict := judge(read_record(evidence), covered)).save_beside(stage.outputs.policy)
         metrics["verdict"] = asdict(verdict)
-    write_traces(stage, task, policies["milo"])
+    write_traces(stage, task, world, policies["milo"])
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

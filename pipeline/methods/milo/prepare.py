@@ -75,6 +75,9 @@ def prepare_data(stage: Stage) -> None:
 
     save_task(task, stage.root)
     prepare.write_demonstrations(stage.root / layout.EXPERT, expert, pairs)
+    prepare.write_transitions(
+        stage.root / layout.EXPERT_EPISODES, expert, prepare.opening_rows(expert)
+    )
     for path, rows in ((layout.TRAIN, train), (layout.HOLDOUT, holdout)):
         prepare.write_transitions(stage.root / path, offline, rows)
         prepare.write_rewards(stage.root / layout.REWARDS / path.name, offline, rows)

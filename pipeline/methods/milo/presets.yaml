@@ -34,6 +34,9 @@ presets:
       clip_inputs: false
       steps: 100000  # not a published figure: 128 passes over 200,000 transitions
       batch_size: 256
+      history: 0
+      expert_share: 0.0
+      early_share: 0.0
       loss: squared
       optimiser: nesterov
       learning_rate: 1e-4
@@ -56,6 +59,7 @@ presets:
       input: sa
       form: published
       penalty_weight: 0.0025
+      excess_penalty: 0.0
       features: 512
       bandwidth_quantile: 0.1
       min_bandwidth: 0.0
@@ -65,7 +69,7 @@ presets:
       inner_steps: 1
       averaging: 0.0
       selection: {rule: last}
-      imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, noise: 0.0, fall_rate: null}
+      imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, early_starts: 0.0, noise: 0.0, fall_rate: null}
       npg:
         discount: 0.995
         trace_decay: 0.97
@@ -83,8 +87,9 @@ presets:
 # What `prepare` may find in the data. These apply in order, to `warmstart`, `reward` and `optimize` only.
 traits:
   # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
+  # A longer view makes a fall cost more.
   can_fall:
-    optimize: {imagination: {noise: 3.0, fall_rate: 0.002}}
+    optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}}
   no_expert_actions:
     warmstart: {expert_share: 0.0}
     reward: {input: ss}

@@ -14,9 +14,11 @@ from ...core.state import Training
 from ...core.task import Task
 from ...core.types import Demonstrations, Metrics
 from ...dynamics.model_env import ModelEnv
+from ...evaluation.candidates import NEAR_CLONE, OPTIMISED
 from ...evaluation.config import MonitorConfig
 from ...evaluation.monitor import Monitor
 from ...evaluation.selection import selection_score
+from ...learners.config import IQLConfig
 from ...learners.npg import NPG
 from ...learners.ppo import PPO
 from ...nets.policy import NetPolicy, read_policy
@@ -24,6 +26,7 @@ from ...nets.weights import copy_weights
 from ...project import layout
 from ...rewards.config import RewardConfig
 from ...rewards.imitation import ImitationReward
+from ..common.nearest_expert import seabo
 from ..common.prepared_task import task_prepared_for
 from ..loops.checkpoints import Checkpoints, Watched
 from ..loops.on_policy import on_policy_step
@@ -49,7 +52,7 @@ class Milo(Training):
         generator: torch.Generator,
     ):
         self._task, self._env, self._reward = task, env, reward
-        self._config, self._generator = config, generator
+        self._expert, self._config, self._generator = expert, config, generator
         self.learner: NPG | PPO = (
             PPO(copy.deepcopy(start), config.ppo, generator, expert)
             if config.learner == "ppo"
@@ -66,6 +69,16 @@ class Milo(Training):
             yield {"step": self._iteration, **metrics}
 
     run = steps
+
+    def held_near_clone(self, start: NetPolicy, weight: float, iterations: int) -> "Milo":
+        """A short sequel with the same critic, in which the cloning term has a lasting weight."""
+        lasting = {"cloning_weight": weight, "cloning_fade": 0.0}
+        rule = getattr(self._config, self._config.learner).model_copy(update=lasting)
+        changes = {self._config.learner: rule, "iterations": iterations, "averaging": 0.7}
+        parts = self._env, self._reward, self._expert, self._config.model_copy(update=changes)
+        sequel = Milo(self._task, start, *parts, self._generator)
+        sequel.learner.critic.load_state_dict(self.learner.critic.state_dict())
+        return sequel
 
     def _iterate(self, progress: float) -> Metrics:
         critic, steps = self.learner.critic, self._config.imagination.steps
@@ -117,10 +130,9 @@ def optimize(stage: Stage) -> None:
         metrics = monitor.measure(milo.policy, iteration)
         if iteration % config.checkpoint_every == 0 or iteration == config.iterations:
             # Every checkpoint meets the same start states and the same noise.
-            draws, imagination = stage.generator("trial"), config.imagination
-            noise = selection.noise_share * imagination.noise
-            trial = world.trial_env(selection.episodes, noise, draws)
-            steps = min(imagination.horizon, task.horizon)
+            noise = selection.noise_share * config.imagination.noise
+            trial = world.trial_env(selection.episodes, noise, stage.generator("trial"))
+            steps = min(selection.steps, task.horizon)
             metrics["selection_score"] = selection_score(
                 trial, milo.policy, evaluation_space, steps, selection.distrust
             )
@@ -132,4 +144,16 @@ def optimize(stage: Stage) -> None:
     stage.train("optimize", Watched(milo, milo.policy, checkpoints, measure), config.iterations)
     selected = read_policy(stage.root / layout.CHECKPOINTS / "selected.safetensors")
     optimised = milo.policy if selection.rule == "last" else selected.to(stage.device)
-    deliver(stage, task, world, optimised, may_choose=selection.rule == "cautious")
+    may_choose, rivals, latest = selection.rule == "cautious", {}, optimised
+    if may_choose and world.expert.has_actions:
+        for weight in selection.cloning_weights:
+            name, iterations = f"{NEAR_CLONE}{weight:g}", math.ceil(config.iterations / 20)
+            stage.follow(
+                name, sequel := milo.held_near_clone(latest, weight, iterations), iterations
+            )
+            rivals[name] = latest = sequel.policy
+    if may_choose and selection.iql_updates:
+        iql = seabo(stage, task, IQLConfig(updates=selection.iql_updates))
+        stage.follow("seabo", iql, selection.iql_updates)
+        rivals["seabo"] = iql.policy
+    deliver(stage, task, world, {OPTIMISED: optimised, **rivals}, may_choose)

@@ -1,6 +1,7 @@
 """What the report page draws. It is measured here, so that editing the page reruns no model."""
 
 import torch
+from torch import Tensor
 
 from ...core.files import read_record, write_record
 from ...core.protocols import Policy
@@ -15,12 +16,19 @@ from .imagination import Imagination
 _EPISODES, _DRAWN, _STEPS = 16, 2, 200
 
 
+def _expert_lines(stage: Stage, pairs: Demonstrations, steps: int) -> list[Tensor]:
+    """Episodes; or the lowest and highest values, if there are only isolated pairs."""
+    if (path := stage.root / layout.EXPERT_EPISODES).exists():  # Earlier releases' runs have none.
+        shown = read_batch(path, Transitions, "cpu")
+        episodes = shown.observations.tensor_split(shown.early_rows(1)[1:])
+        if lines := [x for x in episodes if len(x) > 1]:
+            return lines
+    return [x.expand(steps, -1) for x in pairs.observations.aminmax(dim=0)]
+
+
 @torch.no_grad()
-def write_traces(stage: Stage, task: Task, policy: Policy) -> None:
-    world, summary = (
-        Imagination(task, "cpu", stage.root),
-        read_record(stage.root / layout.DATA_SUMMARY),
-    )
+def write_traces(stage: Stage, task: Task, world: Imagination, policy: Policy) -> None:
+    summary = read_record(stage.root / layout.DATA_SUMMARY)
     logs, expert = world.offline, world.expert
     states = column_names(
         summary.get("observation_parts", {}), task.observation_size, "observation"
@@ -31,9 +39,8 @@ def write_traces(stage: Stage, task: Task, policy: Policy) -> None:
     episodes = imagined_episodes(env, policy, min(task.horizon, _STEPS))
     imagined = Transitions.concatenate(episodes)
     drawn = [("policy", x.observations) for x in episodes[:_DRAWN]]
-    # The expert's pairs need not be consecutive, so their range stands in for an episode.
-    longest = max(len(x) for _, x in drawn)
-    drawn += [("expert", x.expand(longest, -1)) for x in expert.observations.aminmax(dim=0)]
+    lines = _expert_lines(stage, expert, max(len(x) for _, x in drawn))
+    drawn += [("expert", x) for x in lines]
 
     holdout = read_batch(stage.root / layout.HOLDOUT, Transitions, "cpu")
     sources: dict[str, Transitions | Demonstrations] = {

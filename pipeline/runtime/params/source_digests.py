@@ -45,10 +45,13 @@ def source_digest(modules: Collection[str]) -> str:
     return fingerprint({str(x): file_digest(_root() / x) for x in imported_files(modules)})
 
 
+def _references(method: Method) -> dict[str, str]:
+    return {**method.stages, "plot": method.figures}
+
+
 def stage_modules(method: Method, scripts: bool = True) -> dict[str, list[str]]:
     """By stage, its recipe, and the script that its dvc.yaml starts."""
-    references = {**method.stages, "plot": method.figures}
-    modules = {name: [method.module_of(x)] for name, x in references.items()}
+    modules = {name: [method.module_of(x)] for name, x in _references(method).items()}
     modules["plot"] += [method.module_of(method.page)] if method.page else []
     for name, body in stage_bodies(method.outputs().pipeline).items() if scripts else ():
         modules.get(name, []).extend(re.findall(r"-m (stages\.\S+)", str(body["cmd"])))
@@ -56,7 +59,7 @@ def stage_modules(method: Method, scripts: bool = True) -> dict[str, list[str]]:
 
 
 def with_sources(method: Method, shares: Shares, scripts: bool = True) -> Shares:
-    references = {**method.stages, "plot": method.figures}
+    references = _references(method)
     return shares | {
         name: shares.get(name, {}) | {"source": fingerprint(references[name], source_digest(x))}
         for name, x in stage_modules(method, scripts).items()

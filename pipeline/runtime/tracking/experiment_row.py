@@ -32,6 +32,8 @@ def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:
     shutil.copytree(outputs.plots, folder / layout.PLOTS.name)
     if outputs.policy.exists():  # A planner has none.
         shutil.copyfile(outputs.policy, folder / layout.POLICY.name)
+    if outputs.page.exists():
+        shutil.copyfile(outputs.page, folder / outputs.page.name)
     # Last, since it marks the folder as complete.
     write_record(folder / "row.json", row)
 

@@ -36,6 +36,8 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
             (_, step), *values = point.items()
             run.log(dict(values), int(step), f"{label}/")
     run.attach(folder / layout.PLOTS.name)
+    if (page := folder / layout.MAIN.page.name).exists():
+        run.attach_file(page)
     if (policy := folder / layout.POLICY.name).exists():
         log_policy(run, policy)
     if "understudy.experiment" in tags:

@@ -59,6 +59,9 @@ class Run:
     def attach(self, folder: Path) -> None:
         self._client.log_artifacts(self.id, str(folder), folder.name)
 
+    def attach_file(self, path: Path) -> None:
+        self._client.log_artifact(self.id, str(path))
+
     def finish(self, status: str = "FINISHED") -> None:
         self.flush()
         self._client.set_terminated(self.id, status)

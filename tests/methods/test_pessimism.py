@@ -1,0 +1,80 @@
+"""A cart whose wheels spin under a strong push, which the gentle logs never show."""
+
+from functools import cache
+
+import pytest
+import torch
+
+from pipeline.core.seeds import make_generator
+from pipeline.dynamics.config import EnsembleConfig
+from pipeline.dynamics.coverage import disagreements, threshold_at
+from pipeline.dynamics.ensemble import Ensemble
+from pipeline.dynamics.model_env import ModelEnv
+from pipeline.dynamics.training import train_ensemble
+from pipeline.learners.cloning import new_policy
+from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
+from pipeline.methods.milo.config import OptimizeConfig
+from pipeline.methods.milo.recipe import Milo
+from pipeline.rewards.config import RewardConfig
+from pipeline.rewards.imitation import ImitationReward
+from pipeline.rewards.space import MatchingSpace
+from tests import toy
+
+GENTLE, GRIP = 0.4, 0.7
+
+
+def with_grip(pushes):
+    return torch.where(pushes.abs() < GRIP, pushes, 0)
+
+
+@cache
+def world():
+    generator = make_generator(0, "world")
+    logs = toy.walk(
+        lambda x: GENTLE * (2 * torch.rand(x.shape, generator=generator) - 1), 100, generator, 120
+    )
+    shown = toy.walk(lambda x: (1 - x).clamp(-GENTLE, GENTLE), 2, generator, 120)
+    moments, config = (
+        toy.statistics_of(logs),
+        EnsembleConfig(hidden=[16, 16], steps=300, batch_size=64),
+    )
+    model = Ensemble.for_data(moments, config, generator)
+    list(train_ensemble(model, logs, logs, config, generator))
+    return model, logs, toy.demonstrations(shown), moments
+
+
+def real_distance_from_goal(seed, **pessimism):
+    (model, logs, expert, moments), generator = world(), make_generator(seed, "milo")
+    sizes = {"episodes": 32, "steps": 30, "horizon": 30, "expert_starts": 0.0, "early_starts": 0.0}
+    config = OptimizeConfig(
+        iterations=60,
+        averaging=0.5,
+        imagination=OptimizeConfig().imagination.model_copy(update=sizes),
+        npg=NPGConfig(
+            kl_first=0.03,
+            kl_last=0.01,
+            discount=0.9,
+            cloning_weight=0.0,
+            critic=CriticConfig(hidden=[16], steps=10),
+        ),
+    )
+    threshold = threshold_at(disagreements(model, logs), 0.99)
+    env = ModelEnv(model, threshold, toy.LINE, logs, expert, config.imagination, generator)
+    matched = RewardConfig(input="s", features=64, **pessimism)
+    reward = ImitationReward(MatchingSpace(expert, moments, matched, generator), matched)
+    start = new_policy(toy.LINE, moments, CloningConfig(hidden=[16]), generator)
+    start.reset_log_std(-1.5)
+    list((milo := Milo(toy.LINE, start, env, reward, expert, config, generator)).run())
+    steps = toy.walk(lambda x: with_grip(milo.policy.act(x)[0]), 20, generator)
+    return (steps.next_observations[steps.ended] - 1).abs().mean().item()
+
+
+def test_the_model_fills_the_gap_too_kindly():
+    predicted, _ = world()[0].predict(torch.zeros(1, 1), torch.ones(1, 1))
+    assert predicted.min() > toy.move(0, torch.tensor(GENTLE))  # The real cart stays at 0.
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_cart_arrives_only_with_pessimism(seed):
+    assert real_distance_from_goal(seed) < 0.2
+    assert real_distance_from_goal(seed, penalty_weight=0.0, excess_penalty=0.0) > 0.5
