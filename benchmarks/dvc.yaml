@@ -1,4 +1,4 @@
-# Rebuilds the tables and figures of docs/benchmarks.md. A bare `dvc repro` never runs this.
+# Runs all of plan.yaml, the extras too, and rebuilds the tables. A bare `dvc repro` never runs this.
 #   ./run dvc repro benchmarks/dvc.yaml
 # Both stages always run: `benchmarks.run` itself skips each run whose record is up to date.
 stages:
@@ -7,16 +7,36 @@ stages:
       - hopper
       - walker2d
       - halfcheetah
-      - halfcheetah_ppo
-      - halfcheetah_probabilistic
       - ant
       - humanoid
+      - own_pendulum
+      - tracker_full
+      - spring
+      - tracker
+      - two_masses
+      - long
+      - hardening
+      - three_masses
+      - noisy_expert
+      - nonlinear_expert
+      - quiet_logs
+      - narrow_logs
+      - few_logs
+      - no_velocity
+      - stiff
+      - four_masses
+      - nonlinear_two_masses
+      - two_masses_no_velocity
       - reference_hopper
-      - reference_hopper_tuned
       - reference_walker2d
-      - reference_walker2d_tuned
       - reference_halfcheetah
       - pendulum
+      - hopper_original
+      - humanoid_large
+      - halfcheetah_ppo
+      - halfcheetah_probabilistic
+      - reference_hopper_tuned
+      - reference_walker2d_tuned
     do:
       wdir: ..
       cmd: python -m benchmarks.run ${item}
@@ -32,4 +52,5 @@ stages:
       - benchmarks/records
     outs:
       - docs/benchmarks.md: {cache: false, persist: true}
+      - docs/verdict.md: {cache: false, persist: true}
       - docs/images/pairs.png: {cache: false, persist: true}

@@ -17,6 +17,7 @@ class Run:
     variant: str
     seed: int
     params: dict[str, Any]
+    system: str = ""  # the preset or regulator that makes the data and scores the policies
 
     @property
     def name(self) -> str:
@@ -36,14 +37,15 @@ def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
         }
     if problem == section["ablated"]:
         changes |= {name: ablation["set"] for name, ablation in section["ablations"].items()}
-    return {BASE: {}} | {name: overlay(section["set"], x) for name, x in changes.items()}
+    return {BASE: {}} | changes
 
 
 def planned_runs(problem: str, seeds: list[int] | None = None) -> list[Run]:
     plan = read_yaml(PLAN)
-    base = overlay(plan["set"], plan["problems"][problem]["set"])
+    entry = plan["problems"][problem]
+    base = overlay(plan["set"], entry.get("set", {}))
     return [
-        Run(problem, name, seed, overlay(base, x) | {"seed": seed})
+        Run(problem, name, seed, overlay(base, x) | {"seed": seed}, entry.get("system", problem))
         for name, x in _variants(plan, problem).items()
-        for seed in seeds or plan["seeds"]
+        for seed in seeds or plan["seeds" if name == BASE else "variant_seeds"]
     ]

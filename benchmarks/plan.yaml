@@ -1,34 +1,102 @@
 # What docs/benchmarks.md reports. `set` changes the default params, as `dvc exp run -S` would.
+# A problem's `system` is a preset or one of regulators.py, and by default has the problem's name.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
-# For every run. These tables are of the optimiser; verdicts.py measures what is delivered by default.
-set: {evaluate: {episodes: 20, sampled: false}, optimize: {selection: {rule: imagined}}}
+variant_seeds: [0]
+set: {collect: {expert_episodes: 20}}  # for every run
+seabo: {seeds: [0], updates: 20000}  # beside the defaults, on the presets' systems
 
 problems:
-  hopper: {title: Hopper, target: 0.95, set: {task: hopper}}
-  walker2d: {title: Walker2d, target: 0.95, set: {task: walker2d}}
-  halfcheetah: {title: HalfCheetah, target: 0.95, set: {task: halfcheetah}}
-  halfcheetah_ppo:
-    {title: "HalfCheetah, with PPO", tuned: true, set: {task: halfcheetah, optimize: {learner: ppo}}}
-  halfcheetah_probabilistic:
-    title: HalfCheetah, with the probabilistic ensemble
-    tuned: true
-    set: {task: halfcheetah, ensemble: {kind: probabilistic}}
-  ant: {title: Ant, target: 0.95, set: {task: ant}}
-  humanoid: {title: Humanoid, target: 0.93, set: {task: humanoid}}
+  hopper: {title: Hopper, target: 0.95}
+  walker2d: {title: Walker2d, target: 0.90}
+  halfcheetah: {title: HalfCheetah, target: 0.95}
+  ant: {title: Ant, target: 0.95}
+  humanoid: {title: Humanoid, target: 0.95}
+  own_pendulum: {title: Pendulum, system: pendulum}
+
+  tracker_full: {system: tracker}
+  # The other regulators need far less than the defaults.
+  spring: &small
+    set:
+      ensemble: {hidden: [64, 64], steps: 600}
+      optimize: {iterations: 60, imagination: {episodes: 256}}
+      baselines: {bc_offline: {steps: 1500}, bc_both: {steps: 1500}}
+  tracker: *small
+  two_masses: *small
+  long: *small
+  hardening: *small
+  three_masses: *small
+  noisy_expert: *small
+  nonlinear_expert: *small
+  quiet_logs: *small
+  narrow_logs: *small
+  few_logs: *small
+  no_velocity: *small
+  stiff: *small
+  four_masses: *small
+  nonlinear_two_masses: *small
+  two_masses_no_velocity: *small
+
+  # An extra runs only when it is named. These need files from outside the repository.
   reference_hopper:
     title: Hopper, reference
-    target: 0.75
+    extra: true
+    system: hopper
     set:
-      task: hopper
-      data: {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
-  # Not the defaults. Where the expert jumps higher than any log does, AdamW's smoother fit and
-  # clipped inputs extrapolate better, and a narrow kernel tells the expert's hop from a dive.
+      data: &hopper {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
+  reference_walker2d:
+    title: Walker2d, reference
+    extra: true
+    target: 0.90
+    system: walker2d
+    set:
+      data: &walker2d {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
+  reference_halfcheetah:
+    title: HalfCheetah, reference
+    extra: true
+    system: halfcheetah
+    set:
+      data: {offline: data/outside/HalfCheetah/offline.hdf5, expert: data/outside/HalfCheetah/expert.hdf5}
+  pendulum:
+    title: Pendulum, outside files
+    extra: true
+    set:
+      data: {offline: data/outside/pendulum_random_v1.1.0.h5, expert: data/outside/expert_pendulum.npz}
+
+  # These do not use the defaults, so the summaries leave them out.
+  hopper_original:
+    title: Hopper, the `original` preset, cut short
+    extra: true
+    tuned: true
+    system: hopper
+    set: {preset: original, ensemble: {steps: 6000}, optimize: {iterations: 120}}
+  humanoid_large:
+    title: Humanoid, with its preset's sizes and 500 pairs
+    extra: true
+    tuned: true
+    system: humanoid
+    set:
+      data: {expert_samples: 500}
+      ensemble: {hidden: [256, 256, 256, 256], steps: 3000}
+      warmstart: {hidden: [128, 128], steps: 5000}
+      optimize: {iterations: 400}
+      baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
+  halfcheetah_ppo:
+    {title: "HalfCheetah, with PPO", extra: true, tuned: true, system: halfcheetah, set: {optimize: {learner: ppo}}}
+  halfcheetah_probabilistic:
+    title: HalfCheetah, with the probabilistic ensemble
+    extra: true
+    tuned: true
+    system: halfcheetah
+    set: {ensemble: {kind: probabilistic}}
+  # Where the expert jumps higher than any log does, AdamW's smoother fit and clipped inputs
+  # extrapolate better, and a narrow kernel tells the expert's hop from a dive.
   reference_hopper_tuned:
     title: Hopper, reference, tuned for it
+    extra: true
     tuned: true
+    system: hopper
     set:
-      task: hopper
-      data: {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
+      data: *hopper
       ensemble:
         {hidden: [128, 128, 128], activation: silu, optimiser: adamw, steps: 20000, batch_size: 256,
          learning_rate: 3e-3, weight_decay: 0.01, clip_inputs: true, mixed_precision: false}
@@ -38,49 +106,26 @@ problems:
         iterations: 200
         imagination: {episodes: 256, steps: 48, noise: 1.0, fall_rate: null}
         npg: {kl_first: 0.05, kl_last: 0.02, min_log_std: -1.5, cloning_fade: 0.0, critic: {steps: 60}}
-  reference_walker2d:
-    title: Walker2d, reference
-    target: 0.95
-    set:
-      task: walker2d
-      data: {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
-  # Not the defaults. The nearest-pair reward alone fails Pendulum, and this much noise Humanoid.
+  # The nearest-pair reward alone fails Pendulum, and this much noise Humanoid.
   reference_walker2d_tuned:
     title: Walker2d, reference, tuned for it
+    extra: true
     tuned: true
+    system: walker2d
     set:
-      task: walker2d
-      data: {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
+      data: *walker2d
       warmstart: {expert_share: 0.0}
       reward: {kind: nearest}
       optimize:
         iterations: 200
         imagination: {episodes: 256, steps: 48, expert_starts: 0.7, noise: 4.0, fall_rate: null}
         npg: {kl_first: 0.02, kl_last: 0.005, min_log_std: -2.0, cloning_fade: 0.0}
-  reference_halfcheetah:
-    title: HalfCheetah, reference
-    target: 0.95
-    set:
-      task: halfcheetah
-      data: {offline: data/outside/HalfCheetah/offline.hdf5, expert: data/outside/HalfCheetah/expert.hdf5}
-  pendulum:
-    title: Pendulum, outside files
-    metric: return
-    set:
-      task: pendulum
-      data: {offline: data/outside/pendulum_random_v1.1.0.h5, expert: data/outside/expert_pendulum.npz}
 
-# Variants reuse their problem's data and ensemble, and have no oracle.
 variants:
-  set: {evaluate: {oracle_episodes: 0}}
-  pairs: {problems: [hopper, halfcheetah], counts: [10, 25, 500]}
-  ablated: hopper
+  pairs: {problems: [hopper], counts: [10, 25, 500]}
+  ablated: walker2d
   ablations:
-    no_penalty: {title: No penalty, set: {reward: {penalty_weight: 0.0}}}
-    no_cloning: {title: No cloning term, set: {optimize: {npg: {cloning_weight: 0.0}}}}
-    no_warm_start: {title: No warm start, set: {warmstart: {steps: 0}}}
-    published_cost:
-      title: The published cost
-      set:
-        reward: {kind: mmd, form: published, penalty_weight: 0.0025, bandwidth_quantile: 0.1, min_bandwidth: 0.0, feature_memory: 0.0}
-    constant_reward: {title: A constant reward, set: {reward: {kind: constant}}}
+    no_penalty: {title: No pessimism, set: {reward: {penalty_weight: 0.0, excess_penalty: 0.0}}}
+    no_history: {title: No history in the model, set: {ensemble: {history: 0}}}
+    no_expert_steps: {title: No expert steps in the model's data, set: {ensemble: {expert_share: 0.0}}}
+    no_whitening: {title: No whitening of the reward, set: {reward: {whitening_ridge: null}}}

@@ -1,8 +1,9 @@
-"""Run problems of benchmarks/plan.yaml through the main pipeline's stages, and record the scores.
+"""Run problems of benchmarks/plan.yaml, record their real scores, and rewrite the tables.
 
-    ./run python -m benchmarks.run PROBLEM... [--jobs 2] [--device cpu] [--seeds 0] [--no-variants]
+    ./run python -m benchmarks.run [PROBLEM...] [--jobs 2] [--seeds 0] [--no-variants]
 
-A run whose record matches the code, params and data is skipped, and an interrupted one resumes.
+Learning sees only data: it has no simulator and no given termination rule. A run whose record
+matches the code, params and data is skipped, and an interrupted one resumes.
 """
 
 import argparse
@@ -11,10 +12,16 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
+from benchmarks import tables
 from benchmarks.plan import BASE, PLAN, Run, planned_runs
+from benchmarks.regulators import REGULATORS
+from benchmarks.systems import SCORES, data_files, write_regulator_data
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import atomic_path, read_json, read_record, write_json, write_record
 from pipeline.methods.milo.settings import STAGE_KEYS, adaptations
@@ -22,30 +29,41 @@ from pipeline.methods.registry import find_method
 from pipeline.project import layout
 from pipeline.project.console import say
 from pipeline.project.digests import fingerprint, tree_digests
-from pipeline.project.validation import read_yaml
+from pipeline.project.validation import overlay, read_yaml
 from pipeline.runtime.driver.dvc_files import outputs, stage_bodies
 from pipeline.runtime.driver.process import run_command, stop_with_dvc
 from pipeline.runtime.driver.run import run_stage
 from pipeline.runtime.driver.stage import usable_cores
-from pipeline.runtime.params.resolver import resolve_params
+from pipeline.runtime.params.resolver import read_files, resolve_params
+from pipeline.runtime.params.settings import runs_of
 from pipeline.runtime.params.source_digests import source_digest, stage_modules
 
 WORK = Path("data/benchmarks/work")
-# No variant changes these stages' settings or the offline data.
-_SHARED = ("collect", "ensemble")
+_DATA = Path("data/given")
 _LINKED = ("dvc.yaml", "pipeline", "stages", "data/teachers", "data/outside")
+
+
+def outside_files(run: Run) -> list[str]:
+    data = run.params.get("data", {})
+    return [data[role] for role in ("offline", "expert") if data.get(role)]
+
+
+def learning_params(run: Run) -> dict[str, Any]:
+    made = {role: f"{_DATA / x.name}" for role, x in data_files(run.system).items()}
+    return overlay({"data": made}, run.params) | {"task": None}
 
 
 def identity(run: Run) -> str:
     """It changes with anything that could change the scores, the device aside."""
-    params = resolve_params(run.params, PLAN)
-    files = [x for x in (params.data.offline, params.data.expert) if isinstance(x, str)]
+    params, files = resolve_params(given := learning_params(run), PLAN), outside_files(run)
     if missing := [file for file in files if not Path(file).exists()]:
         raise UnderstudyError(f"{missing[0]}: No such file. docs/benchmarks.md says how to make it")
     modules = stage_modules(find_method()[0])
-    code = source_digest([module for name in STAGE_KEYS for module in modules[name]])
-    inputs = tree_digests(files or [f"{layout.TEACHERS}/{params.task}"])
-    return fingerprint(params.model_dump(), adaptations(params, run.params), code, inputs)
+    used = [module for name in STAGE_KEYS for module in modules[name]]
+    code = source_digest([*used, *stage_modules(find_method("seabo")[0])["train"]])
+    maker = "benchmarks/regulators.py" if run.system in REGULATORS else layout.TEACHERS / run.system
+    inputs = tree_digests(files or [str(maker)])
+    return fingerprint(params.model_dump(), adaptations(params, given), code, inputs)
 
 
 def folder_of(run: Run, variant: str | None = None) -> Path:
@@ -69,21 +87,31 @@ def run_stages(names: list[str]) -> None:
             write_json(done, inputs)
 
 
+def run_seabo(updates: int) -> None:
+    method, learner = find_method("seabo")
+    given = {"learners": [learner], "iql": {"updates": updates}}
+    (run,) = runs_of(method, {**read_files(method), method.params_file: given})
+    run.write_settings()
+    run_stage("train", method.load(method.stages["train"]), outputs=method.outputs(learner))
+
+
 def lay_out(run: Run, device: str, threads: int = 1, folder: Path | None = None) -> Path:
     """A project that borrows this one's code, and has an MLflow store of its own."""
-    folder, links = folder or folder_of(run), {Path(x): Path(x) for x in _LINKED}
-    if run.variant != BASE:
-        links |= {x: folder_of(run, BASE) / x for x in (layout.COLLECTED, layout.ENSEMBLE)}
-    for place, target in links.items():
-        with atomic_path(folder / place) as partial:
-            partial.symlink_to(target.resolve())
+    folder = folder or folder_of(run)
+    for place in _LINKED:
+        _link(folder / place, Path(place))
     write_json(folder / layout.PARAMS, run.params | {"device": device, "threads": threads})
     return folder
 
 
-def execute(run: Run, folder: Path, names: list[str]) -> None:
+def _link(place: Path, target: Path) -> None:
+    with atomic_path(place) as partial:
+        partial.symlink_to(target.resolve())
+
+
+def execute(run: Run, folder: Path, names: list[str], then: str = "") -> None:
     own = {k: x for k, x in os.environ.items() if k not in ("DVC_ROOT", "MLFLOW_TRACKING_URI")}
-    script = f"from benchmarks.run import run_stages; run_stages({names})"
+    script = f"from benchmarks import run, systems; run.run_stages({names}); {then}"
     with (folder / "log").open("a") as log:
         environment = own | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
         command = [sys.executable, "-c", script]
@@ -91,37 +119,57 @@ def execute(run: Run, folder: Path, names: list[str]) -> None:
             raise UnderstudyError(f"{run.name} failed; see {log.name}")
 
 
+def make_data(run: Run) -> None:
+    """Once for each system and seed."""
+    if run.system in REGULATORS:
+        write_regulator_data(run.system, run.seed, _data_folder(run))
+    elif not outside_files(run):
+        params = {"task": run.system, "seed": run.seed, "collect": run.params.get("collect", {})}
+        folder = lay_out(replace(run, params=params), "cpu", folder=_data_folder(run))
+        execute(run, folder, ["collect"])
+
+
+def _data_folder(run: Run) -> Path:
+    return WORK / run.system / f"data-{run.seed}"
+
+
+def learn_and_score(run: Run, device: str) -> None:
+    folder = lay_out(replace(run, params=learning_params(run)), device)
+    _link(folder / _DATA, _data_folder(run) / layout.COLLECTED)
+    plan = read_yaml(PLAN)
+    is_default = run.variant == BASE and not plan["problems"][run.problem].get("tuned")
+    has_seabo = is_default and run.system not in REGULATORS and run.seed in plan["seabo"]["seeds"]
+    seabo = f"run.run_seabo({plan['seabo']['updates']}); " if has_seabo else ""
+    execute(
+        run, folder, list(STAGE_KEYS), f"{seabo}systems.write_scores({run.system!r}, {run.seed})"
+    )
+    record(run, folder, device)
+
+
 def record(run: Run, folder: Path, device: str) -> None:
-    metrics = read_json(folder / layout.METRICS)
+    found = read_json(folder / SCORES)
     content = {
         "identity": identity(run),
         "device": device,
         "pairs": read_record(folder / layout.DATA_SUMMARY)["expert_pairs"],
-        "coverage_ratio": read_json(folder / layout.REPORTS / "coverage.json")["coverage"]["ratio"],
-        **{key: metrics[key] for key in ("score", "return", "iteration")},
+        **found,
     }
     write_record(run.record, content)
-    say(f"{run.name}: {metrics['score']['milo']:.2f}")
+    say(f"{run.name}: {found['score']['milo']:.2f}, {found['verdict']['level']}")
 
 
 def run_all(runs: list[Run], jobs: int, device: str) -> None:
-    due = [run for run in runs if not is_recorded(run)]
-    needed = {(run.problem, run.seed) for run in due}
-    bases = [run for run in runs if run.variant == BASE and (run.problem, run.seed) in needed]
-    models: dict[tuple[str, int], Future[None]] = {}
+    due = sorted((x for x in runs if not is_recorded(x)), key=lambda x: (x.variant != BASE, x.seed))
+    locks = {_data_folder(run): Lock() for run in due}
 
-    def model(run: Run) -> None:
-        execute(run, lay_out(run, device), ["collect", "prepare", "ensemble"])
-
-    def policy(run: Run) -> None:
-        models[run.problem, run.seed].result()
-        execute(run, folder := lay_out(run, device), [x for x in STAGE_KEYS if x not in _SHARED])
-        record(run, folder, device)
+    def work(run: Run) -> None:
+        with locks[_data_folder(run)]:
+            make_data(run)
+        learn_and_score(run, device)
 
     pool = ThreadPoolExecutor(jobs)
     try:
-        models.update({(run.problem, run.seed): pool.submit(model, run) for run in bases})
-        list(pool.map(policy, sorted(due, key=lambda run: run.variant != BASE)))
+        list(pool.map(work, due))
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -130,7 +178,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("problems", nargs="+", choices=list(read_yaml(PLAN)["problems"]))
+    problems = read_yaml(PLAN)["problems"]
+    usual = [name for name, x in problems.items() if not x.get("extra")]
+    parser.add_argument("problems", nargs="*", help=f"[default: {' '.join(usual)}]")
     parser.add_argument(
         "--jobs", type=int, default=usable_cores(), help="runs at once, a core each"
     )
@@ -138,10 +188,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", help="instead of the plan's")
     parser.add_argument("--no-variants", action="store_true")
     args = parser.parse_args()
+    if unknown := set(args.problems) - set(problems):
+        parser.error(f"{PLAN} has no problem {min(unknown)}")
     stop_with_dvc()
-    runs = [run for name in args.problems for run in planned_runs(name, args.seeds)]
+    runs = [run for name in args.problems or usual for run in planned_runs(name, args.seeds)]
     wanted = [run for run in runs if run.variant == BASE or not args.no_variants]
     run_all(wanted, args.jobs, args.device)
+    if not args.problems:
+        tables.main()
 
 
 if __name__ == "__main__":

@@ -1,24 +1,26 @@
-"""Rewrite the marked tables of docs/benchmarks.md, and its figures, from benchmarks/records."""
+"""Rewrite the marked tables of docs/benchmarks.md and docs/verdict.md from benchmarks/records."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
 from matplotlib.figure import Figure
 
 from benchmarks.plan import BASE, PLAN, planned_runs
 from pipeline.core.files import atomic_path, read_record
+from pipeline.core.verdict import Level
 from pipeline.evaluation.labels import LABELS, POLICIES
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
 PAGE, FIGURE = Path("docs/benchmarks.md"), Path("docs/images/pairs.png")
+VERDICT_PAGE = Path("docs/verdict.md")
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BASELINES = POLICIES[1:]
-_STYLES = {"score": "z.2f", "return": "z.0f"}
 Records = list[dict[str, Any]]
 
 
@@ -40,10 +42,11 @@ def spread(values: Sequence[float], style: str) -> str:
     return f"{fmean(values):{style}} ({', '.join(format(x, style) for x in values)})"
 
 
-def cell(records: Records, policy: str = "milo", metric: str = "score") -> str:
-    if not records:
-        return "not measured"
-    return spread([x[metric][policy] for x in records], _STYLES[metric])
+def cell(records: Records, policy: str = "milo") -> str:
+    values = [x["score"][policy] for x in records if policy in x["score"]]
+    if len(values) < 2:
+        return f"{values[0]:z.2f}" if values else "not measured"
+    return spread(values, "z.2f")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -54,32 +57,84 @@ def scores(problems: dict[str, Any]) -> str:
     rows = []
     for name, problem in problems.items():
         records, target = recorded(name)[BASE], problem.get("target")
-        if records:
-            verdict = target and f"{target}, {'met' if mean(records) >= target else 'missed'}"
-            metric = problem.get("metric", "score")
-            cells = [cell(records, policy, metric) for policy in POLICIES]
-            offline = fmean(x[metric]["offline"] for x in records)
-            coverage = fmean(x["coverage_ratio"] for x in records)
-            facts = format(offline, _STYLES[metric]), f"{coverage:.1f}"
-            rows.append([problem["title"], verdict or "-", *cells, *facts])
-    labels = [LABELS[name] for name in (*POLICIES, "offline")]
-    return table(["Problem", "Goal", *labels, "Coverage ratio"], rows)
+        if records and "title" in problem:
+            goal = target and f"{target}, {'met' if mean(records) >= target else 'missed'}"
+            cells = [cell(records, policy) for policy in ("milo", "seabo", *_BASELINES)]
+            rows.append([problem["title"], goal or "-", *cells, f"{mean(records, 'offline'):z.2f}"])
+    labels = [LABELS[name] for name in (*_BASELINES, "offline")]
+    return table(["Problem", "Goal", "MILO", "SEABO", *labels], rows)
+
+
+def default_runs(problems: dict[str, Any]) -> dict[str, Records]:
+    found = {name: recorded(name)[BASE] for name, x in problems.items() if not x.get("tuned")}
+    return {name: records for name, records in found.items() if records}
 
 
 def selection(problems: dict[str, Any]) -> str:
-    picks = ("milo", "milo_last", "milo_oracle")
-    titles = {name: x["title"] for name, x in problems.items() if not x.get("tuned")}
-    groups = {title: runs for name, title in titles.items() if (runs := recorded(name)[BASE])}
+    groups: dict[str, Records] = defaultdict(list)
+    for name, records in default_runs(problems).items():
+        groups[problems[name].get("title", "All regulators")] += records
     groups["All runs"] = [record for records in groups.values() for record in records]
     return table(
-        ["Problem", "Selected", "Last", "Oracle", "Oracle minus selected"],
+        ["Problem", "Delivered", "Optimised", "Oracle", "Oracle minus delivered"],
         (
             [
                 title,
-                *(f"{mean(records, pick):z.2f}" for pick in picks),
+                *(f"{mean(records, pick):z.2f}" for pick in ("milo", "optimised", "milo_oracle")),
                 f"{mean(records, 'milo_oracle') - mean(records):z.3f}",
             ]
             for title, records in groups.items()
+        ),
+    )
+
+
+def model_errors(records: Records, data: str) -> str:
+    return ", ".join(f"{fmean(x['model_error'][data][i] for x in records):.2f}" for i in (0, 1))
+
+
+def models(problems: dict[str, Any]) -> str:
+    return table(
+        ["Problem", "Held-out logs", "The expert's episodes"],
+        (
+            [problems[name]["title"], *(model_errors(records, x) for x in ("logs", "expert"))]
+            for name, records in default_runs(problems).items()
+            if "title" in problems[name]
+        ),
+    )
+
+
+def _best_cloning(record: dict[str, Any]) -> float:
+    return float(max(record["score"][name] for name in _BASELINES))
+
+
+def verdict_counts(problems: dict[str, Any]) -> str:
+    records = [x for found in default_runs(problems).values() for x in found]
+    bands = ["Under 0.5", "0.5 to 0.8", "0.8 to 0.9", "Over 0.9"]
+    counts = Counter(
+        (x["verdict"]["level"], bands[bisect([0.5, 0.8, 0.9], x["score"]["milo"])]) for x in records
+    )
+    worse = Counter(
+        x["verdict"]["level"] for x in records if x["score"]["milo"] < _best_cloning(x) - 0.05
+    )
+    return table(
+        ["Verdict", *bands, "More than 0.05 below the best cloning"],
+        ([f"`{x}`", *(str(counts[x, b]) for b in bands), str(worse[x])] for x in get_args(Level)),
+    )
+
+
+def verdicts(problems: dict[str, Any]) -> str:
+    columns: dict[str, Callable[[dict[str, Any]], str]] = {
+        "Verdict": lambda x: x["verdict"]["level"],
+        "Delivered": lambda x: f"`{x['verdict']['delivered']}`",
+        "Its score": lambda x: f"{x['score']['milo']:z.2f}",
+        "Optimised policy": lambda x: f"{x['score']['optimised']:z.2f}",
+        "Best cloning": lambda x: f"{_best_cloning(x):z.2f}",
+    }
+    return table(
+        ["Problem", *columns],
+        (
+            [f"`{name}`", *(", ".join(map(column, records)) for column in columns.values())]
+            for name, records in default_runs(problems).items()
         ),
     )
 
@@ -120,7 +175,19 @@ def pairs_figure(titles: dict[str, str]) -> Figure:
 def ablations(variants: dict[str, Any]) -> str:
     records = recorded(variants["ablated"])
     titles = {BASE: "The defaults"} | {k: x["title"] for k, x in variants["ablations"].items()}
-    return table(["Change", "MILO"], ([title, cell(records[k])] for k, title in titles.items()))
+    return table(
+        ["Change", "Delivered", "Optimised", "Verdict", "Model's error on the expert"],
+        (
+            [
+                title,
+                *(cell(runs, policy) for policy in ("milo", "optimised")),
+                ", ".join(x["verdict"]["level"] for x in runs),
+                model_errors(runs, "expert"),
+            ]
+            for name, title in titles.items()
+            if (runs := records[name])
+        ),
+    )
 
 
 def fill_in(page: Path, tables: dict[str, str]) -> None:
@@ -136,10 +203,12 @@ def main() -> None:
     tables = {
         "scores": scores(problems),
         "selection": selection(problems),
+        "models": models(problems),
         "pairs": pairs(titles),
         "ablations": ablations(variants),
     }
     fill_in(PAGE, tables)
+    fill_in(VERDICT_PAGE, {"summary": verdict_counts(problems), "runs": verdicts(problems)})
     with atomic_path(FIGURE) as partial:
         pairs_figure(titles).savefig(partial, format="png", dpi=100)
 

@@ -262,7 +262,7 @@ def test_the_first_traces_are_drawn_whole(tmp_path):
 
 
 def test_dvc_still_sets_every_key_that_the_releases_params_file_listed(stored, tmp_path):
-    listed = flatten(read_yaml(stored / "params.yaml")).keys() - flatten(TINY["main"]).keys()
+    listed = flatten(read_yaml(stored / "shipped/params.yaml"))
     settings = [x for key in sorted(listed) for x in ("-S", f"{key}=1")]
     shutil.copy(ROOT / "params.yaml", tmp_path)
     apply_settings(tmp_path, adding_unlisted_keys(["dvc", "exp", "run", *settings]))

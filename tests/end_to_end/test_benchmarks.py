@@ -4,11 +4,16 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from benchmarks import run as runner
 from benchmarks import tables
 from benchmarks.plan import PLAN, planned_runs
+from benchmarks.regulators import REGULATORS
+from benchmarks.systems import data_files, write_regulator_data
+from pipeline import load_data
+from pipeline.envs.tasks import TASKS
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.params.resolver import resolve_params
 from tests.projects import ROOT, command, digests, make_project
@@ -19,7 +24,9 @@ def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
     problems = list(read_yaml(PLAN)["problems"])
     assert read_yaml(PLAN.with_name("dvc.yaml"))["stages"]["run"]["foreach"] == problems
     for run in (run for problem in problems for run in planned_runs(problem, [7])):
-        assert resolve_params(run.params, PLAN).seed == 7
+        assert resolve_params(runner.learning_params(run), PLAN).seed == 7
+        assert runner.learning_params(run)["task"] is None
+        assert run.system in TASKS.keys() | REGULATORS.keys()
 
 
 def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, capfd):
@@ -28,15 +35,17 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
     )
     (project / "docs").mkdir()
-    shutil.copy(ROOT / "docs/benchmarks.md", project / "docs")
+    for page in (tables.PAGE, tables.VERDICT_PAGE):
+        shutil.copy(ROOT / page, project / page)
+    tiny = read_yaml(project / "params.yaml")
+    del tiny["data"]["offline"], tiny["data"]["expert"]
     plan = {
         "seeds": [3],
-        "set": {},
-        "problems": {
-            "pendulum": {"title": "Tiny", "target": 2, "set": read_yaml(project / "params.yaml")}
-        },
+        "variant_seeds": [3],
+        "set": tiny,
+        "seabo": {"seeds": [3], "updates": 2},
+        "problems": {"pendulum": {"title": "Tiny", "target": 2}},
         "variants": {
-            "set": {},
             "pairs": {"problems": ["pendulum"], "counts": [10]},
             "ablated": "pendulum",
             "ablations": {},
@@ -59,3 +68,13 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     page = (project / "docs/benchmarks.md").read_text()
     score = json.loads((project / max(records)).read_text())["score"]["milo"]
     assert "| Tiny | 2, missed |" in page and f"| Tiny | 10 | {score:z.2f} " in page
+    verdict = json.loads((project / min(records)).read_text())["verdict"]["level"]
+    assert f"| `pendulum` | {verdict} |" in (project / tables.VERDICT_PAGE).read_text()
+
+
+def test_a_regulators_files_hold_its_episodes(tmp_path):
+    write_regulator_data("few_logs", 0, tmp_path)
+    logs = load_data(tmp_path / data_files("few_logs")["offline"])
+    assert logs.lengths.tolist() == [200, 200]
+    made = REGULATORS["few_logs"].data(0)[0]
+    np.testing.assert_allclose(logs.observations[200:], made[1]["observations"], rtol=1e-6)

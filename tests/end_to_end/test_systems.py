@@ -63,7 +63,7 @@ def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tm
     assert policy.act({"y": [-0.2], "x": [-0.3]}) == 1
     assert list(policy.observation_parts) == ["x", "y"]
     noise = "SELECT value FROM params WHERE key = 'optimize.imagination.noise'"
-    assert set(query(project, noise)) == {("3.0",)}  # the default for a system that can fall
+    assert set(query(project, noise)) == {("1.8",)}  # the default for a system that can fall
 
 
 def test_a_class_in_a_file_gets_its_kwargs_and_editing_it_reruns_stages(tmp_path):

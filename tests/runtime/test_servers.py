@@ -120,7 +120,11 @@ def test_a_shared_server_gets_everything_and_may_go_away(
     assert runs(store, "understudy-stages")[-1] == ("warmstart", "FINISHED")
     assert link in capsys.readouterr().out and not (project / "mlflow.db").exists()
     ((run_id,),) = query(store, "SELECT run_uuid FROM runs WHERE name = 'shared'")
-    assert {x.path for x in MlflowClient(uri).list_artifacts(run_id)} == {"plots", "policy"}
+    assert {x.path for x in MlflowClient(uri).list_artifacts(run_id)} == {
+        "plots",
+        "policy",
+        "report.html",
+    }
 
     def stop_the_server(*_):
         server.send_signal(signal.SIGTERM)

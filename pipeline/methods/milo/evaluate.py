@@ -85,7 +85,7 @@ def imagined_metrics(
     stage: Stage, task: Task, policies: dict[str, NetPolicy], world: Imagination | None = None
 ) -> dict[str, Any]:
     world = world or Imagination(task, "cpu", stage.root)
-    config = ImaginationConfig(expert_starts=0.0)
+    config = ImaginationConfig(episodes=256, expert_starts=0.0)
     space = world.evaluation_space(stage.weights_generator("features"))
     steps = min(config.horizon, task.horizon)
 

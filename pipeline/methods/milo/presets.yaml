@@ -5,7 +5,7 @@
 tasks:
   hopper: {}
   walker2d: {}
-  halfcheetah: {}
+  halfcheetah: {optimize: {iterations: 140}}
   ant: {}
   humanoid:
     collect: {offline_steps: 400000}

@@ -1,0 +1,94 @@
+"""The real systems of the benchmarks. They make the data and score policies; learning sees none."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.regulators import REGULATORS
+from pipeline import load_policy
+from pipeline.core.files import atomic_path, read_json, read_record, sha256, write_json
+from pipeline.core.seeds import make_generator
+from pipeline.core.types import Transitions
+from pipeline.datasets.store import read_batch
+from pipeline.dynamics.errors import open_loop_errors
+from pipeline.dynamics.stored_ensembles import read_ensemble
+from pipeline.envs.play import RandomPolicy, play
+from pipeline.envs.tasks import TASKS
+from pipeline.evaluation.labels import POLICIES
+from pipeline.evaluation.oracle import oracle_pick
+from pipeline.evaluation.returns import Returns, score
+from pipeline.methods.loops.checkpoints import saved_iterations
+from pipeline.nets.policy import read_policy
+from pipeline.project import layout
+
+SCORES = Path("reports/real_scores.json")
+SEABO = Path("data/seabo/iql/policy.safetensors")
+_EPISODES, _SCREENING = 20, 4
+Scorer = Callable[[Path, int], float]  # of a policy, over so many episodes
+
+
+def data_files(system: str) -> dict[str, Path]:
+    suffix = "npz" if system in REGULATORS else "h5"
+    return {role: layout.COLLECTED / f"{role}.{suffix}" for role in ("offline", "expert")}
+
+
+def write_regulator_data(system: str, seed: int, root: Path) -> None:
+    files = data_files(system).values()
+    for file, episodes in zip(files, REGULATORS[system].data(seed), strict=True):
+        columns = {key: np.concatenate([x[key] for x in episodes]) for key in episodes[0]}
+        numbers = np.repeat(np.arange(len(episodes)), REGULATORS[system].steps)
+        with atomic_path(root / file) as partial, partial.open("wb") as opened:
+            np.savez(opened, episode=numbers, allow_pickle=False, **columns)
+
+
+def _scorer(system: str, seed: int, logs: float | None, expert: float) -> tuple[Scorer, float]:
+    """And the score of the logs, given their mean return and the expert's."""
+    if system in REGULATORS:
+        return lambda path, _: REGULATORS[system].score(load_policy(path).act), 0.0
+    task = TASKS[system]
+    random = Returns.of(play(task, RandomPolicy(task), _EPISODES, seed, sampled=True)).mean
+
+    def real_score(path: Path, episodes: int) -> float:
+        returns = Returns.of(play(task, read_policy(path), episodes, seed, sampled=False))
+        return score(returns.mean, random, expert) or 0.0
+
+    return real_score, score(logs, random, expert) or 0.0
+
+
+def _model_errors(seed: int) -> dict[str, list[float]]:
+    """After 1 and 20 steps. All but a few of the expert's steps lie outside the drawn pairs."""
+    model, errors = read_ensemble(layout.ENSEMBLE, "cpu"), {}
+    for name, path in (("logs", layout.HOLDOUT), ("expert", layout.EXPERT_EPISODES)):
+        steps = read_batch(path, Transitions, "cpu")
+        curve = open_loop_errors(model, steps, make_generator(seed, "windows"))
+        errors[name] = [curve[0]["model"], curve[-1]["model"]]
+    return errors
+
+
+def write_scores(system: str, seed: int) -> None:
+    """In the root of a finished run. The oracle is the best checkpoint or baseline."""
+    data = read_record(layout.DATA_SUMMARY)
+    returns = (data[role]["mean_return"] for role in ("offline", "expert"))
+    scorer, logs = _scorer(system, seed, *returns)
+    first_with: dict[str, Path] = {}  # The delivered policy is a copy of one of the others.
+    remembered = cache(scorer)
+
+    def measure(path: Path, episodes: int = _EPISODES) -> float:
+        return remembered(first_with.setdefault(sha256(path), path), episodes)
+
+    scores: dict[str, Any] = {name: measure(layout.policy_path(name)) for name in POLICIES}
+    scores["optimised"] = measure(layout.CHECKPOINTS / "selected.safetensors")
+    saved = saved_iterations(layout.CHECKPOINTS)
+    best = oracle_pick(
+        saved,
+        [],
+        screen=lambda i: measure(saved[i], _SCREENING),
+        measure=lambda i: measure(saved[i]),
+    )
+    scores["milo_oracle"] = max(measure(saved[best]), *scores.values())
+    scores |= {"offline": logs} | ({"seabo": measure(SEABO)} if SEABO.exists() else {})
+    verdict = read_json(layout.METRICS)["verdict"]
+    write_json(SCORES, {"score": scores, "verdict": verdict, "model_error": _model_errors(seed)})
