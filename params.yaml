@@ -48,7 +48,6 @@ ensemble:
   held_out: auto            # further members, which only judge checkpoints [2]
   hidden: auto              # layer widths [[160, 160, 160, 160]]
   steps: auto               # [2400]
-  history: auto             # earlier steps that the model sees; null is 1 if sensors often clip, or else 0 [null]
 
 threshold:
   quantile: auto            # of the members' disagreement on offline data; 1.0 is its maximum [0.99]
@@ -60,7 +59,6 @@ warmstart:
 reward:
   input: auto               # what is matched: s, sa, ss or sas [sa]
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
-  excess_penalty: auto      # and a further cost where they disagree far more than on the logs [0.5]
 
 optimize:
   iterations: auto          # [200]

@@ -68,7 +68,7 @@ problems:
     extra: true
     tuned: true
     system: hopper
-    set: {preset: original, ensemble: {steps: 6000}, optimize: {iterations: 120}}
+    set: {preset: original, ensemble: {steps: 3000}, optimize: {iterations: 50}}
   humanoid_large:
     title: Humanoid, with its preset's sizes and 500 pairs
     extra: true

@@ -209,8 +209,9 @@ def main() -> None:
     }
     fill_in(PAGE, tables)
     fill_in(VERDICT_PAGE, {"summary": verdict_counts(problems), "runs": verdicts(problems)})
-    with atomic_path(FIGURE) as partial:
-        pairs_figure(titles).savefig(partial, format="png", dpi=100)
+    if any(len(by_pairs(problem)) > 1 for problem in titles):
+        with atomic_path(FIGURE) as partial:
+            pairs_figure(titles).savefig(partial, format="png", dpi=100)
 
 
 if __name__ == "__main__":
