@@ -58,7 +58,7 @@ def scores(problems: dict[str, Any]) -> str:
     for name, problem in problems.items():
         records, target = recorded(name)[BASE], problem.get("target")
         if records and "title" in problem:
-            goal = target and f"{target}, {'met' if mean(records) >= target else 'missed'}"
+            goal = target and f"{target:.2f}, {'met' if mean(records) >= target else 'missed'}"
             cells = [cell(records, policy) for policy in ("milo", "seabo", *_BASELINES)]
             rows.append([problem["title"], goal or "-", *cells, f"{mean(records, 'offline'):z.2f}"])
     labels = [LABELS[name] for name in (*_BASELINES, "offline")]

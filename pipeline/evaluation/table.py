@@ -40,7 +40,8 @@ def _diagnostics(metrics: Mapping[str, Any]) -> str:
 def _picks(metrics: Mapping[str, Any]) -> list[str]:
     if "milo_oracle" not in (picks := metrics.get("iteration", {})):
         return []
-    delivered = f"iteration {picks['milo']} of {picks['milo_last']}" if picks["milo"] else "a clone"
+    iteration = f"iteration {picks['milo']} of {picks['milo_last']}"
+    delivered = iteration if picks["milo"] else "the candidate named below"
     return [
         "",
         f"MILO is {delivered}, selected without the "

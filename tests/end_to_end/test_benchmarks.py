@@ -67,7 +67,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     tables.main()
     page = (project / "docs/benchmarks.md").read_text()
     score = json.loads((project / max(records)).read_text())["score"]["milo"]
-    assert "| Tiny | 2, missed |" in page and f"| Tiny | 10 | {score:z.2f} " in page
+    assert "| Tiny | 2.00, missed |" in page and f"| Tiny | 10 | {score:z.2f} " in page
     verdict = json.loads((project / min(records)).read_text())["verdict"]["level"]
     assert f"| `pendulum` | {verdict} |" in (project / tables.VERDICT_PAGE).read_text()
 
