@@ -44,7 +44,8 @@ class ModelEnv(Stateful):
         self._config, self._generator = config, generator
         self._bounds = task.action_bounds(generator.device)
         self._first_states = offline.observations[offline.early_rows(1)]
-        self._early_states = offline.observations[offline.early_rows(_EARLY_STEPS)]
+        if config.early_starts:
+            self._early_states = offline.observations[offline.early_rows(_EARLY_STEPS)]
         self._expert_states = expert.observations
         self._norm_limit = 2 * max(
             float(x.observations.norm(dim=1).max()) for x in (offline, expert)

@@ -40,20 +40,19 @@ class ImitationReward(Stateful):
         Those are the gap between their mean features. Whitened, they are the kernel Fisher
         discriminant (Harchaoui et al., 2007), which also sees a small gap that is steady.
         """
-        space = self._space
-        features, covariance = (
-            self._moments(points) if self._ridge else (space.mean_features(points), None)
-        )
-        self._policy_features = self._averaged(features, self._policy_features)
-        gap = self._policy_features - space.expert_features
-        if covariance is None or self._ridge is None:
-            return features, gap
+        if not self._ridge:
+            features = self._space.mean_features(points)
+            return features, self._gap(features)
+        features, covariance = self._moments(points)
         self._covariance = self._averaged(covariance, self._covariance)
         pooled = self._covariance + self._expert_covariance
         pooled.diagonal().add_(self._ridge * pooled.diagonal().sum() + 1e-9)
-        return features, torch.cholesky_solve(gap[:, None], torch.linalg.cholesky_ex(pooled).L)[
-            :, 0
-        ]
+        factor = torch.linalg.cholesky_ex(pooled).L
+        return features, torch.cholesky_solve(self._gap(features)[:, None], factor)[:, 0]
+
+    def _gap(self, features: Tensor) -> Tensor:
+        self._policy_features = self._averaged(features, self._policy_features)
+        return self._policy_features - self._space.expert_features
 
     def _mmd_reward(self, points: Tensor, witness: Tensor) -> Tensor:
         cost = self._space.project(points, witness)

@@ -3,21 +3,17 @@ import torch
 
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Step, Transitions
-from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
+from pipeline.dynamics.config import ImaginationConfig
 from pipeline.dynamics.coverage import Coverage, disagreements
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.dynamics.errors import open_loop_errors
 from pipeline.dynamics.model_env import ModelEnv
-from pipeline.dynamics.training import train_ensemble
 from tests import toy
+from tests.toy_learning import fitted_ensemble
 
 
 def trained(data, **settings):
-    generator = make_generator(0, "ensemble")
-    config = EnsembleConfig(**{"hidden": [16, 16], "steps": 300, "batch_size": 64} | settings)
-    model = Ensemble.for_data(toy.statistics_of(data), config, generator)
-    list(train_ensemble(model, data, data, config, generator))
-    return model
+    return fitted_ensemble(data, make_generator(0, "ensemble"), **settings)
 
 
 PUBLISHED = {

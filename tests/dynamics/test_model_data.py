@@ -9,24 +9,20 @@ from hypothesis import strategies as st
 
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Transitions
-from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
+from pipeline.dynamics.config import ImaginationConfig
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.dynamics.errors import one_step_error, open_loop_errors
 from pipeline.dynamics.history import History
 from pipeline.dynamics.model_env import ModelEnv
-from pipeline.dynamics.training import history_for, train_ensemble
+from pipeline.dynamics.training import history_for
 from pipeline.nets.normaliser import Normaliser
 from tests import toy
+from tests.toy_learning import fitted_ensemble
 
 
 def trained(data, expert=None, **settings):
-    generator = make_generator(0, "ensemble")
-    config = EnsembleConfig(**{"hidden": [32, 32], "steps": 300, "batch_size": 128} | settings)
-    model = Ensemble.for_data(toy.statistics_of(data), config, generator)
-    list(
-        train_ensemble(model, data, data, config, generator, expert and toy.demonstrations(expert))
-    )
-    return model
+    generator, shown = make_generator(0, "ensemble"), expert and toy.demonstrations(expert)
+    return fitted_ensemble(data, generator, shown, hidden=[32, 32], batch_size=128, **settings)
 
 
 def delayed_walks(generator, episodes=100):

@@ -5,35 +5,24 @@ import pytest
 import torch
 
 from pipeline.core.seeds import make_generator
-from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
-from pipeline.dynamics.coverage import disagreements, threshold_at
-from pipeline.dynamics.ensemble import Ensemble
-from pipeline.dynamics.model_env import ModelEnv
-from pipeline.dynamics.training import train_ensemble
-from pipeline.learners.cloning import new_policy
-from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
+from pipeline.dynamics.config import ImaginationConfig
+from pipeline.learners.config import CriticConfig, NPGConfig
 from pipeline.methods.milo.config import OptimizeConfig
-from pipeline.methods.milo.recipe import Milo
 from pipeline.rewards.config import RewardConfig
-from pipeline.rewards.imitation import ImitationReward
-from pipeline.rewards.space import MatchingSpace
 from tests import toy
+from tests.toy_learning import fitted_ensemble, milo_in
 
 
 @cache
 def world():
     generator = make_generator(0, "world")
     offline, expert = toy.random_walks(generator), toy.expert_pairs(generator)
-    moments = toy.statistics_of(offline)
-    small = EnsembleConfig(hidden=[16, 16], steps=200, batch_size=64)
-    model = Ensemble.for_data(moments, small, generator)
-    list(train_ensemble(model, offline, offline, small, generator))
-    return model, offline, expert, moments
+    model = fitted_ensemble(offline, generator, steps=200)
+    return model, offline, expert, toy.statistics_of(offline)
 
 
 def build(seed, kind, whitening_ridge=0.01, **settings):
     """No cloning term and no warm start: only the reward can lead the policy to the expert."""
-    (model, offline, expert, moments), generator = world(), make_generator(seed, "milo")
     config = OptimizeConfig(
         imagination=ImaginationConfig(episodes=32, steps=30, horizon=30, expert_starts=0.0),
         npg=NPGConfig(
@@ -45,17 +34,10 @@ def build(seed, kind, whitening_ridge=0.01, **settings):
         ),
         **{"iterations": 40, "averaging": 0.5} | settings,
     )
-    threshold = threshold_at(disagreements(model, offline), 0.99)
-    env = ModelEnv(model, threshold, toy.LINE, offline, expert, config.imagination, generator)
     reward_config = RewardConfig(
         kind=kind, features=128, feature_memory=0.0, whitening_ridge=whitening_ridge
     )
-    reward = ImitationReward(
-        MatchingSpace(expert, moments, reward_config, generator), reward_config
-    )
-    start = new_policy(toy.LINE, moments, CloningConfig(hidden=[16]), generator)
-    start.reset_log_std(-1)
-    return Milo(toy.LINE, start, env, reward, expert, config, generator)
+    return milo_in(world(), config, reward_config, -1, make_generator(seed, "milo"))
 
 
 def final_distance(seed, kind, **settings):

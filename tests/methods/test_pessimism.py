@@ -6,19 +6,11 @@ import pytest
 import torch
 
 from pipeline.core.seeds import make_generator
-from pipeline.dynamics.config import EnsembleConfig
-from pipeline.dynamics.coverage import disagreements, threshold_at
-from pipeline.dynamics.ensemble import Ensemble
-from pipeline.dynamics.model_env import ModelEnv
-from pipeline.dynamics.training import train_ensemble
-from pipeline.learners.cloning import new_policy
-from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
+from pipeline.learners.config import CriticConfig, NPGConfig
 from pipeline.methods.milo.config import OptimizeConfig
-from pipeline.methods.milo.recipe import Milo
 from pipeline.rewards.config import RewardConfig
-from pipeline.rewards.imitation import ImitationReward
-from pipeline.rewards.space import MatchingSpace
 from tests import toy
+from tests.toy_learning import fitted_ensemble, milo_in
 
 GENTLE, GRIP = 0.4, 0.7
 
@@ -34,17 +26,12 @@ def world():
         lambda x: GENTLE * (2 * torch.rand(x.shape, generator=generator) - 1), 100, generator, 120
     )
     shown = toy.walk(lambda x: (1 - x).clamp(-GENTLE, GENTLE), 2, generator, 120)
-    moments, config = (
-        toy.statistics_of(logs),
-        EnsembleConfig(hidden=[16, 16], steps=300, batch_size=64),
-    )
-    model = Ensemble.for_data(moments, config, generator)
-    list(train_ensemble(model, logs, logs, config, generator))
-    return model, logs, toy.demonstrations(shown), moments
+    model = fitted_ensemble(logs, generator)
+    return model, logs, toy.demonstrations(shown), toy.statistics_of(logs)
 
 
 def real_distance_from_goal(seed, **pessimism):
-    (model, logs, expert, moments), generator = world(), make_generator(seed, "milo")
+    generator = make_generator(seed, "milo")
     sizes = {"episodes": 32, "steps": 30, "horizon": 30, "expert_starts": 0.0, "early_starts": 0.0}
     config = OptimizeConfig(
         iterations=60,
@@ -58,13 +45,8 @@ def real_distance_from_goal(seed, **pessimism):
             critic=CriticConfig(hidden=[16], steps=10),
         ),
     )
-    threshold = threshold_at(disagreements(model, logs), 0.99)
-    env = ModelEnv(model, threshold, toy.LINE, logs, expert, config.imagination, generator)
     matched = RewardConfig(input="s", features=64, **pessimism)
-    reward = ImitationReward(MatchingSpace(expert, moments, matched, generator), matched)
-    start = new_policy(toy.LINE, moments, CloningConfig(hidden=[16]), generator)
-    start.reset_log_std(-1.5)
-    list((milo := Milo(toy.LINE, start, env, reward, expert, config, generator)).run())
+    list((milo := milo_in(world(), config, matched, -1.5, generator)).run())
     steps = toy.walk(lambda x: with_grip(milo.policy.act(x)[0]), 20, generator)
     return (steps.next_observations[steps.ended] - 1).abs().mean().item()
 
