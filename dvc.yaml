@@ -28,6 +28,7 @@ stages:
     cmd: python -m stages.ensemble
     deps:
       - data/settings/ensemble.json
+      - data/prepared/task.json
       - data/prepared/train.h5
       - data/prepared/holdout.h5
       - data/prepared/expert.h5
@@ -61,6 +62,7 @@ stages:
     deps:
       - data/settings/warmstart.json
       - data/prepared/task.json
+      - data/prepared/familiarity.safetensors
       - data/prepared/train.h5
       - data/prepared/expert.h5
       - data/prepared/statistics.json
@@ -75,6 +77,7 @@ stages:
     deps:
       - data/settings/baselines.json
       - data/prepared/task.json
+      - data/prepared/familiarity.safetensors
       - data/prepared/train.h5
       - data/prepared/expert.h5
       - data/prepared/statistics.json

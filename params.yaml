@@ -14,18 +14,23 @@ system:                     # what is null comes from the preset, the simulator 
   simulator: true           # false never runs it
   kwargs: {}                # for making the simulator
   horizon: null             # an episode's time limit
-  healthy: null             # episodes go on within bounds, such as [{column: 0, low: 0.8, high: 2}]...
+  healthy: null             # episodes go on within bounds, such as [{column: height, low: 0.8, high: 2}]...
   terminated: null          # ...and until this module:function says that they end
   discrete: null            # whether actions are choices
   action_low: null
   action_high: null
+  action_rate: null         # the most that an action may change per second
+  history: auto             # earlier steps that the model and the policy see [picked from the logs]
+  inputs: null              # observation columns that come from outside, such as a set-point
+  angles: null              # observation columns that wrap
 
 data:
   offline: null             # path, or list of paths, of your logs; null collects them from the shipped teachers
   expert: null              # path of your demonstrations; likewise
-  expert_samples: auto      # expert pairs to draw [100]
+  expert_samples: auto      # expert pairs to draw [all of your own; 100 of a teacher's]
   expert_trajectories: null # or use this many whole expert episodes instead
   holdout: 0.05             # share of the offline data that is only used to check the model
+  period: null              # seconds between the policy's steps; null takes the time column's
   labelling:
     enabled: false          # infer the expert's actions from its states, with an inverse model of the logs
   columns:                  # only for names that are not the usual ones; docs/formats.md
@@ -38,6 +43,7 @@ data:
     dones: null
     episode: null
     step: null
+    time: null
 
 collect:
   offline_steps: auto       # [200000]

@@ -1,8 +1,8 @@
 # What docs/benchmarks.md reports. `set` changes the default params, as `dvc exp run -S` would.
-# A problem's `system` is a preset or one of regulators.py, and by default has the problem's name.
+# A problem's `system` is a preset, or one of machines.py or regulators.py, and by default has the problem's name.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 variant_seeds: [0]
-set: {collect: {expert_episodes: 20}}  # for every run
+set: {collect: {expert_episodes: 20}, data: {expert_samples: 100}}  # for every run
 seabo: {seeds: [0], updates: 20000}  # beside the defaults, on the presets' systems
 
 problems:
@@ -12,6 +12,24 @@ problems:
   ant: {title: Ant, target: 0.95}
   humanoid: {title: Humanoid, target: 0.95}
   own_pendulum: {title: Pendulum, system: pendulum}
+
+  # As on real machines. Each has five expert runs, and only says what its columns are.
+  crane:
+    title: "Crane: delay, positions only"
+    set:
+      data: {expert_samples: null, columns: {observations: [trolley, swing], actions: force}}
+  arm:
+    title: "Arm: new set-points"
+    set:
+      data: {expert_samples: null, columns: {observations: [angle, speed, target], actions: torque}}
+      system: {inputs: target}
+  oven:
+    title: "Oven: slow, a noisy sensor"
+    set:
+      data: {expert_samples: null, columns: {observations: chamber, actions: heater}}
+  hopper_positions:
+    title: "Hopper, positions only"
+    set: {collect: {expert_episodes: 5}, data: {expert_samples: null}}
 
   tracker_full: {system: tracker}
   # The other regulators need far less than the defaults.

@@ -19,11 +19,13 @@ from threading import Lock
 from typing import Any
 
 from benchmarks import tables
+from benchmarks.machines import MACHINES
 from benchmarks.plan import BASE, PLAN, Run, planned_runs
 from benchmarks.regulators import REGULATORS
-from benchmarks.systems import SCORES, data_files, write_regulator_data
+from benchmarks.systems import POSITIONS, SCORES, data_files, write_positions, write_regulator_data
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import atomic_path, read_json, read_record, write_json, write_record
+from pipeline.envs.config import PRESET_IDS
 from pipeline.methods.milo.settings import STAGE_KEYS, adaptations
 from pipeline.methods.registry import find_method
 from pipeline.project import layout
@@ -53,6 +55,10 @@ def learning_params(run: Run) -> dict[str, Any]:
     return overlay({"data": made}, run.params) | {"task": None}
 
 
+def _preset(run: Run) -> str:
+    return "hopper" if run.system == POSITIONS else run.system
+
+
 def identity(run: Run) -> str:
     """It changes with anything that could change the scores, the device aside."""
     params, files = resolve_params(given := learning_params(run), PLAN), outside_files(run)
@@ -61,7 +67,12 @@ def identity(run: Run) -> str:
     modules = stage_modules(find_method()[0])
     used = [module for name in STAGE_KEYS for module in modules[name]]
     code = source_digest([*used, *stage_modules(find_method("seabo")[0])["train"]])
-    maker = "benchmarks/regulators.py" if run.system in REGULATORS else layout.TEACHERS / run.system
+    makers = dict.fromkeys(REGULATORS, "regulators") | dict.fromkeys(MACHINES, "machines")
+    maker = (
+        f"benchmarks/{makers[run.system]}.py"
+        if run.system in makers
+        else layout.TEACHERS / _preset(run)
+    )
     inputs = tree_digests(files or [str(maker)])
     return fingerprint(params.model_dump(), adaptations(params, given), code, inputs)
 
@@ -123,10 +134,15 @@ def make_data(run: Run) -> None:
     """Once for each system and seed."""
     if run.system in REGULATORS:
         write_regulator_data(run.system, run.seed, _data_folder(run))
+    elif run.system in MACHINES:
+        folders = (_data_folder(run) / x for x in data_files(run.system).values())
+        MACHINES[run.system].write(run.seed, *folders)
     elif not outside_files(run):
-        params = {"task": run.system, "seed": run.seed, "collect": run.params.get("collect", {})}
+        params = {"task": _preset(run), "seed": run.seed, "collect": run.params.get("collect", {})}
         folder = lay_out(replace(run, params=params), "cpu", folder=_data_folder(run))
         execute(run, folder, ["collect"])
+        if run.system == POSITIONS:
+            write_positions(folder)
 
 
 def _data_folder(run: Run) -> Path:
@@ -138,7 +154,7 @@ def learn_and_score(run: Run, device: str) -> None:
     _link(folder / _DATA, _data_folder(run) / layout.COLLECTED)
     plan = read_yaml(PLAN)
     is_default = run.variant == BASE and not plan["problems"][run.problem].get("tuned")
-    has_seabo = is_default and run.system not in REGULATORS and run.seed in plan["seabo"]["seeds"]
+    has_seabo = is_default and run.system in PRESET_IDS and run.seed in plan["seabo"]["seeds"]
     seabo = f"run.run_seabo({plan['seabo']['updates']}); " if has_seabo else ""
     execute(
         run, folder, list(STAGE_KEYS), f"{seabo}systems.write_scores({run.system!r}, {run.seed})"

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..datasets.config import ColumnsConfig, DataConfig
+from ..datasets.config import DataConfig
 from ..datasets.episodes import Episodes
 from ..datasets.formats.objects import read_objects
 from ..datasets.join import join
 from ..datasets.load import load_sources
 from ..datasets.sources import find_sources
+from ..datasets.timing.period import on_one_period
 from ..project.validation import validate
 
 if TYPE_CHECKING:
@@ -31,23 +32,35 @@ def paths_in(data: Data) -> list[str]:
 
 def read(data: Data, config: DataConfig) -> Episodes:
     """Always a copy, since training clips and reorders in place."""
-    if isinstance(data, Episodes):
-        return copy.deepcopy(data)
     if paths := paths_in(data):
         return load_sources(find_sources(paths), config)
+    if isinstance(data, list | tuple) and data and all(hasattr(x, "columns") for x in data):
+        pieces = {f"table {place}": _in_memory(x, config) for place, x in enumerate(data)}
+    else:
+        pieces = {"the data": _in_memory(data, config)}
+    return join(on_one_period(pieces, config.period))
+
+
+def _in_memory(data: Any, config: DataConfig) -> Episodes:
     if hasattr(data, "columns"):
         from ..datasets.tables.read import read_frame  # pandas is slow to import.
 
-        return copy.deepcopy(read_frame(data, config.columns))
-    if isinstance(data, list | tuple) and data and all(hasattr(x, "columns") for x in data):
-        return join({f"table {place}": read(x, config) for place, x in enumerate(data)})
-    return copy.deepcopy(read_objects(data, "arrays", config.columns))
+        data = read_frame(data, config.columns, config.period)
+    elif not isinstance(data, Episodes):
+        data = read_objects(data, "arrays", config.columns)
+    episodes: Episodes = copy.deepcopy(data)
+    return episodes
 
 
-def load_data(data: Data, columns: Mapping[str, Any] | None = None) -> Episodes:
+def load_data(
+    data: Data, columns: Mapping[str, Any] | None = None, period: float | None = None
+) -> Episodes:
     """Read and check a data set, as training would.
 
     `data` is a file or folder, a DataFrame, a dict of arrays, or a list of one of these.
     `columns` names the fields whose names are not the usual ones, like `data.columns` in params.
+    `period` is the seconds between steps, like `data.period`.
     """
-    return read(data, DataConfig(columns=validate(ColumnsConfig, Path("columns"), columns or {})))
+    return read(
+        data, validate(DataConfig, Path("load_data"), {"columns": columns or {}, "period": period})
+    )

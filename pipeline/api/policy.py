@@ -13,28 +13,28 @@ from ..core.files import atomic_path
 from ..core.observations import flatten_observation
 from ..core.verdict import Verdict
 from ..nets.actor import Actor
+from ..nets.controller import Controller
 from ..nets.stored_actors import read_actor
 
 
 class TrainedPolicy:
     def __init__(self, net: Actor, verdict: Verdict | None = None):
-        self._net, self.verdict = net, verdict
-        self.observation_size: int = net.config["observation_size"]
+        self._net, self._controller, self.verdict = net, Controller(net), verdict
+        self.observation_size: int = net.window.observation_size
         # For dict observations: their keys in the order of the flat row, with their widths.
         self.observation_parts: Mapping[str, int] = net.config.get("observation_parts", {})
+        self.action_parts: Mapping[str, int] = net.config.get("action_parts", {})
         self.image_shape = tuple(net.config.get("trunk", {}).get("image_shape", ()))
-        self.memory = net.memory  # the width of a recurrent policy's state; else 0
+        self.period: float | None = net.config.get("period")  # seconds between calls of `act`
+        self.history = net.window.steps  # the earlier steps that it keeps and sees
+        self.memory = self._controller.memory  # the width of its state; 0 if it has none
         self._state: torch.Tensor | None = None
 
     def reset(self) -> None:
-        """Make a recurrent policy forget, as it must before each episode."""
+        """Make a policy with memory forget, as it must before each episode."""
         self._state = None
 
-    def act(self, observation: Any) -> NDArray[Any] | np.int64:
-        """The greedy action for one observation (a row, dict or picture), or one for each of N.
-
-        Continuous actions are within their bounds. Discrete ones are integers.
-        """
+    def _rows(self, observation: Any, must_be_finite: bool = True) -> torch.Tensor:
         if self.observation_parts and (
             isinstance(observation, Mapping) or self._is_tuple(observation)
         ):
@@ -42,17 +42,44 @@ class TrainedPolicy:
         rows = np.array(observation, np.float32, ndmin=1)
         if self.image_shape and rows.ndim > 1 and rows.shape[-1] != self.observation_size:
             rows = self._pixels_in_rows(rows)
-        if rows.shape[-1] != self.observation_size or not np.isfinite(rows).all():
+        is_refused = must_be_finite and not np.isfinite(rows).all()
+        if rows.shape[-1] != self.observation_size or is_refused:
             raise UnderstudyError(
                 f"an observation must be {self.observation_size} finite numbers; got {rows!r}"
             )
-        if self._state is not None and self._state.shape[:-1] != rows.shape[:-1]:
+        return torch.from_numpy(rows)
+
+    def _action_rows(self, action: Any, rows: torch.Tensor) -> torch.Tensor:
+        size, values = self._controller.window.action_size, np.array(action, np.float32)
+        if (first := self._net.config.get("first_action")) is not None:
+            values = (values[..., None] == first + np.arange(size)).astype(np.float32)
+        if values.size != size * rows[..., 0].numel() or not np.isfinite(values).all():
+            raise UnderstudyError(f"last_action must be what `act` returns; got {action!r}")
+        return torch.from_numpy(values).view(*rows.shape[:-1], size)
+
+    def act(self, observation: Any, last_action: Any = None) -> NDArray[Any] | np.int64:
+        """The greedy action for one observation (a row, dict or picture), or one for each of N.
+
+        Continuous actions are within their bounds and their rate limit. Discrete ones are integers.
+        `last_action` is what the system was given a step ago, if that was not this policy's action.
+        """
+        rows, state = self._rows(observation), self._state
+        if state is not None and state.shape[:-1] != rows.shape[:-1]:
             raise UnderstudyError("the number of observations changed: call reset() first")
+        if last_action is not None and self.history:
+            given = self._action_rows(last_action, rows)
+            state = self._controller.with_last_action(given, rows, state)
         with torch.no_grad():
-            features = self._net.features(torch.from_numpy(rows), self._state)
-            actions: NDArray[Any] = self._net.command(features).numpy()
-        self._state = features if self.memory else None
+            commands, state = self._controller(rows, state)
+        self._state = state if self.memory else None
+        actions: NDArray[Any] = commands.numpy()
         return actions[()]
+
+    def familiarity(self, observation: Any) -> NDArray[np.float32] | np.float32:
+        """From 0 to 1. Under 0.5, it lies further out than nearly all of the training data."""
+        rows = self._rows(observation, must_be_finite=False)
+        values: NDArray[np.float32] = self._controller.familiarity(rows).numpy()
+        return values[()]
 
     __call__ = act
 
@@ -71,12 +98,12 @@ class TrainedPolicy:
         if self.verdict:
             self.verdict.save_beside(Path(path))
 
-    def export_onnx(self, path: Path | str) -> None:
-        """With the normalisation and the action bounds inside."""
+    def export_onnx(self, path: Path | str, familiarity: bool = False) -> None:
+        """With the normalisation and the limits inside, and `familiarity` as a further output."""
         from ..nets.onnx_export import to_onnx  # Acting needs no onnx package.
 
         with atomic_path(Path(path)) as partial:
-            partial.write_bytes(to_onnx(self._net, self.verdict).SerializeToString())
+            partial.write_bytes(to_onnx(self._net, self.verdict, familiarity).SerializeToString())
 
 
 def load_policy(path: Path | str = "data/models/policy.safetensors") -> TrainedPolicy:

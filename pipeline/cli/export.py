@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..core.errors import UnderstudyError
+from ..core.errors import UnderstudyError, blaming
 from ..project import layout
 
 
@@ -15,6 +15,9 @@ def export(
     named_output: Annotated[
         Path | None, Option("--output", "-o", help="The same as OUTPUT")
     ] = None,
+    familiarity: Annotated[
+        bool, Option("--familiarity", help="Add an output that is under 0.5 far from the data")
+    ] = False,
 ) -> None:
     """Write the policy as ONNX, with its normalisation and action bounds inside."""
     output = named_output or output or Path("policy.onnx")
@@ -27,11 +30,20 @@ def export(
     from ..api.policy import load_policy
 
     trained = load_policy(policy)
-    trained.export_onnx(output)
+    with blaming(policy):
+        trained.export_onnx(output, familiarity)
     print(f"Wrote {output}: observations (N, {trained.observation_size}) float32 -> actions")
     if trained.memory:
         print(f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state")
-    if parts := trained.observation_parts:
-        print("Observation columns:", ", ".join(f"{key} ({n})" for key, n in parts.items()))
+    if familiarity:
+        print("Also familiarity (N,), which is under 0.5 far from the training data")
+    for kind, parts in (
+        ("Observation", trained.observation_parts),
+        ("Action", trained.action_parts),
+    ):
+        if parts:
+            print(f"{kind} columns:", ", ".join(f"{key} ({n})" for key, n in parts.items()))
+    if trained.period:
+        print(f"Run it once every {trained.period:g} s")
     if trained.verdict:
         print(trained.verdict)

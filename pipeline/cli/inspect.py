@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..project import layout
+from .options import Actions, Observations, Period, reading_changes
 
 
 def _parts(width: int, parts: dict[str, int]) -> str:
@@ -23,6 +24,9 @@ def _lines(facts: dict[str, Any]) -> dict[str, object]:
     )
     lines["Steps"] = f"{facts['steps']:,}"
     lines["Transitions"] = f"{facts['transitions']:,} (steps with a next observation)"
+    if period := facts["period"]:
+        jitter = f", with a jitter of {facts['jitter']:.2g} s" if facts["jitter"] else ""
+        lines["Period"] = f"{period:g} s{jitter}"
     lines["Observations"] = _parts(facts["observation_size"], facts["observation_parts"])
     lines["Actions"] = "none"
     if facts["action_size"]:
@@ -51,6 +55,9 @@ def inspect(
     params: Annotated[
         Path | None, Option(help="Where data.columns is [default: params.yaml, if it is here]")
     ] = None,
+    observations: Observations = None,
+    actions: Actions = None,
+    period: Period = None,
 ) -> None:
     """Print what is understood of a data set."""
     from ..core.errors import blaming
@@ -59,13 +66,17 @@ def inspect(
     from ..datasets.sources import find_sources
     from ..methods.params import Params
     from ..project.validation import read_yaml, validate
+    from ..runtime.params.changes import changed
 
     source = params or layout.PARAMS
     given = read_yaml(source) if params or source.exists() else {}
     # Only what bears on reading: the file may be another tool's, or be half edited.
     data = given["data"] if isinstance(given.get("data"), dict) else {}
-    reading = {"data": {key: data[key] for key in ("columns", "mask") if key in data}}
-    chosen = validate(Params, source, reading, {"system": given.get("system", {})} if task else {})
+    reading = {"data": {key: data[key] for key in ("columns", "mask", "period") if key in data}}
+    flags = changed({source: reading}, {source: reading_changes(observations, actions, period)})
+    chosen = validate(
+        Params, source, flags[source], {"system": given.get("system", {})} if task else {}
+    )
     episodes, against = load_sources(find_sources(paths), chosen.data), None
     if task:
         from ..envs.registry import check_registered

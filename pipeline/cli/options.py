@@ -1,4 +1,4 @@
-"""The options that `train` and `sweep` share."""
+"""The options that several commands share."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -15,6 +15,25 @@ TaskName = Annotated[
     str | None,
     Option(help="A preset, a Gymnasium id or module:name. With your own logs, the default is none"),
 ]
+Observations = Annotated[
+    str | None, Option(help="Their columns, separated by commas: data.columns.observations")
+]
+Actions = Annotated[str | None, Option(help="Likewise, what was commanded: data.columns.actions")]
+Period = Annotated[float | None, Option(help="Seconds between steps: data.period")]
+
+
+def reading_changes(
+    observations: str | None, actions: str | None, period: float | None
+) -> dict[str, Any]:
+    """Names are taken as they are, and not as YAML, since they may hold brackets."""
+    changes: dict[str, Any] = {
+        f"data.columns.{role}": [
+            int(x) if x.isdigit() else x for x in map(str.strip, names.split(","))
+        ]
+        for role, names in (("observations", observations), ("actions", actions))
+        if names
+    }
+    return changes | ({} if period is None else {"data.period": period})
 
 
 def grid_of(

@@ -15,7 +15,7 @@ from ..runtime.params.resolver import read_files
 from ..runtime.sweeps.plan import plan_one
 from ..runtime.sweeps.single import run_single
 from ..runtime.tracking.report import places
-from .options import Expert, Logs, TaskName, grid_of
+from .options import Actions, Expert, Logs, Observations, Period, TaskName, grid_of, reading_changes
 
 
 def train(
@@ -28,6 +28,9 @@ def train(
     task: TaskName = None,
     seed: Annotated[int | None, Option(min=0, help="[default: params.yaml's]")] = None,
     name: Annotated[str | None, Option("--name", "-n", help="Of the experiment")] = None,
+    observations: Observations = None,
+    actions: Actions = None,
+    period: Period = None,
 ) -> None:
     """Train a policy as a DVC experiment, by default with MILO. No params file is changed."""
     layout.require_project()
@@ -41,6 +44,7 @@ def train(
             f"{several[0]}: give one value, or a list in brackets. To try several, use `sweep`"
         )
     changes = {key: value for key, (value,) in grid.items()}
+    changes |= reading_changes(observations, actions, period)
     experiment, outputs = (
         plan_one(method, learner, changes, read_files(method)),
         method.outputs(learner),

@@ -59,7 +59,8 @@ def read_json(path: Path) -> Any:
 
 
 def check_version(path: Path, found: object, supported: int) -> None:
-    if found != supported:
+    """Every version up to `supported` is read."""
+    if found not in range(1, supported + 1):
         raise UnderstudyError(
             f"{path}: its format version is {found}, and this release reads version {supported}. "
             "If a newer Understudy wrote it, upgrade."

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .files import read_record, write_record
 from .types import Transitions
+from .window import Window
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,14 @@ class Task:
     observation_parts: Mapping[str, int] = field(default_factory=dict, hash=False)
     # (height, width, channels), if an observation is a picture's pixels in a row.
     image_shape: tuple[int, ...] = ()
+    action_parts: Mapping[str, int] = field(default_factory=dict, hash=False)
+    period: float | None = None  # seconds from one step to the next
+    window: Window | None = None  # None if an observation is the state, and all of it is predicted
+    familiarity: nn.Module | None = None  # every policy for this task gets a copy
+
+    @property
+    def state_layout(self) -> Window:
+        return self.window or Window(self.observation_size, self.action_size)
 
     @property
     def action_size(self) -> int:
@@ -76,9 +85,12 @@ class Task:
 
     def record(self) -> dict[str, Any]:
         """Without its functions: a stored file holds no code."""
-        plain = (x.name for x in fields(self) if x.name not in ("estimate_reward", "ends"))
-        record = {name: getattr(self, name) for name in plain}
-        return record | {"healthy": [rule.record() for rule in self.healthy]}
+        unstored = "estimate_reward", "ends", "familiarity"
+        record = {x.name: getattr(self, x.name) for x in fields(self) if x.name not in unstored}
+        record["healthy"] = [rule.record() for rule in self.healthy]
+        record["window"] = self.window and self.window.record()
+        optional = "action_parts", "period", "window"
+        return {key: x for key, x in record.items() if x or key not in optional}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -86,6 +98,8 @@ class Task:
             key: tuple(x) if isinstance(x, list) else x for key, x in record.items()
         }
         values["healthy"] = tuple(HealthyRange.of(slice(*x[:2]), *x[2:]) for x in record["healthy"])
+        if "window" in record:
+            values["window"] = Window.from_record(record["window"])
         return cls(**values)
 
     def save(self, path: Path) -> None:

@@ -11,6 +11,7 @@ from .columns import Column, as_matrix, check_declared, picture_shape
 from .config import ColumnsConfig
 from .episodes import Array, Parts
 from .tables.names import VECTORS, Selection, listing, select
+from .timing.clock import NoClockError, seconds
 
 Header = tuple[tuple[int, ...], np.dtype]
 
@@ -42,6 +43,24 @@ class NamedArrays:
         kept = [new for new, old in names.items() if old in self.names]
         return NamedArrays(kept, lambda x: self.read(names[x]), lambda x: self.describe(names[x]))
 
+    def with_array(self, name: str, values: Array) -> "NamedArrays":
+        return NamedArrays(
+            [*self.names, name],
+            lambda x: values if x == name else self.read(x),
+            lambda x: (values.shape, values.dtype) if x == name else self.describe(x),
+        )
+
+    def times(self, selection: Selection) -> Array | None:
+        """In seconds. A column that is only named like a clock may hold something else."""
+        for name in selection.parts.get("time", {}).values():
+            try:
+                return seconds(self.required(name), selection.time_unit, selection.warnings)
+            except NoClockError as error:
+                if selection.needs_clock:
+                    raise
+                selection.warnings.append(f"{error}, so it is not used as a clock")
+        return None
+
     def choose(self, columns: ColumnsConfig) -> Selection:
         """Select the fields among a dict's keys, leaving out cameras and text."""
         selection = select(list(self.names), columns)
@@ -64,7 +83,7 @@ class NamedArrays:
         for role, parts in selection.parts.items():
             headers = {name: self.describe(name) for name in parts.values()}
             for name, (shape, dtype) in headers.items():
-                check_declared(name, shape, np.dtype(int) if role == "episode" else dtype)
+                check_declared(name, shape, np.dtype(int) if role in ("episode", "time") else dtype)
             self.check_joined(role, parts.values(), next(iter(headers.values()))[0][0])
 
     def check_joined(self, role: str, names: Collection[str], rows: int) -> None:

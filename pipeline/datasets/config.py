@@ -1,6 +1,6 @@
 """Settings of data collection and preparation."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -29,6 +29,13 @@ class ColumnsConfig(Config):
     starts: ColumnNames = None  # flags an episode's first row
     episode: ColumnNames = None  # together, these tell episodes apart
     step: ColumnNames = None  # orders the rows of an episode
+    time: str | Literal[False] | int | None = None  # each row's time stamp; false reads no clock
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None  # if the column's name gives none
+
+    def given(self) -> dict[str, Any]:
+        """By field, the names that are set."""
+        named = {role: x for role, x in self if role != "time_unit"}
+        return {role: x for role, x in named.items() if x is not None and x is not False}
 
 
 class LabellingConfig(Config):
@@ -42,10 +49,13 @@ class LabellingConfig(Config):
 class DataConfig(Config):
     offline: OneOrMore[DataPath] | None = None  # your logs; null takes the shipped teachers
     expert: OneOrMore[DataPath] | None = None  # your demonstrations; null takes the teacher
-    expert_samples: Annotated[Count, Field(ge=2)] = 100  # pairs that are drawn from them
+    # Pairs that are drawn from them. null is all of your own, and `auto` is 100 of a teacher's.
+    expert_samples: Annotated[Count, Field(ge=2)] | None = None
     expert_trajectories: Count | None = None  # the first so many episodes, instead of pairs
     # The share of the logs that only checks the model.
     holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05
     columns: ColumnsConfig = ColumnsConfig()
+    # Seconds between the policy's steps. null takes that of the slowest file's time column.
+    period: Positive | None = None
     mask: str | None = "train"  # the demonstrations to take from a robomimic file; null for all
     labelling: LabellingConfig = LabellingConfig()

@@ -33,6 +33,9 @@ class Episodes:
     image_shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture's pixels
     # (N,): `rewards`, if every step has its own; also where they sum to no return.
     step_rewards: Array | None = None
+    times: Array | None = None  # (N,) seconds, until `timing.on_one_period` has used them
+    period: float | None = None  # seconds from one step to the next, after that
+    jitter: float | None = None  # the std of that in the recording, in seconds
 
     def __len__(self) -> int:
         return len(self.observations)
@@ -87,5 +90,7 @@ class Episodes:
             "steps": len(self),
             "transitions": int(self.has_successor.sum()),
             "mean_return": self.mean_return(longest),
+            "period": self.period,
+            "jitter": self.jitter,
             "warnings": self.warnings,
         }

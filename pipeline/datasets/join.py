@@ -1,10 +1,12 @@
 """Bring data sets to one column order, and join them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..core.errors import UnderstudyError, blaming
+from ..core.names import canonical, split_unit
 from .columns import blocks, check_declared
 from .episodes import Array, Episodes, Parts
 from .spaces import observed
@@ -26,16 +28,44 @@ def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
         parts, wanted = (getattr(x, f"{role}_parts") for x in (episodes, model))
         if not parts or not wanted or list(parts.items()) == list(wanted.items()):
             continue
-        if parts == wanted:
-            _reorder(arrays, parts, wanted)
+        # `Angle` and `angle [rad]` are one column.
+        spelled = {canonical(split_unit(key)[0]): key for key in wanted}
+        renamed = {
+            known
+            if split_unit(key)[1] in ("", split_unit(known)[1]) or known == split_unit(known)[0]
+            else key: width
+            for key, width in parts.items()
+            for known in [key if key in wanted else spelled.get(canonical(split_unit(key)[0]), key)]
+        }
+        if renamed == wanted and len(renamed) == len(parts):
+            _reorder(arrays, renamed, wanted)
             parts.clear()
             parts.update(wanted)
             continue
         own, theirs = (listing(f"{k} ({width})" for k, width in x.items()) for x in (parts, wanted))
         difference = f"its {role}s are {own}, but those of {model_name} are {theirs}"
+        units = {canonical(name): unit for name, unit in map(split_unit, wanted)}
+        for name, unit in map(split_unit, parts):
+            if unit and units.get(canonical(name), "") not in ("", unit):
+                raise UnderstudyError(
+                    f"its {name} is in {unit}, but that of {model_name} is in "
+                    f"{units[canonical(name)]}. Convert one of them"
+                )
         if set(parts) & set(wanted):
             raise UnderstudyError(f"{difference}. Choose the shared ones in data.columns.{role}s")
         episodes.warnings.append(f"{difference}; they are matched in that order")
+
+
+def _each_kind_once(named: dict[str, Episodes]) -> list[str]:
+    """Warnings that differ only in their numbers are of one kind."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for name, episodes in named.items():
+        for text in episodes.warnings:
+            kinds.setdefault(re.sub(r"(?<!\w)\d[\d.,]*", "", text), []).append((name, text))
+    return [
+        f"{name}: {text}" + (f" (likewise in {len(more):,} more files)" if more else "")
+        for (name, text), *more in kinds.values()
+    ]
 
 
 def join(named: dict[str, Episodes]) -> Episodes:
@@ -62,7 +92,10 @@ def join(named: dict[str, Episodes]) -> Episodes:
         "all files' observations", (total, *(pictures or widths[:1])), np.dtype(np.uint8)
     )
     env_ids = list(dict.fromkeys(x.env_id for x in named.values() if x.env_id))
-    warnings = [f"{name}: {warning}" for name, x in named.items() for warning in x.warnings]
+    warnings, jitters = (
+        _each_kind_once(named),
+        [x.jitter for x in named.values() if x.jitter is not None],
+    )
     if len(env_ids) > 1:
         warnings.append(f"its files were recorded in {listing(env_ids)}: their physics may differ")
     has_rewards = any(x.rewards is not None for x in named.values())
@@ -88,6 +121,8 @@ def join(named: dict[str, Episodes]) -> Episodes:
         observation_parts=named[model_name].observation_parts,
         action_parts=named[model_name].action_parts,
         image_shape=pictures,
+        period=next((x.period for x in named.values() if x.period), None),
+        jitter=float(np.mean(jitters)) if jitters else None,
         step_rewards=np.concatenate(paid) if len(paid) == len(named) else None,
     )
     stop = 0

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import h5py
 
@@ -15,17 +16,22 @@ from ..core.errors import UnderstudyError, blaming
 from .columns import NO_KNOWN_LAYOUT
 from .config import DataConfig
 from .episodes import Episodes
+from .formats.bags import read_bag
 from .formats.hdf5 import read_hdf5
+from .formats.matlab import read_matlab
 from .formats.minari_sets import read_minari_arrow
 from .formats.npz import read_npz
 from .formats.objects import read_objects
 from .formats.unpickling import load_pickle, load_torch
+from .formats.zarr_buffers import is_zarr, read_zarr
 from .join import join
 from .sources import Source, find_sources
+from .timing.period import on_one_period
 
 __all__ = ["blaming", "load_episodes", "load_named", "load_sources"]
 
 _DEFAULTS = DataConfig()
+_NAMED = 3  # More files than these go by the name of their folder.
 # The pickled magic number with which torch.save began its files before version 1.6.
 _OLD_TORCH = b"\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"
 _NOT_DATA = {
@@ -40,21 +46,29 @@ _NOT_DATA = {
     (
         b"\x93NUMPY",
     ): "one array does not say what it holds: name it observations.npy, actions.npy...",
+    (b"\xd0\xcf\x11\xe0",): "this is an old Excel file: save it as .xlsx or CSV",
     (b"#{",): "this is a Stable-Baselines monitor file: it has episodes' returns, but no steps",
 }
+_RECORDINGS = {b"#ROSBAG V": "ros1", b"\x89MCAP": "mcap", b"SQLite format 3": "ros2"}
 # What libraries raise for content that is not what it claims to be.
 _DAMAGE = (
     *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
-    *(OverflowError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, csv.Error),
+    *(OverflowError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, csv.Error, ParseError),
 )
 _ENV_IN_NAME = re.compile(r"(Hopper|Walker2d|HalfCheetah|Ant|Humanoid|Swimmer|Reacher)-v\d")
 
 
-def _read_zip(path: Path, config: DataConfig) -> Episodes:
+def _read_zip(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
     if any(member.endswith("/data.pkl") for member in members):
         return read_objects(load_torch(path), "torch", config.columns)
+    if "xl/workbook.xml" in members:
+        from .tables.excel import read_excel
+
+        return read_excel(path, config)
+    if is_zarr(members):
+        return read_zarr(path, config.columns)
     if not any(member.endswith(".npy") for member in members):
         raise UnderstudyError(
             "this is a zip archive or a spreadsheet: unpack it, or save it as CSV"
@@ -62,12 +76,17 @@ def _read_zip(path: Path, config: DataConfig) -> Episodes:
     return read_npz(path, config.columns)
 
 
-def _read_file(path: Path, config: DataConfig) -> Episodes:
+def _read_file(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
     with path.open("rb") as file:
         head = file.read(512)
     for beginnings, cause in _NOT_DATA.items():
         if head.startswith(beginnings):
             raise UnderstudyError(cause)
+    for beginning, layout in _RECORDINGS.items():
+        if head.startswith(beginning):
+            return read_bag(path, layout, config)
+    if re.match(rb"MATLAB \d\.\d MAT-file", head):
+        return read_matlab(path, config.columns)
     if h5py.is_hdf5(path):
         return read_hdf5(path, config)
     if head.startswith(b"PK\x03\x04"):
@@ -81,14 +100,23 @@ def _read_file(path: Path, config: DataConfig) -> Episodes:
     )
 
     if head.startswith(b"PAR1"):
-        return tables.read_parquet(path, config.columns)
+        return tables.read_parquet(path, config.columns, config.period)
     if not head or b"\0" in head:
         cause = f"it begins with {head[:16]!r}" if head else "it is empty"
         raise UnderstudyError(f"{NO_KNOWN_LAYOUT}: {cause}")
-    return tables.read_csv(path, config.columns)
+    return tables.read_csv(path, config.columns, config.period)
 
 
-def _read(source: Source, config: DataConfig) -> Episodes:
+def _read(source: Source, config: DataConfig) -> Episodes | dict[str, Episodes]:
+    """A workbook gives one for each sheet."""
+    if source.kind == "lerobot":
+        from .formats.lerobot import read_lerobot
+
+        return read_lerobot(source.path, source.files, config.columns)
+    if source.kind == "ros2":
+        return read_bag(source.path, "ros2", config)
+    if source.kind == "zarr":
+        return read_zarr(source.path, config.columns)
     if source.kind == "minari_arrow":
         return read_minari_arrow(source.path, config.columns)
     if source.kind == "imitation_folder":
@@ -102,7 +130,7 @@ def _read(source: Source, config: DataConfig) -> Episodes:
     return _read_file(source.path, config)
 
 
-def _load(source: Source, config: DataConfig) -> Episodes:
+def _load(source: Source, config: DataConfig) -> dict[str, Episodes]:
     with blaming(source.path):
         try:
             episodes = _read(source, config)
@@ -112,18 +140,28 @@ def _load(source: Source, config: DataConfig) -> Episodes:
             raise UnderstudyError(f"the file is truncated or damaged ({error})") from None
         except MemoryError:
             raise UnderstudyError("the data does not fit in this machine's memory") from None
-    named = _ENV_IN_NAME.search(source.path.name)
-    return replace(episodes, env_id=named[0]) if named and not episodes.env_id else episodes
+    if isinstance(episodes, dict):
+        return {f"{source.path}, {part}": x for part, x in episodes.items()}
+    if (named := _ENV_IN_NAME.search(source.path.name)) and not episodes.env_id:
+        episodes = replace(episodes, env_id=named[0])
+    return {str(source.path): episodes}
 
 
-def load_sources(sources: Sequence[Source], config: DataConfig = _DEFAULTS) -> Episodes:
-    return join({str(source.path): _load(source, config) for source in sources})
+def load_sources(
+    sources: Sequence[Source], config: DataConfig = _DEFAULTS, at_least: float | None = None
+) -> Episodes:
+    """Files with a clock are put on one period, which is `at_least` so many seconds."""
+    pieces = {name: x for source in sources for name, x in _load(source, config).items()}
+    return join(on_one_period(pieces, config.period, at_least))
 
 
-def load_named(names: Sequence[str | Path], root: Path, config: DataConfig) -> tuple[str, Episodes]:
+def load_named(
+    names: Sequence[str | Path], root: Path, config: DataConfig, at_least: float | None = None
+) -> tuple[str, Episodes]:
     """What messages call the data set, and its episodes."""
     sources = find_sources(names, root)
-    return ", ".join(str(found.path) for found in sources), load_sources(sources, config)
+    title = ", ".join(map(str, names if len(sources) > _NAMED else (x.path for x in sources)))
+    return title, load_sources(sources, config, at_least)
 
 
 def load_episodes(path: Path, config: DataConfig = _DEFAULTS) -> Episodes:

@@ -9,12 +9,15 @@ import torch
 from ..core.errors import UnderstudyError
 from ..core.task import Task
 from ..core.types import Demonstrations, Rewards, Transitions
+from ..core.window import Window
 from .config import DataConfig
 from .episodes import Array, Episodes
 from .spaces import check_widths, count_outside, encode_actions
+from .states import next_states, states, with_past
 from .store import B, ColumnSource, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
+_SMALL_WIDTH = 6  # observation and action columns
 
 
 def fit_to_task(episodes: Episodes, task: Task) -> None:
@@ -23,7 +26,7 @@ def fit_to_task(episodes: Episodes, task: Task) -> None:
     low, high = np.array([task.action_low, task.action_high], np.float32)
     if episodes.actions.size and (clipped := count_outside(episodes.actions, low, high)):
         np.clip(episodes.actions, low, high, out=episodes.actions)
-        bounds = "task's bounds" if task.env_id else "bounds (the logs' range, or system.action_*)"
+        bounds = "task's bounds" if task.env_id else "bounds in system.action_low and action_high"
         episodes.warnings.append(f"{clipped} action values were clipped to the {bounds}")
     if task.env_id and episodes.env_id not in (None, task.env_id, task.env_id.rpartition(":")[2]):
         episodes.warnings.append(
@@ -57,12 +60,18 @@ def with_successors(episodes: Episodes, rows: Array) -> Array:
     return np.asarray(kept)
 
 
-def draw_expert_rows(episodes: Episodes, config: DataConfig, rng: np.random.Generator) -> Array:
-    usable = np.arange(len(episodes))
+def spread_rows(rows: Array, most: int) -> Array:
+    return rows[:: len(rows) // (most + 1) + 1]
+
+
+def draw_expert_rows(
+    episodes: Episodes, config: DataConfig, rng: np.random.Generator, history: int = 0
+) -> Array:
+    usable = with_past(episodes, np.arange(len(episodes)), history)
     if config.labelling.enabled:
         usable = with_successors(episodes, usable)
     if config.expert_trajectories is None:
-        key, wanted, available = "expert_samples", config.expert_samples, len(usable)
+        key, wanted, available = "expert_samples", config.expert_samples or len(usable), len(usable)
         # A prefix of one permutation, so that a larger subset contains every smaller one.
         rows = np.sort(rng.permutation(usable)[:wanted])
     else:
@@ -117,38 +126,45 @@ def split_holdout(
     return np.flatnonzero(usable & ~held), np.flatnonzero(usable & held)
 
 
-def traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
+def traits(task: Task, expert: Episodes, pairs: Array, is_preset: bool = True) -> list[str]:
     """What the data shows that changes a default; presets.yaml says how."""
     found = {
         "can_fall": bool(task.healthy or task.ends),
+        "small": not is_preset and task.observation_size + task.action_size <= _SMALL_WIDTH,
+        "can_fall_with_history": bool((task.healthy or task.ends) and task.state_layout.steps),
+        "has_inputs": bool(task.state_layout.inputs),
         "no_expert_actions": not expert.actions.size,
         "only_expert_states": not expert.actions.size and expert.has_successor[pairs].sum() < 2,
     }
     return [trait for trait, holds in found.items() if holds]
 
 
-def column_sources(episodes: Episodes, rows: Array) -> dict[str, ColumnSource]:
+def column_sources(
+    episodes: Episodes, rows: Array, window: Window | None = None
+) -> dict[str, ColumnSource]:
     """The chosen rows, without rewards. A row is truncated if the next one does not continue it."""
     stops = np.zeros(len(episodes), bool)
     stops[episodes.last_rows] = True
     stops = stops[rows] | (np.diff(rows, append=-1) != 1)
     return {
-        "observations": lambda block: episodes.observations[rows[block]],
+        "observations": lambda block: states(episodes, rows[block], window),
         "actions": lambda block: episodes.actions[rows[block]],
-        "next_observations": lambda block: episodes.next_observations(rows[block]),
+        "next_observations": lambda block: next_states(episodes, rows[block], window),
         "has_successor": lambda block: episodes.has_successor[rows[block]],
         "terminated": lambda block: episodes.terminated[rows[block]],
         "truncated": lambda block: stops[block] & ~episodes.terminated[rows[block]],
     }
 
 
-def gather(kind: type[B], episodes: Episodes, rows: Array) -> B:
-    sources = column_sources(episodes, rows)
+def gather(kind: type[B], episodes: Episodes, rows: Array, window: Window | None = None) -> B:
+    sources = column_sources(episodes, rows, window)
     return kind(*(torch.from_numpy(sources[field.name](slice(None))) for field in fields(kind)))
 
 
-def write_transitions(path: Path, episodes: Episodes, rows: Array) -> None:
-    write_batch(path, Transitions, column_sources(episodes, rows), len(rows))
+def write_transitions(
+    path: Path, episodes: Episodes, rows: Array, window: Window | None = None
+) -> None:
+    write_batch(path, Transitions, column_sources(episodes, rows, window), len(rows))
 
 
 def write_rewards(path: Path, episodes: Episodes, rows: Array) -> None:
@@ -157,8 +173,10 @@ def write_rewards(path: Path, episodes: Episodes, rows: Array) -> None:
     write_batch(path, Rewards, {"rewards": lambda x: column[rows[x]].astype(np.float32)}, len(rows))
 
 
-def write_demonstrations(path: Path, episodes: Episodes, rows: Array) -> None:
-    write_batch(path, Demonstrations, column_sources(episodes, rows), len(rows))
+def write_demonstrations(
+    path: Path, episodes: Episodes, rows: Array, window: Window | None = None
+) -> None:
+    write_batch(path, Demonstrations, column_sources(episodes, rows, window), len(rows))
 
 
 def opening_rows(episodes: Episodes, count: int = 2, steps: int = 200) -> Array:

@@ -16,6 +16,7 @@ from .tables.names import field_of, natural_order
 
 MINARI_METADATA = "metadata.json"
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")
+_MAX_DEPTH = 4  # of folders in a folder
 _FIELD_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 _DATA_SUFFIXES = (
     ".h5",
@@ -28,14 +29,30 @@ _DATA_SUFFIXES = (
     ".csv",
     ".tsv",
     ".parquet",
+    ".mat",
+    ".xlsx",
+    ".bag",
+    ".mcap",
+    ".db3",
 )
 
 
 @dataclass(frozen=True)
 class Source:
-    kind: Literal["file", "field_files", "minari_arrow", "imitation_folder"]
+    kind: Literal[
+        "file", "field_files", "minari_arrow", "imitation_folder", "lerobot", "ros2", "zarr"
+    ]
     path: Path
     files: tuple[Path, ...]  # everything that its content depends on
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise UnderstudyError(
+            f"reading this needs an extra: pip install 'understudy[{extra}]'"
+        ) from None
 
 
 def import_minari() -> ModuleType:
@@ -73,24 +90,51 @@ def _minari(folder: Path) -> Source | None:
     return None
 
 
+def _one_data_set(folder: Path) -> Source | None:
+    if (info := folder / "meta/info.json").is_file():
+        return Source("lerobot", folder, (info, *_visible(folder.glob("data/*/*.parquet"))))
+    if (folder / "meta/episode_ends").is_dir():
+        return Source("zarr", folder, tuple(sorted(x for x in folder.rglob("*") if x.is_file())))
+    if (folder / "metadata.yaml").is_file() and any(folder.glob("*.db3*")) | any(
+        folder.glob("*.mcap*")
+    ):
+        return Source("ros2", folder, _visible(folder.iterdir()))
+    if minari := _minari(folder) or _minari(folder / "data"):
+        return minari
+    arrow = _visible(folder.glob("*.arrow"))
+    return Source("imitation_folder", folder, arrow) if arrow else None
+
+
+def _in_folder(folder: Path, depth: int) -> list[Source]:
+    """Its data files; or if it has none, what its folders hold."""
+    if source := _one_data_set(folder):
+        return [source]
+    files = [x for x in _visible(folder.iterdir()) if _is_data(x)]
+    if files or depth == _MAX_DEPTH:
+        return [Source("file", file, (file,)) for file in files]
+    inner = (x for x in folder.iterdir() if x.is_dir() and not x.name.startswith((".", "__")))
+    ordered = sorted(inner, key=lambda x: natural_order(x.name))
+    return [source for x in ordered for source in _in_folder(x, depth + 1)]
+
+
+def _is_data(file: Path) -> bool:
+    is_known = file.suffix.lower() in _DATA_SUFFIXES or file.name.endswith(".zarr.zip")
+    return is_known or bool(_field(file))
+
+
 def _in_path(path: Path) -> list[Source]:
     if not path.is_dir():
         is_minari = path.name in ("main_data.hdf5", MINARI_METADATA)
         return [(is_minari and _minari(path.parent)) or Source("file", path, (path,))]
-    if minari := _minari(path) or _minari(path / "data"):
-        return [minari]
-    if arrow := _visible(path.glob("*.arrow")):
-        return [Source("imitation_folder", path, arrow)]
-    files = [x for x in _visible(path.iterdir()) if x.suffix.lower() in _DATA_SUFFIXES or _field(x)]
-    if not files:
+    if not (sources := _in_folder(path, 0)):
         raise UnderstudyError(f"{path}: this folder has no data files")
-    return [Source("file", file, (file,)) for file in files]
+    return sources
 
 
 def _field(path: Path) -> str | None:
     """The field that a file is named after. `episode.csv` is more likely a whole log."""
     field = field_of(path.stem) if path.suffix in _FIELD_SUFFIXES else None
-    return None if field in ("episode", "step") or len(path.stem) == 1 else field
+    return None if field in ("episode", "step", "time") or len(path.stem) == 1 else field
 
 
 def _bundle(files: list[Path]) -> Source | None:

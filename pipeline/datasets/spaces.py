@@ -36,8 +36,13 @@ def looks_discrete(actions: Array) -> bool:
     return is_whole and 0 < np.ptp(actions) < MAX_GUESSED_CHOICES
 
 
+def action_range(offline: Episodes, expert: Episodes) -> tuple[Array, Array]:
+    recorded = [x.actions for x in (offline, expert) if x.widths[1] == offline.widths[1]]
+    return np.min([x.min(0) for x in recorded], 0), np.max([x.max(0) for x in recorded], 0)
+
+
 def spaces_of(offline: Episodes, expert: Episodes, discrete: bool | None) -> Task:
-    """Action bounds are the logs' range: the model knows nothing of actions beyond it."""
+    """Action bounds are the range of what either controller did."""
     recorded = [x.actions for x in (offline, expert) if x.actions.size]
     first = None
     if all(map(looks_discrete, recorded)) if discrete is None else discrete:
@@ -48,7 +53,7 @@ def spaces_of(offline: Episodes, expert: Episodes, discrete: bool | None) -> Tas
             raise UnderstudyError(f"it has {count:,} discrete actions; the limit is {MAX_WIDTH:,}")
         low, high = np.zeros(count), np.ones(count)
     else:
-        low, high = offline.actions.min(0), offline.actions.max(0)
+        low, high = action_range(offline, expert)
     lowest, highest = tuple(low.tolist()), tuple(high.tolist())
     return Task("no simulator", "", offline.widths[0], lowest, highest, 0, first_action=first)
 

@@ -3,8 +3,10 @@
 import math
 
 import numpy as np
+import torch
 
 from ..core.statistics import CONSTANT_BELOW, Moments, Statistics
+from ..core.window import Window
 from .columns import blocks
 from .episodes import Array, Episodes
 from .prepare import column_sources
@@ -35,19 +37,31 @@ def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[floa
     return [float(x) if n >= _SATURATION_HITS else None for x, n in zip(limits, hits, strict=True)]
 
 
-def compute_statistics(episodes: Episodes, rows: Array) -> Statistics:
-    sources = column_sources(episodes, rows)
-    before, after = sources["observations"], sources["next_observations"]
-    sample = before(slice(None, None, math.ceil(len(rows) / _QUANTILE_ROWS)))
+def compute_statistics(episodes: Episodes, rows: Array, window: Window | None = None) -> Statistics:
+    """`observations` and their usual range are those of the window's states."""
+    plain, layout = column_sources(episodes, rows), window or Window(*episodes.widths)
+    states, after = (
+        column_sources(episodes, rows, window)["observations"],
+        plain["next_observations"],
+    )
+    sample = states(slice(None, None, math.ceil(len(rows) / _QUANTILE_ROWS)))
     low, high = np.quantile(sample, [_RARE_SHARE, 1 - _RARE_SHARE], axis=0)
+
+    def changes(block: slice) -> Array:
+        found = layout.change(*(torch.from_numpy(x(block)) for x in (plain["observations"], after)))
+        return layout.with_inputs(found, torch.zeros(len(layout.inputs))).numpy()
+
+    floor, ceiling = (_saturation(after, len(rows), x) for x in (np.minimum, np.maximum))
+    for column in (*layout.inputs, *(angle.column for angle in layout.angles)):
+        floor[column] = ceiling[column] = None
     return Statistics(
-        observations=moments(before, len(rows)),
-        actions=moments(sources["actions"], len(rows)),
-        changes=moments(lambda block: after(block) - before(block), len(rows)),
+        observations=moments(states, len(rows)),
+        actions=moments(plain["actions"], len(rows)),
+        changes=moments(changes, len(rows)),
         usual_low=low.tolist(),
         usual_high=high.tolist(),
-        floor=_saturation(after, len(rows), np.minimum),
-        ceiling=_saturation(after, len(rows), np.maximum),
+        floor=floor,
+        ceiling=ceiling,
     )
 
 

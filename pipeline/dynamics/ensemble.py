@@ -1,7 +1,7 @@
 """Deterministic dynamics models, stacked so that all members run in one batched matmul."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -9,12 +9,18 @@ import torch
 from torch import Tensor
 
 from ..core.statistics import Statistics
+from ..core.types import Demonstrations, Transitions, thinned
+from ..core.window import Window
 from ..maths.kernels import largest_pairwise_distance
+from ..maths.linear import ridge
 from ..nets.mlp import MLP, Activation
 from ..nets.normaliser import Normaliser
 from ..nets.weights import StoredModule
 from .config import EnsembleConfig
 from .history import History
+
+_LINEAR_ROWS, _NOISE_ROWS = 50_000, 8192
+_STD_PER_MEDIAN = 1.4826  # of a Gaussian's absolute values
 
 
 def sensor_limits(statistics: Statistics) -> tuple[Tensor, Tensor]:
@@ -23,13 +29,19 @@ def sensor_limits(statistics: Statistics) -> tuple[Tensor, Tensor]:
 
 
 class Ensemble(StoredModule):
-    """Each member maps (s, a), and perhaps their past, to the standardised change s' - s."""
+    """Each member maps (s, a), and perhaps their past, to the standardised change s' - s.
+
+    With a `window` it takes that window's states, and still predicts observations. If they have a
+    past, the members only add to a linear model, which small or noisy logs cannot overfit.
+    """
 
     kind = "dynamics_ensemble"
     floor: Tensor
     ceiling: Tensor
     input_low: Tensor
     input_high: Tensor
+    linear_weights: Tensor
+    sensor_noise: Tensor  # (O,): the std of what cannot be predicted. Only with a past.
 
     def __init__(
         self,
@@ -43,6 +55,7 @@ class Ensemble(StoredModule):
         mixed_precision: bool = False,
         outputs: int | None = None,  # for a subclass, whose first ones are the change
         history: int = 0,
+        window: Mapping[str, Any] | None = None,
     ):
         super().__init__(
             observation_size=observation_size,
@@ -53,28 +66,41 @@ class Ensemble(StoredModule):
             **({"held_out": held_out} if held_out else {}),
             **({"mixed_precision": True} if mixed_precision else {}),
             **({"history": history} if history else {}),
+            **({"window": dict(window)} if window else {}),
         )
-        self.observations = Normaliser(observation_size)
+        self.window = (
+            Window.from_record(window) if window else Window(observation_size, action_size)
+        )
+        state_size = self.window.state_size
+        self.observations = Normaliser(state_size)
         self.actions = Normaliser(action_size)
         self.changes = Normaliser(observation_size)
         sizes = [
-            (1 + history) * (observation_size + action_size),
+            (1 + history) * (state_size + action_size),
             *hidden,
             outputs or observation_size,
         ]
         stack = partial(MLP, sizes, activation, generator, mixed_precision=mixed_precision)
         self.net = stack(members)
         self.held_out_net = stack(held_out) if held_out else None
-        for low, high in (("floor", "ceiling"), ("input_low", "input_high")):
-            self.register_buffer(low, torch.full((observation_size,), -math.inf))
-            self.register_buffer(high, torch.full((observation_size,), math.inf))
+        limits = ("floor", "ceiling", observation_size), ("input_low", "input_high", state_size)
+        for low, high, size in limits:
+            self.register_buffer(low, torch.full((size,), -math.inf))
+            self.register_buffer(high, torch.full((size,), math.inf))
+        if self.window.steps:
+            self.register_buffer("linear_weights", torch.zeros(sizes[0], observation_size))
+            self.register_buffer("sensor_noise", torch.zeros(observation_size))
 
     @classmethod
     def for_data(
-        cls, statistics: Statistics, config: EnsembleConfig, generator: torch.Generator
+        cls,
+        statistics: Statistics,
+        config: EnsembleConfig,
+        generator: torch.Generator,
+        window: Window | None = None,
     ) -> Self:
         model = cls(
-            len(statistics.observations.mean),
+            len(statistics.changes.mean),
             len(statistics.actions.mean),
             config.members,
             config.hidden,
@@ -82,6 +108,7 @@ class Ensemble(StoredModule):
             generator,
             mixed_precision=config.mixed_precision,
             history=config.history or 0,
+            window=window.record() if window else None,
         )
         for name in ("observations", "actions", "changes"):
             setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
@@ -116,6 +143,39 @@ class Ensemble(StoredModule):
         past = self.history.unknown(observations) if past is None else past
         return torch.cat([self.observations(observations), self.actions(actions), past], -1)
 
+    def recorded_changes(self, steps: Transitions | Demonstrations) -> Tensor:
+        """Those of inputs count as 0."""
+        window = self.window
+        changes = window.change(
+            *map(window.observations, (steps.observations, steps.next_observations))
+        )
+        return window.with_inputs(changes, changes.new_zeros(len(window.inputs)))
+
+    def linear_changes(self, inputs: Tensor) -> Tensor:
+        return inputs @ self.linear_weights if self.window.steps else inputs.new_zeros(())
+
+    def residuals(self, steps: Transitions | Demonstrations) -> Tensor:
+        """What the members have to predict, before it is standardised."""
+        changes = self.recorded_changes(steps)
+        if not self.window.steps:
+            return changes
+        return changes - self.linear_changes(self.inputs(steps.observations, steps.actions))
+
+    def fit_linear_part(self, train: Transitions) -> None:
+        if self.window.steps:
+            steps = thinned(train, _LINEAR_ROWS)
+            inputs = self.inputs(steps.observations, steps.actions)
+            self.linear_weights = ridge(inputs, self.recorded_changes(steps), 1e-7)[0].float()
+            self.changes.blend(self.residuals(steps), weight=1)
+
+    def measure_sensor_noise(self, holdout: Transitions) -> None:
+        """By the median miss, which a rare jolt leaves alone."""
+        if self.window.steps:
+            steps, window = thinned(holdout, _NOISE_ROWS), self.window
+            predicted = self.advance(steps.observations, steps.actions).mean(0)
+            misses = window.change(predicted, window.observations(steps.next_observations))
+            self.sensor_noise = misses.abs().median(0).values * _STD_PER_MEDIAN
+
     def saturate(self, observations: Tensor) -> Tensor:
         return observations.clamp(self.floor, self.ceiling)
 
@@ -131,14 +191,17 @@ class Ensemble(StoredModule):
         net = net or self.net
         inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions, past)
         outputs = net(inputs.expand(len(net.biases[0]), -1, -1))[..., : len(self.floor)]
-        return self.saturate(observations + self.changes.invert(outputs))
+        changes = self.changes.invert(outputs)
+        if self.window.steps:
+            changes += self.linear_changes(inputs)
+        return self.saturate(self.window.observations(observations) + changes)
 
     def predict(
         self, observations: Tensor, actions: Tensor, past: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Next observations (M, N, O), and their disagreement (N,) in standardised units."""
         successors = self.advance(observations, actions, past=past)
-        changes = self.changes.rescale(successors - observations)
+        changes = self.changes.rescale(successors - self.window.observations(observations))
         return successors, largest_pairwise_distance(changes)
 
 
@@ -148,6 +211,7 @@ class HeldOutDynamics:
     def __init__(self, model: Ensemble):
         self._model, self.saturate, self.history = model, model.saturate, model.history
         self.members = int(model.config["held_out"])
+        self.sensor_noise = getattr(model, "sensor_noise", None)
 
     def predict(
         self, observations: Tensor, actions: Tensor, past: Tensor | None = None

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..core.seeds import random_subset
 from ..core.types import Demonstrations, Metrics, Transitions
+from ..core.window import Window
 from ..nets.normaliser import Normaliser
 from .ensemble import Ensemble
 from .history import as_keyword, history_of
@@ -26,6 +27,33 @@ class Stepper(Protocol):
     def advance(self, observations: Tensor, actions: Tensor) -> Tensor: ...
 
 
+def window_of(model: Stepper) -> Window:
+    return getattr(model, "window", None) or Window(len(model.observations.scale), 0)
+
+
+class Replay:
+    """Each member goes on from some recorded rows, under the recorded actions and inputs."""
+
+    def __init__(self, model: Stepper, data: Transitions, rows: Tensor):
+        self._model, self._data, self.rows = model, data, rows
+        self._window, self._history = window_of(model), history_of(model)
+        self.states = data.observations[rows].expand(model.members, -1, -1)
+        self._past = self._history.before(data)[rows].expand(model.members, -1, -1)
+
+    def advance(self) -> Tensor:
+        window, before, steps = self._window, self.states, self._data[self.rows]
+        actions = steps.actions.expand(self._model.members, -1, -1)
+        successors = self._model.advance(before, actions, **as_keyword(self._past))
+        successors = window.with_inputs(successors, window.inputs_of(steps.next_observations))
+        self.states, self.rows = window.after(before, actions, successors), self.rows + 1
+        self._past = self._history.after(self._past, self.states - before, actions)
+        return self.states
+
+    def keep(self, going: Tensor) -> None:
+        self.rows, self.states = self.rows[going], self.states[:, going]
+        self._past = self._past[:, going]
+
+
 def open_loop_errors(
     model: Stepper, data: Transitions, generator: torch.Generator
 ) -> list[Metrics]:
@@ -33,25 +61,19 @@ def open_loop_errors(
 
     `no_change` is the error of predicting that the first observation stays.
     """
-    rows = random_subset(len(data), _WINDOWS, generator)
-    first, ended = data.observations[rows], data.ended
-    states = first.expand(model.members, -1, -1)
-    history = history_of(model)
-    past = history.before(data)[rows].expand(model.members, -1, -1)
+    replay = Replay(model, data, random_subset(len(data), _WINDOWS, generator))
+    first, ended, window = replay.states[0], data.ended, window_of(model)
+    predicted = [x for x in range(window.present_size) if x not in window.input_columns]
     curve: list[Metrics] = []
-    while len(rows) and len(curve) < MAX_HORIZON:
-        before, actions = states, data.actions[rows].expand(model.members, -1, -1)
-        states = model.advance(before, actions, **as_keyword(past))
-        past = history.after(past, states - before, actions)
+    while len(rows := replay.rows) and len(curve) < MAX_HORIZON:
         point: Metrics = {"step": len(curve) + 1}
-        for name, guess in (("model", states), ("no_change", first)):
+        for name, guess in (("model", replay.advance()), ("no_change", first)):
             errors = model.observations.rescale(guess - data.next_observations[rows])
-            capped = errors.abs().nan_to_num(_ERROR_CAP).clamp(max=_ERROR_CAP)
+            capped = errors[..., predicted].abs().nan_to_num(_ERROR_CAP).clamp(max=_ERROR_CAP)
             point[name] = float(capped.square().mean().sqrt())
         curve.append(point)
-        going = ~ended[rows]
-        rows, first, states = rows[going] + 1, first[going], states[:, going]
-        past = past[:, going]
+        replay.keep(going := ~ended[rows])
+        first = first[going]
     return curve
 
 
@@ -65,8 +87,9 @@ def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> floa
     rows = rows[:, :: fold // _WINDOWS + 1]
     past, steps = model.history.before(steps)[rows], steps[rows]
     predicted = model.advance(steps.observations, steps.actions, past=past)
+    window = model.window
+    before, after = map(window.observations, (steps.observations, steps.next_observations))
     missed, moved = (
-        model.changes.rescale(x - steps.next_observations).norm(dim=-1)
-        for x in (predicted, steps.observations)
+        model.changes.rescale(window.change(x, after)).norm(dim=-1) for x in (predicted, before)
     )
     return float(missed.mean() / moved.mean().clamp(min=1e-9))

@@ -18,7 +18,10 @@ _EARLY_STEPS = 50
 
 
 class ModelEnv(Stateful):
-    """One member plays each episode, in turn. No step reads a value back from the device."""
+    """One member plays each episode, in turn. No step reads a value back from the device.
+
+    Its observations are the task's states. Inputs follow the recording from where an episode began.
+    """
 
     state_fields = (
         "observations",
@@ -27,6 +30,7 @@ class ModelEnv(Stateful):
         "_episode_steps",
         "_limits",
         "_past",
+        "_rows",
         "_generator",
     )
 
@@ -43,10 +47,14 @@ class ModelEnv(Stateful):
         self._model, self._threshold, self._task = model, threshold, task
         self._config, self._generator = config, generator
         self._bounds = task.action_bounds(generator.device)
-        self._first_states = offline.observations[offline.early_rows(1)]
+        self._window, self._sensor_noise = task.state_layout, getattr(model, "sensor_noise", None)
+        self._logged_states, self._expert_states = offline.observations, expert.observations
+        self._first_rows = offline.early_rows(1)
         if config.early_starts:
-            self._early_states = offline.observations[offline.early_rows(_EARLY_STEPS)]
-        self._expert_states = expert.observations
+            self._early_rows = offline.early_rows(_EARLY_STEPS)
+        self._inputs = torch.cat(
+            [self._window.inputs_of(x.observations) for x in (offline, expert)]
+        )
         self._norm_limit = 2 * max(
             float(x.observations.norm(dim=1).max()) for x in (offline, expert)
         )
@@ -55,23 +63,33 @@ class ModelEnv(Stateful):
         self._episode_steps = torch.zeros_like(self._slots)
         # First episodes are cut at random, or all would restart in the same update for ever.
         self._limits = 1 + random_rows(config.horizon, (config.episodes,), generator)
-        self.observations = self._draw_starts()
+        self.observations, self._rows = self._draw_starts()
         self._history = history_of(model)
         self._past = self._history.unknown(self.observations)
         first_noise = 0.0 if config.fall_rate else config.noise
         self.noise = torch.tensor(first_noise, device=generator.device)
 
-    def _draw_starts(self) -> Tensor:
+    def _draw_starts(self) -> tuple[Tensor, Tensor]:
+        """States, and their rows among the logs' and then the expert's."""
         count, generator = self._config.episodes, self._generator
-        first, expert = (
-            states[random_rows(len(states), (count,), generator)]
-            for states in (self._first_states, self._expert_states)
-        )
-        draws = torch.rand(count, 1, generator=generator, device=generator.device)
+        logged = self._first_rows[random_rows(len(self._first_rows), (count,), generator)]
+        shown = random_rows(len(self._expert_states), (count,), generator)
+        draws = torch.rand(count, generator=generator, device=generator.device)
         if share := self._config.early_starts * (1 - self._config.expert_starts):
-            early = self._early_states[random_rows(len(self._early_states), (count,), generator)]
-            first = torch.where(draws >= 1 - share, early, first)
-        return torch.where(draws < self._config.expert_starts, expert, first)
+            early = self._early_rows[random_rows(len(self._early_rows), (count,), generator)]
+            logged = torch.where(draws >= 1 - share, early, logged)
+        is_expert = draws < self._config.expert_starts
+        return (
+            torch.where(
+                is_expert[:, None], self._expert_states[shown], self._logged_states[logged]
+            ),
+            torch.where(is_expert, len(self._logged_states) + shown, logged),
+        )
+
+    def repeat_starts(self, times: int) -> None:
+        """Split the episodes into so many groups, which all begin as the first does."""
+        self.observations = self.observations.chunk(times)[0].repeat(times, 1)
+        self._rows = self._rows.chunk(times)[0].repeat(times)
 
     def _draw_noise(self, predictions: Tensor) -> Tensor:
         """Gaussian with the members' covariance, so the state moves only in ways they propose."""
@@ -96,14 +114,20 @@ class ModelEnv(Stateful):
         successors = predictions[self._members, self._slots]
         if self._config.noise:
             successors = self._model.saturate(successors + self._draw_noise(predictions))
+        if self._sensor_noise is not None:  # Or the policy would meet it first on the machine.
+            draws = torch.randn(successors.shape, generator=self._generator, device=actions.device)
+            successors = self._model.saturate(successors.addcmul(draws, self._sensor_noise))
         return successors, torch.zeros_like(disagreement), disagreement
 
     def step(self, actions: Tensor) -> Step:
-        actions = actions.clamp(*self._bounds)
-        successors, rewards, disagreement = self._imagine(actions)
+        window, self._rows = self._window, (self._rows + 1) % len(self._inputs)
+        actions = window.limited(self.observations, actions).clamp(*self._bounds)
+        observed, rewards, disagreement = self._imagine(actions)
+        observed = window.wrapped(window.with_inputs(observed, self._inputs[self._rows]))
+        successors = window.after(self.observations, actions, observed)
         # Written so that NaN counts as diverged. The last sound state stands in for the successor.
         diverged = ~(successors.norm(dim=1) <= self._norm_limit)
-        terminated = self._task.terminated(successors)
+        terminated = self._task.terminated(observed)
         successors = torch.where(diverged[:, None], self.observations, successors)
         episode_steps = self._episode_steps + 1
         most = self._config.max_uncertainty
@@ -122,7 +146,9 @@ class ModelEnv(Stateful):
         ended = step.ended
         past = self._history.after(self._past, successors - self.observations, actions)
         self._past = past.masked_fill(ended[:, None], 0)
-        self.observations = torch.where(ended[:, None], self._draw_starts(), successors)
+        starts, rows = self._draw_starts()
+        self.observations = torch.where(ended[:, None], starts, successors)
+        self._rows = torch.where(ended, rows, self._rows)
         self._members = (self._members + ended) % self._model.members
         self._episode_steps = episode_steps.masked_fill(ended, 0)
         self._limits = self._limits.masked_fill(ended, self._config.horizon)

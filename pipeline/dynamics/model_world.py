@@ -26,7 +26,8 @@ def with_learned_reward(model: ProbabilisticEnsemble, config: BranchConfig) -> A
     def advance(observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         means, stds = model.outcomes(observations, actions)
         mean, penalty = means.mean(0), config.penalty * uncertainty(means, stds, config.uncertainty)
-        return observations + mean[:, :-1], mean[:, -1] - penalty
+        successors = model.window.observations(observations) + mean[:, :-1]
+        return model.window.after(observations, actions, successors), mean[:, -1] - penalty
 
     return advance
 
@@ -39,11 +40,15 @@ class ModelWorld:
     def unroll(self, states: Tensor, actions: Tensor) -> Futures:
         visited, rewards = [states], []
         for action in actions.unbind(1):
-            successors, reward = self._advance(visited[-1], action)
+            successors, reward = self._advance(
+                visited[-1], self._task.state_layout.limited(visited[-1], action)
+            )
             visited.append(successors)
             rewards.append(reward)
         path = torch.stack(visited, 1)
-        ends = self._task.terminated(path) | ~path.isfinite().all(-1)
+        ends = self._task.terminated(
+            self._task.state_layout.observations(path)
+        ) | ~path.isfinite().all(-1)
         ends[:, 0] = False
         alive = ends.cumsum(1) == 0
         return Futures(path, actions, torch.stack(rewards, 1).where(alive[:, :-1], 0), alive)

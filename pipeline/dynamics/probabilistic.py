@@ -55,13 +55,14 @@ class ProbabilisticEnsemble(Ensemble):
     def adopt_statistics(self, steps: Transitions) -> None:
         self.observations.blend(steps.observations, weight=1)
         self.actions.blend(steps.actions, weight=1)
-        self.changes.blend(steps.next_observations - steps.observations, weight=1)
+        self.changes.blend(self.recorded_changes(steps), weight=1)
+        self.fit_linear_part(steps)
         if isinstance(steps, Experience) and self.config["rewards"]:
             self.rewards.blend(steps.rewards[:, None], weight=1)
 
     def targets(self, steps: Transitions) -> Tensor:
         """The outcomes, standardised."""
-        parts = [self.changes(steps.next_observations - steps.observations)]
+        parts = [self.changes(self.residuals(steps))]
         if self.config["rewards"]:
             assert isinstance(steps, Experience)
             parts.append(self.rewards(steps.rewards[:, None]))
@@ -81,16 +82,19 @@ class ProbabilisticEnsemble(Ensemble):
     @torch.no_grad()
     def outcomes(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Means and stds, (M, N, D), in the data's own units."""
-        means, log_variances = self.standardised(self.inputs(observations, actions))
+        means, log_variances = self.standardised(inputs := self.inputs(observations, actions))
         centre = torch.cat([self.changes.centre, self.rewards.centre])
         scale = torch.cat([self.changes.scale, self.rewards.scale])
-        return torch.addcmul(centre, means, scale), (log_variances / 2).exp() * scale
+        means = torch.addcmul(centre, means, scale)
+        means[..., : len(self.floor)] += self.linear_changes(inputs)
+        return means, (log_variances / 2).exp() * scale
 
     def sample(
         self, observations: Tensor, actions: Tensor, measure: Measure, generator: torch.Generator
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Next observations, rewards (N, 0 or 1) and uncertainty. Each row draws its own member."""
         means, stds = self.outcomes(observations, actions)
+        observations = self.window.observations(observations)
         count, size = observations.shape
         picks = random_rows(self.members, (count,), generator), torch.arange(count).to(means.device)
         noise = torch.randn(means.shape[1:], generator=generator, device=means.device)

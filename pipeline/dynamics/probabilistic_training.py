@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from ..core.seeds import random_rows
 from ..core.types import Metrics, Transitions, thinned
+from ..core.window import Window
 from ..nets.fit import Fit
 from ..nets.soap import SOAP
 from ..nets.weights import copy_weights
@@ -19,11 +20,17 @@ _Z_OF_90_PERCENT = 1.6449
 
 
 def new_ensemble(
-    steps: Transitions, config: ProbabilisticConfig, rewards: bool, generator: torch.Generator
+    steps: Transitions,
+    config: ProbabilisticConfig,
+    rewards: bool,
+    generator: torch.Generator,
+    window: Window | None = None,
 ) -> ProbabilisticEnsemble:
     """On the device of `steps`, and with their statistics."""
-    sizes = steps.observations.shape[1], steps.actions.shape[1]
-    model = ProbabilisticEnsemble(*sizes, config.members, config.hidden, "silu", generator, rewards)
+    window = window or Window(steps.observations.shape[1], steps.actions.shape[1])
+    shape = window.observation_size, window.action_size, config.members, config.hidden
+    record = None if window.is_plain else window.record()
+    model = ProbabilisticEnsemble(*shape, "silu", generator, rewards, window=record)
     model.to(steps.actions.device).adopt_statistics(steps)
     return model
 

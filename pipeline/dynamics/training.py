@@ -24,9 +24,9 @@ _EARLY_STEPS = 20
 
 def _table(model: Ensemble, data: Transitions | Demonstrations) -> Tensor:
     """Inputs, targets and saturated sides in one matrix, so that a minibatch is one gather."""
-    successors = data.next_observations
+    successors = model.window.observations(data.next_observations)
     side = (successors >= model.ceiling).float() - (successors <= model.floor).float()
-    targets = model.changes(successors - data.observations)
+    targets = model.changes(model.residuals(data))
     past = model.history.before(data)
     past[::_FORGET_EVERY] = 0
     return torch.cat([model.inputs(data.observations, data.actions, past), targets, side], 1)

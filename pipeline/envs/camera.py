@@ -126,13 +126,16 @@ class Camera:
         return env, env.reset(seed=self._seed if seed is None else seed)[0]
 
     def film(self, policy: Policy) -> Film:
+        window = getattr(policy, "window", self._task.state_layout)
         (env, observation), total = self._start(), 0.0
+        states = window.first(torch.tensor(observation[None], dtype=torch.float32))
         for step in range(self._steps):
             if step % self._every == 0:
                 yield _picture(env), total
-            actions, _ = policy.act(torch.tensor(observation[None], dtype=torch.float32))
+            actions = window.limited(states, policy.act(states)[0])
             observation, reward, terminated, truncated, _ = env.step(actions[0].numpy())
-            total += float(reward)
+            later = torch.tensor(observation[None], dtype=torch.float32)
+            states, total = window.after(states, actions, later), total + float(reward)
             if terminated or truncated:
                 return
 

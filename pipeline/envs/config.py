@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from ..core.config import Config, Count, OneOrMore, Whole
+from ..core.config import Config, Count, OneOrMore, Positive, Whole
 
 PRESET_IDS = {
     "hopper": "Hopper-v5",
@@ -33,7 +33,7 @@ def preset_named(task: str | None) -> str | None:
 class Bound(Config):
     """An episode goes on while this observation column stays strictly between low and high."""
 
-    column: Whole
+    column: Whole | str  # its number from 0, or its name
     low: float | None = None
     high: float | None = None
 
@@ -55,3 +55,10 @@ class SystemConfig(Config):
     discrete: bool | None = None  # whether actions are choices
     action_low: OneOrMore[float] | None = None  # one bound for all columns, or one for each
     action_high: OneOrMore[float] | None = None
+    action_rate: OneOrMore[Positive] | None = None  # the most that an action may change per second
+    # Earlier steps that the model and the policy see. null picks them from the logs.
+    history: Annotated[Whole, Field(le=64)] | None = None
+    # Observation columns that come from outside, such as a set-point, by name or number.
+    inputs: OneOrMore[Whole | str] | None = None
+    # Columns that wrap, in radians unless their names say degrees; or {column: its full turn}.
+    angles: OneOrMore[Whole | str] | dict[Whole | str, Positive] | None = None

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -43,18 +44,21 @@ def _play_share(
 ) -> list[Step]:
     """The policy always acts on `count` rows, so no episode depends on who plays the others."""
     generator = make_generator(seed, "actions") if sampled else None
-    observations = torch.zeros(count, task.observation_size)
-    playing, steps, owners, state = torch.tensor(share), [], [], None
+    window = task.state_layout
+    states = torch.zeros(count, window.state_size)
+    playing, steps, owners, memory = torch.tensor(share), [], [], None
     with Simulator(task, share, seed) as simulator, single_threaded():
+        own = window.first(simulator.observations)
         while len(playing):
-            observations.index_copy_(0, playing, simulator.observations)
-            actions, state = policy.act(observations, generator, state)
-            step = simulator.step(actions.index_select(0, playing))
+            actions, memory = policy.act(states.index_copy_(0, playing, own), generator, memory)
+            step = simulator.step(window.limited(own, actions.index_select(0, playing)))
+            later = window.after(own, step.actions, step.next_observations)
+            step, own = replace(step, observations=own, next_observations=later), later
             steps.append(Played(**step.columns(), verdicts=simulator.verdicts))
             owners.append(playing)
-            if (ended := steps[-1].ended).any():
+            if (ended := step.ended).any():
                 simulator.keep(~ended)
-                playing = playing[~ended]
+                playing, own = playing[~ended], own[~ended]
         joined, owner = Played.concatenate(steps), torch.cat(owners)
         return [joined[(owner == episode).nonzero()[:, 0]] for episode in share]
 

@@ -1,25 +1,26 @@
 """The termination rule that params give, as bounds or as the user's function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from ..core.errors import UnderstudyError
+from ..core.names import find_columns
 from ..core.references import resolve
 from ..core.task import HealthyRange, Task
 from .config import Bound, SystemConfig
 
 
-def healthy_ranges(bounds: Sequence[Bound], observation_size: int) -> tuple[HealthyRange, ...]:
-    for bound in bounds:
-        if bound.column >= observation_size:
-            raise UnderstudyError(
-                f"system.healthy names column {bound.column}, but observations have "
-                f"{observation_size} columns, counted from 0"
-            )
-    return tuple(HealthyRange.of(slice(x.column, x.column + 1), x.low, x.high) for x in bounds)
+def healthy_ranges(
+    bounds: Sequence[Bound], observation_size: int, parts: Mapping[str, int] | None = None
+) -> tuple[HealthyRange, ...]:
+    return tuple(
+        HealthyRange.of(slice(column, column + 1), bound.low, bound.high)
+        for bound in bounds
+        for column in find_columns([bound.column], parts or {}, observation_size, "system.healthy")
+    )
 
 
 def users_rule(reference: str) -> Callable[[Tensor], Tensor]:
@@ -47,6 +48,6 @@ def with_given_rule(task: Task, system: SystemConfig) -> Task:
     """The task itself, if params give none."""
     if system.healthy is None and not system.terminated:
         return task
-    healthy = healthy_ranges(system.healthy or [], task.observation_size)
+    healthy = healthy_ranges(system.healthy or [], task.observation_size, task.observation_parts)
     ends = users_rule(system.terminated) if system.terminated else None
     return replace(task, healthy=healthy, ends=ends)

@@ -19,12 +19,19 @@ def failure_share(behaviour: Metrics, expert_ended: float) -> float:
     return behaviour["ran_away"] + max(0.0, -surplus if expert_ended > 0.5 else surplus)
 
 
-def best_candidate(behaviours: Mapping[str, Metrics], expert_ended: float) -> str:
-    """A policy that has been trained in this model must win clearly."""
+def best_candidate(
+    behaviours: Mapping[str, Metrics], expert_ended: float, has_history: bool = False
+) -> str:
+    """A policy that has been trained in this model must win clearly.
+
+    With a history, one held near the expert's actions need not: a plain clone then leans on its own
+    last actions in a way that the expert did not (de Haan et al., 2019).
+    """
 
     def cost(name: str) -> float:
         failures = failure_share(behaviours[name], expert_ended)
-        handicap = _CLEARLY_BETTER if name == OPTIMISED or name.startswith(NEAR_CLONE) else 1
+        is_suspect = name == OPTIMISED or (name.startswith(NEAR_CLONE) and not has_history)
+        handicap = _CLEARLY_BETTER if is_suspect else 1
         return handicap * behaviours[name]["distance"] * (1 + _FAILURE_WEIGHT * failures)
 
     # Standing still amid the expert's states is near them too, but is not like the expert.

@@ -1,7 +1,7 @@
 """Figures that bear on whether a policy will hold up. None needs a simulator or a reward."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -11,7 +11,6 @@ from ..core.types import Metrics, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.model_env import ModelEnv
 from ..maths.linear import ridge
-from ..nets.normaliser import Normaliser
 from ..rewards.space import MatchingSpace
 
 _LINEAR_ROWS = 50_000
@@ -27,14 +26,14 @@ class LinearModel:
     def __init__(self, train: Transitions, model: Ensemble):
         steps = thinned(train, _LINEAR_ROWS)
         inputs = torch.cat([steps.observations, steps.actions], -1)
-        self._weights, self._bias, _ = ridge(
-            inputs, steps.next_observations - steps.observations, 1e-9
-        )
-        self.observations = model.observations
+        self._weights, self._bias, _ = ridge(inputs, model.recorded_changes(steps), 1e-9)
+        self.observations, self.window = model.observations, model.window
 
     def advance(self, observations: Tensor, actions: Tensor) -> Tensor:
         inputs = torch.cat([observations, actions], -1).double()
-        return observations + (inputs @ self._weights + self._bias).float()
+        return (
+            self.window.observations(observations) + (inputs @ self._weights + self._bias).float()
+        )
 
 
 class ExpertStates:
@@ -44,7 +43,7 @@ class ExpertStates:
     The reward's kernel is as wide in every direction, and barely sees those.
     """
 
-    def __init__(self, states: Tensor, scale: Normaliser):
+    def __init__(self, states: Tensor, scale: Callable[[Tensor], Tensor]):
         self._scale, rows = scale, scale(states).double()
         self._centre = rows.mean(0)
         covariance = rows.T.cov(correction=min(1, len(rows) - 1))
@@ -73,14 +72,16 @@ def imagined_behaviour(
 ) -> list[Metrics]:
     """Each plays an equal share of the episodes, greedily and from the same starts."""
     count = len(policies)
-    env.observations = env.observations.chunk(count)[0].repeat(count, 1)
+    env.repeat_starts(count)
     alive = torch.ones_like(env.observations[:, 0], dtype=torch.bool)
     totals = env.observations.new_zeros(5, len(alive))
     features = env.observations.new_zeros(count, len(space.expert_features))
+    distances = []
     for time in range(steps):
         shares = zip(policies, env.observations.chunk(count), strict=True)
         step = env.step(torch.cat([policy.act(rows)[0] for policy, rows in shares]))
-        facts = alive, expert.distances(step.observations), step.uncertainty >= 1
+        distances.append(expert.distances(step.observations).where(alive, torch.nan))
+        facts = alive, distances[-1].nan_to_num(), step.uncertainty >= 1
         totals += alive * torch.stack([*facts, step.terminated, step.diverged & ~step.terminated])
         if time % _FEATURES_EVERY == 0:
             seen = alive[:, None] * space.features(space.points(step))
@@ -88,13 +89,17 @@ def imagined_behaviour(
         alive &= ~step.ended
     features /= math.ceil(steps / _FEATURES_EVERY)
     means = totals.unflatten(1, (count, -1)).mean(2).T.tolist()
+    medians = torch.stack(distances, 1).view(count, -1).nanmedian(1).values.tolist()
     return [
         {
             "distance": distance / lived,
+            "median_distance": median,
             "likeness": 1 - space.mmd(own) / space.mmd(0 * own),
             "unsure": unsure / lived,
             "ended": ended,
             "ran_away": ran_away,
         }
-        for (lived, distance, unsure, ended, ran_away), own in zip(means, features, strict=True)
+        for (lived, distance, unsure, ended, ran_away), own, median in zip(
+            means, features, medians, strict=True
+        )
     ]

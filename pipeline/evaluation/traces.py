@@ -8,18 +8,12 @@ from torch import Tensor
 
 from ..core.protocols import Policy
 from ..core.types import Transitions
-from ..dynamics.errors import Stepper
-from ..dynamics.history import as_keyword, history_of
+from ..dynamics.errors import Replay, Stepper, window_of
 from ..dynamics.model_env import ModelEnv
 
 Chart = dict[str, Any]
 MOST_CHARTS = 48  # in a section
 _REPLAYED_STEPS, _BINS, _HISTOGRAM_ROWS = 50, 24, 50_000
-
-
-def column_names(parts: Mapping[str, int], width: int, kind: str) -> list[str]:
-    names = [key if n == 1 else f"{key}[{i}]" for key, n in parts.items() for i in range(n)]
-    return names if len(names) == width else [f"{kind} {i}" for i in range(width)]
 
 
 def _points(xs: Sequence[float], ys: Tensor) -> list[list[float]]:
@@ -62,13 +56,11 @@ def _longest_episode(ended: Tensor) -> slice:
 def replayed(model: Stepper, holdout: Transitions) -> list[tuple[str, Tensor]]:
     """A held-out episode, and each member's prediction from its first state and its actions."""
     steps = holdout[_longest_episode(holdout.ended)][:_REPLAYED_STEPS]
-    states = [steps.observations[:1].expand(model.members, -1, -1)]
-    past = (history := history_of(model)).unknown(states[0])
-    for action in steps.actions[:, None, None].expand(-1, model.members, 1, -1):
-        states.append(model.advance(states[-1], action, **as_keyword(past)))
-        past = history.after(past, states[-1] - states[-2], action)
+    window, replay = window_of(model), Replay(model, steps, torch.tensor([0]))
+    states = [replay.states, *(replay.advance() for _ in range(len(steps)))]
     logged = torch.cat([steps.observations[:1], steps.next_observations])
-    return [*(("model", x) for x in torch.cat(states, 1)), ("logs", logged)]
+    lines = [*(("model", x) for x in torch.cat(states, 1)), ("logs", logged)]
+    return [(name, window.observations(x)) for name, x in lines]
 
 
 def imagined_episodes(env: ModelEnv, policy: Policy, steps: int) -> list[Transitions]:

@@ -78,7 +78,27 @@ def safest_candidate(evidence: Mapping[str, Any]) -> str:
         fallback = "linear" if _has_linear_expert(evidence) else "bc_offline"
         if fallback in evidence["candidates"]:
             return fallback
-    return best_candidate(evidence["candidates"], evidence["expert_ended"])
+    has_history = bool(evidence.get("history", {}).get("steps"))
+    return best_candidate(evidence["candidates"], evidence["expert_ended"], has_history)
+
+
+def _history_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
+    steps, needed = (evidence.get("history", {}).get(x, 0) for x in ("steps", "needed"))
+    if 2 * steps < needed:
+        yield _Check(
+            f"The logs call for a history of {needed} steps, but the policy sees {steps}.",
+            True,
+            False,
+            "Leave system.history at `auto`, and give the expert's steps in longer snippets.",
+        )
+    elif needed and evidence.get("can_end"):
+        yield _Check(
+            "The system can fall, and its observations hide part of its state. The model knows "
+            "only what a history reveals, so it can miss falls.",
+            True,
+            False,
+            "Log the missing signals, such as velocities, if you can.",
+        )
 
 
 def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
@@ -95,7 +115,17 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
     if own["unsure"] > 0.5:
         finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
         yield _Check(finding, True, False, _NEARER_LOGS)
-    if name in ("linear", "bc_expert") and _has_linear_expert(evidence):
+    if evidence.get("has_inputs"):
+        # The logs' set-points may jump further than the expert's, which would inflate a mean.
+        yield _Check(
+            f"Under the logs' inputs, its imagined states typically lie "
+            f"{own['median_distance']:.1f} times as far from the expert's course as the expert's "
+            "own do on average.",
+            own["median_distance"] > 1.5,
+            not own["median_distance"] <= 3,
+            "Show the expert at more values of the inputs.",
+        )
+    elif name in ("linear", "bc_expert") and _has_linear_expert(evidence):
         finding = (
             f"A linear fit explains {1 - linear:.1%} of the variance in unseen expert actions."
         )
@@ -120,7 +150,7 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
 
 def judge(evidence: Mapping[str, Any], covered: float) -> Verdict:
     """`covered` is the share of the expert's pairs on which the model's members agree."""
-    checks = [*_model_checks(evidence), *_policy_checks(evidence)]
+    checks = [*_model_checks(evidence), *_history_checks(evidence), *_policy_checks(evidence)]
     if covered < ENOUGH_COVERED:
         finding = f"The model's members agree on only {covered:.0%} of the expert's pairs."
         checks.append(_Check(finding, True, False, _NEARER_LOGS))

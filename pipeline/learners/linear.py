@@ -25,7 +25,7 @@ def fit_linear(task: Task, expert: Demonstrations) -> tuple[GaussianPolicy, floa
     for column, units in enumerate(policy.to_units(expert.actions).T):
         # An action at its bound only says "at least this much".
         free = units.abs() < 1 - 1e-5
-        if free.sum() < _ROWS_PER_WEIGHT * (task.observation_size + 1):
+        if free.sum() < _ROWS_PER_WEIGHT * (states.shape[1] + 1):
             return None
         fits = (ridge(states[free], units[free, None], penalty) for penalty in _PENALTIES)
         weights, bias, unseen = min(fits, key=lambda fit: float(fit[2].square().mean()))

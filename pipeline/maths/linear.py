@@ -38,3 +38,20 @@ def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> tuple[Tensor, Tens
     bias = targets.mean(0) - inputs.mean(0) @ weights
     leverage = (rows * solved.T).sum(1, keepdim=True) + 1 / len(rows)
     return weights, bias, (targets - inputs @ weights - bias) / (1 - leverage).clamp(min=1e-12)
+
+
+def median_slopes(inputs: Tensor, targets: Tensor, rounds: int = 30) -> Tensor:
+    """(N, D) and (N, K) -> (D, K), with the least absolute error, so that outliers count little.
+
+    Both are standardised. An input that does not vary gets no slope.
+    """
+    rows = torch.cat([inputs - inputs.mean(0), torch.ones_like(inputs[:, :1])], 1).double()
+    columns, penalty = targets.T.double(), 1e-6 * torch.eye(rows.shape[1]).to(rows)
+    weights = torch.ones_like(columns)
+    for _ in range(rounds):
+        weighted = rows.T * (weights / weights.sum(1, keepdim=True))[:, None]
+        slopes: Tensor = torch.linalg.solve(
+            weighted @ rows + penalty, weighted @ columns[..., None]
+        )
+        weights = 1 / (columns - (rows @ slopes)[..., 0]).abs().clamp(min=1e-3)
+    return slopes[:, :-1, 0].T.to(inputs.dtype)

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from ..core.task import Task
+from ..core.window import Window
+from .familiarity import Familiarity
 from .mlp import MLP, Activation
 from .normaliser import INPUT_LIMIT as INPUT_LIMIT
 from .normaliser import Normaliser
@@ -42,10 +44,35 @@ class Actor(StoredModule, ABC):
             **{key: dict(x) for key, x in optional.items() if x},
         )
         self.normaliser = Normaliser(observation_size)
+        self.familiarity = Familiarity(**config["familiarity"]) if "familiarity" in config else None
         self.trunk = Trunk(observation_size, generator, **(trunk or {}))
         self.memory = self.trunk.memory
         sizes = [self.trunk.width, *hidden, self.outputs_per_action * action_size]
         self.net = MLP(sizes, self.activation, generator, output_gain=0.01, exact_outputs=True)
+
+    @classmethod
+    def for_task(
+        cls, task: Task, hidden: Sequence[int], generator: torch.Generator, **config: Any
+    ) -> Self:
+        known = {
+            "action_parts": dict(task.action_parts),
+            "period": task.period,
+            "window": task.window and task.window.record(),
+            "familiarity": task.familiarity and task.familiarity.config,
+        }
+        config |= {key: x for key, x in known.items() if x}
+        sizes = task.state_layout.state_size, task.action_size
+        policy = cls(*sizes, hidden, generator, task.observation_parts, **config)
+        if policy.familiarity and task.familiarity:
+            policy.familiarity.load_state_dict(task.familiarity.state_dict())
+        return policy
+
+    @property
+    def window(self) -> Window:
+        """What it takes as observations are this window's states. A `Controller` builds them."""
+        if "window" in self.config:
+            return Window.from_record(self.config["window"])
+        return Window(self.config["observation_size"], self.config["action_size"])
 
     def inputs(self, observations: Tensor) -> Tensor:
         if "raw_inputs" in self.config:  # Of any size, so the limit would cut true values.
@@ -102,8 +129,7 @@ class BoundedActor(Actor, ABC):
     def for_task(
         cls, task: Task, hidden: Sequence[int], generator: torch.Generator, **config: Any
     ) -> Self:
-        sizes = task.observation_size, task.action_size
-        policy = cls(*sizes, hidden, generator, task.observation_parts, **config)
+        policy = super().for_task(task, hidden, generator, **config)
         policy.action_low, policy.action_high = (x.clone() for x in task.action_bounds())
         return policy
 

@@ -8,39 +8,46 @@ from dataclasses import asdict
 
 import onnx
 import torch
+from torch import Tensor
 
 from ..core.verdict import Verdict
 from .actor import Actor
+from .controller import Controller
 
 EXPORT_VERSION = 1
 _OPSET = 17
 
 
-class _WithState(torch.nn.Module):
-    def __init__(self, policy: Actor):
+class _Graph(torch.nn.Module):
+    def __init__(self, controller: Controller, familiarity: bool):
         super().__init__()
-        self.policy = policy
+        self.controller, self._has_familiarity = controller, familiarity
 
-    def forward(self, observations: torch.Tensor, state: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        features = self.policy.features(observations, state)
-        return self.policy.command(features), features
+    def forward(self, observations: Tensor, state: Tensor | None = None) -> tuple[Tensor, ...]:
+        outputs = self.controller(observations, state)[: 1 if state is None else 2]
+        familiarity = [self.controller.familiarity(observations)] if self._has_familiarity else []
+        return *outputs, *familiarity
 
 
-def to_onnx(policy: Actor, verdict: Verdict | None = None) -> onnx.ModelProto:
+def to_onnx(
+    policy: Actor, verdict: Verdict | None = None, familiarity: bool = False
+) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete.
 
-    A recurrent policy also takes `state` (N, memory), zeros at first, and gives `next_state`.
+    A policy with memory also takes `state` (N, memory), zeros at first, and gives `next_state`.
+    The last output is `familiarity` (N,), if it is asked for.
     """
-    policy = copy.deepcopy(policy).cpu()
-    widths, outputs = {"observations": policy.config["observation_size"]}, ["actions"]
-    if policy.memory:
-        widths["state"] = policy.memory
+    controller = Controller(copy.deepcopy(policy).cpu())
+    widths, outputs = {"observations": controller.window.observation_size}, ["actions"]
+    if controller.memory:
+        widths["state"] = controller.memory
         outputs.append("next_state")
+    outputs += ["familiarity"] if familiarity else []
     graph = io.BytesIO()
     # The tracing exporter is deprecated, but unlike its successor it needs no further package.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _WithState(policy) if policy.memory else policy,
+            _Graph(controller, familiarity),
             tuple(torch.zeros(2, width) for width in widths.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(widths),
@@ -52,5 +59,6 @@ def to_onnx(policy: Actor, verdict: Verdict | None = None) -> onnx.ModelProto:
     model = onnx.load_from_string(graph.getvalue())
     header = {"kind": policy.kind, "version": EXPORT_VERSION, "config": policy.config}
     header |= {"verdict": asdict(verdict)} if verdict else {}
-    onnx.helper.set_model_props(model, {"understudy": json.dumps(header)})
+    period = {"period": str(policy.config["period"])} if "period" in policy.config else {}
+    onnx.helper.set_model_props(model, {"understudy": json.dumps(header), **period})
     return model

@@ -167,8 +167,9 @@ def policy_for(
 ) -> NetPolicy:
     if task.first_action is None:
         return GaussianPolicy.for_task(task, hidden, generator, **config)
-    shape = task.observation_size, task.action_size, hidden
-    return CategoricalPolicy(*shape, generator, task.observation_parts, task.first_action, **config)
+    return CategoricalPolicy.for_task(
+        task, hidden, generator, first_action=task.first_action, **config
+    )
 
 
 def read_policy(path: Path | str, device: torch.device | str = "cpu") -> NetPolicy:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path, check_version
 
-WEIGHTS_VERSION = 1
+WEIGHTS_VERSION = 2  # It only adds to version 1: windows, periods and familiarity.
 # One key only: safetensors writes several in a random order, and files should repeat exactly.
 _HEADER_KEY = "understudy"
 

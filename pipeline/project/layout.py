@@ -22,6 +22,7 @@ STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
 TASK = Path("data/prepared/task.json")
 END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
+FAMILIARITY = Path("data/prepared/familiarity.safetensors")
 REWARDS = Path("data/rewards")  # apart from data/prepared, which is all that imitation reads
 INVERSE = Path("data/prepared/inverse.safetensors")
 ENSEMBLE = Path("data/models/ensemble.safetensors")

@@ -18,9 +18,11 @@ from ..tables.names import natural_order
 from .episodic import read_episodes
 
 
-def _to_numpy(name: str, column: Any) -> Array:
-    """Cells that hold lists become further dimensions."""
+def _to_numpy(name: str, column: Any, blanks: bool = False) -> Array:
+    """Cells that hold lists become further dimensions. With `blanks`, a missing number is NaN."""
     shape = [len(column)]
+    if blanks and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+        return np.asarray(column)
     while True:
         if column.null_count:
             place = compute.index(column.is_null(), True).as_py()
@@ -42,7 +44,7 @@ def _leaves(fields: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...
         yield from _leaves(field.type, path) if pa.types.is_struct(field.type) else [path]
 
 
-def parquet_arrays(path: Path) -> NamedArrays:
+def parquet_arrays(path: Path, blanks: bool = False) -> NamedArrays:
     file = parquet.ParquetFile(path)
     rows = file.metadata.num_rows
     check_declared("the table", (rows,), np.dtype(float))
@@ -55,11 +57,11 @@ def parquet_arrays(path: Path) -> NamedArrays:
 
     @cache
     def header(name: str) -> Header:
-        first = _to_numpy(name, next(blocks(name, 1)))
+        first = _to_numpy(name, next(blocks(name, 1)), blanks)
         return (rows, *first.shape[1:]), first.dtype
 
     def read(name: str) -> Array:
-        return _to_numpy(name, pa.chunked_array(blocks(name, 2**16)))
+        return _to_numpy(name, pa.chunked_array(blocks(name, 2**16)), blanks)
 
     return NamedArrays(paths, read, header)
 
@@ -78,12 +80,12 @@ def read_imitation_folder(folder: Path) -> Episodes:
     return read_episodes(episodes, "imitation", ColumnsConfig())
 
 
-def frame_arrays(frame: Any, names: Iterable[str]) -> NamedArrays:
+def frame_arrays(frame: Any, names: Iterable[str], blanks: bool = False) -> NamedArrays:
     """These columns of a pandas DataFrame, under the same checks as a Parquet file's."""
     values = {}
     for name in names:
         try:
-            values[name] = _to_numpy(name, pa.array(frame[name]))
+            values[name] = _to_numpy(name, pa.array(frame[name]), blanks)
         except (pa.ArrowException, IndexError) as error:
             raise UnderstudyError(f"'{name}' is no column of numbers ({error})") from None
     return NamedArrays(values, values.__getitem__)

@@ -62,7 +62,8 @@ def read_episodes(
         raise UnderstudyError("it has no episodes")
     with blaming(first[0]):
         selection = first[1].choose(columns)
-    lengths = _survey(source, selection)
+    clock = selection.parts.pop("time", {})
+    lengths, stamps = _survey(source, selection), []
     fields: dict[str, Array] = {}
     terminals, ends = np.zeros((2, sum(lengths)), bool)
     finals, without_final, stop = [], [], 0
@@ -84,6 +85,7 @@ def read_episodes(
                 if role == "observations":
                     finals.append((values[-1].copy(), len(values) > steps))
                     without_final += [] if len(values) > steps else [label]
+            stamps += [arrays.read(x).reshape(-1) for x in clock.values() if x in arrays.names]
             ends[stop - 1], terminals[stop - 1] = True, _ends_terminated(arrays, selection)
 
     found = {role: Column(role, values) for role, values in fields.items()}
@@ -106,8 +108,17 @@ def read_episodes(
                 f"the last step of {listing(without_final)} has no next observation, "
                 "so it is no transition"
             )
+    times, filled = None, list(filter(None, lengths))
+    # Otherwise it is no clock, but perhaps the date of each recording.
+    if len(stamps) == len(filled) and all(
+        0 <= len(x) - n <= 1 for x, n in zip(stamps, filled, strict=True)
+    ):
+        joined = np.concatenate([x[:n] for x, n in zip(stamps, filled, strict=True)])
+        timed = first[1].with_array(next(iter(clock.values())), joined)
+        times = timed.times(replace(selection, parts={"time": clock}))
     return replace(
         episodes,
+        times=times,
         observation_parts=first[1].named_parts(selection, "observations"),
         action_parts=first[1].named_parts(selection, "actions"),
         warnings=[*selection.warnings, *episodes.warnings],

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import UnderstudyError
+from ...core.names import canonical
 from ..arrays import NamedArrays
 from ..columns import Column, as_flags, assemble
 from ..config import ColumnsConfig
 from ..episodes import Episodes
 from ..tables.names import Selection
 from ..tables.row_order import RowOrder
+from ..timing.clock import seconds
 
 _FLAGS = ("terminals", "timeouts", "dones", "starts")
 _USUAL_NAMES = ColumnsConfig()
@@ -26,7 +28,14 @@ def read_rows(
     rows = arrays.describe(next(iter(selection.parts["observations"].values())))[0][0]
     named = {role: arrays.named_parts(selection, role) for role in ("observations", "actions")}
     ids = [arrays.required(name) for name in selection.parts.get("episode", {}).values()]
-    order = RowOrder.of(ids, arrays.gather(selection, "step"), rows)
+    step, times = arrays.gather(selection, "step"), arrays.times(selection)
+    if step and times is None and canonical(step.name) == "t" and (step.values % 1).any():
+        times, step = seconds(step, selection.time_unit, selection.warnings), step if ids else None
+    if times is not None and len(times) != rows:
+        raise UnderstudyError(f"its time column has {len(times)} rows, but there are {rows} steps")
+    clock = None if times is None else Column("time", times)
+    order = RowOrder.of(ids, step, rows, clock)
+    clock = order.apply(clock)
 
     def field(role: str) -> Column | None:
         return order.apply(arrays.gather(selection, role))
@@ -40,6 +49,8 @@ def read_rows(
     )
     if "starts" in selection.parts:
         ends |= np.append(starts[1:], True)
+    if clock and not ends.any():
+        ends[-1] = True  # A rig's file is a run, and its clock will show any break.
     observations = field("observations")
     assert observations
     episodes = assemble(
@@ -55,6 +66,7 @@ def read_rows(
     )
     return replace(
         episodes,
+        times=clock.values if clock else None,
         observation_parts=named["observations"],
         action_parts=named["actions"],
         warnings=[*selection.warnings, *order.warnings, *episodes.warnings],
@@ -70,7 +82,7 @@ def read_d4rl(
     """D4RL's keys, and their other usual spellings."""
     selection = arrays.choose(columns)
     shape = arrays.describe(next(iter(selection.parts["observations"].values())))[0]
-    for role in ("episode", "step"):
+    for role in ("episode", "step", "time"):
         # Among arrays, these names may as well hold a run's metadata.
         names = selection.parts.get(role, {}).values()
         if getattr(columns, role) is None and any(

@@ -20,6 +20,7 @@ from .episodic import EpisodeSource, read_episodes
 from .flat import read_d4rl
 from .minari_sets import read_metadata, with_metadata
 from .packed import is_padded, read_padded
+from .robots import is_aloha, is_maniskill, read_aloha, read_maniskill
 
 
 def _arrays(group: h5py.Group) -> NamedArrays:
@@ -95,6 +96,8 @@ def read_hdf5(path: Path, config: DataConfig) -> Episodes:
         if isinstance(file.get("data"), h5py.Group) and _numbered(file["data"]):
             return _read_robomimic(file, config)
         if "observations" not in file and (groups := _numbered(file)):
+            if is_maniskill(file[groups[0]]):
+                return read_maniskill(path, _source(file, groups), config.columns)
             if "episode_" not in groups[0] or "terminations" not in file[groups[0]]:
                 return read_episodes(_source(file, groups), "hdf5_episodes", config.columns)
             # Up to Minari 0.4, the metadata sat in the file's attributes.
@@ -102,6 +105,8 @@ def read_hdf5(path: Path, config: DataConfig) -> Episodes:
             episodes = read_episodes(_source(file, groups), "minari", config.columns)
             return with_metadata(episodes, metadata)
         arrays = _arrays(file)
+        if is_aloha(arrays):
+            return read_aloha(arrays, config.columns)
         if is_padded(arrays):
             return read_padded(arrays)
         return read_d4rl(arrays, columns=config.columns)

@@ -6,7 +6,9 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from ...core.errors import UnderstudyError
 from ..arrays import Header, NamedArrays
+from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from .flat import read_d4rl
@@ -18,6 +20,20 @@ def npy_header(file: IO[bytes]) -> Header:
     read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read(file)
     return shape, dtype
+
+
+def _read_neorl(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
+    """`index` holds the rows at which episodes start."""
+    rows, starts = arrays.describe("obs")[0][0], arrays.read("index").reshape(-1)
+    check_declared("obs", (rows,), np.dtype(float))
+    if (starts % 1).any() or (starts < 0).any() or (starts > rows).any():
+        raise UnderstudyError(
+            f"'index' should hold the rows where episodes start, from 0 to {rows}"
+        )
+    if len(starts) == rows and np.array_equal(starts, np.arange(rows)):  # It is a table's index.
+        return read_d4rl(arrays, "npz", columns=columns)
+    flags = np.isin(np.arange(rows), starts)
+    return read_d4rl(arrays.with_array("episode_starts", flags), "neorl", columns=columns)
 
 
 def read_npz(path: Path, columns: ColumnsConfig) -> Episodes:
@@ -33,6 +49,8 @@ def read_npz(path: Path, columns: ColumnsConfig) -> Episodes:
         arrays = NamedArrays(file.files, read, header)
         if {"obs", "acts", "indices"} <= set(file.files):
             return read_imitation(arrays)
+        if {"obs", "next_obs", "action", "index"} <= set(file.files):
+            return _read_neorl(arrays, columns)
         if is_padded(arrays):
             return read_padded(arrays)
         layout = "stable_baselines" if {"obs", "episode_starts"} <= set(file.files) else "npz"

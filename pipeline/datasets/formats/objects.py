@@ -72,7 +72,9 @@ def _array(name: str, value: Any) -> Array:
 
 def named_arrays(content: Mapping[Any, Any], columns: ColumnsConfig) -> NamedArrays:
     """Entries such as `infos` are listed, but never looked into."""
-    mapped = {str(x).partition("/")[0] for _, names in columns for x in as_list(names or [])}
+    mapped = {
+        str(x).partition("/")[0] for names in columns.given().values() for x in as_list(names)
+    }
     values: dict[str, Any] = {}
     for key, value in content.items():
         is_field = field_of(str(key)) or key in mapped

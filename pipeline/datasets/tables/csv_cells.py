@@ -12,9 +12,11 @@ from ...core.errors import UnderstudyError
 from ..arrays import Header, NamedArrays
 from ..columns import check_declared
 from ..episodes import Array
+from ..timing.dates import parse_dates
 from .csv_dialect import ENCODING, WHITESPACE, Dialect
 
 _CELLS_AT_ONCE = 2**21
+_ZERO_FRACTION = r"[.,]0+$"
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -32,7 +34,8 @@ class _Cells:
 
     def ids(self) -> Array:
         self._refuse(self._cells.isna().to_numpy(), "")
-        return np.asarray(self._cells.str.strip(), str)
+        # 0 and 0.0 are one episode.
+        return np.asarray(self._cells.str.strip().str.replace(_ZERO_FRACTION, "", regex=True), str)
 
     def _parse(self) -> Array:
         text = self._cells.astype(str).str.strip().str.lower().str.replace("\u2212", "-")
@@ -56,11 +59,25 @@ class _Cells:
         numbers = parts.replace(_WORDS).apply(pd.to_numeric, errors="coerce").to_numpy(float)
         return np.asarray(numbers if is_array else numbers[:, 0])
 
-    def numbers(self, dtype: type) -> Array:
+    def stamps(self) -> Array:
+        """Whole numbers stay whole, since float64 would round nanoseconds since 1970."""
+        if (
+            self._cells.dtype.kind in "iuf"
+            or pd.to_numeric(self._cells, errors="coerce").notna().any()
+        ):
+            return (
+                self._cells.to_numpy()
+                if self._cells.dtype.kind in "iu"
+                else self.numbers(np.float64)
+            )
+        return parse_dates(self._name, self._cells)
+
+    def numbers(self, dtype: type, blanks: bool = False) -> Array:
         values = self._cells.to_numpy() if self._cells.dtype.kind in "biuf" else self._parse()
         with np.errstate(over="ignore"):
             cast: Array = values.astype(dtype)
         finite: Any = np.isfinite(cast).reshape(len(cast), -1).all(1)
+        finite |= blanks and self._cells.isna().to_numpy()
         self._refuse(~finite, f"is not a finite {cast.dtype} number")
         return cast
 
@@ -72,8 +89,10 @@ def _too_many_cells(line: object, dialect: Dialect) -> UnderstudyError:
     )
 
 
-def read_cells(path: Path, dialect: Dialect, kinds: Mapping[str, type]) -> NamedArrays:
-    """Each column can be read once, which frees it."""
+def read_cells(
+    path: Path, dialect: Dialect, kinds: Mapping[str, type], blanks: bool = False
+) -> NamedArrays:
+    """Each column can be read once, which frees it. With `blanks`, a missing number is NaN."""
     width, decimal = len(dialect.names), dialect.decimal_mark(list(kinds))
     for line, row in enumerate(dialect.sample, dialect.skipped_lines + 1):
         if any(cell.strip() for cell in row[width:]):
@@ -110,7 +129,8 @@ def read_cells(path: Path, dialect: Dialect, kinds: Mapping[str, type]) -> Named
                 )
                 for name, kind in kinds.items():
                     cells = _Cells(name, block[places[name]], decimal)
-                    pieces[name].append(cells.ids() if kind is str else cells.numbers(kind))
+                    special = {str: cells.ids, np.datetime64: cells.stamps}.get(kind)
+                    pieces[name].append(special() if special else cells.numbers(kind, blanks))
     except pd.errors.ParserError as error:
         if line_found := re.search(r"fields in line (\d+)", str(error)):
             raise _too_many_cells(line_found[1], dialect) from None

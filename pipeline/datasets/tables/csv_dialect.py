@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,14 @@ _SAMPLE_CHARACTERS, _SAMPLE_ROWS, _MAX_TITLE_LINES = 2**21, 2000, 100
 _NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|true|false|nan", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+\u2212]?\d*,\d+(e[-+]?\d+)?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2},\d{3}")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[-1%]|(([mkuµn]?(s|m|N|V|A|W|Pa|g|l|L|Hz|bar|Nm)|sec|min|h|rad|deg|rpm|K|C|"
+    r"(°|deg)[CF]?)(\^?[23²³])?[/*· ]?)+"
+)
+
+
+class NoTableError(UnderstudyError):
+    """The text has neither a header nor rows of numbers."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,22 @@ def _first_lines(lines: list[str]) -> Iterator[_Line]:
             return  # An array in a cell may go on over several lines.
 
 
+def _with_units(lines: list[_Line]) -> Iterator[_Line]:
+    """A row of units below a row of names joins it, as `angle [rad]`."""
+    for line, below in zip(lines, [*lines[1:], None], strict=True):
+        units = [] if not below or below.number != line.number + 1 else below.names
+        units = ["" if x.startswith("Unnamed: ") else x for x in units]
+        known = sum(bool(_UNIT.fullmatch(x)) for x in units if len(x) < 20)
+        if below and 1 < len(line.names) <= 2 * known + 1 and len(units) <= len(line.names):
+            names = [
+                f"{name} [{unit}]" if (unit := (cell or "").strip("[]() -")) else name
+                for name, cell in zip_longest(line.names, units)
+            ]
+            yield _Line(below.number, line.separator, names)
+            return
+        yield line
+
+
 def find_dialect(path: Path, columns: ColumnsConfig) -> Dialect:
     """The header is the widest line of names above the data, preferring one with observations."""
     lines = _sample(path)
@@ -105,6 +130,7 @@ def find_dialect(path: Path, columns: ColumnsConfig) -> Dialect:
     first_row = next((row for row in full if 2 * len(row.names) > len(rows[-1].names)), None)
     above = first_lines[: first_lines.index(first_row) if first_row else None]
     titles = [line for line in above if line not in rows]
+    titles = list(_with_units(titles)) if titles else []
 
     def has_observations(line: _Line) -> bool:
         try:
@@ -119,7 +145,7 @@ def find_dialect(path: Path, columns: ColumnsConfig) -> Dialect:
         sample = list(_rows(lines[start : start + _SAMPLE_ROWS], header.separator))
         return Dialect(header.separator, header.names, start, True, sample)
     if not first_row:
-        raise UnderstudyError(f"{NO_KNOWN_LAYOUT}: it begins with {lines[0][:40]!r}")
+        raise NoTableError(f"{NO_KNOWN_LAYOUT}: it begins with {lines[0][:40]!r}")
     start, width = first_row.number, len(first_row.names)
     sample = list(_rows(lines[start : start + _SAMPLE_ROWS], first_row.separator))
     return Dialect(

@@ -1,12 +1,14 @@
 """Which of a file's names hold which field, by the usual spellings or by `data.columns`."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
+from ...core.names import canonical as canonical
+from ...core.names import is_called, split_unit
 from ..config import ColumnsConfig
 
 _STATES = ("observations", "observation", "obs", "states", "state", "s")
@@ -31,15 +33,20 @@ SPELLINGS = {
         ),
     ),
     "step": ("step", "timestep", "time_step", "step_id", "step_index", "frame_index", "t"),
+    "time": (
+        *("time", "timestamp", "time_stamp", "stamp", "times", "timestamps"),
+        *("datetime", "date_time", "elapsed", "elapsed_time", "date", "t"),
+    ),
 }
 VECTORS = ("next_observations", "observations", "actions")
-_LISTED = 12
+_LISTED, _ALL = 12, 300
+_UNIT_SUFFIX = re.compile(
+    r"_(s|secs?|seconds|[mun]s|[mun]sec|(milli|micro|nano)(s|seconds)|min|h)$"
+)
 
 
-def canonical(name: str) -> str:
-    """`Obs[3]`, `obs.3` and `OBS 3` all become `obs_3`, and `obs_3_next` becomes `next_obs_3`."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower())
-    return "_".join([words[-1], *words[:-1]] if words[-1:] == ["next"] else words)
+class NoObservationsError(UnderstudyError):
+    """Nothing in a file is named as its observations."""
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -51,10 +58,23 @@ def field_of(name: str) -> str | None:
     return next((role for role, known in SPELLINGS.items() if canonical(name) in known), None)
 
 
-def listing(names: Iterable[object]) -> str:
+def listing(names: Iterable[object], most: int = _LISTED) -> str:
     texts = [str(name)[:60] for name in names]
-    more = f" and {len(texts) - _LISTED} more" if len(texts) > _LISTED else ""
-    return ", ".join(texts[:_LISTED]) + more or "-"
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more or "-"
+
+
+def mapping_to_paste(names: Sequence[str], roles: Sequence[str]) -> str:
+    """Every name is offered for each field, since a wrong guess could pass unnoticed."""
+    quoted = ", ".join(json.dumps(name, ensure_ascii=False) for name in names[:_ALL])
+    return "\n".join(
+        [
+            "Paste this into params.yaml, and leave each column only where it belongs. "
+            "Actions are what was commanded, not what was measured.",
+            "data:\n  columns:",
+            *(f"    {role}: [{quoted}]" for role in roles),
+        ]
+    )
 
 
 @dataclass(frozen=True)
@@ -66,21 +86,26 @@ class Selection:
 
     parts: dict[str, dict[str, str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    time_unit: str | None = None
+    needs_clock: bool = False  # data.columns names it, so it may not be passed over
 
     def names(self) -> list[str]:
         return [name for parts in self.parts.values() for name in parts.values()]
 
     def require_observations(self, names: Sequence[str]) -> None:
         if "observations" not in self.parts:
-            raise UnderstudyError(
-                f"'observations' is missing; the file has: {listing(names)}. "
-                "If they go by another name, give it in data.columns.observations"
+            free = [name for name in names if name not in self.names()]
+            roles = [role for role in ("observations", "actions") if role not in self.parts]
+            raise NoObservationsError(
+                f"'observations' is missing; the file has: {listing(names, _ALL)}. If they go by "
+                f"another name, give it in data.columns.observations.\n"
+                + mapping_to_paste(free, roles)
             )
 
 
 def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
     """A table keeps its own order, except among numbered columns. A dict's keys are sorted."""
-    is_table &= not all("/" in name for _, name in parts)
+    is_table &= not all("/" in split_unit(name)[0] for _, name in parts)
     stems: dict[str, int] = {}
     for key, _ in parts:
         stems.setdefault(re.split(r"\d", key)[0], len(stems) if is_table else 0)
@@ -93,6 +118,10 @@ def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
 
 
 def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, str]:
+    if role == "time":  # The first of several is as good as another, and its name may give a unit.
+        bare = {name: _UNIT_SUFFIX.sub("", canonical(split_unit(name)[0])) for name in names}
+        clocks = [name for spelling in SPELLINGS[role] for name in bare if bare[name] == spelling]
+        return {"": clocks[0]} if clocks else {}
     for spelling in SPELLINGS[role]:
         if whole := [("", name) for name, plain in names.items() if plain == spelling]:
             return _in_order(whole, is_table)
@@ -100,7 +129,7 @@ def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, 
             continue
         pattern = re.compile(rf"{spelling}(?:_|(?=\d))(.+)")
         found = [
-            (name.partition("/")[2] if "/" in name else match[1], name)
+            (name.partition("/")[2] if "/" in split_unit(name)[0] else match[1], name)
             for name, plain in names.items()
             if (match := pattern.fullmatch(plain))
         ]
@@ -123,10 +152,7 @@ def _mapped_parts(
             matches = [names[entry]] if is_table and 0 <= entry < len(names) else []
         else:
             matches = [name for name in names if entry in (name, keys.get(name))] or [
-                name
-                for name in names
-                if (canonical(entry) == canonical(name) and "*" not in entry)
-                or fnmatchcase(name.lower(), entry.lower())
+                name for name in names if is_called(name, entry)
             ]
         parts |= _in_order([(keys.get(name, name), name) for name in matches], is_table)
         missing += [] if matches else [entry]
@@ -152,15 +178,16 @@ def _successor_parts(
 
 
 def select(names: Sequence[str], columns: ColumnsConfig, is_table: bool = False) -> Selection:
-    selection, plain = Selection(), {name: canonical(name) for name in names}
+    selection = Selection(time_unit=columns.time_unit, needs_clock="time" in columns.given())
+    plain = {name: canonical(name) for name in names}
     usual, free = {}, dict(plain)
     for role in SPELLINGS:
         usual[role] = _usual_parts(role, free, is_table)
         free = {name: x for name, x in free.items() if name not in usual[role].values()}
 
-    for role, wanted in columns:
-        if wanted is None:
-            continue
+    if columns.time is False:
+        usual["time"] = {}
+    for role, wanted in columns.given().items():
         # A pattern such as `joint*` means the state, not `joint_0_next` as well.
         taken = selection.names() if role == "observations" else []
         parts = _mapped_parts(role, as_list(wanted), names, usual[role], is_table)
@@ -168,7 +195,7 @@ def select(names: Sequence[str], columns: ColumnsConfig, is_table: bool = False)
             later = {f"next_{plain[name]}" for name in parts.values()}
             parts = {k: x for k, x in parts.items() if x not in taken and plain[x] not in later}
         if parts:
-            selection.parts[role] = parts
+            selection.parts[role] = dict(list(parts.items())[: 1 if role == "time" else None])
         elif not usual[role]:
             selection.warnings.append(f"it has none of the names in data.columns.{role}")
     mapped = set(selection.names())

@@ -2,21 +2,32 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.errors import UnderstudyError
+from ..arrays import NamedArrays
 from ..config import ColumnsConfig
 from ..episodes import Episodes
 from ..formats.arrow import frame_arrays, parquet_arrays
 from ..formats.field_files import read_field_files
 from ..formats.flat import read_rows
+from ..join import join
+from ..timing.clock import NoClockError
+from ..timing.period import on_one_period
 from .csv_cells import read_cells
 from .csv_dialect import find_dialect
 from .names import VECTORS, Selection, field_of, listing, select
+from .several_rates import read_several_rates
 
+_KINDS: dict[str, type] = {
+    "episode": str,
+    "time": np.datetime64,
+    **dict.fromkeys(VECTORS, np.float32),
+}
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|row|id|#", re.IGNORECASE)
 
 
@@ -29,11 +40,41 @@ def _select(names: list[str], columns: ColumnsConfig) -> Selection:
     if twice := [name for name, count in used.items() if count > 1]:
         raise UnderstudyError(f"data.columns gives {listing(twice)} to two fields")
     if unused := [name for name in names if name not in used and not _INDEX.fullmatch(name)]:
-        selection.warnings.append(f"these columns are not used: {listing(unused)}")
+        selection.warnings.append(f"these columns are not used: {listing(unused, 300)}")
     return selection
 
 
-def read_csv(path: Path, columns: ColumnsConfig) -> Episodes:
+def _read(
+    open_arrays: Callable[[Selection, bool], NamedArrays],
+    names: list[str],
+    layout: str,
+    columns: ColumnsConfig,
+    period: float | None,
+) -> Episodes:
+    """`open_arrays` is told whether cells may be blank, which they may only at several rates."""
+    selection = _select(names, columns)
+    try:
+        return read_rows(open_arrays(selection, False), selection, layout)
+    except NoClockError as error:
+        if selection.needs_clock:
+            raise
+        episodes = _read(
+            open_arrays, names, layout, columns.model_copy(update={"time": False}), period
+        )
+        episodes.warnings.append(f"{error}, so it is not used as a clock")
+        return episodes
+    except UnderstudyError as error:
+        if "time" not in selection.parts or not re.search(r"is blank|not a finite", str(error)):
+            raise
+        selection = _select(names, columns)
+        if not (
+            runs := read_several_rates(open_arrays(selection, True), selection, layout, period)
+        ):
+            raise
+        return join(on_one_period(runs, period))
+
+
+def read_csv(path: Path, columns: ColumnsConfig, period: float | None = None) -> Episodes:
     dialect = find_dialect(path, columns)
     if not dialect.has_header and columns.observations is None:
         if field_of(path.stem) == "observations":
@@ -42,23 +83,29 @@ def read_csv(path: Path, columns: ColumnsConfig) -> Episodes:
             f"it has {len(dialect.names)} columns and no header. Give their numbers in "
             "data.columns, or keep one file per field: observations.csv, actions.csv and so on"
         )
-    selection = _select(dialect.names, columns)
-    kinds: dict[str, type] = {
-        name: str if role == "episode" else np.float32 if role in VECTORS else np.float64
-        for role, parts in selection.parts.items()
-        for name in parts.values()
-    }
-    return read_rows(read_cells(path, dialect, kinds), selection, "csv")
+
+    def cells(selection: Selection, blanks: bool) -> NamedArrays:
+        kinds = {
+            name: _KINDS.get(role, np.float64)
+            for role, parts in selection.parts.items()
+            for name in parts.values()
+        }
+        return read_cells(path, dialect, kinds, blanks)
+
+    return _read(cells, dialect.names, "csv", columns, period)
 
 
-def read_parquet(path: Path, columns: ColumnsConfig) -> Episodes:
-    arrays = parquet_arrays(path)
-    return read_rows(arrays, _select(list(arrays.names), columns), "parquet")
+def read_parquet(path: Path, columns: ColumnsConfig, period: float | None = None) -> Episodes:
+    names = list(parquet_arrays(path).names)
+    return _read(lambda _, blanks: parquet_arrays(path, blanks), names, "parquet", columns, period)
 
 
-def read_frame(frame: Any, columns: ColumnsConfig) -> Episodes:
+def read_frame(frame: Any, columns: ColumnsConfig, period: float | None = None) -> Episodes:
     """A pandas DataFrame. Named levels of its index count as columns."""
     levels = [x for x in frame.index.names if x is not None and x not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
-    selection = _select(list(frame.columns), columns)
-    return read_rows(frame_arrays(frame, selection.names()), selection, "dataframe")
+
+    def arrays(selection: Selection, blanks: bool) -> NamedArrays:
+        return frame_arrays(frame, selection.names(), blanks)
+
+    return _read(arrays, list(frame.columns), "dataframe", columns, period)

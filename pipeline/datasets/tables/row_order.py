@@ -1,4 +1,4 @@
-"""Put rows in episode order by their episode ids and step counts."""
+"""Put rows in episode order by their episode ids, step counts and time stamps."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -8,6 +8,8 @@ import numpy as np
 from ...core.errors import UnderstudyError
 from ..columns import Column, as_vector
 from ..episodes import Array
+
+_MANY, _FEW = 0.25, 2  # a share of the rows, and a number of them
 
 
 def _by_first_appearance(ids: list[Column], rows: int) -> Array:
@@ -21,6 +23,15 @@ def _by_first_appearance(ids: list[Column], rows: int) -> Array:
     return codes
 
 
+def _falls_and_rises(values: Array) -> tuple[int, int]:
+    advance = np.diff(values)
+    return int((advance < 0).sum()), int((advance > 0).sum())
+
+
+def _is_shuffled(values: Array) -> bool:
+    return min(_falls_and_rises(values)) > _MANY * len(values) > _FEW
+
+
 @dataclass
 class RowOrder:
     rows: Array | None = None  # the file's rows in episode order, if that is another order
@@ -29,25 +40,41 @@ class RowOrder:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, ids: list[Column], step: Column | None, count: int) -> Self:
-        order = cls()
-        steps = None if step is None else as_vector(step, count)
+    def of(
+        cls, ids: list[Column], step: Column | None, count: int, clock: Column | None = None
+    ) -> Self:
+        order, rows, key = cls(), np.arange(count), step or clock
+        values = np.zeros(count) if key is None else as_vector(key, count)
+        falls, rises = _falls_and_rises(values)
+        if falls > 3 * rises:  # The newest row comes first.
+            rows = rows[::-1]
+        episode = _by_first_appearance(
+            [Column(name, x[rows] if len(x) == count else x) for name, x in ids], count
+        )
         if ids:
-            episode = _by_first_appearance(ids, count)
-            rows = np.lexsort([episode] if steps is None else [steps, episode])
-            if (np.diff(rows) < 0).any():
-                order.rows, episode = rows, episode[rows]
-                steps = None if steps is None else steps[rows]
-                names = ", ".join(f"'{c.name}'" for c in (*ids, step) if c)
-                order.warnings.append(f"its rows were put in episode order by {names}")
+            within = np.lexsort([episode] if step is None else [values[rows], episode])
+            rows, episode = rows[within], episode[within]
             order.boundaries = np.diff(episode, append=-1) != 0
-        if step is not None and steps is not None:
-            order._follow_steps(step.name, steps)
+        # A clock that restarts has equal stamps, and sorting by it would mix episodes.
+        if not step and _is_shuffled(values[rows]) and (ids or len(np.unique(values)) == count):
+            rows = rows[np.lexsort([values[rows], episode])]
+        if (np.diff(rows) < 0).any():
+            names = ", ".join(f"'{c.name}'" for c in (*ids, key) if c)
+            order.rows = rows
+            order.warnings.append(f"its rows were put in episode order by {names}")
+        if step is not None:
+            order._follow_steps(step.name, values[rows])
         return order
 
     def _follow_steps(self, name: str, steps: Array) -> None:
         advance = np.diff(steps, append=-np.inf)
+        is_scattered = self.boundaries is None and _is_shuffled(steps)
         if self.boundaries is None:
+            if (advance == 0).mean() > _MANY and (advance > 0).any():
+                raise UnderstudyError(
+                    f"'{name}' repeats from row to row, as if episodes were interleaved. Add a "
+                    "column that tells them apart, and name it `episode` or in data.columns.episode"
+                )
             # A count that never restarts says nothing about episodes.
             self.boundaries = advance <= 0 if (advance[:-1] <= 0).any() else None
         elif len(twice := np.flatnonzero((advance == 0) & ~self.boundaries)):
@@ -57,7 +84,7 @@ class RowOrder:
             )
         within = advance > 0 if self.boundaries is None else ~self.boundaries
         counts_rows = within.any() and np.median(advance[within]) == 1 and not (steps % 1).any()
-        if counts_rows and (gaps := within & (advance > 1)).any():
+        if (counts_rows or is_scattered) and (gaps := within & (advance > 1)).any():
             self.gaps = gaps
             self.warnings.append(
                 f"'{name}' skips steps in {gaps.sum()} places; episodes are cut there, "

@@ -4,12 +4,16 @@ from ...core.config import as_list
 from ...datasets.config import DataConfig
 from ...datasets.episodes import Episodes
 from ...datasets.load import load_named
+from ...datasets.timing.period import on_one_period
 from ...project import layout
 from ..stage import Inputs
 
 
-def read_given(role: str, config: DataConfig, inputs: Inputs) -> tuple[str, Episodes]:
+def read_given(
+    role: str, config: DataConfig, inputs: Inputs, at_least: float | None = None
+) -> tuple[str, Episodes]:
     """What messages call the user's own data set, and its episodes."""
     if episodes := inputs.in_memory.get(role):
-        return ", ".join(as_list(getattr(config, role))), episodes
-    return load_named(as_list(getattr(config, role)), layout.workspace(), config)
+        name = ", ".join(as_list(getattr(config, role)))
+        return name, on_one_period({name: episodes}, config.period, at_least)[name]
+    return load_named(as_list(getattr(config, role)), layout.workspace(), config, at_least)

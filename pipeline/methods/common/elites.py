@@ -1,6 +1,7 @@
 """What the ensemble stages of the main pipeline and of MOPO share."""
 
 from ...core.types import Experience, Metrics, Transitions, thinned
+from ...core.window import Window
 from ...dynamics.config import ProbabilisticConfig
 from ...dynamics.probabilistic import ProbabilisticEnsemble
 from ...dynamics.probabilistic_training import EnsembleFit, interval_coverage, new_ensemble
@@ -8,11 +9,15 @@ from ..stage import Stage
 
 
 def fit_elites(
-    stage: Stage, train: Transitions, holdout: Transitions, config: ProbabilisticConfig
+    stage: Stage,
+    train: Transitions,
+    holdout: Transitions,
+    config: ProbabilisticConfig,
+    window: Window | None = None,
 ) -> tuple[ProbabilisticEnsemble, Metrics]:
     """It predicts rewards if the data has them."""
     rewards = isinstance(train, Experience)
-    model = new_ensemble(train, config, rewards, stage.weights_generator("model"))
+    model = new_ensemble(train, config, rewards, stage.weights_generator("model"), window)
     fit = EnsembleFit(model, train, holdout, config, stage.generator("batches"))
     stage.train("ensemble", fit, config.steps)
     elites = fit.elites()

@@ -20,7 +20,7 @@ def seabo(stage: Stage, task: Task, config: IQLConfig) -> IQL:
     statistics, generator = Statistics.load(stage.root / layout.STATISTICS), stage.generator("iql")
     has_successors = expert.has_successor.sum() >= 2
     matched = RewardConfig(input="sa" if expert.has_actions else "ss" if has_successors else "s")
-    space = MatchingSpace(expert, statistics, matched, generator)
+    space = MatchingSpace(expert, statistics, matched, generator, task.window)
     nearness = space.nearness(space.points(logs))
     # IQL's usual temperature suits rewards near 1.
     data = Experience(**logs.columns(), rewards=nearness / (nearness.mean() + 1e-9))

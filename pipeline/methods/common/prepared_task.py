@@ -12,15 +12,18 @@ from ...dynamics.termination import EndClassifier
 from ...envs.config import PRESET_IDS
 from ...envs.rules import users_rule
 from ...envs.tasks import TASKS, is_preset
+from ...nets.familiarity import Familiarity
+from ...nets.weights import StoredModule
 from ...project import layout
 from ..stage import Stage
 
 
 def save_task(task: Task, root: Path = Path()) -> None:
     task.save(root / layout.TASK)
-    (root / layout.END_CLASSIFIER).unlink(missing_ok=True)
-    if isinstance(task.ends, EndClassifier):
-        task.ends.save(root / layout.END_CLASSIFIER)
+    for path, net in ((layout.END_CLASSIFIER, task.ends), (layout.FAMILIARITY, task.familiarity)):
+        (root / path).unlink(missing_ok=True)
+        if isinstance(net, StoredModule):
+            net.save(root / path)
 
 
 def load_task(
@@ -31,7 +34,9 @@ def load_task(
     if name in TASKS and not (root / layout.TASK).exists():
         return TASKS[name]
     task = replace(Task.load(root / layout.TASK), env_id=PRESET_IDS.get(name, name or ""))
-    if is_preset(task):
+    if (root / layout.FAMILIARITY).exists():
+        task = replace(task, familiarity=Familiarity.load(root / layout.FAMILIARITY))
+    if is_preset(task) and not task.window:
         task = replace(task, estimate_reward=TASKS[task.name].estimate_reward)
     if reference := settings.get("system", {}).get("terminated"):
         return replace(task, ends=users_rule(reference))

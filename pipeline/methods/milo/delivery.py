@@ -41,7 +41,7 @@ def _clones(stage: Stage, task: Task) -> dict[str, NetPolicy]:
     paths["warmstart"] = stage.root / layout.WARMSTART
     found = {name: read_policy(x, stage.device) for name, x in paths.items() if x.exists()}
     # A script that runs `baselines` after `optimize` may have left another system's here.
-    sizes = {"observation_size": task.observation_size, "action_size": task.action_size}
+    sizes = {"observation_size": task.state_layout.state_size, "action_size": task.action_size}
     return {name: x for name, x in found.items() if x.config.items() >= sizes.items()}
 
 
@@ -55,8 +55,8 @@ def deliver(
 
     steps = min(task.horizon, _LONGEST)
     env = world.trial_env(_EPISODES * len(policies), 0.0, stage.generator("candidates"))
-    states = ExpertStates(world.expert.observations, world.model.observations)
     space = world.evaluation_space(stage.generator("likeness"))
+    states = ExpertStates(world.expert.observations, space.states)
     measured = imagined_behaviour(env, list(policies.values()), states, space, steps)
     behaviours = dict(zip(policies, measured, strict=True))
     can_end, summary = task.healthy or task.ends, read_record(stage.root / layout.DATA_SUMMARY)
@@ -67,6 +67,8 @@ def deliver(
         "can_end": bool(can_end),
         "expert_ended": expert_ended,
         "linear_unexplained": linear and linear[1],
+        "has_inputs": bool(task.state_layout.inputs),
+        "history": summary.get("history", {}),
         "model": _model_evidence(stage, world),
     }
     delivered = safest_candidate(evidence) if may_choose else OPTIMISED

@@ -1,7 +1,9 @@
 """Train the dynamics ensemble, and measure it on the held-out episodes."""
 
 from ...core.statistics import Statistics
+from ...core.task import Task
 from ...core.types import Demonstrations, Transitions
+from ...core.window import Window
 from ...datasets.store import read_batch
 from ...dynamics.config import EnsembleConfig
 from ...dynamics.ensemble import Ensemble
@@ -14,18 +16,24 @@ from ..stage import Stage
 
 
 def fit_deterministic(
-    stage: Stage, train: Transitions, holdout: Transitions, config: EnsembleConfig
+    stage: Stage,
+    train: Transitions,
+    holdout: Transitions,
+    config: EnsembleConfig,
+    window: Window | None = None,
 ) -> Ensemble:
     statistics, weights = (
         Statistics.load(stage.root / layout.STATISTICS),
         stage.weights_generator("model"),
     )
-    history = history_for(statistics, train) if config.history is None else config.history
+    history = 0 if window else config.history
+    history = history_for(statistics, train) if history is None else history
     everyone = config.model_copy(
         update={"members": config.members + config.held_out, "history": history}
     )
     expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device).whole_steps()
-    model = Ensemble.for_data(statistics, everyone, weights).to(stage.device)
+    model = Ensemble.for_data(statistics, everyone, weights, window).to(stage.device)
+    model.fit_linear_part(train)
     training = train_ensemble(model, train, holdout, config, stage.generator("batches"), expert)
     stage.train("ensemble", training, config.steps)
     return model.hold_out(config.held_out)
@@ -35,11 +43,13 @@ def fit_ensemble(stage: Stage) -> None:
     config = stage.config("ensemble", EnsembleConfig)
     train = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
     holdout = read_batch(stage.root / layout.HOLDOUT, Transitions, stage.device)
+    window = Task.load(task).window if (task := stage.root / layout.TASK).exists() else None
     model, metrics = (
-        fit_elites(stage, train, holdout, config.probabilistic)
+        fit_elites(stage, train, holdout, config.probabilistic, window)
         if config.kind == "probabilistic"
-        else (fit_deterministic(stage, train, holdout, config), {})
+        else (fit_deterministic(stage, train, holdout, config, window), {})
     )
+    model.measure_sensor_noise(holdout)
     model.save(stage.root / layout.ENSEMBLE)
 
     errors = open_loop_errors(model, holdout, stage.generator("windows"))

@@ -49,4 +49,4 @@ class Imagination:
         return self.space(RewardConfig(input="sa" if self.expert.has_actions else "s"), generator)
 
     def space(self, config: RewardConfig, generator: torch.Generator) -> MatchingSpace:
-        return MatchingSpace(self.expert, self._statistics, config, generator)
+        return MatchingSpace(self.expert, self._statistics, config, generator, self._task.window)

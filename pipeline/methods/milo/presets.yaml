@@ -1,6 +1,10 @@
 # Values for the keys that params.yaml leaves at `auto` or leaves out.
 # A preset under `presets` wins over the task's.
 
+# For expert data that the shipped teachers make. Of a user's own, every pair counts.
+teachers:
+  data: {expert_samples: 100}
+
 # Only sizes and budgets differ by task, since a user's own task has no preset.
 tasks:
   hopper: {}
@@ -84,12 +88,25 @@ presets:
         # Two passes over the 40,000 samples.
         critic: {hidden: [128, 128], mixed_precision: false, steps: 160, batch_size: 500, learning_rate: 1e-3, weight_decay: 1e-3}
 
-# What `prepare` may find in the data. These apply in order, to `warmstart`, `reward` and `optimize` only.
+# What `prepare` may find in the data. These apply in order, and not to `data`.
 traits:
+  # A user's own system with a few columns needs far less than a walking robot.
+  small:
+    ensemble: {hidden: [64, 64, 64], steps: 800}
+    baselines: {bc_expert: {steps: 2000}, bc_offline: {steps: 1000}, bc_both: {steps: 1500}}
+    optimize: {iterations: 100, imagination: {episodes: 256}}
   # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   # A longer view makes a fall cost more.
   can_fall:
     optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}}
+  # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.
+  # More noise makes up for that. A policy held near the expert's actions would lose that margin.
+  can_fall_with_history:
+    optimize: {imagination: {noise: 4.0}, selection: {cloning_weights: []}}
+  # At a set-point that the expert never showed, its states can be inferred but its actions cannot.
+  # A narrow reward that peaks at those states then gives precise tracking.
+  has_inputs:
+    reward: {input: s, kind: nearest, min_bandwidth: 0.1}
   no_expert_actions:
     warmstart: {expert_share: 0.0}
     reward: {input: ss}

@@ -1,6 +1,7 @@
 """The result of a run of the main pipeline, from its files."""
 
 from pathlib import Path
+from typing import Any
 
 from ...core.files import read_json, read_record
 from ...core.verdict import Verdict
@@ -32,6 +33,18 @@ def data_warnings(root: Path) -> list[str]:
     ]
 
 
+def _timing(data: dict[str, Any]) -> str:
+    history, period, found = data.get("history", {}), data["offline"].get("period"), []
+    if period:
+        found.append(f"A step takes {period:g} s.")
+    if delay := history.get("delay"):
+        seconds = f" ({delay * period:.3g} s)" if period else ""
+        found.append(f"An action shows after a delay of about {delay} steps{seconds}.")
+    if steps := history.get("steps"):
+        found.append(f"The policy sees the last {steps} steps.")
+    return "\n" + " ".join(found) if found else ""
+
+
 def results(outputs: Outputs) -> Results:
     params, root = read_record(outputs.settings / "all.json"), outputs.root
     for stage in ADAPTED:
@@ -41,6 +54,8 @@ def results(outputs: Outputs) -> Results:
     for name in ("ensemble", "coverage"):
         metrics |= read_json(outputs.reports / f"{name}.json")
     metrics |= data.get("labelling", {})
+    if "delay" in data.get("history", {}):
+        metrics["history"] = data["history"]
 
     is_real = "imagined" not in metrics
     episodes = f", {params['evaluate']['episodes']} evaluation episodes" if is_real else ""
@@ -48,7 +63,8 @@ def results(outputs: Outputs) -> Results:
     text = (
         f"{params['task'] or 'Your system'}, seed {params['seed']}: "
         f"{data['offline']['transitions']:,} offline transitions, "
-        f"{data['expert_pairs']:,} expert pairs{labels}{episodes}\n\n{result_table(metrics)}"
+        f"{data['expert_pairs']:,} expert pairs{labels}{episodes}{_timing(data)}\n\n"
+        f"{result_table(metrics)}"
     )
     warnings = data_warnings(root)
     if warning := read_record(root / layout.THRESHOLD)["warning"]:

@@ -24,7 +24,7 @@ STAGE_KEYS = {
 }
 # Not among the keys above, which dvc.yaml declares: a params.yaml need not have this section.
 _NEED_SYSTEM = ("collect", "prepare", "optimize", "evaluate")
-ADAPTED = ("warmstart", "optimize")
+ADAPTED = ("ensemble", "warmstart", "baselines", "optimize")
 
 
 def _not_set_by(values: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def adaptations(params: Params, given: Mapping[str, Any]) -> dict[str, Any]:
     """For each trait that the data may turn out to have, the values that would change."""
     traits = read_yaml(PRESETS)["traits"]
     if params.preset != "default":
-        del traits["can_fall"]
+        traits = {name: x for name, x in traits.items() if "expert" in name}
     return {trait: _not_set_by(values, given) for trait, values in traits.items()}
 
 

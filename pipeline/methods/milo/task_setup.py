@@ -10,7 +10,7 @@ from ...core.errors import UnderstudyError
 from ...core.task import Task
 from ...datasets.endings import Endings
 from ...datasets.episodes import Episodes
-from ...datasets.spaces import spaces_of
+from ...datasets.spaces import action_range, spaces_of
 from ...dynamics.termination import ENOUGH_EXPLAINED, learn_rule
 from ...envs.config import SystemConfig
 from ...envs.rules import with_given_rule
@@ -23,11 +23,13 @@ _SHORTEST_HORIZON = 5
 _SMALLEST_RANGE = 1e-6
 
 
-def _with_action_bounds(task: Task, system: SystemConfig, offline: Episodes) -> Task:
+def _with_action_bounds(
+    task: Task, system: SystemConfig, offline: Episodes, expert: Episodes
+) -> Task:
     if task.is_discrete or offline.widths[1] != task.action_size:
         return task
     is_open = not np.isfinite([task.action_low, task.action_high]).all()
-    recorded = (offline.actions.min(0), offline.actions.max(0)) if is_open else (0, 0)
+    recorded = action_range(offline, expert) if is_open else (0, 0)
     low = action_bound(system.action_low, task.action_low, recorded[0], "action_low")
     high = action_bound(system.action_high, task.action_high, recorded[1], "action_high")
     if (low > high).any():
@@ -51,11 +53,13 @@ def settle_spaces(
         )
     longest = max(int(x.lengths.max()) for x in (offline, expert))
     return replace(
-        _with_action_bounds(task, system, offline),
+        _with_action_bounds(task, system, offline, expert),
         horizon=system.horizon
         or task.horizon
         or (longest if longest >= _SHORTEST_HORIZON else USUAL_HORIZON),
         observation_parts=task.observation_parts or recorded,
+        action_parts=offline.action_parts,
+        period=offline.period or expert.period,
     )
 
 

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from ...core.files import read_record, write_record
+from ...core.names import column_names
 from ...core.protocols import Policy
 from ...core.task import Task
 from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
-from ...evaluation.traces import column_names, histograms, imagined_episodes, over_time, replayed
+from ...evaluation.traces import histograms, imagined_episodes, over_time, replayed
 from ...project import layout
 from ..stage import Stage
 from .imagination import Imagination
@@ -29,7 +30,7 @@ def _expert_lines(stage: Stage, pairs: Demonstrations, steps: int) -> list[Tenso
 @torch.no_grad()
 def write_traces(stage: Stage, task: Task, world: Imagination, policy: Policy) -> None:
     summary = read_record(stage.root / layout.DATA_SUMMARY)
-    logs, expert = world.offline, world.expert
+    logs, expert, observed = world.offline, world.expert, task.state_layout.observations
     states = column_names(
         summary.get("observation_parts", {}), task.observation_size, "observation"
     )
@@ -50,8 +51,8 @@ def write_traces(stage: Stage, task: Task, world: Imagination, policy: Policy) -
     }
     sections = {
         "predictions": over_time(states, replayed(world.model, holdout)),
-        "states": histograms(states, {k: x.observations for k, x in sources.items()}),
-        "episodes": over_time(states, drawn),
+        "states": histograms(states, {k: observed(x.observations) for k, x in sources.items()}),
+        "episodes": over_time(states, [(k, observed(x)) for k, x in drawn]),
         "actions": histograms(actions, {k: x.actions for k, x in sources.items()}),
     }
     write_record(stage.root / layout.TRACES, sections)

@@ -10,9 +10,11 @@ from .experience import read_experience
 
 
 def fit_ensemble(stage: Stage) -> None:
-    if Task.load(stage.root / layout.TASK).is_discrete:
+    if (task := Task.load(stage.root / layout.TASK)).is_discrete:
         raise UnderstudyError(f"{layout.PARAMS}: task: MOPO needs continuous actions")
     train, holdout = (read_experience(stage, path) for path in (layout.TRAIN, layout.HOLDOUT))
-    model, metrics = fit_elites(stage, train, holdout, stage.config("model", ProbabilisticConfig))
+    model, metrics = fit_elites(
+        stage, train, holdout, stage.config("model", ProbabilisticConfig), task.window
+    )
     model.save(stage.outputs.ensemble)
     stage.write_metrics(stage.outputs.reports / "ensemble.json", metrics)

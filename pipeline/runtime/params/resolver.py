@@ -47,7 +47,10 @@ def resolve_params(given: Mapping[str, Any], source: Path) -> Params:
     if chosen.monitor.every and not chosen.has_simulator:
         raise UnderstudyError(f"{source}: monitor.every: should be 0, since there is no simulator")
     tuned = presets["tasks"].get(_tuned_task(chosen.task), {})
-    return validate(Params, source, tuned, presets["presets"][chosen.preset], given)
+    layers = presets["teachers"], tuned, presets["presets"][chosen.preset]
+    if chosen.data.expert is not None:
+        layers = {}, {k: x for k, x in tuned.items() if k != "data"}, layers[2]
+    return validate(Params, source, *layers, given)
 
 
 def load_params(path: Path) -> Params:

@@ -1,0 +1,124 @@
+"""LeRobot data sets, v2.1 and v3.0. Their pictures and videos are left out."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.config import as_list
+from ...core.errors import UnderstudyError, blaming
+from ...core.files import read_json
+from ...core.names import is_called
+from ..arrays import NamedArrays
+from ..config import ColumnsConfig
+from ..episodes import Array, Episodes
+from ..tables.names import Selection, listing
+from .arrow import parquet_arrays
+from .flat import read_rows
+
+_USUAL = {
+    "observations": ("observation.state", "observation.environment_state"),
+    "actions": ("action",),
+    "rewards": ("next.reward",),
+    "terminals": (),  # `next.done` is set at the end of every episode, whatever the cause.
+    "episode": ("episode_index",),
+    "step": ("frame_index",),
+}
+_BOOKKEEPING = {"timestamp", "frame_index", "episode_index", "index", "task_index", "next.done"}
+
+
+def _joints(feature: Mapping[str, Any]) -> list[str]:
+    """Its names are a list, lists under keys such as `motors`, or {name: place}."""
+    names = feature.get("names") or []
+    if isinstance(names, Mapping):
+        are_places = all(isinstance(x, int) for x in names.values())
+        groups = [sorted(names, key=names.__getitem__)] if are_places else names.values()
+        names = [name for group in groups for name in group]
+    is_sound = [len(set(map(str, names)))] == [len(names)] == list(feature["shape"])
+    return [str(x) for x in names] if is_sound else []
+
+
+def _columns(features: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, int | None]]]:
+    """Each column's name, with its feature and its place in that."""
+    for key, feature in features.items():
+        if joints := _joints(feature) if key not in _BOOKKEEPING else []:
+            yield from ((f"{key}/{joint}", (key, place)) for place, joint in enumerate(joints))
+        else:
+            yield key, (key, None)
+
+
+def _select(places: Mapping[str, tuple[str, int | None]], columns: ColumnsConfig) -> Selection:
+    """A name in data.columns may be a feature's, a joint's, or both with a slash between them."""
+
+    def matching(entry: object, role: str) -> list[str]:
+        found = [x for x, (key, _) in places.items() if entry == key or is_called(x, str(entry))]
+        own = (x for x, (key, _) in places.items() if key in _USUAL.get(role, ()))
+        return found or [x for x in own if is_called(x.partition("/")[2], str(entry))]
+
+    selection, given = Selection(), columns.given()
+    for role, usual in _USUAL.items():
+        found = {entry: matching(entry, role) for entry in as_list(given.get(role, []))}
+        if any(found.values()) and (missing := [k for k, x in found.items() if not x]):
+            raise UnderstudyError(
+                f"data.columns.{role} names {listing(missing)}, but it has: {listing(places, 300)}"
+            )
+        if found and not any(found.values()):
+            selection.warnings.append(f"it has none of the names in data.columns.{role}")
+        names = [x for matches in found.values() for x in matches]
+        names = names or [x for x, (key, _) in places.items() if key in usual]
+        joints = [x.rpartition("/")[2] for x in names]
+        if names:
+            keys = joints if len(set(joints)) == len(names) else names
+            selection.parts[role] = dict(zip(keys, names, strict=True))
+    selection.require_observations(list(places))
+    return selection
+
+
+def read_lerobot(folder: Path, files: tuple[Path, ...], columns: ColumnsConfig) -> Episodes:
+    info = read_json(folder / "meta/info.json")
+    if not str(version := info.get("codebase_version")).startswith(("v2.", "v3.")):
+        raise UnderstudyError(f"meta/info.json: codebase_version is {version}; v2 and v3 are read")
+    features = {
+        k: x for k, x in info["features"].items() if x["dtype"] not in ("video", "image", "string")
+    }
+    places, tables = dict(_columns(features)), [x for x in files if x.suffix == ".parquet"]
+    if not tables:
+        raise UnderstudyError("it has no Parquet files under data/")
+
+    selection = _select(places, columns)
+    needed = {places[name][0] for name in selection.names()}
+    pieces: dict[str, list[Array]] = {key: [] for key in needed}
+    for file in tables:
+        with blaming(file.relative_to(folder)):
+            with file.open("rb") as opened:
+                if opened.read(4) != b"PAR1":
+                    raise UnderstudyError("this is no Parquet file. Did `git lfs pull` fetch it?")
+            arrays = parquet_arrays(file)
+            for key in needed:
+                pieces[key].append(arrays.required(key).values)
+
+    @lru_cache(maxsize=len(needed))
+    def feature(key: str) -> Array:
+        return np.concatenate(pieces.pop(key))
+
+    def read(name: str) -> Array:
+        key, place = places[name]
+        values = feature(key)
+        if place is None:
+            return values
+        if (values := values.reshape(len(values), -1)).shape[1] != features[key]["shape"][0]:
+            raise UnderstudyError(f"'{key}' has {values.shape[1]} values, unlike in meta/info.json")
+        return values[:, place]
+
+    episodes = read_rows(NamedArrays(places, read), selection, "lerobot")
+    if unused := [x for x in info["features"] if x not in needed | _BOOKKEEPING]:
+        episodes.warnings.append(f"these features are not used: {listing(unused)}")
+    if (promised := info.get("total_frames", 0)) > len(episodes):
+        episodes.warnings.append(
+            f"it has {len(episodes)} of the {promised} frames in its info.json"
+        )
+    # Its time stamps are only frames over the frame rate, in float32.
+    return replace(episodes, period=1 / info["fps"])

@@ -1,0 +1,69 @@
+"""The HDF5 files of ALOHA and of ManiSkill."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+
+from ...core.errors import UnderstudyError
+from ...core.files import read_json
+from ..arrays import NamedArrays
+from ..config import ColumnsConfig
+from ..episodes import Episodes
+from ..tables.names import field_of, listing
+from .episodic import EpisodeSource, read_episodes
+
+_ALOHA_STATE = ("observations/qpos", "observations/qvel")
+_CAMERAS = ("obs/sensor_", "obs/image", "obs/camera_param", "obs/pointcloud")
+
+
+def is_aloha(arrays: NamedArrays) -> bool:
+    names = set(arrays.names)
+    ends = {"terminals", "timeouts", "dones", "starts", "episode", "step"} & set(
+        map(field_of, names)
+    )
+    return {_ALOHA_STATE[0], "action"} <= names and not ends
+
+
+def read_aloha(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
+    """One episode a file. Effort is measured, not commanded, and is read only if it is named."""
+    # Compressed pictures are rows of bytes, which only their names tell from vectors.
+    names = [x for x in arrays.names if not x.startswith(("observations/images/", "compress_len"))]
+    usual = [x.partition("/")[2] for x in _ALOHA_STATE if x in names]
+    columns = columns.model_copy(update={"observations": columns.observations or usual})
+    shown = replace(arrays, names=names)
+    episodes = read_episodes(lambda: [("its episode", shown)], "aloha", columns)
+    used = shown.choose(columns).names()
+    if unused := [x for x in arrays.names if x not in (*used, "compress_len")]:
+        episodes.warnings.append(f"these arrays are not used: {listing(unused)}")
+    return episodes
+
+
+def is_maniskill(first: h5py.Group) -> bool:
+    return first.name.startswith("/traj_") and ("env_states" in first or "success" in first)
+
+
+def read_maniskill(path: Path, source: EpisodeSource, columns: ColumnsConfig) -> Episodes:
+    """`terminated` means success there, and stays set, so only `fail` ends an episode early."""
+    names = [x for x in next(iter(source()))[1].names if not x.startswith(_CAMERAS)]
+    kept = {x: x for x in names if x not in ("terminated", "truncated", "fail")}
+    kept |= {"terminated": "fail"}
+    notes = []
+    if not columns.observations and not any(x.partition("/")[0] == "obs" for x in names):
+        states = {f"obs/{x}": x for x in names if x.startswith("env_states")}
+        if not states:
+            raise UnderstudyError("it has neither 'obs' nor 'env_states'")
+        kept |= states
+        notes.append(
+            "it has no 'obs', so the simulator's 'env_states' are the observations. ManiSkill's "
+            "replay_trajectory with `-o state` adds what a policy would see"
+        )
+    about = read_json(beside) if (beside := path.with_suffix(".json")).is_file() else {}
+    episodes = read_episodes(
+        lambda: ((label, arrays.renamed(kept)) for label, arrays in source()),
+        "maniskill",
+        columns,
+        about.get("env_info", {}).get("env_id"),
+    )
+    episodes.warnings.extend(notes)
+    return episodes

@@ -1,0 +1,49 @@
+"""What a data set's columns seem to be, where that calls for a setting."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.names import column_names
+from ..core.window import Window
+from .episodes import Episodes
+
+_ROWS = 200_000
+_SELDOM = 0.05  # of the steps
+_SLOW, _USEFUL = 0.01, 0.05  # a step's change, in standard deviations
+
+
+def column_hints(episodes: Episodes, window: Window | None = None) -> Iterator[str]:
+    rows = np.flatnonzero(episodes.has_successor[:_ROWS])
+    if episodes.image_shape or not len(rows):
+        return
+    window = window or Window(*episodes.widths)
+    before = episodes.observations[rows]
+    jumps = np.abs(episodes.next_observations(rows) - before)
+    names = column_names(episodes.observation_parts, episodes.widths[0], "column")
+    angles, shares = {angle.column for angle in window.angles}, (jumps > 0).mean(0)
+    for turn in (math.tau, 360.0):
+        # Its steps are either small or nearly a whole turn.
+        is_between = ((jumps > 0.4 * turn) & (jumps < 0.7 * turn)).any(0)
+        wraps = (np.abs(jumps.max(0) / turn - 1) < 0.1) & ~is_between & (shares > _SELDOM)
+        if found := [names[x] for x in np.flatnonzero(wraps) if x not in angles]:
+            yield (
+                f"{', '.join(found)} seems to wrap, since it jumps by about {turn:.3g}. "
+                "If it is an angle, name it in system.angles"
+            )
+    is_stepwise = (shares > 0) & (shares < _SELDOM)
+    if found := [names[x] for x in window.predicted if is_stepwise[x]]:
+        yield (
+            f"{', '.join(found)} changes in few steps. If it is a set-point or a goal, "
+            "name it in system.inputs"
+        )
+    moving = [x for x in window.predicted if shares[x] >= _SELDOM]
+    if moving and episodes.period:
+        fastest = float((jumps.mean(0)[moving] / before.std(0)[moving].clip(1e-30)).max())
+        if fastest < _SLOW:
+            yield (
+                f"in a step of {episodes.period:g} s, no observation moves by over {fastest:.1%} "
+                "of its spread, so an imagined episode sees little happen. Try a data.period of "
+                f"{episodes.period * _USEFUL / fastest:.1g}"
+            )

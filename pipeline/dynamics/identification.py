@@ -1,0 +1,134 @@
+"""What small models of the logs show before training: the past that matters, and the delay."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..core.seeds import random_rows
+from ..core.types import Transitions
+from ..core.window import Window
+from ..nets.fit import Fit
+from ..nets.mlp import MLP
+from ..nets.normaliser import Normaliser
+from ..nets.soap import SOAP
+
+LONGEST_HISTORY = 24
+_WIDEST, _ROWS_PER_COLUMN = 600, 10
+# Errors are shares of the typical change in a step. These were set on seed 100 of the benchmarks,
+# where a past lowers the error of a fully observed gait by up to 0.05, or by 0.18 in one column.
+_MEAN_GAIN, _COLUMN_GAIN = 0.1, 0.3
+_NEARLY_BEST, _NEGLIGIBLE = 1.02, 0.005
+_PROBE_STEPS, _PROBE_BATCH = 300, 512
+_MOST_OF_THE_EFFECT = 0.9
+
+
+@dataclass(frozen=True)
+class Findings:
+    history: int  # steps; 0 unless a past clearly helps
+    delay: int | None  # steps until an action shows; None if the logs show no effect of any
+    error_without: float  # on held-out steps, with no past
+    error_with: float  # and with that history
+    unexplained_actions: float  # the largest share of an action's variance that is no feedback
+
+
+def longest_history(window: Window, rows: int) -> int:
+    """That so many rows can decide on."""
+    width = min(_WIDEST, rows // _ROWS_PER_COLUMN) - window.present_size - window.action_size
+    return max(0, min(LONGEST_HISTORY, width // window.step_size))
+
+
+class _Regression:
+    """From standardised actions and states to changes. The first rows are fitted."""
+
+    def __init__(self, window: Window, train: Transitions, holdout: Transitions):
+        self._fitted, steps = len(train), Transitions.concatenate([train, holdout])
+        ends = (window.observations(x) for x in (steps.observations, steps.next_observations))
+        changes = window.change(*ends)[:, window.predicted]
+        inputs, targets = (
+            Normaliser(0).set(x.mean(0), x.std(0))(x).double()
+            for x in (torch.cat([steps.actions, steps.observations], 1), changes)
+        )
+        self.inputs: Tensor = inputs
+        self._targets: Tensor = targets[:, targets.any(0)]
+        self._typical = self._targets.abs().mean(0)
+        rows = self.inputs[: self._fitted]
+        self._gram = rows.T @ rows + 1e-7 * len(rows) * torch.eye(rows.shape[1])
+
+    def residuals(self, columns: list[int] | range, targets: Tensor | None = None) -> Tensor:
+        targets, columns = self._targets if targets is None else targets, list(columns)
+        inputs, fitted = self.inputs[:, columns], slice(self._fitted)
+        gram = self._gram[columns][:, columns]
+        weights: Tensor = torch.linalg.solve(gram, inputs[fitted].T @ targets[fitted])
+        return targets - inputs @ weights
+
+    def errors(self, residuals: Tensor) -> Tensor:
+        """Of each column, on the held-out rows."""
+        errors: Tensor = residuals[self._fitted :].abs().mean(0) / self._typical
+        return errors
+
+    def nonlinear_errors(self, width: int, generator: torch.Generator) -> Tensor:
+        residuals = self.residuals(range(width))
+        scale = residuals.std(0).clamp(min=1e-9)
+        inputs, targets = self.inputs[None, :, :width].float(), (residuals / scale).float()
+        net = MLP([width, 64, 64, len(scale)], "silu", generator, 1, output_gain=0.1)
+
+        def loss() -> Tensor:
+            rows = random_rows(self._fitted, (_PROBE_BATCH,), generator)
+            return functional.smooth_l1_loss(net(inputs[:, rows])[0], targets[rows], beta=0.1)
+
+        list(Fit(net, SOAP(net.parameters(), 2e-2, 0.05), loss, _PROBE_STEPS))
+        corrected = residuals - scale * net(inputs)[0].detach()
+        return self.errors(corrected).minimum(self.errors(residuals))
+
+
+def _helps(without: Tensor, with_past: Tensor) -> bool:
+    gains = without - with_past
+    return bool(len(gains) and (gains.mean() > _MEAN_GAIN or gains.max() > _COLUMN_GAIN))
+
+
+def _delay(regression: _Regression, window: Window) -> int | None:
+    """How many of the newest actions a linear model can do without."""
+    size = window.action_size
+    firsts = [0, *(size + window.motion_size + k * window.step_size for k in range(window.steps))]
+    columns, errors = set(range(size + window.state_size)), []
+    for first in [*firsts, None]:
+        errors.append(float(regression.errors(regression.residuals(sorted(columns))).mean()))
+        columns -= set() if first is None else set(range(first, first + size))
+    if not (effect := errors[-1] - errors[0]) > (_NEARLY_BEST - 1) * errors[0]:
+        return None
+    allowed = errors[-1] - _MOST_OF_THE_EFFECT * effect
+    return next(lag for lag, error in enumerate(errors[1:]) if error > allowed)
+
+
+def identify(
+    window: Window, train: Transitions, holdout: Transitions, generator: torch.Generator
+) -> Findings:
+    """The steps hold states of `window`, which is the longest that may be chosen.
+
+    A linear model picks the length. Since a past also hides its lack of curvature, a small
+    network then decides whether any past is needed.
+    """
+    regression, size = _Regression(window, train, holdout), window.action_size
+    widths = [size + replace(window, steps=n).state_size for n in range(window.steps + 1)]
+    linear = torch.stack([regression.errors(regression.residuals(range(x))) for x in widths])
+    means = linear.mean(1).nan_to_num()
+    history = int((means <= _NEARLY_BEST * means.min() + _NEGLIGIBLE).int().argmax())
+    without, with_past = linear[0], linear[history]
+    if _helps(without, with_past):
+        without, with_past = (
+            regression.nonlinear_errors(widths[n], generator) for n in (0, history)
+        )
+    if not _helps(without, with_past):
+        history, with_past = 0, without
+    actions = regression.inputs[:, :size]
+    feedback = range(size, size + window.motion_size)
+    unexplained = regression.residuals(feedback, actions).square().mean(0).max()
+    return Findings(
+        history,
+        _delay(regression, window),
+        float(without.mean().nan_to_num()),
+        float(with_past.mean().nan_to_num()),
+        float(unexplained),
+    )

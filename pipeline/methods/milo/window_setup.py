@@ -1,0 +1,181 @@
+"""Settle what the model and the policy see: inputs, angles, and how much of the past."""
+
+import math
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...core.errors import UnderstudyError
+from ...core.names import column_names, find_columns, split_unit
+from ...core.task import Task
+from ...core.types import Transitions
+from ...core.window import Angle, Window
+from ...datasets.episodes import Array, Episodes
+from ...datasets.prepare import gather, spread_rows
+from ...datasets.states import states, with_past
+from ...dynamics.identification import Findings, identify, longest_history
+from ...envs.config import SystemConfig
+from ...envs.tasks import action_bound, is_preset
+from ...maths.linear import ridge
+from ...nets.familiarity import Familiarity
+
+_PROBE_ROWS, _FEWEST_HELD_OUT = 15_000, 50
+_DEGREES = ("deg", "degree", "degrees", "°")
+_ONLY_FEEDBACK = 0.005
+
+
+def _listed(columns: int | str | list[int | str] | None) -> list[int | str]:
+    return [] if columns is None else columns if isinstance(columns, list) else [columns]
+
+
+def _turn(name: str, values: Array) -> float:
+    if split_unit(name)[1].lower() in _DEGREES or name.lower().endswith(("_deg", "_degrees")):
+        return 360.0
+    jumps = np.abs(np.diff(values))
+    # In radians, no machine that can be controlled turns this far in most of its steps.
+    if np.median(np.minimum(jumps % math.tau, -jumps % math.tau)) > 1 or (
+        180 < np.ptp(values) <= 360 and jumps.max() > 180 and np.abs(values).max() <= 360
+    ):
+        raise UnderstudyError(
+            f"system.angles: {name} does not look like radians. Give its full turn, as in "
+            f"angles: {{{name!r}: 360}}"
+        )
+    return math.tau
+
+
+def _angles(task: Task, system: SystemConfig, offline: Episodes) -> tuple[Angle, ...]:
+    """Each wraps opposite the middle of its healthy range, or else of its recorded values."""
+    shape, given = (task.observation_parts, task.observation_size), system.angles
+    names, found = column_names(*shape, "observation"), {}
+    middles = {
+        column: (bound.low + bound.high) / 2
+        for bound in system.healthy or []
+        if bound.low is not None and bound.high is not None
+        for column in find_columns([bound.column], *shape, "system.healthy")
+    }
+    bounded = find_columns([x.column for x in system.healthy or []], *shape, "system.healthy")
+    turns = given if isinstance(given, dict) else dict.fromkeys(_listed(given), 0.0)
+    for entry, stated in turns.items():
+        entry = int(entry) if str(entry).isdigit() else entry
+        for column in find_columns([entry], *shape, "system.angles"):
+            values = offline.observations[:, column]
+            turn = stated or _turn(names[column], values)
+            phases = np.exp(1j * math.tau / turn * values[:: len(values) // _PROBE_ROWS + 1])
+            usual = 0.0 if column in bounded else float(np.angle(phases.mean())) * turn / math.tau
+            found[column] = Angle(column, turn, middles.get(column, usual))
+    return tuple(found.values())
+
+
+def _max_change(task: Task, system: SystemConfig) -> tuple[float, ...]:
+    if system.action_rate is None:
+        return ()
+    if task.is_discrete:
+        raise UnderstudyError("system.action_rate: discrete actions have no rate of change")
+    if task.period is None:
+        raise UnderstudyError(
+            "system.action_rate is per second, but the data has no time column. "
+            "Give the seconds between its rows in data.period"
+        )
+    rates = action_bound(system.action_rate, task.action_low, None, "action_rate")
+    # Less than rounding can add to a float32 command.
+    margin = np.abs([task.action_low, task.action_high]).max(0) * 2.0**-22
+    return tuple(np.maximum(0, rates * task.period - margin).tolist())
+
+
+def window_without_past(task: Task, system: SystemConfig, offline: Episodes) -> Window:
+    shape = task.observation_parts, task.observation_size
+    inputs = find_columns(_listed(system.inputs), *shape, "system.inputs")
+    if len(inputs) == task.observation_size:
+        raise UnderstudyError("system.inputs names every observation: nothing is left to predict")
+    return Window(
+        task.observation_size,
+        task.action_size,
+        inputs=tuple(sorted(inputs)),
+        angles=_angles(task, system, offline),
+        max_change=_max_change(task, system),
+    )
+
+
+def _most_steps(episodes: Episodes, share: float) -> int:
+    """The longest past that this share of the rows has, and at least two of them."""
+    lengths = episodes.lengths
+    enough = max(2, share * len(episodes))
+    return sum(np.maximum(0, lengths - n).sum() >= enough for n in range(1, 65))
+
+
+def _probe(
+    window: Window, offline: Episodes, split: tuple[Array, Array], generator: torch.Generator
+) -> Findings | None:
+    steps = min(longest_history(window, len(split[0])), _most_steps(offline, 0.5))
+    rows = [spread_rows(with_past(offline, x, steps), _PROBE_ROWS) for x in split]
+    if not steps or min(map(len, rows)) < _FEWEST_HELD_OUT:
+        return None
+    longest = replace(window, steps=steps)
+    train, holdout = (gather(Transitions, offline, x, longest) for x in rows)
+    return identify(longest, train, holdout, generator)
+
+
+def _too_short(expert: Episodes, steps: int, why: str) -> str:
+    longest = int(expert.lengths.max())
+    holds = "isolated pairs" if longest == 1 else f"runs of at most {longest} steps"
+    return (
+        f"{why}, so a pair needs the steps before it, but this holds {holds}. "
+        f"Record snippets of {2 * steps + 2} or more consecutive steps"
+    )
+
+
+def settle_history(
+    task: Task,
+    system: SystemConfig,
+    window: Window,
+    offline: Episodes,
+    split: tuple[Array, Array],
+    expert: Episodes,
+    generator: torch.Generator,
+) -> tuple[Window, dict[str, Any]]:
+    """And what the summary says of it. A preset's observations are known to be its whole state."""
+    found = None if is_preset(task) else _probe(window, offline, split, generator)
+    least = max(system.history or 0, bool(window.max_change))
+    wanted = max(least, found.history if found else 0)
+    steps = (
+        least if system.history is not None else max(least, min(wanted, _most_steps(expert, 0.2)))
+    )
+    if steps > _most_steps(expert, 0):
+        key = "system.history" if system.history else "system.action_rate"
+        raise UnderstudyError(f"expert data: {_too_short(expert, steps, f'{key} is set')}")
+    if system.history is None and steps < wanted:
+        why = f"the logs call for a history of {wanted} steps, and {steps} are used"
+        expert.warnings.append(_too_short(expert, wanted, why))
+    if found and found.unexplained_actions < _ONLY_FEEDBACK:
+        offline.warnings.append(
+            f"the observations explain all but {found.unexplained_actions:.2%} of the actions' "
+            "variance, so a model can hardly tell what an action does. Record logs with some "
+            "noise added to the commands"
+        )
+    facts = {"steps": steps, "needed": found.history if found else 0}
+    if found:
+        facts |= {key: x for key, x in asdict(found).items() if key != "history"}
+    if steps:
+        rows = spread_rows(split[0], _PROBE_ROWS)
+        present, actions = states(offline, rows, window), offline.actions[rows]
+        weights, bias, _ = ridge(torch.from_numpy(present), torch.from_numpy(actions), 1e-3)
+        fit = tuple(map(tuple, [*weights.tolist(), bias.tolist()]))
+        window = replace(window, steps=steps, earlier_action=fit)
+    return window, facts
+
+
+def fit_familiarity(
+    window: Window,
+    offline: Episodes,
+    split: tuple[Array, Array],
+    expert: Episodes,
+    generator: torch.Generator,
+) -> Familiarity:
+    sources = (offline, split[0]), (offline, split[1]), (expert, np.arange(len(expert)))
+    logs, unseen, shown = (
+        window.present(torch.from_numpy(x.observations[spread_rows(rows, _PROBE_ROWS)]))
+        for x, rows in sources
+    )
+    return Familiarity.fit(logs, unseen, shown, generator)
