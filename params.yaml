@@ -20,14 +20,14 @@ system:                     # what is null comes from the preset, the simulator 
   action_low: null
   action_high: null
   action_rate: null         # the most that an action may change per second
-  history: auto             # earlier steps that the model and the policy see [picked from the logs]
+  history: auto             # earlier steps that the model and the policy see, picked from the logs [null]
   inputs: null              # observation columns that come from outside, such as a set-point
   angles: null              # observation columns that wrap
 
 data:
   offline: null             # path, or list of paths, of your logs; null collects them from the shipped teachers
   expert: null              # path of your demonstrations; likewise
-  expert_samples: auto      # expert pairs to draw [all of your own; 100 of a teacher's]
+  expert_samples: auto      # expert pairs to draw (100 of a teacher's); null is all [null]
   expert_trajectories: null # or use this many whole expert episodes instead
   holdout: 0.05             # share of the offline data that is only used to check the model
   period: null              # seconds between the policy's steps; null takes the time column's

@@ -10,6 +10,10 @@ stages:
       - ant
       - humanoid
       - own_pendulum
+      - crane
+      - arm
+      - oven
+      - hopper_positions
       - tracker_full
       - spring
       - tracker
@@ -52,5 +56,6 @@ stages:
       - benchmarks/records
     outs:
       - docs/benchmarks.md: {cache: false, persist: true}
+      - docs/real-machines.md: {cache: false, persist: true}
       - docs/verdict.md: {cache: false, persist: true}
       - docs/images/pairs.png: {cache: false, persist: true}

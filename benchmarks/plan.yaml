@@ -13,22 +13,26 @@ problems:
   humanoid: {title: Humanoid, target: 0.95}
   own_pendulum: {title: Pendulum, system: pendulum}
 
-  # As on real machines. Each has five expert runs, and only says what its columns are.
+  # For docs/real-machines.md. Each has five expert runs, and only says what its columns are.
   crane:
     title: "Crane: delay, positions only"
+    machine: true
     set:
       data: {expert_samples: null, columns: {observations: [trolley, swing], actions: force}}
   arm:
     title: "Arm: new set-points"
+    machine: true
     set:
       data: {expert_samples: null, columns: {observations: [angle, speed, target], actions: torque}}
       system: {inputs: target}
   oven:
     title: "Oven: slow, a noisy sensor"
+    machine: true
     set:
       data: {expert_samples: null, columns: {observations: chamber, actions: heater}}
   hopper_positions:
     title: "Hopper, positions only"
+    machine: true
     set: {collect: {expert_episodes: 5}, data: {expert_samples: null}}
 
   tracker_full: {system: tracker}

@@ -1,4 +1,4 @@
-"""Rewrite the marked tables of docs/benchmarks.md and docs/verdict.md from benchmarks/records."""
+"""Rewrite the marked tables of the manual from benchmarks/records."""
 
 import re
 from bisect import bisect
@@ -18,7 +18,7 @@ from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
 PAGE, FIGURE = Path("docs/benchmarks.md"), Path("docs/images/pairs.png")
-VERDICT_PAGE = Path("docs/verdict.md")
+VERDICT_PAGE, MACHINES_PAGE = Path("docs/verdict.md"), Path("docs/real-machines.md")
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BASELINES = POLICIES[1:]
 Records = list[dict[str, Any]]
@@ -63,6 +63,22 @@ def scores(problems: dict[str, Any]) -> str:
             rows.append([problem["title"], goal or "-", *cells, f"{mean(records, 'offline'):z.2f}"])
     labels = [LABELS[name] for name in (*_BASELINES, "offline")]
     return table(["Problem", "Goal", "MILO", "SEABO", *labels], rows)
+
+
+def machines(problems: dict[str, Any]) -> str:
+    policies = {"milo": "MILO", "linear": "Linear clone"} | {x: LABELS[x] for x in _BASELINES}
+    return table(
+        ["Problem", *policies.values(), "Verdict", "History", "Delay"],
+        (
+            [
+                problems[name]["title"],
+                *(cell(records, policy) for policy in policies),
+                ", ".join(dict.fromkeys(f"`{x['verdict']['level']}`" for x in records)),
+                *(", ".join(str(x["history"][k]) for x in records) for k in ("steps", "delay")),
+            ]
+            for name, records in default_runs(problems).items()
+        ),
+    )
 
 
 def default_runs(problems: dict[str, Any]) -> dict[str, Records]:
@@ -200,10 +216,13 @@ def main() -> None:
     plan = read_yaml(PLAN)
     problems, variants = plan["problems"], plan["variants"]
     titles = {name: problems[name]["title"] for name in variants["pairs"]["problems"]}
+    real = {name: x for name, x in problems.items() if x.get("machine")}
+    usual = {name: x for name, x in problems.items() if name not in real}
+    fill_in(MACHINES_PAGE, {"machines": machines(real)})
     tables = {
-        "scores": scores(problems),
-        "selection": selection(problems),
-        "models": models(problems),
+        "scores": scores(usual),
+        "selection": selection(usual),
+        "models": models(usual),
         "pairs": pairs(titles),
         "ablations": ablations(variants),
     }

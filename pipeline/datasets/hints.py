@@ -8,8 +8,10 @@ import numpy as np
 from ..core.names import column_names
 from ..core.window import Window
 from .episodes import Episodes
+from .spaces import count_outside
 
 _ROWS = 200_000
+_MARGIN = 0.05  # of the logs' range
 _SELDOM = 0.05  # of the steps
 _SLOW, _USEFUL = 0.01, 0.05  # a step's change, in standard deviations
 
@@ -46,4 +48,15 @@ def column_hints(episodes: Episodes, window: Window | None = None) -> Iterator[s
                 f"in a step of {episodes.period:g} s, no observation moves by over {fastest:.1%} "
                 "of its spread, so an imagined episode sees little happen. Try a data.period of "
                 f"{episodes.period * _USEFUL / fastest:.1g}"
+            )
+
+
+def beyond_the_logs(expert: Episodes, offline: Episodes) -> Iterator[str]:
+    if expert.actions.size:
+        low, high = offline.actions.min(0), offline.actions.max(0)
+        margin = _MARGIN * (high - low)
+        if count := count_outside(expert.actions, low - margin, high + margin):
+            yield (
+                f"{count} of its action values lie beyond the range of the logs, "
+                "so the model has not seen such actions"
             )

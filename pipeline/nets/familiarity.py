@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ..core.seeds import random_subset
-from ..maths.kernels import quantile
 from .normaliser import Normaliser
 from .weights import StoredModule
 
@@ -45,7 +44,7 @@ class Familiarity(StoredModule):
         model.whitening = (directions / (variances + _SMALLEST_VARIANCE).sqrt()).float()
         model.anchors = model._whitened(torch.cat(drawn))
         squared = model._squared_distances(torch.cat([unseen, expert]))
-        usual = max(quantile(squared, _FAMILIAR_SHARE), _SMALLEST_VARIANCE) ** 0.5
+        usual = max(float(squared.quantile(_FAMILIAR_SHARE)), _SMALLEST_VARIANCE) ** 0.5
         model.whitening /= usual
         model.anchors /= usual
         return model

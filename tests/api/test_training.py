@@ -48,7 +48,7 @@ def test_it_gives_the_stages_weights_and_metrics_and_leaves_nothing_behind(finis
 def test_frames_arrays_and_files_train_alike_and_are_left_unchanged(tmp_path, monkeypatch):
     forbid_simulators(monkeypatch)
     logs, shown = frame_of(10, 0), frame_of(2, 1)[["obs_y", "obs_x", "action", "episode"]]
-    shown["action"] *= 3  # Training clips these, and reorders the columns.
+    shown["action"] *= 3  # Training reorders the columns.
     for name, frame in (("logs", logs), ("shown", shown)):
         frame.to_csv(tmp_path / f"{name}.csv", index=False)
     loaded = understudy.load_data(shown)
@@ -61,7 +61,7 @@ def test_frames_arrays_and_files_train_alike_and_are_left_unchanged(tmp_path, mo
     assert weights(understudy.train(logs=logs, expert=shown, seed=1, **QUICK)) != weights(
         from_files
     )
-    assert from_files.metrics["return"]["milo"] is None and "clipped" in " ".join(
+    assert from_files.metrics["return"]["milo"] is None and "has not seen" in " ".join(
         from_files.warnings
     )
 

@@ -161,14 +161,16 @@ def test_data_from_another_version_is_recorded_and_warned_of(tmp_path, capsys):
     assert read(project, "data/prepared/task.json")["env_id"] == "Walker2d-v5"
 
 
-def test_without_a_simulator_action_bounds_are_the_logs(tmp_path):
+def test_without_a_simulator_action_bounds_cover_both_files(tmp_path):
     project = files_project(tmp_path, None, (3, 2))
     wild = layouts.random_episodes([20], 3, 2)
     wild[0].actions *= 5
     layouts.d4rl(project / "shown.h5", wild)
     run_here(project, "validate", "prepare")
-    task, logs = Task.load(project / "data/prepared/task.json"), load_episodes(project / "logs.h5")
-    assert task.action_high == tuple(logs.actions.max(0)) and not task.healthy
+    task = Task.load(project / "data/prepared/task.json")
+    assert task.action_high == tuple(wild[0].actions.max(0)) and not task.healthy
+    warnings = read(project, "data/prepared/summary.json")["expert"]["warnings"]
+    assert any("the model has not seen such actions" in x for x in warnings)
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 from playwright.sync_api import sync_playwright
 
 from pipeline import train
+from pipeline.core.names import column_names
 from pipeline.core.seeds import make_generator
-from pipeline.evaluation.traces import column_names, histograms, replayed
+from pipeline.evaluation.traces import histograms, replayed
+from pipeline.nets.normaliser import Normaliser
 from tests import toy
 from tests.api.test_training import QUICK, frame_of
 from tests.runtime.test_servers import CHROMIUM, NO_BACKGROUND_TRAFFIC
@@ -33,7 +35,7 @@ def test_histograms_share_bins_that_span_every_value(first, second):
 
 def test_an_exact_model_replays_the_longest_held_out_episode():
     class Exact:
-        members, advance = 2, staticmethod(toy.move)
+        members, advance, observations = 2, staticmethod(toy.move), Normaliser(1)
 
     steps = toy.random_walks(make_generator(0, "walks"), episodes=3)[25:70]
     *members, (_, logged) = replayed(Exact, steps)

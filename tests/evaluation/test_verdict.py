@@ -135,7 +135,7 @@ def test_a_regulator_gets_the_linear_clone_and_a_hidden_state_gets_a_warning(mon
     assert (result.verdict.level, result.verdict.delivered) == ("trusted", "linear")
     assert system.score(result.policy.act) > 0.9 and "Verdict" not in capsys.readouterr().err
 
-    result = learn(system := Regulator(log_episodes=30, sees_velocity=False))
+    result = learn(system := Regulator(log_episodes=30, sees_velocity=False), system={"history": 0})
     assert result.verdict.level == "untrusted" and system.score(result.policy.act) < 0.8
     assert "Verdict: untrusted" in capsys.readouterr().err and "velocities" in repr(result)
 

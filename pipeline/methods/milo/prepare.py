@@ -13,7 +13,7 @@ from ...datasets import prepare
 from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
 from ...datasets.episodes import Array, Episodes
-from ...datasets.hints import column_hints
+from ...datasets.hints import beyond_the_logs, column_hints
 from ...datasets.join import align
 from ...datasets.load import load_named
 from ...datasets.states import with_past, wrap_angles
@@ -78,6 +78,7 @@ def prepare_data(stage: Stage) -> None:
         split = prepare.split_holdout(offline, config.holdout, rng)
     with blaming(expert_name):
         expert = prepare.encode_and_fit(expert, task)
+    expert.warnings.extend(beyond_the_logs(expert, offline))
     window, probing = window_without_past(task, system, offline), stage.weights_generator("history")
     for episodes in (offline, expert):
         episodes.warnings.extend([] if is_preset(task) else column_hints(episodes, window))
