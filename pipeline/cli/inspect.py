@@ -15,7 +15,7 @@ def _parts(width: int, parts: dict[str, int]) -> str:
     return f"{width} columns" + (f": {listed}" if listed else "")
 
 
-def _lines(facts: dict[str, Any]) -> dict[str, object]:
+def _lines(facts: dict[str, Any], has_task: bool) -> dict[str, object]:
     lines: dict[str, object] = {"Layout": facts["format"]}
     if facts["env_id"]:
         lines["Recorded in"] = facts["env_id"]
@@ -36,6 +36,7 @@ def _lines(facts: dict[str, Any]) -> dict[str, object]:
             else _parts(facts["action_size"], facts["action_parts"]),
             *facts["action_range"],
         )
+    if facts["action_size"] and has_task:
         lines["Clipped actions"] = f"{facts['clipped_actions']:,} values {facts['clipped_to']}"
     lines["Return"] = "not known"
     if facts["mean_return"] is not None:
@@ -90,7 +91,7 @@ def inspect(
     if as_json:
         print(json.dumps(facts, indent=2))
         return
-    for label, value in _lines(facts).items():
+    for label, value in _lines(facts, bool(task)).items():
         print(f"{label:<18}{value}")
     print(
         *([f"{'Warning':<18}{x}" for x in facts["warnings"]] or [f"{'Warnings':<18}none"]), sep="\n"

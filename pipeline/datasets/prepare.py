@@ -17,7 +17,6 @@ from .states import next_states, states, with_past
 from .store import B, ColumnSource, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
-_SMALL_WIDTH = 6  # observation and action columns
 
 
 def fit_to_task(episodes: Episodes, task: Task) -> None:
@@ -126,11 +125,10 @@ def split_holdout(
     return np.flatnonzero(usable & ~held), np.flatnonzero(usable & held)
 
 
-def traits(task: Task, expert: Episodes, pairs: Array, is_preset: bool = True) -> list[str]:
+def traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
     """What the data shows that changes a default; presets.yaml says how."""
     found = {
         "can_fall": bool(task.healthy or task.ends),
-        "small": not is_preset and task.observation_size + task.action_size <= _SMALL_WIDTH,
         "can_fall_with_history": bool((task.healthy or task.ends) and task.state_layout.steps),
         "has_inputs": bool(task.state_layout.inputs),
         "no_expert_actions": not expert.actions.size,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..core.verdict import Level, Verdict
 from ..dynamics.coverage import ENOUGH_COVERED
+from ..learners.linear import LINEAR_EXPERT
 from .candidates import NEAR_CLONE, OPTIMISED, best_candidate, failure_share
 
 _CANDIDATES = {
@@ -16,7 +17,6 @@ _CANDIDATES = {
     "warmstart": "the warm start",
     "seabo": "SEABO's weighted clone of the logs",
 }
-_LINEAR_EXPERT = 0.1  # at most this share of the actions' variance is unexplained
 _MORE_LOGS = (
     "Record more logs, with more varied actions, and check that each row holds the whole state, "
     "such as velocities."
@@ -69,7 +69,7 @@ def _has_usable_model(evidence: Mapping[str, Any]) -> bool:
 
 def _has_linear_expert(evidence: Mapping[str, Any]) -> bool:
     unexplained = evidence["linear_unexplained"]
-    return unexplained is not None and unexplained <= _LINEAR_EXPERT
+    return unexplained is not None and unexplained <= LINEAR_EXPERT
 
 
 def safest_candidate(evidence: Mapping[str, Any]) -> str:

@@ -8,6 +8,7 @@ from ..core.types import Demonstrations
 from ..maths.linear import ridge
 from ..nets.policy import GaussianPolicy
 
+LINEAR_EXPERT = 0.1  # at most this share of the actions' variance is unexplained
 _PENALTIES = (1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
 _ROWS_PER_WEIGHT = 3
 

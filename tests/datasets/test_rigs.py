@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -135,6 +136,14 @@ def test_lerobot(version, tmp_path):
         load_data(tmp_path, {"observations": "elbow"}).observations.tolist()
         == STATES[:, 1:].tolist()
     )
+
+
+def test_a_data_set_that_lerobot_itself_wrote():
+    """With its version 0.4.4. A state is [episode, step, 1], and an action is half the step."""
+    episodes = load_data(Path(__file__).with_name("lerobot_v3"))
+    assert episodes.returns().tolist() == episodes.lengths.tolist() == [10, 11, 12]
+    assert [*episodes.observations[-1], *episodes.actions[-1]] == [2, 11, 1, 5, 11, 5.5]
+    assert list(episodes.observation_parts)[:2] == ["shoulder_pan.pos", "elbow.pos"]
 
 
 @pytest.mark.parametrize("version", [2, 3])

@@ -66,6 +66,8 @@ def test_a_column_that_is_no_clock_is_passed_over_unless_it_is_named(tmp_path):
     assert load_data(table(), {"time": False}).period is None
     with pytest.raises(UnderstudyError, match=r"log.csv: 'time' has 'noon'"):
         load_data(path, {"time": "time"})
+    with pytest.raises(UnderstudyError, match="line 41, column 'time' is 'Total'"):
+        load_data(saved(table(time=[*DATES[:39], "Total"]), tmp_path))
 
 
 @given(st.sets(st.integers(1, 38), max_size=6), st.booleans(), st.integers(0, 99))

@@ -29,6 +29,7 @@ from pipeline.dynamics.model_env import ModelEnv
 from pipeline.nets.policy import policy_for
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
+from tests.manual import python_blocks
 from tests.projects import TINY
 from tests.toy import ScriptedModel
 
@@ -177,7 +178,9 @@ def crane(tmp_path_factory):
     return {"logs": folder / "logs", "expert": folder / "expert"}
 
 
-def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(crane, tmp_path):
+def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
+    crane, tmp_path, monkeypatch
+):
     limits = {"action_rate": 100, "healthy": [{"column": "trolley", "low": -9, "high": 9}]}
     result = understudy.train(**crane, **QUICK, data=CRANE, system=limits | {"angles": "swing"})
     result.policy.save(tmp_path / "policy.safetensors")
@@ -194,6 +197,11 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(crane, tm
     feed = {"observations": rows, "state": np.zeros((4, policy.memory), np.float32)}
     np.testing.assert_allclose(session.run(["familiarity"], feed)[0], familiar, atol=1e-4)
     assert session.get_modelmeta().custom_metadata_map["period"] == "0.04"
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "policy.onnx").rename("crane.onnx")
+    exec(python_blocks("README.md")[1], names := {})
+    assert names["step"] == 249 and names["crane"].error(names["machine"]) < 0.2
 
 
 def test_isolated_pairs_get_a_clear_message(crane):

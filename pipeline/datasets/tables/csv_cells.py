@@ -70,7 +70,7 @@ class _Cells:
                 if self._cells.dtype.kind in "iu"
                 else self.numbers(np.float64)
             )
-        return parse_dates(self._name, self._cells)
+        return parse_dates(self._name, self._cells, "line")
 
     def numbers(self, dtype: type, blanks: bool = False) -> Array:
         values = self._cells.to_numpy() if self._cells.dtype.kind in "biuf" else self._parse()

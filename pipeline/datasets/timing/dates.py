@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...core.errors import UnderstudyError
 from ..episodes import Array
 from .clock import NoClockError
 
 
-def parse_dates(name: str, cells: Any) -> Array:
-    """As datetime64. Only differences count, so day and month may be taken in either order."""
+def parse_dates(name: str, cells: Any, unit: str = "row") -> Array:
+    """As datetime64. Only differences count, so day and month may be taken in either order.
+
+    `unit` is what the cells' index counts.
+    """
     text = (
         pd.Series(cells).astype(str).str.strip().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     )
-    if text.str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?").all():
+    if (is_time := text.str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?")).all():
         return np.asarray(np.datetime64(0, "ns") + pd.to_timedelta(text).to_numpy())
     # A layout is guessed from the first cell, which may lack the fraction that others have.
     padded = text.str.replace(r"(:\d\d:\d\d)(?![.\d])", r"\1.0", regex=True)
@@ -27,5 +31,10 @@ def parse_dates(name: str, cells: Any) -> Array:
             attempts.append(pd.to_datetime(padded, utc=True, errors="coerce", **options))
         if attempts[-1].notna().all():
             return np.asarray(attempts[-1].dt.tz_localize(None).to_numpy("datetime64[ns]"))
-    place = max(int(x.isna().to_numpy().argmax()) for x in attempts)
-    raise NoClockError(f"'{name}' has {text.iloc[place][:40]!r}, which is no number or date")
+    place = max(int(x.to_numpy(bool).argmin()) for x in (is_time, *(x.notna() for x in attempts)))
+    if not place:
+        raise NoClockError(f"'{name}' has {text.iloc[0][:40]!r}, which is no number or date")
+    raise UnderstudyError(
+        f"{unit} {text.index[place]}, column '{name}' is {text.iloc[place][:40]!r}, "
+        "which is no date"
+    )

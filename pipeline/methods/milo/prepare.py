@@ -1,6 +1,6 @@
 """Check both data sets, settle the task, draw the expert subset, and split off a holdout."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -8,19 +8,20 @@ import numpy as np
 from ...core.errors import UnderstudyError, blaming
 from ...core.files import write_record
 from ...core.task import Task
-from ...core.types import Metrics
+from ...core.types import Demonstrations, Metrics
 from ...datasets import prepare
 from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
 from ...datasets.episodes import Array, Episodes
-from ...datasets.hints import beyond_the_logs, column_hints
+from ...datasets.hints import beyond_the_logs
 from ...datasets.join import align
 from ...datasets.load import load_named
-from ...datasets.states import with_past, wrap_angles
+from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics, constant_columns
 from ...datasets.timing.period import is_regular, on_period_of
 from ...envs.config import SystemConfig
 from ...envs.tasks import is_preset
+from ...learners.linear import LINEAR_EXPERT, fit_linear
 from ...project import layout
 from ...project.console import warn
 from ..common.data import read_given
@@ -28,7 +29,9 @@ from ..common.prepared_task import save_task
 from ..stage import Stage
 from .labelling import fit_inverse, labelled
 from .task_setup import settle_spaces, settle_termination
-from .window_setup import fit_familiarity, settle_history, window_without_past
+from .window_setup import settle_window
+
+_SMALL_WIDTH = 6  # observation and action columns
 
 
 def _read(
@@ -53,8 +56,10 @@ def label(
     return labelled(expert, model), checks
 
 
-def prepare_data(stage: Stage) -> None:
-    config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
+def _read_both(
+    stage: Stage, config: DataConfig, system: SystemConfig
+) -> dict[str, tuple[str, Episodes]]:
+    """By role, with their names. They then have one period and one order of columns."""
     expert_name, expert = _read(stage, "expert", config)
     # A simulator's rows are its steps, however long each took to compute.
     is_timed = stage.settings["task"] is None or not system.simulator
@@ -70,8 +75,44 @@ def prepare_data(stage: Stage) -> None:
         expert = prepare.without_actions(expert)
     with blaming(expert_name):
         align(expert, offline, "the offline data")
-    task = settle_spaces(stage.settings["task"], system, offline, expert)
+    return {"offline": (offline_name, offline), "expert": (expert_name, expert)}
 
+
+def _size_traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
+    if is_preset(task) or task.observation_size + task.action_size > _SMALL_WIDTH:
+        return []
+    shown = prepare.gather(Demonstrations, expert, prepare.spread_rows(pairs, 10_000), task.window)
+    linear = fit_linear(task, shown)
+    return ["small", "small_and_linear"] if linear and linear[1] <= LINEAR_EXPERT else ["small"]
+
+
+def _write(
+    stage: Stage,
+    task: Task,
+    offline: Episodes,
+    split: tuple[Array, Array],
+    expert: Episodes,
+    pairs: Array,
+) -> None:
+    root, window = stage.root, task.window
+    save_task(task, root)
+    prepare.write_demonstrations(root / layout.EXPERT, expert, pairs, window)
+    opening = with_past(expert, prepare.opening_rows(expert), task.state_layout.steps)
+    prepare.write_transitions(root / layout.EXPERT_EPISODES, expert, opening, window)
+    for path, rows in zip((layout.TRAIN, layout.HOLDOUT), split, strict=True):
+        prepare.write_transitions(root / path, offline, rows, window)
+        prepare.write_rewards(root / layout.REWARDS / path.name, offline, rows)
+    statistics = compute_statistics(offline, split[0], window)
+    statistics.save(root / layout.STATISTICS)
+    constant = [x for x in constant_columns(statistics.observations) if x < task.observation_size]
+    if constant:
+        offline.warnings.append(f"observation columns {constant} are constant, and are ignored")
+
+
+def prepare_data(stage: Stage) -> None:
+    config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
+    (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system).values()
+    task = settle_spaces(stage.settings["task"], system, offline, expert)
     with blaming(offline_name):
         offline = prepare.encode_and_fit(offline, task)
         rng = np.random.default_rng(stage.seed("holdout"))
@@ -79,53 +120,33 @@ def prepare_data(stage: Stage) -> None:
     with blaming(expert_name):
         expert = prepare.encode_and_fit(expert, task)
     expert.warnings.extend(beyond_the_logs(expert, offline))
-    window, probing = window_without_past(task, system, offline), stage.weights_generator("history")
-    for episodes in (offline, expert):
-        episodes.warnings.extend([] if is_preset(task) else column_hints(episodes, window))
-        wrap_angles(episodes, window)
-    window, history = settle_history(task, system, window, offline, split, expert, probing)
-    train, holdout = (with_past(offline, rows, window.steps) for rows in split)
-    if not (len(train) and len(holdout)):
-        raise UnderstudyError(
-            f"{offline_name}: its episodes are too short for a history of {window.steps} steps"
-        )
-    familiarity = fit_familiarity(
-        window, offline, split, expert, stage.weights_generator("familiarity")
+    task, history = settle_window(
+        task, system, offline, split, expert, stage.weights_generator("window")
     )
-    task = replace(task, window=None if window.is_plain else window, familiarity=familiarity)
+    steps = task.state_layout.steps
+    split = with_past(offline, split[0], steps), with_past(offline, split[1], steps)
+    if not all(map(len, split)):
+        raise UnderstudyError(
+            f"{offline_name}: its episodes are too short for a history of {steps} steps"
+        )
     with blaming(expert_name):
         rng = np.random.default_rng(stage.seed("expert"))
-        pairs = prepare.draw_expert_rows(expert, config, rng, window.steps)
+        pairs = prepare.draw_expert_rows(expert, config, rng, steps)
     found: dict[str, object] = {"history": history}
     if config.labelling.enabled:
-        expert, found["labelling"] = label(stage, task, offline, (train, holdout), expert)
+        expert, found["labelling"] = label(stage, task, offline, split, expert)
+        if history.get("delay"):
+            expert.warnings.append(
+                "its actions are inferred from the next step, which a delay makes unsound"
+            )
     endings = Endings.of(offline, expert)
     task, rule = settle_termination(task, system, endings, stage.weights_generator("termination"))
     offline.warnings.extend(rule.warnings)
-
-    save_task(task, stage.root)
-    prepare.write_demonstrations(stage.root / layout.EXPERT, expert, pairs, task.window)
-    prepare.write_transitions(
-        stage.root / layout.EXPERT_EPISODES,
-        expert,
-        with_past(expert, prepare.opening_rows(expert), window.steps),
-        task.window,
-    )
-    for path, rows in ((layout.TRAIN, train), (layout.HOLDOUT, holdout)):
-        prepare.write_transitions(stage.root / path, offline, rows, task.window)
-        prepare.write_rewards(stage.root / layout.REWARDS / path.name, offline, rows)
-    statistics = compute_statistics(offline, train, task.window)
-    statistics.save(stage.root / layout.STATISTICS)
-    if constant := [
-        x for x in constant_columns(statistics.observations) if x < task.observation_size
-    ]:
-        offline.warnings.append(f"observation columns {constant} are constant, and are ignored")
+    _write(stage, task, offline, split, expert, pairs)
 
     summary = {"offline": offline.summary(task.horizon), "expert": expert.summary(task.horizon)}
-    found |= {
-        "termination": asdict(rule),
-        "traits": prepare.traits(task, expert, pairs, is_preset(task)),
-    }
+    traits = [*prepare.traits(task, expert, pairs), *_size_traits(task, expert, pairs)]
+    found |= {"termination": asdict(rule), "traits": traits}
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     found["expert_ended"] = float(expert.terminated[expert.last_rows].mean())
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})

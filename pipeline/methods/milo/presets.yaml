@@ -94,6 +94,8 @@ traits:
   small:
     ensemble: {hidden: [64, 64, 64], steps: 800}
     baselines: {bc_expert: {steps: 2000}, bc_offline: {steps: 1000}, bc_both: {steps: 1500}}
+  # So does its policy, if the expert is nearly linear and has no manoeuvre that must be discovered.
+  small_and_linear:
     optimize: {iterations: 100, imagination: {episodes: 256}}
   # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   # A longer view makes a fall cost more.

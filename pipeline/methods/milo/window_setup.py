@@ -13,8 +13,9 @@ from ...core.task import Task
 from ...core.types import Transitions
 from ...core.window import Angle, Window
 from ...datasets.episodes import Array, Episodes
+from ...datasets.hints import column_hints
 from ...datasets.prepare import gather, spread_rows
-from ...datasets.states import states, with_past
+from ...datasets.states import states, with_past, wrap_angles
 from ...dynamics.identification import Findings, identify, longest_history
 from ...envs.config import SystemConfig
 from ...envs.tasks import action_bound, is_preset
@@ -84,7 +85,7 @@ def _max_change(task: Task, system: SystemConfig) -> tuple[float, ...]:
     return tuple(np.maximum(0, rates * task.period - margin).tolist())
 
 
-def window_without_past(task: Task, system: SystemConfig, offline: Episodes) -> Window:
+def _window_without_past(task: Task, system: SystemConfig, offline: Episodes) -> Window:
     shape = task.observation_parts, task.observation_size
     inputs = find_columns(_listed(system.inputs), *shape, "system.inputs")
     if len(inputs) == task.observation_size:
@@ -126,7 +127,7 @@ def _too_short(expert: Episodes, steps: int, why: str) -> str:
     )
 
 
-def settle_history(
+def _settle_history(
     task: Task,
     system: SystemConfig,
     window: Window,
@@ -166,7 +167,7 @@ def settle_history(
     return window, facts
 
 
-def fit_familiarity(
+def _fit_familiarity(
     window: Window,
     offline: Episodes,
     split: tuple[Array, Array],
@@ -179,3 +180,21 @@ def fit_familiarity(
         for x, rows in sources
     )
     return Familiarity.fit(logs, unseen, shown, generator)
+
+
+def settle_window(
+    task: Task,
+    system: SystemConfig,
+    offline: Episodes,
+    split: tuple[Array, Array],
+    expert: Episodes,
+    generator: torch.Generator,
+) -> tuple[Task, dict[str, Any]]:
+    """And what the summary says of its history. The episodes' angles are wrapped in place."""
+    window = _window_without_past(task, system, offline)
+    for episodes in (offline, expert):
+        episodes.warnings.extend([] if is_preset(task) else column_hints(episodes, window))
+        wrap_angles(episodes, window)
+    window, facts = _settle_history(task, system, window, offline, split, expert, generator)
+    familiarity = _fit_familiarity(window, offline, split, expert, generator)
+    return replace(task, window=None if window.is_plain else window, familiarity=familiarity), facts
