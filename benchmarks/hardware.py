@@ -20,6 +20,7 @@ from pipeline.runtime.driver.process import run_command
 _COLUMNS = {"observations": ["pos_meas*", "vel_meas*"], "actions": "tau_con*"}
 # No policy is scored, so little is spent on one.
 _QUICK: dict[str, Any] = {
+    "threads": 1,
     "optimize": {"iterations": 1},
     "warmstart": {"steps": 1},
     "baselines": {name: {"steps": 1} for name in ("bc_expert", "bc_offline", "bc_both")},

@@ -30,15 +30,15 @@ def paths_in(data: Data) -> list[str]:
     return paths if len(paths) == len(items) else []
 
 
-def read(data: Data, config: DataConfig) -> Episodes:
+def read(data: Data, config: DataConfig, at_least: float | None = None) -> Episodes:
     """Always a copy, since training clips and reorders in place."""
     if paths := paths_in(data):
-        return load_sources(find_sources(paths), config)
+        return load_sources(find_sources(paths), config, at_least)
     if isinstance(data, list | tuple) and data and all(hasattr(x, "columns") for x in data):
         pieces = {f"table {place}": _in_memory(x, config) for place, x in enumerate(data)}
     else:
         pieces = {"the data": _in_memory(data, config)}
-    return join(on_one_period(pieces, config.period))
+    return join(on_one_period(pieces, config.period, at_least))
 
 
 def _in_memory(data: Any, config: DataConfig) -> Episodes:

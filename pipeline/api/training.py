@@ -12,6 +12,8 @@ import torch
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
 from ..core.verdict import Verdict
+from ..datasets.episodes import Episodes
+from ..datasets.timing.period import period_for_logs
 from ..methods.common.adaptation import adapted
 from ..methods.registry import DEFAULT, find_method
 from ..methods.spec import Method
@@ -63,17 +65,20 @@ def _resolve(
     method: Method, learner: str, changes: dict[str, Any]
 ) -> tuple[list[MethodRun], Inputs]:
     """The data is read here, and the params get only its name."""
-    roles = {x: changes.get(f"data.{x}") for x in ("offline", "expert")}
+    roles = {x: changes.get(f"data.{x}") for x in ("expert", "offline")}
     given = {role: data for role, data in roles.items() if data is not None}
     for role, data in given.items():
         paths = paths_in(data) or ["logs" if role == "offline" else role]
         changes[f"data.{role}"] = paths[0] if len(paths) == 1 else paths
     start = {method.params_file: {}, layout.PARAMS: {"task": None}}
     files = changed(start, by_file(method, learner, changes))
-    params, loaded = resolve_params(files[layout.PARAMS], layout.PARAMS), {}
+    params = resolve_params(files[layout.PARAMS], layout.PARAMS)
+    loaded: dict[str, Episodes] = {}
     for role, data in given.items():
         with blaming("logs" if role == "offline" else role):
-            loaded[role] = read(data, params.data)
+            # As `prepare` would, so that the logs are resampled only once.
+            at_least = None if params.has_simulator else period_for_logs(loaded.get("expert"))
+            loaded[role] = read(data, params.data, at_least)
     inputs = Inputs(layout.template_folder() / layout.TEACHERS, loaded)
     return with_upstream(method, files, inputs, scripts=False), inputs
 

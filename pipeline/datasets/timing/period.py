@@ -172,9 +172,10 @@ def on_one_period(
     return named
 
 
-def is_regular(episodes: Episodes) -> bool:
-    """Pairs that were picked from a recording have stamps too, but no period."""
-    return (episodes.jitter or 0) < _IRREGULAR * (episodes.period or 0)
+def period_for_logs(expert: Episodes | None) -> float | None:
+    """The shortest that they may have. Pairs picked from a recording have stamps, but no period."""
+    is_regular = expert and (expert.jitter or 0) < _IRREGULAR * (expert.period or 0)
+    return expert.period if expert and is_regular else None
 
 
 def on_period_of(expert: Episodes, logs: Episodes) -> Episodes:

@@ -18,7 +18,7 @@ from ...datasets.join import align
 from ...datasets.load import load_named
 from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics, constant_columns
-from ...datasets.timing.period import is_regular, on_period_of
+from ...datasets.timing.period import on_period_of, period_for_logs
 from ...envs.config import SystemConfig
 from ...envs.tasks import is_preset
 from ...learners.linear import LINEAR_EXPERT, fit_linear
@@ -63,7 +63,7 @@ def _read_both(
     expert_name, expert = _read(stage, "expert", config)
     # A simulator's rows are its steps, however long each took to compute.
     is_timed = stage.settings["task"] is None or not system.simulator
-    at_least = expert.period if is_timed and is_regular(expert) else None
+    at_least = period_for_logs(expert) if is_timed else None
     offline_name, offline = _read(stage, "offline", config, at_least)
     expert = on_period_of(expert, offline) if is_timed else expert
     if not offline.actions.size:
