@@ -13,6 +13,7 @@ stages:
       - crane
       - arm
       - oven
+      - servo
       - hopper_positions
       - tracker_full
       - spring

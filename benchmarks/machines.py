@@ -1,4 +1,4 @@
-"""Three small machines, simulated in NumPy and hidden from learning, with logs as rigs write them.
+"""Small machines, simulated in NumPy and hidden from learning, with logs as rigs write them.
 
 ./run python -m benchmarks.machines crane data/crane   # writes logs/ and expert/ there
 """
@@ -24,7 +24,7 @@ _JITTER, _LOST_ROWS = 0.04, 0.0005  # the clock's std in periods; the share of r
 
 
 class Machine(ABC):
-    """The expert sees the true state. The logged controller and a policy see only the readings."""
+    """The expert sees the true state, and a policy only the readings."""
 
     readings: ClassVar[tuple[str, ...]]
     command: ClassVar[str]
@@ -247,7 +247,38 @@ class Oven(Machine):
         return {"timestamp": stamps.round("ms")}
 
 
-MACHINES: dict[str, Machine] = {"crane": Crane(), "arm": Arm(), "oven": Oven()}
+class Servo(Machine):
+    """A joint follows its commanded position four steps late, and has to glide to a goal.
+
+    A state is the position, the commands that are under way, and the goal.
+    """
+
+    readings, command = ("position [rad]", "goal [rad]"), "command [rad]"
+    limits, period, steps = (-2.0, 2.0), 0.03, 150
+    delay, glide = 4, 0.03
+
+    def start(self, count: int, draws: Draws) -> Array:
+        return np.repeat(draws.uniform(-1, 1, (count, 2)), [1 + self.delay, 1], 1)
+
+    def advance(self, states: Array, commands: Array, draws: Draws) -> Array:
+        position = states[:, :2].mean(1) + 0.002 * draws.normal(size=len(states))
+        return np.column_stack([position, states[:, 2:-1], commands, states[:, -1]])
+
+    def read(self, states: Array, draws: Draws) -> Array:
+        return states[:, [0, -1]]
+
+    def error(self, states: Array) -> Array:
+        return np.asarray(np.abs(states[:, 0] - states[:, -1]))
+
+    def expert(self) -> Controller:
+        return lambda x, _: x[:, -2] + (0.15 * (x[:, -1] - x[:, -2])).clip(-self.glide, self.glide)
+
+    def poor_controller(self, draws: Draws) -> Controller:
+        """It wanders, and only slowly drifts to the goal."""
+        return lambda x, _: x[:, -2] + draws.normal(0.015 * (x[:, -1] - x[:, -2]), self.glide)
+
+
+MACHINES: dict[str, Machine] = {"crane": Crane(), "arm": Arm(), "oven": Oven(), "servo": Servo()}
 
 
 def main() -> None:

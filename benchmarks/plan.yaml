@@ -30,6 +30,12 @@ problems:
     machine: true
     set:
       data: {expert_samples: null, columns: {observations: chamber, actions: heater}}
+  servo:
+    title: "Servo: target positions, delay"
+    machine: true
+    set:
+      data: {expert_samples: null, columns: {observations: [position, goal], actions: command}}
+      system: {inputs: goal}
   hopper_positions:
     title: "Hopper, positions only"
     machine: true

@@ -177,7 +177,8 @@ class WarmstartConfig(CloningConfig):
     steps: Whole = 1500  # 0 starts from random weights
     expert_share: Fraction = 0.3
     expert_input_noise: NonNegative = 0.15
-    log_std: LogStd = -1.0  # replaces the cloned one, so that optimisation explores
+    # It replaces the cloned one, so that optimisation explores. null keeps that.
+    log_std: LogStd | None = -1.0
 
 
 class BaselinesConfig(Config):

@@ -37,7 +37,8 @@ def warm_start(stage: Stage) -> None:
     """Its log std is reset afterwards, so that optimisation can explore."""
     config = stage.config("warmstart", WarmstartConfig)
     policy = clone_prepared_data(stage, "warmstart", config)
-    policy.reset_log_std(config.log_std)
+    if config.log_std is not None:
+        policy.reset_log_std(config.log_std)
     policy.save(stage.root / layout.WARMSTART)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from .task_setup import settle_spaces, settle_termination
 from .window_setup import settle_window
 
 _SMALL_WIDTH = 6  # observation and action columns
+_FOLLOWS = 0.05  # of the actions' variance is not explained by the state
 
 
 def _read(
@@ -78,12 +80,19 @@ def _read_both(
     return {"offline": (offline_name, offline), "expert": (expert_name, expert)}
 
 
-def _size_traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
+def _traits(task: Task, expert: Episodes, pairs: Array, history: dict[str, Any]) -> list[str]:
+    found = prepare.traits(task, expert, pairs)
+    if (
+        history["steps"]
+        and history.get("unexplained_actions", 1) < _FOLLOWS
+        and not task.is_discrete
+    ):
+        found.append("actions_follow_the_state")
     if is_preset(task) or task.observation_size + task.action_size > _SMALL_WIDTH:
-        return []
+        return found
     shown = prepare.gather(Demonstrations, expert, prepare.spread_rows(pairs, 10_000), task.window)
     linear = fit_linear(task, shown)
-    return ["small", "small_and_linear"] if linear and linear[1] <= LINEAR_EXPERT else ["small"]
+    return [*found, "small", *["small_and_linear"] * bool(linear and linear[1] <= LINEAR_EXPERT)]
 
 
 def _write(
@@ -145,8 +154,7 @@ def prepare_data(stage: Stage) -> None:
     _write(stage, task, offline, split, expert, pairs)
 
     summary = {"offline": offline.summary(task.horizon), "expert": expert.summary(task.horizon)}
-    traits = [*prepare.traits(task, expert, pairs), *_size_traits(task, expert, pairs)]
-    found |= {"termination": asdict(rule), "traits": traits}
+    found |= {"termination": asdict(rule), "traits": _traits(task, expert, pairs, history)}
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     found["expert_ended"] = float(expert.terminated[expert.last_rows].mean())
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})

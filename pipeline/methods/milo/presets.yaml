@@ -113,7 +113,11 @@ traits:
   # At a set-point that the expert never showed, its states can be inferred but its actions cannot.
   # A narrow reward that peaks at those states then gives precise tracking.
   has_inputs:
-    reward: {input: s, kind: nearest, min_bandwidth: 0.1}
+    reward: {input: s, nearest_share: 0.7, min_bandwidth: 0.1}
+  # Such as target positions. Exploring over their whole range would throw the system about.
+  actions_follow_the_state:
+    warmstart: {expert_share: 0.8, expert_input_noise: 0.05, log_std: null}
+    optimize: {npg: {min_log_std: -4.0}}
   no_expert_actions:
     warmstart: {expert_share: 0.0}
     reward: {input: ss}
