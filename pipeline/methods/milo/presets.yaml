@@ -113,7 +113,7 @@ traits:
   # At a set-point that the expert never showed, its states can be inferred but its actions cannot.
   # A narrow reward that peaks at those states then gives precise tracking.
   has_inputs:
-    reward: {input: s, nearest_share: 0.7, min_bandwidth: 0.1}
+    reward: {input: s, nearest_share: 0.9, min_bandwidth: 0.1}
   # Such as target positions. Exploring over their whole range would throw the system about.
   actions_follow_the_state:
     warmstart: {expert_share: 0.8, expert_input_noise: 0.05, log_std: null}
