@@ -47,5 +47,7 @@ def planned_runs(problem: str, seeds: list[int] | None = None) -> list[Run]:
     return [
         Run(problem, name, seed, overlay(base, x) | {"seed": seed}, entry.get("system", problem))
         for name, x in _variants(plan, problem).items()
-        for seed in seeds or plan["seeds" if name == BASE else "variant_seeds"]
+        for seed in seeds
+        or entry.get("seeds")
+        or plan["seeds" if name == BASE else "variant_seeds"]
     ]

@@ -14,6 +14,7 @@ problems:
   own_pendulum: {title: Pendulum, system: pendulum}
 
   # For docs/real-machines.md. Each has five expert runs, and only says what its columns are.
+  # Where seeds 0 to 2 led to a change of the settings, others are reported.
   crane:
     title: "Crane: delay, positions only"
     machine: true
@@ -21,6 +22,7 @@ problems:
       data: {expert_samples: null, columns: {observations: [trolley, swing], actions: force}}
   arm:
     title: "Arm: new set-points"
+    seeds: [3, 4, 5]
     machine: true
     set:
       data: {expert_samples: null, columns: {observations: [angle, speed, target], actions: torque}}
@@ -32,12 +34,14 @@ problems:
       data: {expert_samples: null, columns: {observations: chamber, actions: heater}}
   servo:
     title: "Servo: target positions, delay"
+    seeds: [3, 4, 5]
     machine: true
     set:
       data: {expert_samples: null, columns: {observations: [position, goal], actions: command}}
       system: {inputs: goal}
   hopper_positions:
     title: "Hopper, positions only"
+    seeds: [3, 4, 5]
     machine: true
     set: {collect: {expert_episodes: 5}, data: {expert_samples: null}}
 

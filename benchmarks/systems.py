@@ -98,6 +98,14 @@ def _scorer(system: str, seed: int, logs: float | None, expert: float) -> tuple[
     return real_score, score(logs, random, expert) or 0.0
 
 
+def scorer_of(system: str, seed: int, root: Path) -> Scorer:
+    """For the run in this folder. It scores each policy once, under whatever name."""
+    expert = read_record(root / layout.DATA_SUMMARY)["expert"]["mean_return"]
+    first_with: dict[str, Path] = {}
+    remembered = cache(_scorer(system, seed, None, expert)[0])
+    return lambda path, episodes: remembered(first_with.setdefault(sha256(path), path), episodes)
+
+
 def _model_errors(seed: int) -> dict[str, list[float]]:
     """After 1 and 20 steps. All but a few of the expert's steps lie outside the drawn pairs."""
     model, errors = read_ensemble(layout.ENSEMBLE, "cpu"), {}
@@ -112,12 +120,10 @@ def write_scores(system: str, seed: int) -> None:
     """In the root of a finished run. The oracle is the best checkpoint or baseline."""
     data = read_record(layout.DATA_SUMMARY)
     returns = (data[role]["mean_return"] for role in ("offline", "expert"))
-    scorer, logs = _scorer(system, seed, *returns)
-    first_with: dict[str, Path] = {}  # The delivered policy is a copy of one of the others.
-    remembered = cache(scorer)
+    scorer, logs = scorer_of(system, seed, Path()), _scorer(system, seed, *returns)[1]
 
     def measure(path: Path, episodes: int = _EPISODES) -> float:
-        return remembered(first_with.setdefault(sha256(path), path), episodes)
+        return scorer(path, episodes)
 
     scores: dict[str, Any] = {name: measure(layout.policy_path(name)) for name in POLICIES}
     scores["optimised"] = measure(layout.CHECKPOINTS / "selected.safetensors")

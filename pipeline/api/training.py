@@ -1,10 +1,13 @@
 """Train from a script or a notebook, with the recipes that the stages run."""
 
 import re
+import shutil
+import weakref
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import torch
@@ -12,17 +15,25 @@ import torch
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
 from ..core.verdict import Verdict
+from ..datasets.config import ColumnsConfig
 from ..datasets.episodes import Episodes
 from ..datasets.timing.period import period_for_logs
 from ..methods.common.adaptation import adapted
+from ..methods.refine import results as round_results
+from ..methods.refine.config import RefineConfig
+from ..methods.refine.files import STAGE, Round
+from ..methods.refine.offline_run import begin
+from ..methods.refine.recipe import refine_round
+from ..methods.refine.rounds import add_round
+from ..methods.refine.simulated import simulated_trials
 from ..methods.registry import DEFAULT, find_method
-from ..methods.spec import Method
+from ..methods.spec import Method, Results
 from ..methods.stage import Inputs
 from ..project import layout
 from ..project.console import say
 from ..project.curves import read_curves
 from ..project.layout import Outputs
-from ..project.validation import flatten
+from ..project.validation import flatten, validate
 from ..runtime.driver.stage import Stage
 from ..runtime.params.changes import by_file, changed, data_changes
 from ..runtime.params.resolver import resolve_params
@@ -31,8 +42,27 @@ from ..runtime.tracking.experiment_row import track as track_row
 from ..runtime.tracking.report import source_tag
 from .data import Data, paths_in, read
 from .policy import TrainedPolicy, load_policy
+from .rounds import export_plan, read_trials
 
 _PARAMS_FILE = re.compile(r"^(stages/\w+/)?params\.yaml: ", re.MULTILINE)
+
+
+class _TemporaryFolder:
+    """It is removed, without the standard one's warning, when nothing refers to it any more."""
+
+    def __init__(self) -> None:
+        self.name = mkdtemp(prefix="understudy-")
+        weakref.finalize(self, shutil.rmtree, self.name, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class _Files:
+    """What a round goes on from. A temporary folder lasts as long as any result that needs it."""
+
+    root: Path
+    temporary: "_TemporaryFolder | None"
+    is_tracked: bool
+    last_round: Round | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +75,7 @@ class Result:
     warnings: list[str]
     _text: str
     _policy: TrainedPolicy | None
+    _files: "_Files | None" = None
 
     @property
     def policy(self) -> TrainedPolicy:
@@ -56,6 +87,54 @@ class Result:
     def verdict(self) -> Verdict | None:
         """Whether MILO's policy can be trusted. The other methods give none."""
         return self._policy.verdict if self._policy else None
+
+    def _round(self) -> tuple[_Files, Round]:
+        if not self._files:
+            raise UnderstudyError("only MILO's policy can be refined by trials")
+        return self._files, self._files.last_round or begin(self._files.root)
+
+    def plan(self, folder: Path | str = "trials", episodes: int = RefineConfig().episodes) -> str:
+        """Export the policies to try next into `folder`. Returns how often, and what to expect."""
+        return export_plan(self._round()[1], episodes, Path(folder))
+
+    def refine(
+        self,
+        trials: "Data | None" = None,
+        *,
+        task: str | None = None,
+        columns: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> "Result":
+        """One round: a new result that has learned from these recordings. This one is unchanged.
+
+        Without `trials`, they are run in the simulator `task`, or in that of the offline run.
+        Any other keyword is a key of the params' section `refine`, such as `episodes=3`.
+        """
+        (files, parent), config = self._round(), validate(RefineConfig, Path("refine"), settings)
+        names = validate(ColumnsConfig, Path("columns"), columns or {}).given()
+        with ExitStack() as stack:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            steps = (
+                simulated_trials(parent, config.episodes, task)
+                if trials is None
+                else read_trials(parent, trials, names)
+            )
+            if not (this := add_round(parent, steps, {"refine": config.model_dump()})):
+                say("It has all of these episodes already.")
+                return self
+            stage = Stage(
+                STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False
+            )
+            refine_round(stage)
+            stage.stopwatch.write_record(STAGE, this.outputs)
+        if files.is_tracked or not files.temporary:
+            round_results.draw(this)
+        return _result(
+            round_results.results(this),
+            this.outputs,
+            replace(files, last_round=this),
+            files.is_tracked,
+        )
 
     def __repr__(self) -> str:
         return "\n".join([self._text, *(f"Warning: {x}" for x in self.warnings)])
@@ -93,20 +172,24 @@ def _run(run: MethodRun, inputs: Inputs, root: Path) -> None:
         stage.stopwatch.write_record(name, outputs)
 
 
-def _finish(method: Method, outputs: Outputs, has_plots: bool, is_tracked: bool) -> Result:
-    found = method.results(outputs)
-    if has_plots:
-        from ..methods.drawing import draw  # Matplotlib is slow to import.
-
-        draw(method, outputs)
+def _result(found: Results, outputs: Outputs, files: _Files | None, is_tracked: bool) -> Result:
     if is_tracked:
-        track_row(found.params, found.metrics, outputs, found.tags | source_tag(method, outputs))
+        track_row(found.params, found.metrics, outputs, found.tags)
     policy = load_policy(outputs.policy) if outputs.policy.exists() else None
     if policy and policy.verdict and policy.verdict.level != "trusted":
         say(str(policy.verdict))  # A script may never look at its result.
-    return Result(
-        found.metrics, found.params, read_curves(outputs), found.warnings, found.text, policy
-    )
+    curves = read_curves(outputs)
+    return Result(found.metrics, found.params, curves, found.warnings, found.text, policy, files)
+
+
+def _finish(method: Method, outputs: Outputs, files: _Files) -> Result:
+    found = method.results(outputs)
+    if files.is_tracked or not files.temporary:
+        from ..methods.drawing import draw  # Matplotlib is slow to import.
+
+        draw(method, outputs)
+    found = replace(found, tags=found.tags | source_tag(method, outputs))
+    return _result(found, outputs, files if method.name == DEFAULT else None, files.is_tracked)
 
 
 def train(
@@ -135,7 +218,8 @@ def train(
             raise UnderstudyError(f"{method} needs `{need}`")
     changes = data_changes(spec, logs, expert, task) | {"seed": seed} | flatten(settings)
     with ExitStack() as stack:
-        root = Path(output or stack.enter_context(TemporaryDirectory(prefix="understudy-")))
+        temporary = None if output else _TemporaryFolder()
+        root = Path(temporary.name if temporary else output or "").resolve()
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         try:
             runs, inputs = _resolve(spec, learner, changes)
@@ -143,4 +227,4 @@ def train(
                 _run(run, inputs, root)
         except UnderstudyError as error:
             raise UnderstudyError(_PARAMS_FILE.sub("", str(error))) from None
-        return _finish(spec, spec.outputs(learner).under(root), bool(output or track), track)
+        return _finish(spec, spec.outputs(learner).under(root), _Files(root, temporary, track))

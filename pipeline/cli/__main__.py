@@ -16,6 +16,7 @@ from .init import init
 from .inspect import inspect
 from .methods import methods
 from .node import node
+from .refine import refine, trial
 from .render import render
 from .sweep import sweep
 from .train import train
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 for command in (
     train,
+    refine,
     methods,
     init,
     inspect,
@@ -42,6 +44,7 @@ for command in (
     render,
 ):
     app.command()(command)
+app.add_typer(trial, name="trial")
 
 
 def main() -> None:
@@ -50,7 +53,7 @@ def main() -> None:
     if (
         is_installed
         and layout.PIPELINE.exists()
-        and {*sys.argv[1:2]} & {"train", "sweep", "methods"}
+        and {*sys.argv[1:2]} & {"train", "sweep", "methods", "refine", "trial"}
     ):
         os.execv(sys.executable, [sys.executable, "-m", "pipeline.cli", *sys.argv[1:]])
     collect_garbage_rarely()

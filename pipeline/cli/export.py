@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError, blaming
+from ..methods.refine.files import numbered_rounds
 from ..project import layout
+from ..project.console import say
 
 
 def export(
@@ -18,6 +20,9 @@ def export(
     familiarity: Annotated[
         bool, Option("--familiarity", help="Add an output that is under 0.5 far from the data")
     ] = False,
+    round_name: Annotated[
+        str | None, Option("--round", help="Export the policy of this round of trials instead")
+    ] = None,
 ) -> None:
     """Write the policy as ONNX, with its normalisation and action bounds inside."""
     output = named_output or output or Path("policy.onnx")
@@ -25,6 +30,14 @@ def export(
         raise UnderstudyError(
             f"{output}: the output's name must end in .onnx; --policy is the input"
         )
+    rounds = {x.name: x.outputs.policy for x in numbered_rounds(Path()) if x.is_finished}
+    if round_name and round_name not in rounds:
+        raise UnderstudyError(
+            f"--round {round_name}: the finished rounds are {', '.join(rounds) or 'none'}"
+        )
+    if rounds and not round_name and policy == layout.POLICY:
+        say(f"This is the offline run's policy. That of the last round is --round {[*rounds][-1]}.")
+    policy = rounds[round_name] if round_name else policy
     if not policy.exists():
         raise UnderstudyError(f"{policy}: no such policy. Run `dvc repro` first, or give --policy")
     from ..api.policy import load_policy

@@ -22,6 +22,7 @@ from .project_files import PROJECT_FILES
 from .unlisted_keys import adding_unlisted_keys
 
 _CHECKOUT_FILES = ("pipeline", "tests", "benchmarks", ".ci", "README.md", "pyproject.toml")
+_USE_DVC = {"sweep", "train", "refine", "trial"}
 _WHOLE_LOCK = re.compile(r"(size|nfiles): \d+\n\Z")
 
 
@@ -93,7 +94,7 @@ def main() -> None:
     command = sys.argv[1:] or ["dvc", "repro"]
     if command[:3] == ["dvc", "exp", "run"]:
         command = adding_unlisted_keys(command)
-    if command[0] == "dvc" or command[:2] in (["understudy", "sweep"], ["understudy", "train"]):
+    if command[0] == "dvc" or (command[0] == "understudy" and {*command[1:2]} & _USE_DVC):
         _make_ready_for_dvc()
     if _changes_workspace(command):
         _run_in_workspace(command)

@@ -134,7 +134,19 @@ class Ensemble(StoredModule):
             weights[f"net.{name}"] = stack[order][:kept]
             if count:
                 weights[f"held_out_net.{name}"] = stack[order][kept:]
-        config: dict[str, Any] = self.config | {"members": kept, "held_out": count}
+        return self._with(weights, kept, count)
+
+    def reunited(self) -> Self:
+        """A copy in which the held-out members follow the others, to be trained with them."""
+        weights, count = self.state_dict(), self.config.get("held_out", 0)
+        for name in self.net.state_dict() if count else ():
+            weights[f"net.{name}"] = torch.cat(
+                [weights[f"net.{name}"], weights.pop(f"held_out_net.{name}")]
+            )
+        return self._with(weights, self.members + count, 0)
+
+    def _with(self, weights: dict[str, Tensor], members: int, held_out: int) -> Self:
+        config: dict[str, Any] = self.config | {"members": members, "held_out": held_out}
         model = type(self)(**config, generator=torch.Generator()).to(self.floor.device)
         model.load_state_dict(weights)
         return model

@@ -13,7 +13,7 @@ from .ensemble import Ensemble
 from .history import as_keyword, history_of
 
 MAX_HORIZON = 20
-_WINDOWS = 2048
+_WINDOWS, _LASTING_STEPS = 2048, 100
 # Standardised errors are capped, so that one diverged window cannot make the mean infinite.
 _ERROR_CAP = 100.0
 
@@ -93,3 +93,12 @@ def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> floa
         model.changes.rescale(window.change(x, after)).norm(dim=-1) for x in (predicted, before)
     )
     return float(missed.mean() / moved.mean().clamp(min=1e-9))
+
+
+def lasting_errors(model: Ensemble, steps: Transitions) -> Tensor:
+    """(N, O): running means of the one-step error, followed by the same with the other sign."""
+    window, past = model.window, model.history.before(steps)
+    predicted = model.advance(steps.observations, steps.actions, past=past).mean(0)
+    errors = window.change(predicted, window.observations(steps.next_observations))
+    means = errors.unfold(0, min(_LASTING_STEPS, len(errors)), 1).mean(-1)
+    return torch.cat([means, -means])

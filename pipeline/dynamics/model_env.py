@@ -66,6 +66,8 @@ class ModelEnv(Stateful):
         self.observations, self._rows = self._draw_starts()
         self._history = history_of(model)
         self._past = self._history.unknown(self.observations)
+        # (K, O), added to the steps in turn. A policy must then hold its course against a bias.
+        self.drifts: Tensor | None = None
         first_noise = 0.0 if config.fall_rate else config.noise
         self.noise = torch.tensor(first_noise, device=generator.device)
 
@@ -114,6 +116,11 @@ class ModelEnv(Stateful):
         successors = predictions[self._members, self._slots]
         if self._config.noise:
             successors = self._model.saturate(successors + self._draw_noise(predictions))
+        if self.drifts is not None:
+            places = (
+                self._slots * len(self.drifts) // len(self._slots) + self._episode_steps
+            ) % len(self.drifts)
+            successors = self._model.saturate(successors + self.drifts[places])
         if self._sensor_noise is not None:  # Or the policy would meet it first on the machine.
             draws = torch.randn(successors.shape, generator=self._generator, device=actions.device)
             successors = self._model.saturate(successors.addcmul(draws, self._sensor_noise))

@@ -44,7 +44,7 @@ def history_for(statistics: Statistics, train: Transitions) -> int:
 def _loss(model: Ensemble, rows: Tensor, config: EnsembleConfig) -> Tensor:
     size = len(model.floor)
     inputs, targets, side = rows.split([rows.shape[-1] - 2 * size, size, size], -1)
-    outputs = model.net(inputs)
+    outputs = model.net(inputs)[..., :size]  # A probabilistic member's variances follow.
     # A saturated reading only says "at least this far", so overshooting it is no error.
     with torch.no_grad():
         targets = torch.addcmul(targets, side, ((outputs - targets) * side).relu_())
@@ -74,17 +74,21 @@ def _optimiser(model: Ensemble, config: EnsembleConfig) -> torch.optim.Optimizer
 def train_ensemble(
     model: Ensemble,
     train: Transitions,
-    holdout: Transitions,
+    holdout: Transitions | None,
     config: EnsembleConfig,
     generator: torch.Generator,
     expert: Demonstrations | None = None,
+    trials: tuple[Transitions, float] | None = None,
 ) -> Fit:
-    """Each member that is not held out leaves out one fold of the `expert` steps."""
-    table, early = _table(model, train), train.early_rows(_EARLY_STEPS)
-    held = _table(model, holdout)[random_subset(len(holdout), _HOLDOUT_ROWS, generator)]
-    shown = len(expert) if expert else 0
-    if expert:
-        table = torch.cat([table, _table(model, expert)])
+    """Each member that is not held out leaves out one fold of the `expert` steps.
+
+    `trials` are further steps, with their share of each minibatch.
+    """
+    shown, (tried, share) = len(expert) if expert else 0, trials or (train[:0], 0.0)
+    table = torch.cat([_table(model, x) for x in (train, expert, tried) if x])
+    early, from_trials = train.early_rows(_EARLY_STEPS), int(share * config.batch_size)
+    if holdout:
+        held = _table(model, holdout)[random_subset(len(holdout), _HOLDOUT_ROWS, generator)]
     from_expert = int(config.expert_share * config.batch_size) if shown else 0
     from_early = int(config.early_share * config.batch_size)
     fold, members = (
@@ -101,8 +105,9 @@ def train_ensemble(
         return len(train) + torch.where(members < config.members, own, draw(shown, from_expert))
 
     def minibatch_loss() -> Tensor:
-        rows = [draw(len(train), config.batch_size - from_early - from_expert)]
+        rows = [draw(len(train), config.batch_size - from_early - from_expert - from_trials)]
         rows += [early[draw(len(early), from_early)], *([expert_rows()] if from_expert else [])]
+        rows += [len(train) + shown + draw(len(tried), from_trials)] if from_trials else []
         return _loss(model, functional.embedding(torch.cat(rows, 1), table), config)
 
     limit = config.max_gradient_norm
@@ -111,7 +116,9 @@ def train_ensemble(
         _optimiser(model, config),
         minibatch_loss,
         config.steps,
-        holdout_loss=lambda: _loss(model, held.expand(model.members, -1, -1), config),
+        holdout_loss=(lambda: _loss(model, held.expand(model.members, -1, -1), config))
+        if holdout
+        else None,
         anneal=config.anneal,
         before_step=partial(_clip_each_member, model, limit) if limit else None,
         generator=generator,

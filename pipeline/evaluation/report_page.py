@@ -34,12 +34,14 @@ _SECTIONS = {
         "How often each action occurs. The policy's come from its imagined episodes.",
     ),
 }
-_STYLE = """
-.logs { color: #555 } .model { color: #cc79a7 }
-.expert { color: #d55e00 } .policy { color: #0072b2 }
+VERDICT_STYLE = """
 .trusted { border-color: #009e73 } .doubtful { border-color: #e69f00 }
 .untrusted { border-color: #c00 }
 header { border-left-width: .5rem; border-left-style: solid; padding-left: 1rem }
+"""
+_STYLE = """
+.logs { color: #555 } .model { color: #cc79a7 }
+.expert { color: #d55e00 } .policy { color: #0072b2 }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(15rem, 1fr)); gap: 1rem }
 figure { margin: 0 } figcaption { overflow-wrap: anywhere } text { font-size: 10px; fill: #444 }
 polyline { fill: none; stroke: currentColor; stroke-width: 1.3 } rect { fill: none; stroke: #ddd }
@@ -76,7 +78,7 @@ def _section(title: str, meaning: str, charts: Sequence[Mapping[str, Any]]) -> s
     return f"<section><h2>{title}</h2><p>{meaning}</p><p>{legend}</p>{grid}</section>"
 
 
-def _header(verdict: Verdict) -> str:
+def verdict_header(verdict: Verdict) -> str:
     level = escape(verdict.level)
     reasons, advice = (
         "".join(f"<li>{escape(x)}</li>" for x in items)
@@ -92,7 +94,7 @@ def write_report_page(outputs: Outputs) -> None:
     if not (path := outputs.root / layout.TRACES).exists():  # Earlier releases' runs have none.
         return
     traces, verdict = read_record(path), read_json(outputs.metrics).get("verdict")
-    parts = [_header(Verdict(**verdict))] if verdict else []
+    parts = [verdict_header(Verdict(**verdict))] if verdict else []
     parts += [_section(*words, traces[key]) for key, words in _SECTIONS.items()]
     with atomic_path(outputs.page) as partial:
-        partial.write_text(page_of("Understudy report", parts, _STYLE), "utf-8")
+        partial.write_text(page_of("Understudy report", parts, VERDICT_STYLE + _STYLE), "utf-8")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.protocols import Policy
-from ..core.types import Transitions
+from ..core.types import Step, Transitions
 from ..dynamics.errors import Replay, Stepper, window_of
 from ..dynamics.model_env import ModelEnv
 
@@ -63,9 +63,9 @@ def replayed(model: Stepper, holdout: Transitions) -> list[tuple[str, Tensor]]:
     return [(name, window.observations(x)) for name, x in lines]
 
 
-def imagined_episodes(env: ModelEnv, policy: Policy, steps: int) -> list[Transitions]:
+def imagined_episodes(env: ModelEnv, policy: Policy, steps: int) -> list[Step]:
     """The first episode in each of the environment's rows, played greedily."""
-    played = Transitions.stack([env.step(policy.act(env.observations)[0]) for _ in range(steps)])
+    played = Step.stack([env.step(policy.act(env.observations)[0]) for _ in range(steps)])
     lengths = (played.ended.cumsum(0) == 0).sum(0) + 1
     by_row = played.map(lambda x: x.transpose(0, 1))
     return [by_row[torch.tensor(row)][:length] for row, length in enumerate(lengths.tolist())]

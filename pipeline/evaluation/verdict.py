@@ -25,7 +25,10 @@ _NEARER_LOGS = (
     "Record logs that come closer to the expert's behaviour, or add expert episodes to the logs."
 )
 _MORE_EXPERT = "Give more expert pairs (data.expert_samples), from more kinds of start."
-_TRY_IT = "Try it under supervision first: all this was judged in a model, not on the system."
+_TRY_IT = (
+    "Try it under supervision first: all this was judged in a model, not on the system. "
+    "`understudy trial plan` says how."
+)
 
 
 class _Check(NamedTuple):

@@ -12,6 +12,7 @@ from ..evaluation.config import EvaluateConfig, MonitorConfig
 from ..learners.config import BaselinesConfig, WarmstartConfig
 from ..rewards.config import RewardConfig
 from .milo.config import OptimizeConfig
+from .refine.config import RefineConfig
 
 
 class Params(Config):
@@ -33,6 +34,7 @@ class Params(Config):
     monitor: MonitorConfig = MonitorConfig()
     baselines: BaselinesConfig = BaselinesConfig()
     evaluate: EvaluateConfig = EvaluateConfig()
+    refine: RefineConfig = RefineConfig()
 
     @property
     def has_simulator(self) -> bool:

@@ -275,3 +275,14 @@ def test_the_first_ensemble_with_history_predicts_the_same():
     recorded = load_file(NEWER / "ensemble_with_history.predictions")
     expected = recorded.pop("successors")
     torch.testing.assert_close(model.predict(**recorded)[0], expected)
+
+
+def test_the_first_policy_with_a_window_and_the_first_round_open_whole():
+    policy = find("pipeline.api:load_policy")(NEWER / "policy_with_window.safetensors")
+    recorded = json.loads((NEWER / "policy_with_window.json").read_text())
+    actions = [policy.act(row) for row in recorded["observations"]]
+    np.testing.assert_allclose(actions, recorded["actions"], atol=1e-4)
+    familiarity = policy.familiarity(recorded["observations"])
+    np.testing.assert_allclose(familiarity, recorded["familiarity"], atol=1e-4)
+    record = find("pipeline.core.files:read_record")(NEWER / "round.json")
+    assert find("pipeline.evaluation.trials:judge")(record).delivered == record["delivered"]

@@ -8,7 +8,9 @@ from .settings import adaptations, stage_settings
 
 def shares(request: Request) -> Shares:
     params, changes = request.params, adaptations(request.params, request.given)
-    return {"all": params.model_dump()} | stage_settings(params, changes, request.inputs)
+    return {"all": params.model_dump(exclude={"refine"})} | stage_settings(
+        params, changes, request.inputs
+    )
 
 
 METHOD = Method(

@@ -29,7 +29,10 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
     if any(run.info.status == "FINISHED" for run in outdated):
         return
     tags = row["identity"] | row["tags"]
-    run = Run(client, experiment_id, row["name"], row["params"], tags)
+    if parent := tags.get("understudy.parent.results"):
+        found = search({"understudy.results": parent})
+        tags["understudy.parent"] = found[0].info.run_name if found else row["params"]["parent"]
+    run = Run(client, experiment_id, tags.pop("mlflow.runName", row["name"]), row["params"], tags)
     run.log(row["metrics"])
     for label, curve in row["curves"].items():
         for point in curve:

@@ -23,6 +23,7 @@ def save_view(client: MlflowClient, experiment_id: str) -> None:
     if ONLINE_METRIC in known:
         metrics += [ONLINE_METRIC, "env_steps"]
         params = list(dict.fromkeys(["method", *params]))
+    metrics += [x for x in ("refined.trial_score", "refined.real_steps") if x in known]
     columns = [f"metrics.`{x}`" for x in metrics] + [f"params.`{x}`" for x in params]
     columns += ["tags.`verdict.level`"] * any("verdict.level" in row.tags for row in rows)
     state = {

@@ -1,0 +1,65 @@
+"""Where rounds keep their files. Each is named by its number, or else is an offline run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...core.files import read_record
+from ...project import layout
+from ...project.layout import Outputs
+
+PIPELINE, LISTED = Path("stages/refine/dvc.yaml"), layout.params_of("refine")
+ROUNDS, GIVEN = Path("data/refine"), Path("data/trials")
+STAGE = "round"
+
+
+@dataclass(frozen=True)
+class Round:
+    root: Path
+    name: str
+
+    @property
+    def folder(self) -> Path:
+        return self.root / ROUNDS / self.name
+
+    @property
+    def outputs(self) -> Outputs:
+        policy, reports = ROUNDS / self.name / layout.POLICY.name, layout.REPORTS / "refine"
+        return Outputs(GIVEN / self.name, policy, reports / self.name, PIPELINE).under(self.root)
+
+    @property
+    def new_trials(self) -> Path:
+        return self.outputs.settings / "trials.h5"
+
+    @property
+    def settings_file(self) -> Path:
+        """Written with its trials, so that no later change of the params reruns it."""
+        return self.outputs.settings / f"{STAGE}.json"
+
+    @property
+    def trials(self) -> Path:
+        """Its own and its ancestors'."""
+        return self.folder / "trials.h5"
+
+    @property
+    def record_file(self) -> Path:
+        return self.folder / "round.json"
+
+    @property
+    def is_finished(self) -> bool:
+        return self.record_file.exists() and (not self.name.isdigit() or self.outputs.page.exists())
+
+    def record(self) -> dict[str, Any]:
+        return read_record(self.record_file)
+
+    def candidate(self, name: str) -> Path:
+        return self.folder / "candidates" / f"{name}.safetensors"
+
+    def other(self, name: str) -> "Round":
+        return Round(self.root, name)
+
+
+def numbered_rounds(root: Path) -> list[Round]:
+    """Those that have been given their trials, finished or not, oldest first."""
+    names = (x.parent.name for x in (root / GIVEN).glob(f"*/{STAGE}.json"))
+    return [Round(root, name) for name in sorted(filter(str.isdigit, names), key=int)]

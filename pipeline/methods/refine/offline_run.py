@@ -1,0 +1,86 @@
+"""An offline run as the start of the rounds. It is copied, since the next one replaces it."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import UnderstudyError
+from ...core.files import atomic_path, read_record, write_record
+from ...core.task import Task
+from ...core.verdict import Verdict
+from ...evaluation.candidates import OPTIMISED
+from ...evaluation.labels import POLICIES
+from ...nets.policy import read_policy
+from ...project import layout
+from ...project.curves import read_curves
+from ...project.digests import file_digest, fingerprint
+from ..common.prepared_task import load_task
+from ..milo.imagination import Imagination
+from ..milo.results import results
+from .files import Round
+from .measures import Measures
+
+
+def copy(source: Path, target: Path) -> None:
+    with atomic_path(target) as partial:
+        shutil.copyfile(source, partial)
+
+
+def offline_round(root: Path) -> Round:
+    """Its name follows from its policy. It may not have been made yet."""
+    if not (root / layout.POLICY).exists() or not (root / layout.METRICS).exists():
+        raise UnderstudyError(f"{layout.POLICY}: no such policy. Run `understudy train` first")
+    return Round(root, f"offline-{file_digest(root / layout.POLICY)[:8]}")
+
+
+def world_of(
+    offline: Round, params: Mapping[str, Any], device: Any
+) -> tuple[Task, Imagination, Measures]:
+    task = load_task(params, device, offline.folder)
+    world, summary = (
+        Imagination(task, device, offline.folder),
+        read_record(offline.folder / layout.DATA_SUMMARY),
+    )
+    expert_ended = summary.get("expert_ended", 0.0) if task.healthy or task.ends else 0.0
+    return task, world, Measures(task, world, expert_ended, params["seed"])
+
+
+def begin(root: Path) -> Round:
+    if (offline := offline_round(root)).record_file.exists():
+        return offline
+    outputs = layout.MAIN.under(root)
+    found, verdict = results(outputs), Verdict.beside(outputs.policy)
+    for file in (
+        *(root / layout.TASK.parent).glob("[!.]*"),
+        root / layout.ENSEMBLE,
+        root / layout.THRESHOLD,
+    ):
+        copy(file, offline.folder / file.relative_to(root))
+    delivered = verdict.delivered if verdict else OPTIMISED
+    sources = {name: root / layout.policy_path(name) for name in POLICIES[1:]}
+    sources |= {
+        OPTIMISED: root / layout.CHECKPOINTS / "selected.safetensors",
+        delivered: outputs.policy,
+    }
+    sources = {name: path for name, path in sources.items() if path.exists()}
+    for name, path in sources.items():
+        copy(path, offline.candidate(name))
+    copy(outputs.policy, offline.outputs.policy)
+    if verdict:
+        verdict.save_beside(offline.outputs.policy)
+
+    measures = world_of(offline, found.params, "cpu")[2]
+    record = {
+        "number": 0,
+        "offline": offline.name,
+        "params": found.params,
+        "results": fingerprint(found.params, found.metrics, read_curves(outputs)),
+        "threshold": read_record(root / layout.THRESHOLD)["threshold"],
+        "delivered": delivered,
+        "newest": OPTIMISED if OPTIMISED in sources else delivered,
+        "expected": {name: measures.expected(read_policy(x)) for name, x in sources.items()},
+        "episodes": [],
+    }
+    write_record(offline.record_file, record)
+    return offline

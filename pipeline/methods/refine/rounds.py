@@ -1,0 +1,58 @@
+"""Find the latest round, and give a new one its trials."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...core.files import read_record, write_record
+from ...core.task import Task
+from ...core.types import Transitions
+from ...datasets.config import DataConfig
+from ...datasets.store import read_batch, write_tensors
+from ...project.console import say
+from ..common.prepared_task import load_task
+from .files import STAGE, Round, numbered_rounds
+from .offline_run import begin
+from .recordings import episodes_of, only_new
+
+
+def latest(root: Path) -> Round:
+    """Of those that follow from the last offline run. It may be unfinished."""
+    offline = begin(root)
+    own = [
+        x for x in numbered_rounds(root) if read_record(x.settings_file)["offline"] == offline.name
+    ]
+    return own[-1] if own else offline
+
+
+def task_of(parent: Round) -> Task:
+    record = parent.record()
+    return load_task(record["params"], root=parent.other(record["offline"]).folder)
+
+
+def reading_config(parent: Round) -> DataConfig:
+    """Trials are read as the logs were, at the policy's period."""
+    config = DataConfig.model_validate(parent.record()["params"]["data"])
+    return config.model_copy(update={"period": task_of(parent).period})
+
+
+def add_round(
+    parent: Round, episodes: list[Transitions], settings: Mapping[str, Any]
+) -> Round | None:
+    """None if it has all these episodes already. `settings` lie over the offline run's params."""
+    record = parent.record()
+    known = episodes_of(read_batch(parent.trials, Transitions)) if record["number"] else []
+    if not (new := only_new(episodes, known)):
+        return None
+    this = parent.other(
+        str(1 + max((int(x.name) for x in numbered_rounds(parent.root)), default=0))
+    )
+    write_tensors(this.new_trials, Transitions.concatenate(new))
+    lineage = {"round": this.name, "parent": parent.name, "offline": record["offline"]}
+    if repeated := len(episodes) - len(new):
+        say(f"{repeated} of these {len(episodes)} episodes are known already, and count only once.")
+    # With a `source`, an interrupted stage resumes.
+    write_record(
+        this.settings_file, record["params"] | dict(settings) | lineage | {"source": STAGE}
+    )
+    return this

@@ -1,0 +1,51 @@
+"""Run a plan's trials in a simulator, or in the user's Gymnasium wrapper of their machine."""
+
+from dataclasses import replace
+
+from ...core.errors import UnderstudyError
+from ...core.seeds import derive_seed
+from ...core.task import Task
+from ...core.types import Transitions
+from ...envs.config import SystemConfig
+from ...envs.play import play
+from ...envs.tasks import named_task
+from ...evaluation.trials import plan
+from ...nets.policy import read_policy
+from .files import Round
+from .rounds import task_of
+
+
+def _simulator(parent: Round, name: str | None) -> Task:
+    params, task = parent.record()["params"], task_of(parent)
+    system = SystemConfig.model_validate(params["system"])
+    if name:
+        system = system.model_copy(update={"simulator": True})
+    real = named_task(name or params["task"], system, task.observation_parts)
+    if not real or not real.has_simulator:
+        raise UnderstudyError(
+            "this run has no simulator. Give the trials' recordings, or name one with --task"
+        )
+    own, wanted = ((x.observation_size, x.action_size) for x in (real, task))
+    if own != wanted:
+        raise UnderstudyError(
+            f"{real.name} has {own[0]} observation and {own[1]} action columns, "
+            f"but the policy has {wanted[0]} and {wanted[1]}"
+        )
+    return replace(real, window=task.window, horizon=real.horizon or task.horizon)
+
+
+def simulated_trials(parent: Round, episodes: int, name: str | None = None) -> list[Transitions]:
+    """One at a time, since a machine exists only once. Their rewards are dropped."""
+    record, task = parent.record(), _simulator(parent, name)
+    found = []
+    for policy, (count, _) in plan(record, episodes).items():
+        net = read_policy(parent.candidate(policy))
+        for number in range(count):
+            seed = derive_seed(
+                record["params"]["seed"], f"trials/{record['number']}/{policy}/{number}"
+            )
+            (steps,) = play(task, net, 1, seed, sampled=False)
+            found.append(
+                Transitions.concatenate([steps])[min(task.state_layout.steps, len(steps) - 1) :]
+            )
+    return found

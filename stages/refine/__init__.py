@@ -1,0 +1,1 @@
+"""The stage of a round of real trials."""

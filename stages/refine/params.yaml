@@ -1,0 +1,2 @@
+# `understudy refine` writes this: each round, with what it follows from.
+rounds: {}
