@@ -103,12 +103,8 @@ traits:
     optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}}
   # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.
   # More noise makes up for that, and a policy held near the expert's actions would lose that margin.
-  # A shorter run keeps the policy from drifting where the model is blind.
   can_fall_with_history:
-    optimize:
-      iterations: 120
-      imagination: {noise: 4.0}
-      selection: {cloning_weights: []}
+    optimize: {iterations: 200, imagination: {noise: 4.0}, selection: {cloning_weights: []}}
   # At a set-point that the expert never showed, its states can be inferred but its actions cannot.
   # A narrow reward that peaks at those states then gives precise tracking.
   has_inputs:
