@@ -28,6 +28,7 @@ class Tried:
     failures: int
     score: float
     distance: float
+    completed: float  # episodes, counting one that was stopped early in part
     error: float  # the score's standard error
 
     @property
@@ -48,7 +49,13 @@ def tried(record: Record, only_round: int | None = None) -> dict[str, Tried]:
         distance = fmean([x["distance"] for x in own], steps)
         failures = sum(x["failed"] for x in own)
         found[name] = Tried(
-            len(own), sum(steps), failures, score, distance, math.sqrt(variance / len(own))
+            len(own),
+            sum(steps),
+            failures,
+            score,
+            distance,
+            sum(x.get("completed", 1) for x in own),
+            math.sqrt(variance / len(own)),
         )
     return found
 
@@ -70,7 +77,9 @@ def plan(record: Record, episodes: int) -> dict[str, tuple[int, str]]:
         (x.lower_bound for x in real.values()), default=expected[newest]["score"] - _MODEL_ERROR
     )
     rivals, delivered = {}, record["delivered"]
-    if not (own := real.get(delivered)) or (own.episodes < _ENOUGH_EPISODES and not own.failures):
+    if not (own := real.get(delivered)) or (
+        round(own.completed) < _ENOUGH_EPISODES and not own.failures
+    ):
         rivals[delivered] = "It is the policy that you have, and few trials or none back it."
     clone = max((x for x in expected if x in _CLONES), key=upper_bound, default=None)
     if clone and clone not in real and upper_bound(clone) > best:
@@ -127,13 +136,13 @@ def judge(record: Record) -> Verdict:
             f"Its real states lie {own.distance:.1f} times as far from the expert's mean "
             "as the expert's own do.",
         ]
-        is_enough = own.episodes >= _ENOUGH_EPISODES
+        is_enough = round(own.completed) >= _ENOUGH_EPISODES
         if 2 * own.failures >= own.episodes or not own.distance <= 3:
             level = "untrusted"
         elif not own.failures and own.distance < 1.45 and own.score > _GOOD and is_enough:
             level = "trusted"
         elif not own.failures and not is_enough:
-            reasons.append(f"Trust takes {_ENOUGH_EPISODES} episodes without a failure.")
+            reasons.append(f"Trust takes {_ENOUGH_EPISODES} whole episodes without a failure.")
     if name != record["newest"]:
         reasons.append(
             f"`{record['newest']}` is newer, but is not delivered before it has been tried."

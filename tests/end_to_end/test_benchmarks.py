@@ -9,9 +9,10 @@ import pytest
 
 from benchmarks import run as runner
 from benchmarks import tables
+from benchmarks.machines import MACHINES
 from benchmarks.plan import PLAN, planned_runs
 from benchmarks.regulators import REGULATORS
-from benchmarks.systems import data_files, write_regulator_data
+from benchmarks.systems import POSITIONS, data_files, write_regulator_data
 from pipeline import load_data
 from pipeline.envs.tasks import TASKS
 from pipeline.project.validation import read_yaml
@@ -26,7 +27,7 @@ def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
     for run in (run for problem in problems for run in planned_runs(problem, [7])):
         assert resolve_params(runner.learning_params(run), PLAN).seed == 7
         assert runner.learning_params(run)["task"] is None
-        assert run.system in TASKS.keys() | REGULATORS.keys()
+        assert run.system in TASKS.keys() | REGULATORS.keys() | {*MACHINES, POSITIONS}
 
 
 def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, capfd):
@@ -35,7 +36,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
     )
     (project / "docs").mkdir()
-    for page in (tables.PAGE, tables.VERDICT_PAGE):
+    for page in (tables.PAGE, tables.VERDICT_PAGE, tables.MACHINES_PAGE):
         shutil.copy(ROOT / page, project / page)
     tiny = read_yaml(project / "params.yaml")
     del tiny["data"]["offline"], tiny["data"]["expert"]

@@ -95,7 +95,9 @@ def test_every_other_command_has_flags_and_keys_that_exist(tmp_path):
         elif words[:1] == ("dvc",):
             assert parse_args(list(words[1:])).func
         elif words[:1] == ("understudy",):
-            context = own[words[1]].make_context(words[1], list(words[2:]))
+            found, rest = own[words[1]], list(words[2:])
+            found = found.commands[rest.pop(0)] if hasattr(found, "commands") else found
+            context = found.make_context(words[1], rest)
             assert context.params or words[1:] == ("methods",)
         elif words[:2] == ("python", "-m"):
             assert (ROOT / f"{words[2].replace('.', '/')}.py").exists()

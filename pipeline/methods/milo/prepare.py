@@ -1,6 +1,6 @@
 """Check both data sets, settle the task, draw the expert subset, and split off a holdout."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -122,6 +122,7 @@ def prepare_data(stage: Stage) -> None:
     config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
     (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system).values()
     task = settle_spaces(stage.settings["task"], system, offline, expert)
+    task = replace(task, period=task.period or config.period)
     with blaming(offline_name):
         offline = prepare.encode_and_fit(offline, task)
         rng = np.random.default_rng(stage.seed("holdout"))

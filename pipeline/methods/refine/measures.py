@@ -38,6 +38,8 @@ class Measures:
         return {
             "steps": steps,
             "failed": failed,
+            # A recording that was stopped, or cut at a gap, is only part of an episode.
+            "completed": 1 if failed or self._has_goal else lasted,
             "likeness": likeness,
             "distance": float(
                 distances.median() if self._task.state_layout.inputs else distances.mean()

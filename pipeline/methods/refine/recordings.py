@@ -14,7 +14,6 @@ from ...datasets.episodes import Episodes
 from ...datasets.join import align
 from ...datasets.prepare import encode_and_fit, gather
 from ...datasets.states import with_past, wrap_angles
-from ...datasets.timing.period import SAME_PERIOD
 from ...nets.policy import NetPolicy
 
 _CUT_SHORT = 0.9  # of the time limit
@@ -41,14 +40,6 @@ def trial_steps(recorded: Episodes, task: Task) -> list[Transitions]:
     """Each episode in the task's states. Rewards are left behind."""
     if not recorded.actions.size:
         raise UnderstudyError("'actions' is missing; a trial must record what the policy commanded")
-    if (
-        recorded.period
-        and task.period
-        and abs(math.log(recorded.period / task.period)) > SAME_PERIOD - 1
-    ):
-        raise UnderstudyError(
-            f"its rows are {recorded.period:g} s apart, but the policy acts every {task.period:g} s"
-        )
     names = dict(task.observation_parts), dict(task.action_parts)
     align(
         recorded, replace(recorded, observation_parts=names[0], action_parts=names[1]), "the logs"
