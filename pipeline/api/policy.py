@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
-from ..core.observations import flatten_observation
+from ..core.observations import rows_by_name, table_by_name
 from ..core.verdict import Verdict
 from ..nets.actor import Actor
 from ..nets.controller import Controller
@@ -35,10 +35,12 @@ class TrainedPolicy:
         self._state = None
 
     def _rows(self, observation: Any, must_be_finite: bool = True) -> torch.Tensor:
-        if self.observation_parts and (
+        if hasattr(observation, "iloc"):
+            observation = table_by_name(observation, self.observation_parts)
+        elif self.observation_parts and (
             isinstance(observation, Mapping) or self._is_tuple(observation)
         ):
-            observation = flatten_observation(observation, self.observation_parts)
+            observation = rows_by_name(observation, self.observation_parts)
         rows = np.array(observation, np.float32, ndmin=1)
         if self.image_shape and rows.ndim > 1 and rows.shape[-1] != self.observation_size:
             rows = self._pixels_in_rows(rows)
@@ -51,8 +53,8 @@ class TrainedPolicy:
 
     def _action_rows(self, action: Any, rows: torch.Tensor) -> torch.Tensor:
         size, values = self._controller.window.action_size, np.array(action, np.float32)
-        if (first := self._net.config.get("first_action")) is not None:
-            values = (values[..., None] == first + np.arange(size)).astype(np.float32)
+        if self._net.choices:
+            values = (values[..., None] == self._net.choices).astype(np.float32)
         if values.size != size * rows[..., 0].numel() or not np.isfinite(values).all():
             raise UnderstudyError(f"last_action must be what `act` returns; got {action!r}")
         return torch.from_numpy(values).view(*rows.shape[:-1], size)

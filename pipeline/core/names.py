@@ -21,6 +21,11 @@ def split_unit(name: str) -> tuple[str, str]:
     return (found[1], found[2]) if found else (name, "")
 
 
+def without_role(name: str) -> str:
+    """A file's `obs_speed` is the observation's part `speed`."""
+    return re.sub(r"(?i)^(observations?|obs|states?)[\W_]+", "", name)
+
+
 def is_called(name: str, wanted: str) -> bool:
     """Whatever the case and punctuation, with or without its unit, or by a pattern."""
     spellings = canonical(name), canonical(split_unit(name)[0])
@@ -49,8 +54,7 @@ def find_columns(
                 )
             found.append(entry)
             continue
-        # The file's `obs_speed` is the part `speed`.
-        short = re.sub(r"(?i)^(observations?|obs|states?)[\W_]+", "", entry)
+        short = without_role(entry)
         columns = list(enumerate(zip(names, owners, strict=False)))
         matches = [
             [i for i, own in columns if entry in own],

@@ -1,5 +1,6 @@
 """Dict observations as flat rows, in a recorded order."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import UnderstudyError
+from .names import canonical, split_unit, without_role
+
+_NUMBERED = re.compile(r"(?i)(?:observations?|obs|states?|s)[\W_]*(\d+)\W?")
 
 
 def _part(observation: Any, key: str) -> Any:
@@ -25,3 +29,53 @@ def _part(observation: Any, key: str) -> Any:
 def flatten_observation(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float32]:
     values = [_part(observation, key) for key in parts] if parts else [observation]
     return np.concatenate([np.asarray(value, np.float32).reshape(-1) for value in values])
+
+
+def rows_by_name(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float32]:
+    """Like `flatten_observation`, but each part may hold N rows, and must have its own width."""
+    values = {key: np.asarray(_part(observation, key), np.float32) for key in parts}
+    # One leading dimension is N, unless all the parts together make just one observation.
+    is_one = all(x.size == parts[key] for key, x in values.items())
+    count = 1 if is_one else len(np.atleast_1d(next(iter(values.values()))))
+    for key, x in values.items():
+        if x.size != count * parts[key] or not (is_one or x.shape[:1] == (count,)):
+            raise UnderstudyError(
+                f"'{key}' must have {parts[key]} values in each observation; its shape is {x.shape}"
+            )
+    rows = np.hstack([x.reshape(count, -1) for x in values.values()])
+    return rows[0] if is_one else rows
+
+
+def table_by_name(table: Any, parts: Mapping[str, int]) -> NDArray[np.float32]:
+    """A DataFrame or a Series. Its other columns are left out."""
+    labels = [str(x) for x in table.keys()]  # noqa: SIM118
+    if all(map(str.isdigit, labels)) or (not parts and not any(map(_NUMBERED.fullmatch, labels))):
+        return np.array(table, np.float32)
+    if not parts:
+        numbered = {int(x[1]): i for i, x in enumerate(map(_NUMBERED.fullmatch, labels)) if x}
+        places = [numbered[number] for number in sorted(numbered)]
+    else:
+        places = [_place(key, labels) for key in parts]
+    columns = (
+        np.array(
+            table.iloc[place] if table.ndim == 1 else table.iloc[:, place].tolist(), np.float32
+        )
+        for place in places
+    )
+    return np.hstack([x.reshape(*table.shape[:-1], -1) for x in columns])
+
+
+def _place(key: str, labels: list[str]) -> int:
+    name, unit = split_unit(key)
+    found = [labels.index(key)] if key in labels else []
+    found = found or [
+        place
+        for place, (own, own_unit) in enumerate(map(split_unit, labels))
+        if canonical(name) in (canonical(own), canonical(without_role(own)))
+        and own_unit in ("", unit or own_unit)
+    ]
+    if len(found) != 1:
+        raise UnderstudyError(
+            f"the observation needs one column '{key}'; it has {', '.join(labels)}"
+        )
+    return found[0]

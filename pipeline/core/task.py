@@ -55,6 +55,7 @@ class Task:
     action_parts: Mapping[str, int] = field(default_factory=dict, hash=False)
     period: float | None = None  # seconds from one step to the next
     window: Window | None = None  # None if an observation is the state, and all of it is predicted
+    choices: tuple[int, ...] = ()  # the discrete actions, if they are not consecutive numbers
     familiarity: nn.Module | None = None  # every policy for this task gets a copy
 
     @property
@@ -89,7 +90,7 @@ class Task:
         record = {x.name: getattr(self, x.name) for x in fields(self) if x.name not in unstored}
         record["healthy"] = [rule.record() for rule in self.healthy]
         record["window"] = self.window and self.window.record()
-        optional = "action_parts", "period", "window"
+        optional = "action_parts", "period", "window", "choices"
         return {key: x for key, x in record.items() if x or key not in optional}
 
     @classmethod

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.task import Task
 from .episodes import Array, Episodes
 from .hints import column_hints
+from .outliers import without_outliers
 from .prepare import encode_and_fit
 from .spaces import count_outside, looks_discrete
 from .statistics import constant_columns, moments
@@ -37,6 +38,7 @@ def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
             moments(episodes.observations.__getitem__, len(episodes))
         ),
     }
+    without_outliers(episodes)  # For its warnings.
     episodes.warnings.extend(column_hints(episodes))
     if task:
         episodes = encode_and_fit(episodes, task)

@@ -11,6 +11,7 @@ from .episodes import Episodes
 from .spaces import count_outside
 
 _ROWS = 200_000
+_WIDER, _SMALLER, _FEWEST_ROWS, _NAMED = 4, 30, 10, 6
 _MARGIN = 0.05  # of the logs' range
 _SELDOM = 0.05  # of the steps
 _SLOW, _USEFUL = 0.01, 0.05  # a step's change, in standard deviations
@@ -60,3 +61,28 @@ def beyond_the_logs(expert: Episodes, offline: Episodes) -> Iterator[str]:
                 f"{count} of its action values lie beyond the range of the logs, "
                 "so the model has not seen such actions"
             )
+
+
+def ranges_that_disagree(expert: Episodes, offline: Episodes) -> Iterator[str]:
+    """A column in another unit, or in another place, shows as one."""
+    for role, kind in (("observations", "observation"), ("actions", "action")):
+        shown, logged = (getattr(x, role)[:: len(x) // _ROWS + 1] for x in (expert, offline))
+        if shown.shape[1] != logged.shape[1] or len(shown) < _FEWEST_ROWS:
+            continue
+        own, usual = (np.quantile(x, [0.01, 0.99], axis=0) for x in (shown, logged))
+        span, reach = usual[1] - usual[0], np.abs(usual).max(0)
+        is_odd = (
+            (own[1] - own[0] > _WIDER * span)
+            | (own[0] > usual[1] + span)
+            | (own[1] < usual[0] - span)
+        )
+        # An expert may keep a state small, but hardly all that it commands.
+        is_odd |= (role == "actions") & (_SMALLER * np.abs(own).max(0) < reach) & (own[1] > own[0])
+        parts = getattr(expert, f"{kind}_parts") or getattr(offline, f"{kind}_parts")
+        names = column_names(parts, shown.shape[1], kind)
+        if found := [
+            f"{names[x]} runs from {own[0, x]:.3g} to {own[1, x]:.3g}, and in the logs from "
+            f"{usual[0, x]:.3g} to {usual[1, x]:.3g}"
+            for x in np.flatnonzero(is_odd & (span > 0))[:_NAMED]
+        ]:
+            yield f"{'; '.join(found)}. Are the units and the order of the columns the same?"

@@ -26,6 +26,11 @@ def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
     states = [episodes.observations, episodes.stored_successors, episodes.final_observations]
     for role, arrays in (("observation", states), ("action", [episodes.actions])):
         parts, wanted = (getattr(x, f"{role}_parts") for x in (episodes, model))
+        if len(parts) > 1 and not wanted:
+            episodes.warnings.append(
+                f"its {role}s are named, and those of {model_name} are only numbered; "
+                f"they are matched in this order: {listing(parts)}"
+            )
         if not parts or not wanted or list(parts.items()) == list(wanted.items()):
             continue
         # `Angle` and `angle [rad]` are one column.

@@ -55,7 +55,10 @@ _DAMAGE = (
     *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
     *(OverflowError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, csv.Error, ParseError),
 )
-_ENV_IN_NAME = re.compile(r"(Hopper|Walker2d|HalfCheetah|Ant|Humanoid|Swimmer|Reacher)-v\d")
+_TASKS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid", "Swimmer", "Reacher")
+_ENVS = {x.lower(): x for x in _TASKS}
+# D4RL's `hopper_medium-v2` is a version of the data set, whose task is always of version 2 or 3.
+_ENV_IN_NAME = re.compile(rf"(?<![a-z])({'|'.join(_ENVS)})([-_][a-z_-]+)?-(v\d)", re.IGNORECASE)
 
 
 def _read_zip(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
@@ -143,7 +146,9 @@ def _load(source: Source, config: DataConfig) -> dict[str, Episodes]:
     if isinstance(episodes, dict):
         return {f"{source.path}, {part}": x for part, x in episodes.items()}
     if (named := _ENV_IN_NAME.search(source.path.name)) and not episodes.env_id:
-        episodes = replace(episodes, env_id=named[0])
+        episodes = replace(
+            episodes, env_id=f"{_ENVS[named[1].lower()]}-{'v2' if named[2] else named[3]}"
+        )
     return {str(source.path): episodes}
 
 

@@ -8,6 +8,7 @@ from ..core.errors import UnderstudyError
 from ..core.task import Task
 from .columns import MAX_WIDTH, blocks
 from .episodes import Array, Episodes
+from .tables.names import listing
 
 # One column of whole numbers is taken for discrete actions, if they span no more than this.
 MAX_GUESSED_CHOICES = 64
@@ -45,17 +46,40 @@ def spaces_of(offline: Episodes, expert: Episodes, discrete: bool | None) -> Tas
     """Action bounds are the range of what either controller did."""
     recorded = [x.actions for x in (offline, expert) if x.actions.size]
     first = None
+    choices: tuple[int, ...] = ()
     if all(map(looks_discrete, recorded)) if discrete is None else discrete:
         first = int(min(x.min() for x in recorded))
         is_one_hot = offline.widths[1] > 1
         count = offline.widths[1] if is_one_hot else int(max(x.max() for x in recorded)) - first + 1
+        seen = (
+            []
+            if is_one_hot
+            else np.unique(np.concatenate([np.unique(x) for x in recorded])).tolist()
+        )
+        if 0 < len(seen) < count and not any(x % 1 for x in seen):
+            choices, count = tuple(map(int, seen)), len(seen)
+        if discrete is None:
+            offline.warnings.append(
+                f"its actions are taken for {count} choices "
+                f"({listing(choices or range(first, first + count))}). "
+                "If they are amounts, set system.discrete to false"
+            )
         if count > MAX_WIDTH:
             raise UnderstudyError(f"it has {count:,} discrete actions; the limit is {MAX_WIDTH:,}")
         low, high = np.zeros(count), np.ones(count)
     else:
         low, high = action_range(offline, expert)
     lowest, highest = tuple(low.tolist()), tuple(high.tolist())
-    return Task("no simulator", "", offline.widths[0], lowest, highest, 0, first_action=first)
+    return Task(
+        "no simulator",
+        "",
+        offline.widths[0],
+        lowest,
+        highest,
+        0,
+        first_action=first,
+        choices=choices,
+    )
 
 
 def observed(image_shape: tuple[int, ...]) -> str:
@@ -96,7 +120,7 @@ def encode_actions(episodes: Episodes, task: Task) -> Episodes:
     actions = episodes.actions
     if task.first_action is None or not actions.size:
         return episodes
-    choices = task.first_action + np.arange(task.action_size, dtype=np.float32)
+    choices = np.array(task.choices or task.first_action + np.arange(task.action_size), np.float32)
     one_hot = actions if actions.shape[1] > 1 else (actions == choices).astype(np.float32)
     if len(odd := np.flatnonzero((one_hot.max(1) != 1) | (np.abs(one_hot).sum(1) != 1))):
         raise UnderstudyError(

@@ -63,7 +63,7 @@ def _clip_each_member(model: Ensemble, limit: float) -> None:
 
 
 def _optimiser(model: Ensemble, config: EnsembleConfig) -> torch.optim.Optimizer:
-    parameters, rate, decay = model.parameters(), config.learning_rate, config.weight_decay
+    parameters, rate, decay = model.net.parameters(), config.learning_rate, config.weight_decay
     if config.optimiser == "soap":
         return SOAP(parameters, rate, decay, config.mixed_precision)
     if config.optimiser == "adamw":

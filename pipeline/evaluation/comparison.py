@@ -1,5 +1,6 @@
 """Groups of experiments beside the cloning baselines, as a table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -12,7 +13,10 @@ from .groups import Group
 from .labels import LABELS, POLICIES
 
 HEADINGS = ("Group", "Runs", "Mean [95%]", "IQM [95%]", "P(improvement) [95%]", "Verdict")
-_LOWER_IS_BETTER = ("imagined.", "holdout_error.", "seconds.", "coverage.ratio", "standard_error.")
+_LOWER_IS_BETTER = re.compile(
+    r"(^|[./_])(imagined|error|seconds|ratio|loss|mmd|penalty|uncertainty|falls|diverged|distance|"
+    r"failure)($|[./_])"
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def _is_setting(wanted: str, key: str, value: str) -> bool:
 
 def compare(groups: Sequence[Group], metric: str, baseline: str | None = None) -> Comparison:
     """The baseline is by default the first group, or beside a single one the best cloning."""
-    sign = -1 if metric.startswith(_LOWER_IS_BETTER) else 1
+    sign = -1 if _LOWER_IS_BETTER.search(metric) else 1
     first = _named(groups, baseline) if baseline and baseline not in POLICIES[1:] else groups[0]
     cloning = {
         LABELS[name]: runs

@@ -57,6 +57,7 @@ class Actor(StoredModule, ABC):
         known = {
             "action_parts": dict(task.action_parts),
             "period": task.period,
+            "choices": list(task.choices),
             "window": task.window and task.window.record(),
             "familiarity": task.familiarity and task.familiarity.config,
         }
@@ -73,6 +74,13 @@ class Actor(StoredModule, ABC):
         if "window" in self.config:
             return Window.from_record(self.config["window"])
         return Window(self.config["observation_size"], self.config["action_size"])
+
+    @property
+    def choices(self) -> list[int]:
+        """The discrete actions, in the order of its outputs. Empty if actions are continuous."""
+        if (first := self.config.get("first_action")) is None:
+            return []
+        return list(self.config.get("choices") or range(first, first + self.config["action_size"]))
 
     def inputs(self, observations: Tensor) -> Tensor:
         if "raw_inputs" in self.config:  # Of any size, so the limit would cut true values.

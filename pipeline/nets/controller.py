@@ -30,9 +30,8 @@ class Controller(nn.Module):
             states = torch.where(has_begun > 0, window.after(before, last, observations), states)
         commands = self._bounded(window.limited(states, actor.command(actor.features(states))))
         actions = commands
-        if (first := actor.config.get("first_action")) is not None:
-            choices = first + torch.arange(window.action_size)
-            actions = (commands.unsqueeze(-1) == choices).float()
+        if actor.choices:
+            actions = (commands.unsqueeze(-1) == torch.tensor(actor.choices)).float()
         return commands, self._state(actions, states)
 
     def _state(self, actions: Tensor, states: Tensor) -> Tensor:

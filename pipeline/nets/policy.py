@@ -141,7 +141,7 @@ class CategoricalPolicy(NetPolicy):
 
     def command(self, features: Tensor) -> Tensor:
         logits: Tensor = self.net(features)
-        return logits.argmax(-1) + int(self.config["first_action"])
+        return torch.tensor(self.choices, device=logits.device)[logits.argmax(-1)]
 
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
         logits = self.net(features)

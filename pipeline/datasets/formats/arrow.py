@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import compute, parquet
 
 from ...core.errors import UnderstudyError
+from ...core.files import read_json
 from ..arrays import Header, NamedArrays
 from ..columns import check_declared
 from ..config import ColumnsConfig
@@ -69,6 +70,8 @@ def parquet_arrays(path: Path, blanks: bool = False) -> NamedArrays:
 def read_imitation_folder(folder: Path) -> Episodes:
     """What imitation's `save` writes today: a Hugging Face data set with a row per episode."""
     files = sorted(folder.glob("*.arrow"), key=lambda path: natural_order(path.name))
+    if (state := folder / "state.json").is_file():  # Others are the library's caches.
+        files = [folder / Path(x["filename"]).name for x in read_json(state)["_data_files"]]
     table = pa.concat_tables(pa.ipc.open_stream(pa.memory_map(str(x))).read_all() for x in files)
     names = [name for name in ("obs", "acts", "rews") if name in table.column_names]
 

@@ -1,5 +1,6 @@
 """HDF5 files: flat ones, and those with a group per episode."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -8,19 +9,34 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from PIL import Image
 
 from ...core.errors import UnderstudyError
 from ...core.files import check_version
 from ..arrays import Header, NamedArrays
 from ..config import DataConfig
-from ..episodes import Episodes
+from ..episodes import Array, Episodes
 from ..store import EPISODES_FORMAT, HDF5_VERSION
 from ..tables.names import listing, natural_order
+from .d3rlpy import is_d3rlpy, read_d3rlpy
 from .episodic import EpisodeSource, read_episodes
 from .flat import read_d4rl
 from .minari_sets import read_metadata, with_metadata
 from .packed import is_padded, read_padded
 from .robots import is_aloha, is_maniskill, read_aloha, read_maniskill
+
+
+def _holds_jpegs(dataset: h5py.Dataset) -> bool:
+    """One in each row, as Minari keeps pictures. Rows of one length would pass for vectors."""
+    is_uneven = dataset.ndim == 1 and h5py.check_vlen_dtype(dataset.dtype) == np.uint8
+    is_even = dataset.ndim == 2 and dataset.dtype == np.uint8
+    if not (is_uneven or is_even) or not len(dataset):
+        return False
+    return bytes(dataset[0, :3] if is_even else dataset[0][:3]) == b"\xff\xd8\xff"
+
+
+def _decoded(jpeg: Array) -> Array:
+    return np.asarray(Image.open(io.BytesIO(jpeg.tobytes())))
 
 
 def _arrays(group: h5py.Group) -> NamedArrays:
@@ -35,9 +51,16 @@ def _arrays(group: h5py.Group) -> NamedArrays:
             datasets[name] = linked
 
     def header(name: str) -> Header:
-        return datasets[name].shape or (), datasets[name].dtype
+        if _holds_jpegs(dataset := datasets[name]):
+            return (len(dataset), *_decoded(dataset[0]).shape), np.dtype(np.uint8)
+        return dataset.shape or (), dataset.dtype
 
-    return NamedArrays(datasets, lambda name: np.asarray(datasets[name]), header)
+    def read(name: str) -> Array:
+        if _holds_jpegs(dataset := datasets[name]):
+            return np.stack([_decoded(row) for row in dataset])
+        return np.asarray(dataset)
+
+    return NamedArrays(datasets, read, header)
 
 
 def _numbered(group: h5py.Group) -> list[str]:
@@ -105,6 +128,8 @@ def read_hdf5(path: Path, config: DataConfig) -> Episodes:
             episodes = read_episodes(_source(file, groups), "minari", config.columns)
             return with_metadata(episodes, metadata)
         arrays = _arrays(file)
+        if is_d3rlpy(arrays):
+            return read_d3rlpy(arrays, config.columns)
         if is_aloha(arrays):
             return read_aloha(arrays, config.columns)
         if is_padded(arrays):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +53,35 @@ def read_minari_arrow(folder: Path, columns: ColumnsConfig) -> Episodes:
     if not {"observation_space", "action_space"} <= set(metadata):
         # Minari would import and run the entry point in the file to find them.
         raise UnderstudyError(f"{MINARI_METADATA} lacks observation_space or action_space")
+    from pyarrow.dataset import dataset  # The HDF5 ones need not wait for it.
+
     storage = import_minari().dataset.minari_storage.MinariStorage.read(folder)
 
+    # Its own `get_episodes` also decodes the infos, and fails on those that are scalars.
+    decode = import_module("minari.dataset._storages.arrow_storage")._decode_space
+    spaces = {"observations": storage.observation_space, "actions": storage.action_space}
+    flags = "rewards", "terminations", "truncations"
+
     def episodes() -> Iterator[tuple[str, NamedArrays]]:
-        for episode in storage.get_episodes(range(storage.total_episodes)):
-            yield f"episode_{episode['id']}", named_arrays(episode, columns)
+        for number in range(storage.total_episodes):
+            files = dataset(
+                folder / str(number),
+                format=storage.FORMAT,
+                ignore_prefixes=["_", ".", MINARI_METADATA],
+            )
+            table = files.to_table([*spaces, *flags])
+            # All but the observations are padded by one row.
+            rows = {
+                x: table[x].combine_chunks()[: len(table) - (x != "observations")]
+                for x in table.column_names
+            }
+            fields = {
+                x: decode(space, rows[x], jpeg_encoding=storage._jpeg_encoding)
+                for x, space in spaces.items()
+            }
+            yield (
+                f"episode_{number}",
+                named_arrays(fields | {x: np.asarray(rows[x]) for x in flags}, columns),
+            )
 
     return with_metadata(read_episodes(episodes, "minari", columns), metadata)

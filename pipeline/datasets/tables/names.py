@@ -39,6 +39,10 @@ SPELLINGS = {
     ),
 }
 VECTORS = ("next_observations", "observations", "actions")
+# What loggers keep beside an action.
+_ABOUT_ACTIONS = re.compile(
+    r"(log_?p(rob)?|prob|logit|dist|mean|(log_?)?std|noise|mask|entropy)s?(_|\d|$)"
+)
 _LISTED, _ALL = 12, 300
 _UNIT_SUFFIX = re.compile(
     r"_(s|secs?|seconds|[mun]s|[mun]sec|(milli|micro|nano)(s|seconds)|min|h)$"
@@ -132,6 +136,7 @@ def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, 
             (name.partition("/")[2] if "/" in split_unit(name)[0] else match[1], name)
             for name, plain in names.items()
             if (match := pattern.fullmatch(plain))
+            and not (role == "actions" and _ABOUT_ACTIONS.match(match[1]))
         ]
         # Beside `action_0`, an `action_log_prob` is no action; nor is `a_max` ever one.
         numbered = [(key, name) for key, name in found if key[0].isdigit()]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
+from ..cutting import cut, only_rows
 from ..episodes import Array, Episodes
 from .clock import Rate
 from .resampling import commanded, interpolated
@@ -23,37 +24,13 @@ def _intervals(episodes: Episodes) -> Array:
     return intervals
 
 
-def _rows(episodes: Episodes, keep: Array) -> Episodes:
-    """Without some rows, none of which ends an episode."""
-    per_step = "observations actions rewards stored_successors has_successor terminated times"
-    arrays = {name: getattr(episodes, name) for name in (*per_step.split(), "step_rewards")}
-    kept = {name: x[keep] for name, x in arrays.items() if x is not None}
-    return replace(episodes, **kept, lengths=np.add.reduceat(keep, episodes.starts, dtype=int))
-
-
-def _cut(episodes: Episodes, after: Array, is_partial: bool) -> Episodes:
-    ends = after.copy()
-    ends[episodes.last_rows] = True
-    last_rows = np.flatnonzero(ends)
-    source, is_cut = np.searchsorted(episodes.last_rows, last_rows), after[last_rows]
-    finals = episodes.final_observations
-    partial = np.zeros(len(source), bool) if episodes.partial is None else episodes.partial[source]
-    return replace(
-        episodes,
-        lengths=np.diff(last_rows, prepend=-1),
-        has_successor=episodes.has_successor & ~after,
-        final_observations=None if finals is None else finals[source],
-        partial=partial | (is_partial & (is_cut | np.roll(is_cut, 1))),
-    )
-
-
 def _with_sound_clock(episodes: Episodes) -> Episodes:
     """Its times then rise within each episode, and `period` is the file's own."""
     if episodes.times is None:
         return episodes
     if (back := _intervals(episodes) < 0).any():
         episodes.warnings.append(f"its clock jumps back {back.sum()} times; episodes are cut there")
-        episodes = _cut(episodes, back, is_partial=len(episodes.lengths) > 1)
+        episodes = cut(episodes, back, is_partial=len(episodes.lengths) > 1)
     repeats = (intervals := _intervals(episodes)) == 0
     twins = np.flatnonzero(repeats)
     for values in (episodes.observations, episodes.actions):
@@ -75,7 +52,7 @@ def _with_sound_clock(episodes: Episodes) -> Episodes:
             f"{repeats.sum()} time stamps are repeated; {len(twins)} rows that only repeat "
             f"another are left out, and {fresh} are kept"
         )
-        episodes = _rows(episodes, ~np.isin(np.arange(len(episodes)), twins))
+        episodes = only_rows(episodes, ~np.isin(np.arange(len(episodes)), twins))
     is_known = (intervals > 0).sum() >= _FEWEST_STEPS
     return replace(episodes, period=episodes.period or (rate.period if is_known else None))
 
@@ -133,7 +110,7 @@ def _on_period(episodes: Episodes, period: float) -> Episodes:
                 f"its clock has {gaps.sum()} gaps; episodes are cut there, "
                 "and their returns are not counted"
             )
-            episodes = _cut(episodes, gaps, is_partial=True)
+            episodes = cut(episodes, gaps, is_partial=True)
         episodes = replace(episodes, jitter=rate.jitter)
     if SAME_PERIOD * own < period:
         return resampled(episodes, period)
@@ -188,7 +165,5 @@ def on_period_of(expert: Episodes, logs: Episodes) -> Episodes:
         return expert
     if expert.period > SAME_PERIOD * logs.period:
         expert.warnings.append("its time stamps are irregular, so its rows count as isolated pairs")
-        return replace(
-            _cut(expert, np.ones(len(expert), bool), is_partial=True), period=logs.period
-        )
+        return replace(cut(expert, np.ones(len(expert), bool), is_partial=True), period=logs.period)
     return resampled(expert, logs.period) if SAME_PERIOD * expert.period < logs.period else expert

@@ -14,9 +14,10 @@ from ...datasets import prepare
 from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
 from ...datasets.episodes import Array, Episodes
-from ...datasets.hints import beyond_the_logs
+from ...datasets.hints import beyond_the_logs, ranges_that_disagree
 from ...datasets.join import align
 from ...datasets.load import load_named
+from ...datasets.outliers import without_outliers
 from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics, constant_columns
 from ...datasets.timing.period import on_period_of, period_for_logs
@@ -77,6 +78,7 @@ def _read_both(
         expert = prepare.without_actions(expert)
     with blaming(expert_name):
         align(expert, offline, "the offline data")
+    offline, expert = without_outliers(offline), without_outliers(expert)
     return {"offline": (offline_name, offline), "expert": (expert_name, expert)}
 
 
@@ -129,7 +131,9 @@ def prepare_data(stage: Stage) -> None:
         split = prepare.split_holdout(offline, config.holdout, rng)
     with blaming(expert_name):
         expert = prepare.encode_and_fit(expert, task)
-    expert.warnings.extend(beyond_the_logs(expert, offline))
+    expert.warnings.extend(
+        [*ranges_that_disagree(expert, offline), *beyond_the_logs(expert, offline)]
+    )
     task, history = settle_window(
         task, system, offline, split, expert, stage.weights_generator("window")
     )

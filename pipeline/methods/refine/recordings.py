@@ -12,6 +12,7 @@ from ...core.task import Task
 from ...core.types import Transitions
 from ...datasets.episodes import Episodes
 from ...datasets.join import align
+from ...datasets.outliers import without_outliers
 from ...datasets.prepare import encode_and_fit, gather
 from ...datasets.states import with_past, wrap_angles
 from ...nets.policy import NetPolicy
@@ -44,7 +45,7 @@ def trial_steps(recorded: Episodes, task: Task) -> list[Transitions]:
     align(
         recorded, replace(recorded, observation_parts=names[0], action_parts=names[1]), "the logs"
     )
-    episodes, window = encode_and_fit(recorded, task), task.state_layout
+    episodes, window = encode_and_fit(without_outliers(recorded), task), task.state_layout
     wrap_angles(episodes, window)
     found = []
     for start, length, fell in zip(

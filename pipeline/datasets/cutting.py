@@ -1,0 +1,42 @@
+"""Cut episodes apart, and leave rows out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .episodes import Array, Episodes
+
+_PER_STEP = (
+    *("observations", "actions", "rewards", "stored_successors"),
+    *("has_successor", "terminated", "times", "step_rewards"),
+)
+
+
+def cut(episodes: Episodes, after: Array, is_partial: bool) -> Episodes:
+    """`after` is (N,) bool. With `is_partial`, the pieces have no return."""
+    ends = after.copy()
+    ends[episodes.last_rows] = True
+    last_rows = np.flatnonzero(ends)
+    source, is_cut = np.searchsorted(episodes.last_rows, last_rows), after[last_rows]
+    finals = episodes.final_observations
+    partial = np.zeros(len(source), bool) if episodes.partial is None else episodes.partial[source]
+    was_cut = np.bincount(source, is_cut)[source] > 0
+    return replace(
+        episodes,
+        lengths=np.diff(last_rows, prepend=-1),
+        has_successor=episodes.has_successor & ~after,
+        final_observations=None if finals is None else finals[source],
+        partial=partial | (is_partial & was_cut),
+    )
+
+
+def only_rows(episodes: Episodes, keep: Array) -> Episodes:
+    """An episode keeps its last row, or none."""
+    lengths = np.add.reduceat(keep, episodes.starts, dtype=int)
+    chosen = dict.fromkeys(_PER_STEP, keep) | dict.fromkeys(
+        ("final_observations", "partial"), lengths > 0
+    )
+    kept = {
+        name: x[rows] for name, rows in chosen.items() if (x := getattr(episodes, name)) is not None
+    }
+    return replace(episodes, **kept, lengths=lengths[lengths > 0])

@@ -1,0 +1,30 @@
+"""What d3rlpy 2's `ReplayBuffer.dump` writes: `observations_3` is episode 3, and not a column."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import NamedArrays
+from ..columns import check_declared
+from ..config import ColumnsConfig
+from ..episodes import Episodes
+from .episodic import read_episodes
+
+_KEYS = ("observations", "actions", "rewards", "terminated")
+
+
+def is_d3rlpy(arrays: NamedArrays) -> bool:
+    return "num_episodes" in arrays.names and "columns" in arrays.names
+
+
+def read_d3rlpy(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
+    check_declared("num_episodes", (count := int(arrays.read("num_episodes")),), np.dtype(int))
+
+    def episodes() -> Iterator[tuple[str, NamedArrays]]:
+        for number in range(count):
+            names, part = {key: f"{key}_{number}" for key in _KEYS}, 0
+            while (name := f"observations_{number}_{part}") in arrays.names:  # A tuple's parts.
+                names[f"observations/_index_{part}"], part = name, part + 1
+            yield f"episode {number}", arrays.renamed(names)
+
+    return read_episodes(episodes, "d3rlpy", columns)
