@@ -62,6 +62,11 @@ def compare(
         result.notes.append(f"{without} experiments have no {metric}, and are left out.")
     if repeats := len(measured) - sum(len(group.experiments) for group in grouped):
         result.notes.append(f"{repeats} experiments repeat a seed; only the newest of each counts.")
+    for group in grouped:
+        if keys := groups.differing_between_tasks(group):
+            result.notes.append(
+                f"Within {group.label}, the tasks' runs differ in {', '.join(keys)}."
+            )
     with atomic_path(html) as partial:
         partial.write_text(page(result, grouped, store.curve), "utf-8")
     print(f"{result.text()}\n\nWrote {html}")

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from .types import Metrics
 
@@ -23,6 +23,7 @@ class Stateful:
         return {name: _capture(getattr(self, name)) for name in self.state_fields}
 
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
+        """Each tensor stays on the device that it was captured on, which may not be `device`."""
         for name in self.state_fields:
             setattr(self, name, _restore(getattr(self, name), state[name], device))
 
@@ -35,12 +36,11 @@ def _capture(value: Any) -> Any:
     return value.get_state() if isinstance(value, torch.Generator) else value
 
 
-def _moved(stored: Any, device: torch.device | str) -> Any:
+def _rebuilt(stored: Any) -> Any:
+    """In containers of its own, which training may change."""
     if isinstance(stored, dict):
-        return {key: _moved(value, device) for key, value in stored.items()}
-    if isinstance(stored, list):
-        return [_moved(value, device) for value in stored]
-    return stored.to(device) if isinstance(stored, Tensor) else stored
+        return {key: _rebuilt(value) for key, value in stored.items()}
+    return [_rebuilt(value) for value in stored] if isinstance(stored, list) else stored
 
 
 def _restore(current: Any, stored: Any, device: torch.device | str) -> Any:
@@ -52,7 +52,7 @@ def _restore(current: Any, stored: Any, device: torch.device | str) -> Any:
     elif isinstance(current, torch.Generator):
         current.set_state(stored)
     else:
-        return _moved(stored, device)
+        return _rebuilt(stored)
     return current
 
 

@@ -1,5 +1,6 @@
 """Settings of the learned model and of imagined episodes."""
 
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -7,6 +8,7 @@ from pydantic import Field, model_validator
 from ..core.config import BatchSize, Config, Count, Fraction, NonNegative, Positive, Whole, Widths
 from ..core.statistics import Spread
 
+MAX_WEIGHTS = 500_000_000  # Training holds about eight numbers for each.
 MAX_SAMPLES = 10_000_000  # per policy step; they are all held in memory
 # The largest norm of a member's predicted std; the largest distance of a member's mean from the
 # ensemble's; or the root of the means' variance, averaged over outcomes.
@@ -59,6 +61,15 @@ class EnsembleConfig(Config):
     weight_decay: NonNegative = 0.05
     anneal: bool = True
     max_gradient_norm: Positive | None = None  # per member
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        weights = (self.members + self.held_out) * sum(a * b for a, b in pairwise(self.hidden))
+        if weights > MAX_WEIGHTS:
+            raise ValueError(
+                f"its members and `hidden` should make at most {MAX_WEIGHTS:,} weights"
+            )
+        return self
 
 
 class ThresholdConfig(Config):

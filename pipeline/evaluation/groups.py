@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 # These change at most the rounding, or only what is logged.
-_INCIDENTAL = ("task", "seed", "threads", "device", "monitor.", "optimize.checkpoint_every")
+_INCIDENTAL = ("task", "seed", "threads", "device", "monitor.")
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,12 @@ def varying_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
             values.setdefault((row.get("task"), key), set()).add(value)
     keys = {key for (_, key), found in values.items() if len(found) > 1}
     return sorted(keys, key=lambda key: (key in ("code", "data"), key.count("."), key))
+
+
+def differing_between_tasks(group: Group) -> list[str]:
+    """Presets may account for these, but so may settings that were given for one task only."""
+    rows = [{k: x for k, x in run.params.items() if k != "task"} for run in group.experiments]
+    return [key for key in varying_keys(rows) if not key.startswith(_INCIDENTAL) and key != "data"]
 
 
 def _by_size(text: str) -> tuple[float, str]:

@@ -41,8 +41,8 @@ def side_by_side(films: Mapping[str, Iterable[Any]], size: int) -> Iterator[Imag
             panel, caption = shown[name]
             panel = ImageEnhance.Brightness(panel).enhance(1 if moment else 0.5)
             frame.paste(panel, (place * size, _CAPTION_HEIGHT))
-            start = (place * size + 4, _CAPTION_HEIGHT / 2)
-            ImageDraw.Draw(frame).text(start, caption, anchor="lm", font_size=13)
+            start = ((place + 0.5) * size, _CAPTION_HEIGHT / 2)
+            ImageDraw.Draw(frame).text(start, caption, anchor="mm", font_size=13)
         yield frame
 
 

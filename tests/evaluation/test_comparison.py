@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pipeline.core.errors import UnderstudyError
-from pipeline.evaluation import aggregates
+from pipeline.evaluation import aggregates, comparison, groups
 from pipeline.evaluation.comparison import compare
 from pipeline.evaluation.comparison_page import page
 from pipeline.evaluation.groups import Experiment, group
@@ -144,3 +144,14 @@ def test_each_shared_stage_is_planned_once_after_what_it_needs(tmp_path):
         with (tmp_path / "pipeline/learners/npg.py").open("a") as file:
             file.write("# edited\n")
         assert names.isdisjoint(x.name for x in plan(grid))
+
+
+def test_no_setting_that_changes_a_policy_is_hidden_and_losses_rank_upwards():
+    def run(task, every, mmd):
+        params = {"task": task, "seed": "0", "optimize.checkpoint_every": every}
+        return groups.Experiment("", "", params, {"optimize/mmd": mmd})
+
+    found = groups.group([run("hopper", "10", 0.9), run("hopper", "20", 0.1)])
+    assert len(found) == 2 and "lower" in comparison.compare(found, "optimize/mmd").text()
+    (pooled,) = groups.group([run("hopper", "10", 0.9), run("ant", "20", 0.1)])
+    assert groups.differing_between_tasks(pooled) == ["optimize.checkpoint_every"]

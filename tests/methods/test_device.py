@@ -9,6 +9,7 @@ from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.core.seeds import make_generator
+from pipeline.core.tape import Tape
 from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.dynamics.model_env import ModelEnv
@@ -23,6 +24,8 @@ from pipeline.nets.fit import REPORTS
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
+from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
+from pipeline.runtime.driver.stage import _has_usable_gpu
 from tests import toy
 
 NOISY = {"noise": 1.0, "fall_rate": 0.01}
@@ -128,3 +131,16 @@ def test_imagined_steps_never_wait_for_a_gpu():
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert rollout.next_observations.is_cuda
+
+
+def test_a_resumed_tensor_stays_where_it_was_saved_from(tmp_path):
+    (tape := Tape(2)).append(x=torch.ones(3))
+    write_snapshot(tmp_path / "state", tape.capture())
+    (resumed := Tape(2)).restore(read_snapshot(tmp_path / "state"), "meta")
+    assert resumed.read("x", resumed.times).tolist() == [[1, 1, 1]]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
+def test_a_gpu_that_torch_cannot_use_gives_way_to_the_cpu(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert not _has_usable_gpu.__wrapped__() and "the CPU is used" in capsys.readouterr().err

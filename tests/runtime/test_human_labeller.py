@@ -111,7 +111,14 @@ def test_a_person_labels_with_keys_undoes_and_goes_on_after_a_kill(tmp_path):
             page.keyboard.press(key)
 
         with labelling(project, page):
+            page.route("**/clips/*/1", lambda route: route.abort(), times=1)
+            page.route("**/0/right", lambda route: route.abort(), times=1)
             press("ArrowRight", "Right", 3, 5)
+            expect(page.get_by_text("Last answer: right is better")).to_be_visible()
+            page.evaluate("clip.addEventListener('load', () => window.atOnce = allows('left'))")
+            page.get_by_role("button", name="Retry").click()
+            expect(page.get_by_role("img")).to_be_visible()
+            assert page.evaluate("window.atOnce") is False
             press("ArrowRight", "Right", 2, 4)
             press("u", "Undo", 1, 3)
             press("ArrowLeft", "Left", 2, 4)

@@ -23,7 +23,8 @@ def _encode(value: Any, tensors: dict[str, Tensor]) -> Any:
         order = sorted(range(value.dim()), key=value.stride().__getitem__, reverse=True)
         packed = value.detach().cpu().permute(order).clone(memory_format=torch.contiguous_format)
         tensors[name := str(len(tensors))] = packed
-        return {"tensor": name, "axes": [order.index(axis) for axis in range(value.dim())]}
+        axes = [order.index(axis) for axis in range(value.dim())]
+        return {"tensor": name, "axes": axes, "device": str(value.device)}
     if isinstance(value, dict):
         return {"items": [[key, _encode(x, tensors)] for key, x in value.items()]}
     return [_encode(x, tensors) for x in value] if isinstance(value, list | tuple) else value
@@ -51,7 +52,8 @@ def read_snapshot(path: Path) -> Any:
 
     def decode(value: Any) -> Any:
         if isinstance(value, dict) and "tensor" in value:
-            return tensors[value["tensor"]].clone().permute(value["axes"])
+            tensor = tensors[value["tensor"]].to(value.get("device", "cpu"), copy=True)
+            return tensor.permute(value["axes"])
         if isinstance(value, dict):
             return {key: decode(x) for key, x in value["items"]}
         return [decode(x) for x in value] if isinstance(value, list) else value

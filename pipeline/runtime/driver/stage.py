@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,7 +18,7 @@ from ...core.state import Training
 from ...core.types import Metrics
 from ...methods.stage import Inputs
 from ...project import layout
-from ...project.console import progress_bar, say
+from ...project.console import progress_bar, say, warn
 from ...project.curves import write_curve
 from ...project.digests import fingerprint
 from .. import CORES
@@ -46,9 +47,19 @@ def thread_count(settings: Mapping[str, Any]) -> int:
     return int(settings.get("threads") or min(usable_cores(), _MAX_AUTO_THREADS))
 
 
+@cache
+def _has_usable_gpu() -> bool:
+    """Torch also finds a GPU that its build has no kernels for."""
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add(1).item())
+    except (RuntimeError, AssertionError) as error:
+        warn(f"PyTorch cannot use the GPU, so the CPU is used: {str(error).splitlines()[0]}")
+        return False
+
+
 def device_name(settings: Mapping[str, Any]) -> str:
     choice: str = settings.get("device", "cpu")
-    return ("cuda" if torch.cuda.is_available() else "cpu") if choice == "auto" else choice
+    return ("cuda" if _has_usable_gpu() else "cpu") if choice == "auto" else choice
 
 
 def _live_run(name: str, settings: Mapping[str, Any], folder: Path | None) -> "StageLog":

@@ -97,6 +97,6 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             is_taken = now and name == now.answers.name and now.answers.apply(action, place)
         except OSError as error:
-            self._send_state(HTTPStatus.INTERNAL_SERVER_ERROR, fault=f"Not saved: {error}")
+            self._send_state(HTTPStatus.INTERNAL_SERVER_ERROR, fault=str(error))
         else:
             self._send_state(HTTPStatus.OK if is_taken else HTTPStatus.CONFLICT)

@@ -107,4 +107,4 @@ def track(
         return "not recorded"
     if (uri := shared_uri()) and uri.startswith(("http:", "https:")):
         return table_link(uri, experiment_id)
-    return "./run understudy ui (or ./run mlflow ui)"
+    return "./run understudy ui"

@@ -32,3 +32,5 @@ def save_view(client: MlflowClient, experiment_id: str) -> None:
         "orderByAsc": main.startswith("imagined."),
     }
     client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{VIEW}", json.dumps(state))
+    # Otherwise its pages take it for one of generative AI, and show traces instead of runs.
+    client.set_experiment_tag(experiment_id, "mlflow.experimentKind", "custom_model_development")
