@@ -21,6 +21,7 @@ _COLUMNS = {"observations": ["pos_meas*", "vel_meas*"], "actions": "tau_con*"}
 # No policy is scored, so little is spent on one.
 _QUICK: dict[str, Any] = {
     "threads": 1,
+    "ensemble": {"hidden": [64, 64, 64], "steps": 800},  # There are only a few thousand steps.
     "optimize": {"iterations": 1},
     "warmstart": {"steps": 1},
     "baselines": {name: {"steps": 1} for name in ("bc_expert", "bc_offline", "bc_both")},

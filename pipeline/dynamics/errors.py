@@ -89,8 +89,14 @@ def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> floa
     predicted = model.advance(steps.observations, steps.actions, past=past)
     window = model.window
     before, after = map(window.observations, (steps.observations, steps.next_observations))
+    scale = model.changes
+    if window.steps:  # Then that scale is of what a linear model leaves, which may be nothing.
+        latest = model.observations.scale[window.present_size : window.motion_size]
+        scale = Normaliser(0).set(torch.zeros_like(latest), latest)
+    columns = window.predicted if window.steps else slice(None)
     missed, moved = (
-        model.changes.rescale(window.change(x, after)).norm(dim=-1) for x in (predicted, before)
+        scale.rescale(window.change(x, after)[..., columns]).norm(dim=-1)
+        for x in (predicted, before)
     )
     return float(missed.mean() / moved.mean().clamp(min=1e-9))
 

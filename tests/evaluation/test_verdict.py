@@ -121,7 +121,7 @@ def test_the_linear_fit_finds_a_saturating_controller_and_owns_up_to_another(gen
     assert fitted(torch.ones_like) is None
 
 
-def learn(system, **more):
+def learn(system, /, **more):
     logs, shown = system.data(0)
     sizes = {key: x for key, x in TINY.items() if key != "task"}
     return train(
@@ -138,6 +138,10 @@ def test_a_regulator_gets_the_linear_clone_and_a_hidden_state_gets_a_warning(mon
     result = learn(system := Regulator(log_episodes=30, sees_velocity=False), system={"history": 0})
     assert result.verdict.level == "untrusted" and system.score(result.policy.act) < 0.8
     assert "Verdict: untrusted" in capsys.readouterr().err and "velocities" in repr(result)
+
+    result = learn(system)
+    assert result.policy.history == 1 and result.verdict.level != "untrusted"
+    assert system.score(result.policy.act) > 0.9
 
 
 def test_every_kind_of_candidate_competes(tmp_path):

@@ -94,7 +94,7 @@ def _traits(task: Task, expert: Episodes, pairs: Array, history: dict[str, Any])
         return found
     shown = prepare.gather(Demonstrations, expert, prepare.spread_rows(pairs, 10_000), task.window)
     linear = fit_linear(task, shown)
-    return [*found, "small", *["small_and_linear"] * bool(linear and linear[1] <= LINEAR_EXPERT)]
+    return [*found, "small_and_linear"] if linear and linear[1] <= LINEAR_EXPERT else found
 
 
 def _write(

@@ -90,12 +90,10 @@ presets:
 
 # What `prepare` may find in the data. These apply in order, and not to `data`.
 traits:
-  # A user's own system with a few columns needs far less than a walking robot.
-  small:
+  # A user's own system with a few columns and a nearly linear expert needs far less than a robot.
+  small_and_linear:
     ensemble: {hidden: [64, 64, 64], steps: 800}
     baselines: {bc_expert: {steps: 2000}, bc_offline: {steps: 1000}, bc_both: {steps: 1500}}
-  # So does its policy, if the expert is nearly linear and has no manoeuvre that must be discovered.
-  small_and_linear:
     optimize: {iterations: 100, imagination: {episodes: 256}}
   # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   # A longer view makes a fall cost more.
