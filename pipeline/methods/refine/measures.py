@@ -36,7 +36,7 @@ class Measures:
         failed = bool(episode.terminated[-1]) != self._has_goal
         lasted = 0 if self._has_goal else min(1, steps / (limit or self._task.horizon))
         return {
-            "steps": steps,
+            "steps": min(steps, limit or steps),
             "failed": failed,
             # A recording that was stopped, or cut at a gap, is only part of an episode.
             "completed": 1 if failed or self._has_goal else lasted,
