@@ -59,6 +59,12 @@ def _one_thread():
 
 
 @pytest.fixture(autouse=True)
+def _short_probes(monkeypatch):
+    """The networks that decide on a history would train longer than a tiny run does."""
+    monkeypatch.setattr("pipeline.dynamics.identification._PROBE_STEPS", 10)
+
+
+@pytest.fixture(autouse=True)
 def _blank_pngs(request, monkeypatch):
     """Figures are built, but rendering them takes longer than the rest of a tiny run."""
     from matplotlib.figure import Figure

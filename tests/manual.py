@@ -19,6 +19,11 @@ def table_commands():
     return re.findall(r"\| `(understudy [^`]*)` \|", PAGES[0].read_text("utf-8"))
 
 
+def laid_out_like_another(line):
+    """Its DVC stages are like MILO's, MOPO's or GAIL's, so it runs in the tests' own process."""
+    return any(word in line for word in ("labelling", "seabo", "mbpo", "iupe"))
+
+
 def commands(page):
     """Each `./run` line of its shell blocks and tables, as words."""
     text, variables = page.read_text("utf-8"), {}

@@ -34,7 +34,7 @@ def test_inspect(tmp_path, capsys):
     assert {key: facts[key] for key in expected} == expected and "clipped" in facts["warnings"][0]
     understudy(tmp_path, "inspect", "x")
     printed = capsys.readouterr().out
-    assert "2, of 4 to 6 steps" in printed and "3 values if the bounds are -1 and 1" in printed
+    assert "2, of 4 to 6 steps" in printed and "Clipped" not in printed
     with pytest.raises(SystemExit, match=r"Error: x: it has 3 observation .* has 11 and 3"):
         understudy(tmp_path, "inspect", "x", "--task", "hopper")
 

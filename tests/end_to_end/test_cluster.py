@@ -140,7 +140,7 @@ def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, finis
     command(project, "dvc", "add", "data/shown.h5")
     command(project, "git", "add", "data/shown.h5.dvc")
     command(project, "dvc", "remote", "add", "--local", "--default", "store", "../remote")
-    set_params(project, {"data.expert": "data/shown.h5"})
+    set_params(project, {"data.expert": "data/shown.h5", "data.expert_samples": 100})
     script = project / "pipeline/methods/milo/evaluate.py"
     check = "    assert config.episodes != 5, 'five'\n    paths = {"
     script.write_text((original := script.read_text()).replace("    paths = {", check))

@@ -21,6 +21,7 @@ from tests import reference
 from tests.manual import (
     PAGES,
     commands,
+    laid_out_like_another,
     python_blocks,
     shrink,
     table_commands,
@@ -50,7 +51,7 @@ RUN = [
     and " ".join(words) not in table_commands()
     and "medium-replay" not in " ".join(words)
 ]
-RUN += [tuple(x.split()) for x in table_commands() if "labelling" in x]  # no pipeline of its own
+RUN += [tuple(x.split()) for x in table_commands() if laid_out_like_another(x)]
 
 
 def apply_settings(project, words):

@@ -41,6 +41,7 @@ def supply_data(project, change):
         with h5py.File(project / f"my {role}.h5", "r+") as file:
             change(file)
         set_params(project, {f"data.{role}": f"my {role}.h5"})
+    set_params(project, {"data.expert_samples": 100})  # as of a teacher's
 
 
 @pytest.mark.renders

@@ -1,4 +1,4 @@
-"""`understudy train` under the real DVC: every method of the README's table, and a new one."""
+"""`understudy train` under the real DVC: each kind of pipeline in the README, and a new one."""
 
 import itertools
 import json
@@ -15,6 +15,7 @@ from pipeline.methods.registry import find_method
 from pipeline.runtime.sweeps.plan import plan, shared_rounds
 from tests.manual import (
     commands,
+    laid_out_like_another,
     python_blocks,
     shrink,
     table_commands,
@@ -58,7 +59,7 @@ def keep_only(project, name):
 
 @pytest.mark.parametrize(
     "line",
-    [x for x in table_commands() if "labelling" not in x],
+    [x for x in table_commands() if not laid_out_like_another(x)],
     ids=lambda x: " ".join(x.split()[2:6]),
 )
 def test_each_method_runs_changes_no_params_and_trains_what_python_does(project, line, monkeypatch):

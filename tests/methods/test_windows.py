@@ -165,11 +165,6 @@ def test_columns_that_seem_to_wrap_or_to_be_set_name_their_keys():
     assert not list(column_hints(episodes, Window(3, 0, 0, (1,), (Angle(0, 360),))))
 
 
-@pytest.fixture(autouse=True)
-def _short_probes(monkeypatch):
-    monkeypatch.setattr("pipeline.dynamics.identification._PROBE_STEPS", 10)
-
-
 @pytest.fixture(scope="module")
 def crane(tmp_path_factory):
     machine, folder = type(MACHINES["crane"])(), tmp_path_factory.mktemp("crane")
