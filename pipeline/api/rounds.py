@@ -19,10 +19,11 @@ from .policy import load_policy
 def export_plan(parent: Round, episodes: int, folder: Path) -> str:
     """Writes each policy that is to be tried as ONNX, and says what to expect of it."""
     record, files = parent.record(), {}
+    has_familiarity = task_of(parent).familiarity is not None
     for name in plan(record, episodes):
         files[name] = folder / f"{name}.onnx"
         policy = load_policy(parent.candidate(name))
-        policy.export_onnx(files[name], familiarity=task_of(parent).familiarity is not None)
+        policy.export_onnx(files[name], familiarity=has_familiarity)
     return plan_text(record, episodes, files)
 
 

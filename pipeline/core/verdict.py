@@ -25,6 +25,14 @@ class Verdict:
         )
         return "\n".join([f"  Verdict: {self.level}", *wrapped])
 
+    def tags(self) -> dict[str, str]:
+        """For its MLflow row."""
+        return {
+            "verdict.level": self.level,
+            "verdict.reasons": " ".join(self.reasons),
+            "verdict.delivered": self.delivered,
+        }
+
     def save_beside(self, weights: Path) -> None:
         write_record(_beside(weights), {"sha256": sha256(weights), **asdict(self)})
 

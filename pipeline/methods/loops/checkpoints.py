@@ -1,14 +1,13 @@
 """Policies saved along the way. The delivered one, `selected`, owes nothing to a simulator."""
 
 import math
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from ...core.files import atomic_path
+from ...core.files import copy_file
 from ...core.state import Stateful, Training
 from ...core.types import Metrics
 from ...nets.weights import StoredModule
@@ -57,8 +56,7 @@ class Checkpoints(Stateful):
         super().restore(state)
         spares = self._spare.iterdir() if self._spare else ()
         for copy in (x for x in spares if x.suffix in (".safetensors", ".h5")):
-            with atomic_path(self._folder / copy.name) as partial:
-                shutil.copyfile(copy, partial)
+            copy_file(copy, self._folder / copy.name)
 
 
 class Watched(Training):

@@ -61,8 +61,8 @@ def label(
 
 def _read_both(
     stage: Stage, config: DataConfig, system: SystemConfig
-) -> dict[str, tuple[str, Episodes]]:
-    """By role, with their names. They then have one period and one order of columns."""
+) -> tuple[tuple[str, Episodes], tuple[str, Episodes]]:
+    """The logs and the expert data with their names, on one period and one order of columns."""
     expert_name, expert = _read(stage, "expert", config)
     # A simulator's rows are its steps, however long each took to compute.
     is_timed = stage.settings["task"] is None or not system.simulator
@@ -79,7 +79,7 @@ def _read_both(
     with blaming(expert_name):
         align(expert, offline, "the offline data")
     offline, expert = without_outliers(offline), without_outliers(expert)
-    return {"offline": (offline_name, offline), "expert": (expert_name, expert)}
+    return (offline_name, offline), (expert_name, expert)
 
 
 def _traits(task: Task, expert: Episodes, pairs: Array, history: dict[str, Any]) -> list[str]:
@@ -122,7 +122,7 @@ def _write(
 
 def prepare_data(stage: Stage) -> None:
     config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
-    (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system).values()
+    (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system)
     task = settle_spaces(stage.settings["task"], system, offline, expert)
     task = replace(task, period=task.period or config.period)
     with blaming(offline_name):

@@ -76,6 +76,5 @@ def results(outputs: Outputs) -> Results:
     tags = data_tags(root)
     if "verdict" in metrics:
         text += f"\n\n{(verdict := Verdict(**metrics['verdict']))}"
-        tags |= {"verdict.level": verdict.level, "verdict.reasons": " ".join(verdict.reasons)}
-        tags["verdict.delivered"] = verdict.delivered
+        tags |= verdict.tags()
     return Results(params, metrics, text, tags, warnings)

@@ -1,12 +1,11 @@
 """An offline run as the start of the rounds. It is copied, since the next one replaces it."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import UnderstudyError
-from ...core.files import atomic_path, read_record, write_record
+from ...core.files import copy_file, read_record, write_record
 from ...core.task import Task
 from ...core.verdict import Verdict
 from ...evaluation.candidates import OPTIMISED
@@ -20,11 +19,6 @@ from ..milo.imagination import Imagination
 from ..milo.results import results
 from .files import Round
 from .measures import Measures
-
-
-def copy(source: Path, target: Path) -> None:
-    with atomic_path(target) as partial:
-        shutil.copyfile(source, partial)
 
 
 def offline_round(root: Path) -> Round:
@@ -56,7 +50,7 @@ def begin(root: Path) -> Round:
         root / layout.ENSEMBLE,
         root / layout.THRESHOLD,
     ):
-        copy(file, offline.folder / file.relative_to(root))
+        copy_file(file, offline.folder / file.relative_to(root))
     delivered = verdict.delivered if verdict else OPTIMISED
     sources = {name: root / layout.policy_path(name) for name in POLICIES[1:]}
     sources |= {
@@ -65,8 +59,8 @@ def begin(root: Path) -> Round:
     }
     sources = {name: path for name, path in sources.items() if path.exists()}
     for name, path in sources.items():
-        copy(path, offline.candidate(name))
-    copy(outputs.policy, offline.outputs.policy)
+        copy_file(path, offline.candidate(name))
+    copy_file(outputs.policy, offline.outputs.policy)
     if verdict:
         verdict.save_beside(offline.outputs.policy)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ...core.files import write_record
+from ...core.files import copy_file, write_record
 from ...core.task import Task
 from ...core.types import Transitions, thinned
 from ...datasets.store import read_batch, write_tensors
@@ -24,7 +24,7 @@ from ..milo.recipe import Milo
 from ..stage import Stage
 from .config import RefineConfig
 from .files import Round
-from .offline_run import copy, world_of
+from .offline_run import world_of
 from .recordings import episodes_of, policy_behind
 
 _THRESHOLD_ROWS = 20_000
@@ -148,9 +148,9 @@ def refine_round(stage: Stage) -> None:
     record |= {"delivered": verdict.delivered, "parent": parent.name}
 
     for name in expected:
-        copy(parent.candidate(name), this.candidate(name))
+        copy_file(parent.candidate(name), this.candidate(name))
     policies[newest].save(this.candidate(newest))
-    copy(this.candidate(verdict.delivered), this.outputs.policy)
+    copy_file(this.candidate(verdict.delivered), this.outputs.policy)
     verdict.save_beside(this.outputs.policy)
     world.model.save(this.outputs.ensemble)
     write_tensors(this.trials, trials)

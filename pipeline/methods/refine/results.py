@@ -60,8 +60,7 @@ def results(this: Round) -> Results:
     tags = {
         "mlflow.runName": f"round-{this.name}-of-{record['offline']}",
         "understudy.parent.results": _identity(this.other(record["parent"])),
-        **{f"verdict.{key}": getattr(verdict, key) for key in ("level", "delivered")},
-        "verdict.reasons": " ".join(verdict.reasons),
+        **verdict.tags(),
     }
     return Results(_params(this), metrics, text, tags)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...core.files import atomic_path
+from ...core.files import copy_file
 from ...methods.spec import Method
 from ...project import layout
 from ...project.console import say
@@ -46,5 +46,4 @@ def copy_to_workspace(method: Method, learner: str) -> None:
         if path.is_dir():
             (layout.workspace() / path).mkdir(parents=True)
         for file in filter(Path.is_file, (path, *path.rglob("*"))):
-            with atomic_path(layout.workspace() / file) as partial:
-                shutil.copyfile(file, partial)
+            copy_file(file, layout.workspace() / file)
