@@ -24,6 +24,14 @@ class TrainedPolicy:
         # For dict observations: their keys in the order of the flat row, with their widths.
         self.observation_parts: Mapping[str, int] = net.config.get("observation_parts", {})
         self.action_parts: Mapping[str, int] = net.config.get("action_parts", {})
+        described = self._controller.description()
+        self.observation_names: list[str] = described["observation_names"]
+        self.action_names: list[str] = described["action_names"]
+        self.choices = net.choices  # the discrete actions; empty if they are continuous
+        # Each is [lowest, highest], with a value for every column; or None.
+        self.action_bounds: list[list[float]] | None = described.get("action_bounds")
+        self.training_range: list[list[float]] | None = described.get("training_range")
+        self.observation_dtype = np.dtype(np.float64 if any(net.centring.origin) else np.float32)
         self.image_shape = tuple(net.config.get("trunk", {}).get("image_shape", ()))
         self.period: float | None = net.config.get("period")  # seconds between calls of `act`
         self.history = net.window.steps  # the earlier steps that it keeps and sees
@@ -41,10 +49,10 @@ class TrainedPolicy:
             isinstance(observation, Mapping) or self._is_tuple(observation)
         ):
             observation = rows_by_name(observation, self.observation_parts)
-        rows = np.array(observation, np.float32, ndmin=1)
+        rows = np.array(observation, self.observation_dtype, ndmin=1)
         if self.image_shape and rows.ndim > 1 and rows.shape[-1] != self.observation_size:
             rows = self._pixels_in_rows(rows)
-        is_refused = must_be_finite and not np.isfinite(rows).all()
+        is_refused = must_be_finite and not (np.abs(rows) <= np.finfo(np.float32).max).all()
         if rows.shape[-1] != self.observation_size or is_refused:
             raise UnderstudyError(
                 f"an observation must be {self.observation_size} finite numbers; got {rows!r}"

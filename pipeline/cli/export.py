@@ -45,7 +45,8 @@ def export(
     trained = load_policy(policy)
     with blaming(policy):
         trained.export_onnx(output, familiarity)
-    print(f"Wrote {output}: observations (N, {trained.observation_size}) float32 -> actions")
+    rows = f"(N, {trained.observation_size}) {trained.observation_dtype}"
+    print(f"Wrote {output}: observations {rows} -> actions")
     if trained.memory:
         print(f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state")
     if familiarity:
@@ -56,6 +57,8 @@ def export(
     ):
         if parts:
             print(f"{kind} columns:", ", ".join(f"{key} ({n})" for key, n in parts.items()))
+    if bounds := trained.action_bounds:
+        print("Action bounds:", ", ".join(f"{a:g} to {b:g}" for a, b in zip(*bounds, strict=True)))
     if trained.period:
         print(f"Run it once every {trained.period:g} s")
     if trained.verdict:

@@ -26,14 +26,16 @@ def _part(observation: Any, key: str) -> Any:
     return observation
 
 
-def flatten_observation(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float32]:
+def flatten_observation(
+    observation: Any, parts: Mapping[str, int], dtype: type = np.float32
+) -> NDArray[Any]:
     values = [_part(observation, key) for key in parts] if parts else [observation]
-    return np.concatenate([np.asarray(value, np.float32).reshape(-1) for value in values])
+    return np.concatenate([np.asarray(value, dtype).reshape(-1) for value in values])
 
 
-def rows_by_name(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float32]:
+def rows_by_name(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float64]:
     """Like `flatten_observation`, but each part may hold N rows, and must have its own width."""
-    values = {key: np.asarray(_part(observation, key), np.float32) for key in parts}
+    values = {key: np.asarray(_part(observation, key), float) for key in parts}
     # One leading dimension is N, unless all the parts together make just one observation.
     is_one = all(x.size == parts[key] for key, x in values.items())
     count = 1 if is_one else len(np.atleast_1d(next(iter(values.values()))))
@@ -46,20 +48,18 @@ def rows_by_name(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float
     return rows[0] if is_one else rows
 
 
-def table_by_name(table: Any, parts: Mapping[str, int]) -> NDArray[np.float32]:
+def table_by_name(table: Any, parts: Mapping[str, int]) -> NDArray[np.float64]:
     """A DataFrame or a Series. Its other columns are left out."""
     labels = [str(x) for x in table.keys()]  # noqa: SIM118
     if all(map(str.isdigit, labels)) or (not parts and not any(map(_NUMBERED.fullmatch, labels))):
-        return np.array(table, np.float32)
+        return np.array(table, float)
     if not parts:
         numbered = {int(x[1]): i for i, x in enumerate(map(_NUMBERED.fullmatch, labels)) if x}
         places = [numbered[number] for number in sorted(numbered)]
     else:
         places = [_place(key, labels) for key in parts]
     columns = (
-        np.array(
-            table.iloc[place] if table.ndim == 1 else table.iloc[:, place].tolist(), np.float32
-        )
+        np.array(table.iloc[place] if table.ndim == 1 else table.iloc[:, place].tolist(), float)
         for place in places
     )
     return np.hstack([x.reshape(*table.shape[:-1], -1) for x in columns])

@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from .centring import NO_CENTRING, Centring
 from .files import read_record, write_record
 from .types import Transitions
 from .window import Window
@@ -57,6 +58,9 @@ class Task:
     window: Window | None = None  # None if an observation is the state, and all of it is predicted
     choices: tuple[int, ...] = ()  # the discrete actions, if they are not consecutive numbers
     familiarity: nn.Module | None = None  # every policy for this task gets a copy
+    centring: Centring = NO_CENTRING  # from true observations to those that the pipeline holds
+    # The lowest and the highest true value of each observation column in the data.
+    training_range: tuple[tuple[float, ...], ...] = ()
 
     @property
     def state_layout(self) -> Window:
@@ -75,13 +79,17 @@ class Task:
         return low, high
 
     def terminated(self, observations: Tensor) -> Tensor:
-        """(..., O) -> (...) bool."""
+        """(..., O) -> (...) bool. Bounds and a user's function see true values; a classifier sees
+        the centred ones that it learned from.
+        """
+        true = self.centring.restored(observations)
         alive = torch.ones_like(observations[..., 0], dtype=torch.bool)
         for rule in self.healthy:
-            values = observations[..., rule.columns]
+            values = true[..., rule.columns]
             alive &= ((values > rule.low) & (values < rule.high)).all(-1)
         if self.ends:
-            alive &= ~self.ends(observations.reshape(-1, self.observation_size)).view_as(alive)
+            seen = observations if isinstance(self.ends, nn.Module) else true
+            alive &= ~self.ends(seen.reshape(-1, self.observation_size)).view_as(alive)
         return ~alive
 
     def record(self) -> dict[str, Any]:
@@ -90,7 +98,8 @@ class Task:
         record = {x.name: getattr(self, x.name) for x in fields(self) if x.name not in unstored}
         record["healthy"] = [rule.record() for rule in self.healthy]
         record["window"] = self.window and self.window.record()
-        optional = "action_parts", "period", "window", "choices"
+        record["centring"] = self.centring.record()
+        optional = "action_parts", "period", "window", "choices", "centring", "training_range"
         return {key: x for key, x in record.items() if x or key not in optional}
 
     @classmethod
@@ -101,6 +110,8 @@ class Task:
         values["healthy"] = tuple(HealthyRange.of(slice(*x[:2]), *x[2:]) for x in record["healthy"])
         if "window" in record:
             values["window"] = Window.from_record(record["window"])
+        values["centring"] = Centring.from_record(record.get("centring", {}))
+        values["training_range"] = tuple(map(tuple, record.get("training_range", ())))
         return cls(**values)
 
     def save(self, path: Path) -> None:

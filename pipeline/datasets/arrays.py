@@ -105,11 +105,13 @@ class NamedArrays:
         shapes = [self.describe(name)[0] for name in names]
         edges = np.cumsum([0, *(math.prod(shape[1:]) for shape in shapes)])
         dtype = np.float32 if role in VECTORS else np.float64
-        matrix = np.empty((shapes[0][0], edges[-1]), dtype)
+        matrix: Array = np.zeros((shapes[0][0], edges[-1]), dtype)
         for name, start, stop in zip(names, edges, edges[1:], strict=False):
             values = self.read(name)
             part = Column(name, values.reshape(len(values), -1))
-            matrix[:, start:stop] = as_matrix(part, len(matrix), dtype)
+            values = as_matrix(part, len(matrix), None if role.endswith("observations") else dtype)
+            matrix = matrix.astype(np.result_type(matrix, values), copy=False)
+            matrix[:, start:stop] = values
         return Column(names[0] if len(names) == 1 else role, matrix)
 
     def named_parts(self, selection: Selection, role: str) -> Parts:

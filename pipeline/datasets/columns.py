@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.errors import UnderstudyError
 from .episodes import Array, Episodes
+from .precision import precision
 
 MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
@@ -50,8 +52,8 @@ def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
         )
 
 
-def as_matrix(column: Column, rows: int | None = None, dtype: type = np.float32) -> Array:
-    """(N,) or (N, D) -> finite (N, D)."""
+def as_matrix(column: Column, rows: int | None = None, dtype: type | None = np.float32) -> Array:
+    """(N,) or (N, D) -> finite (N, D). Without `dtype`, as precise as its values need."""
     name, values = column
     check_declared(name, values.shape, values.dtype)
     if values.ndim > 2:
@@ -61,7 +63,7 @@ def as_matrix(column: Column, rows: int | None = None, dtype: type = np.float32)
     values = values.reshape(len(values), -1)
     with np.errstate(over="ignore"):
         # Arrays from Arrow or a pickle may be read-only, and later steps clip and reorder in place.
-        matrix: Array = values.astype(dtype, copy=not values.flags.writeable)
+        matrix: Array = values.astype(dtype or precision(values), copy=not values.flags.writeable)
     for block in blocks(len(matrix)):
         if not (finite := np.isfinite(matrix[block])).all():
             row, index = np.argwhere(~finite)[0] + (block.start, 0)
@@ -76,15 +78,15 @@ def as_states(column: Column, rows: int | None = None) -> Array:
     """Like `as_matrix`, but pictures stay as they are."""
     name, values = column
     if not picture_shape(values.shape, values.dtype):
-        return as_matrix(column, rows)
+        return as_matrix(column, rows, None)
     check_declared(name, values.shape, values.dtype)
     if rows is not None and len(values) != rows:
         raise UnderstudyError(f"'{name}' has {len(values)} rows, but there are {rows} steps")
     return values
 
 
-def as_rows(states: Array) -> Array:
-    return states.reshape(len(states), -1).astype(np.float32, copy=False)
+def as_rows(states: Array, dtype: DTypeLike = np.float32) -> Array:
+    return states.reshape(len(states), -1).astype(dtype, copy=False)
 
 
 def as_vector(column: Column, rows: int) -> Array:
@@ -109,9 +111,13 @@ def as_flags(column: Column | None, rows: int) -> Array:
 
 def _leads_to_next_row(observations: Array, successors: Array) -> Array:
     leads = np.zeros(len(observations), bool)
+    # For a map coordinate or a tiny column, the usual tolerance is wider than all of its range.
+    most = np.maximum(0.01 * np.ptp(observations, axis=0), 1e-12)
     for block in blocks(len(observations) - 1):
-        close = np.isclose(successors[block], observations[1:][block], rtol=1e-4, atol=1e-5)
-        leads[block] = close.all(1)
+        following = observations[1:][block]
+        rounding = np.spacing(np.abs(following, dtype=np.float32))
+        tolerance = np.minimum(1e-5 + 1e-4 * np.abs(following), most + 2 * rounding)
+        leads[block] = (np.abs(successors[block] - following) <= tolerance).all(1)
     return leads
 
 
@@ -131,7 +137,7 @@ def assemble(
     After a row flagged in `gaps`, steps are missing.
     """
     shown = as_states(observations)
-    states = as_rows(shown)
+    states = as_rows(shown, precision(shown, is_whole=True))
     rows, warnings = len(states), []
     terminated = as_flags(terminals, rows)
     last = terminated | as_flags(ends, rows)
@@ -158,7 +164,7 @@ def assemble(
                 f"'{next_observations.name}' has the shape {successors.shape}, "
                 f"but '{observations.name}' has {shown.shape}"
             )
-        successors = as_rows(successors)
+        successors = as_rows(successors, states.dtype)
         leads = _leads_to_next_row(states, successors)
         # Auto-resetting loggers store the next episode's first state as the last step's successor.
         has_successor = ~(last & leads)

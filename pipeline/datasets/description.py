@@ -8,6 +8,7 @@ from ..core.task import Task
 from .episodes import Array, Episodes
 from .hints import column_hints
 from .outliers import without_outliers
+from .precision import centred, find_centring
 from .prepare import encode_and_fit
 from .spaces import count_outside, looks_discrete
 from .statistics import constant_columns, moments
@@ -23,7 +24,7 @@ def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
     is_discrete = task.is_discrete if task else looks_discrete(actions)
     low, high = np.array([task.action_low, task.action_high] if task else [-1, 1], np.float32)
     has_bounds = actions.size and not is_discrete
-    facts = {
+    facts: dict[str, Any] = {
         "observation_size": episodes.widths[0],
         "observation_parts": episodes.observation_parts,
         "action_size": episodes.widths[1],
@@ -34,11 +35,9 @@ def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
         "clipped_to": f"for {task.name}" if task else "if the bounds are -1 and 1; --task checks",
         "length_range": _range(episodes.lengths),
         "return_range": _range(episodes.returns(horizon)),
-        "constant_columns": constant_columns(
-            moments(episodes.observations.__getitem__, len(episodes))
-        ),
     }
-    without_outliers(episodes)  # For its warnings.
+    rows = centred(episodes, find_centring(without_outliers(episodes))).observations
+    facts["constant_columns"] = constant_columns(moments(rows.__getitem__, len(rows)))
     episodes.warnings.extend(column_hints(episodes))
     if task:
         episodes = encode_and_fit(episodes, task)

@@ -16,7 +16,7 @@ class Episodes:
     """N steps, episode after episode. `columns.assemble` builds and checks one."""
 
     layout: str
-    observations: Array  # (N, O) float32
+    observations: Array  # (N, O) float32, or float64 if float32 would blur a column
     actions: Array  # (N, A) float32; A is 0 if the file has none
     rewards: Array | None  # (N,) float64
     stored_successors: Array | None  # (N, O); without them, the next row serves within an episode

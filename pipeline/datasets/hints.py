@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..core.centring import NO_CENTRING, Centring
 from ..core.names import column_names
 from ..core.window import Window
 from .episodes import Episodes
@@ -63,7 +64,9 @@ def beyond_the_logs(expert: Episodes, offline: Episodes) -> Iterator[str]:
             )
 
 
-def ranges_that_disagree(expert: Episodes, offline: Episodes) -> Iterator[str]:
+def ranges_that_disagree(
+    expert: Episodes, offline: Episodes, centring: Centring = NO_CENTRING
+) -> Iterator[str]:
     """A column in another unit, or in another place, shows as one."""
     for role, kind in (("observations", "observation"), ("actions", "action")):
         shown, logged = (getattr(x, role)[:: len(x) // _ROWS + 1] for x in (expert, offline))
@@ -80,6 +83,7 @@ def ranges_that_disagree(expert: Episodes, offline: Episodes) -> Iterator[str]:
         is_odd |= (role == "actions") & (_SMALLER * np.abs(own).max(0) < reach) & (own[1] > own[0])
         parts = getattr(expert, f"{kind}_parts") or getattr(offline, f"{kind}_parts")
         names = column_names(parts, shown.shape[1], kind)
+        names = centring.labels(names) if role == "observations" else names
         if found := [
             f"{names[x]} runs from {own[0, x]:.3g} to {own[1, x]:.3g}, and in the logs from "
             f"{usual[0, x]:.3g} to {usual[1, x]:.3g}"

@@ -105,9 +105,10 @@ def join(named: dict[str, Episodes]) -> Episodes:
         warnings.append(f"its files were recorded in {listing(env_ids)}: their physics may differ")
     has_rewards = any(x.rewards is not None for x in named.values())
     paid = [x.step_rewards for x in named.values() if x.step_rewards is not None]
+    dtype = np.result_type(*{x.observations.dtype for x in named.values()})
     joined = Episodes(
         layout="+".join(dict.fromkeys(x.layout for x in named.values())),
-        observations=np.empty((total, widths[0]), np.float32),
+        observations=np.empty((total, widths[0]), dtype),
         actions=np.empty((total, widths[1]), np.float32),
         rewards=np.zeros(total) if has_rewards else None,
         stored_successors=None,
@@ -118,7 +119,7 @@ def join(named: dict[str, Episodes]) -> Episodes:
         env_id=env_ids[0] if env_ids else None,
         warnings=warnings,
         final_observations=np.concatenate(
-            [x.next_observations(x.last_rows) for x in named.values()]
+            [x.next_observations(x.last_rows) for x in named.values()], dtype=dtype
         ),
         partial=np.concatenate(
             [~x.whole | (has_rewards and x.rewards is None) for x in named.values()]

@@ -12,6 +12,7 @@ from ..core.types import Demonstrations, Rewards, Transitions
 from ..core.window import Window
 from .config import DataConfig
 from .episodes import Array, Episodes
+from .precision import centred
 from .spaces import check_widths, count_outside, encode_actions
 from .states import next_states, states, with_past
 from .store import B, ColumnSource, write_batch
@@ -40,10 +41,13 @@ def fit_to_task(episodes: Episodes, task: Task) -> None:
 
 
 def encode_and_fit(episodes: Episodes, task: Task) -> Episodes:
-    """`fit_to_task` for any task. Widths come first, so that messages speak of the user's file."""
+    """`fit_to_task` for any task, with observations centred as the task's are.
+
+    Widths come first, so that messages speak of the user's file.
+    """
     check_widths(episodes, task)
     fit_to_task(encoded := encode_actions(episodes, task), task)
-    return encoded
+    return centred(encoded, task.centring)
 
 
 def without_actions(episodes: Episodes) -> Episodes:

@@ -42,6 +42,12 @@ def action_range(offline: Episodes, expert: Episodes) -> tuple[Array, Array]:
     return np.min([x.min(0) for x in recorded], 0), np.max([x.max(0) for x in recorded], 0)
 
 
+def observation_range(offline: Episodes, expert: Episodes) -> tuple[tuple[float, ...], ...]:
+    recorded = [x.observations for x in (offline, expert) if x.widths[0] == offline.widths[0]]
+    low, high = np.min([x.min(0) for x in recorded], 0), np.max([x.max(0) for x in recorded], 0)
+    return tuple(low.tolist()), tuple(high.tolist())
+
+
 def spaces_of(offline: Episodes, expert: Episodes, discrete: bool | None) -> Task:
     """Action bounds are the range of what either controller did."""
     recorded = [x.actions for x in (offline, expert) if x.actions.size]

@@ -100,7 +100,7 @@ class Camera:
                 raise UnderstudyError(opengl_fault)
             if "rgb_array" not in env.metadata.get("render_modes", ()):
                 raise UnderstudyError(f"{task.env_id} cannot draw: it has no rgb_array render mode")
-            self.can_replay = bool(_poser(env.unwrapped, env.reset(seed=seed)[0]))
+            self.can_replay = bool(_poser(env.unwrapped, self._true(env.reset(seed=seed)[0])))
             rate = env.metadata.get("render_fps") or _MAX_FRAMES_PER_SECOND
         self._size = size
         self._envs: list[Env] = []
@@ -109,6 +109,9 @@ class Camera:
             math.ceil(self._steps / self._every),
             rate / self._every,
         )
+
+    def _true(self, observation: Array) -> Array:
+        return self._task.centring.restored(torch.tensor(observation)).numpy()
 
     def close(self) -> None:
         """Only once all films are over: closing one simulator blanks the others' pictures."""
@@ -141,7 +144,7 @@ class Camera:
 
     def replay(self, observations: Array, rewards: Array | None = None) -> Film:
         env, start = self._start()
-        pose = _poser(env.unwrapped, start)
+        pose = _poser(env.unwrapped, self._true(start))
         assert pose
         for step, observation in enumerate(observations[: self._steps]):
             pose(observation)

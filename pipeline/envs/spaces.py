@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit
@@ -99,7 +100,12 @@ class _Rows(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._task = task
 
     def _row(self, observation: Any) -> NDArray[np.float32]:
-        return flatten_observation(observation, self._task.observation_parts)
+        parts, centring = self._task.observation_parts, self._task.centring
+        if not centring:
+            return flatten_observation(observation, parts)
+        return centring.centred(
+            torch.from_numpy(flatten_observation(observation, parts, float))
+        ).numpy()
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(**options)
@@ -113,8 +119,8 @@ class _Rows(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def make_flat_env(task: Task, **more_kwargs: Any) -> Env:
-    """Observations and actions are single rows, and episodes stop at the task's horizon."""
+    """Observations and actions are single rows, centred as the task's. It stops at the horizon."""
     env = make_env(task.env_id, {**task.kwargs, **more_kwargs}, task.horizon)
     both = (env.observation_space, env.action_space)
     is_flat = all(isinstance(x, spaces.Box) and len(x.shape) == 1 for x in both)
-    return env if is_flat else _Rows(env, task)
+    return env if is_flat and not task.centring else _Rows(env, task)

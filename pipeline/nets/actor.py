@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor
 
+from ..core.centring import Centring
 from ..core.task import Task
 from ..core.window import Window
 from .familiarity import Familiarity
@@ -60,6 +61,8 @@ class Actor(StoredModule, ABC):
             "choices": list(task.choices),
             "window": task.window and task.window.record(),
             "familiarity": task.familiarity and task.familiarity.config,
+            "centring": task.centring.record(),
+            "training_range": [list(x) for x in task.training_range],
         }
         config |= {key: x for key, x in known.items() if x}
         sizes = task.state_layout.state_size, task.action_size
@@ -74,6 +77,11 @@ class Actor(StoredModule, ABC):
         if "window" in self.config:
             return Window.from_record(self.config["window"])
         return Window(self.config["observation_size"], self.config["action_size"])
+
+    @property
+    def centring(self) -> Centring:
+        """It comes before the window, and the `Controller` applies it too."""
+        return Centring.from_record(self.config.get("centring", {}))
 
     @property
     def choices(self) -> list[int]:

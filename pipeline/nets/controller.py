@@ -1,9 +1,12 @@
 """A policy as it runs on the real system: an observation in, a command out."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from ..core.errors import UnderstudyError
+from ..core.names import column_names
 from .actor import Actor, BoundedActor
 
 
@@ -14,13 +17,13 @@ class Controller(nn.Module):
 
     def __init__(self, actor: Actor):
         super().__init__()
-        self.actor, self.window = actor, actor.window
+        self.actor, self.window, self.centring = actor, actor.window, actor.centring
         sizes = self.window.action_size + 1 + self.window.state_size
         self.memory = sizes if self.window.steps else actor.memory
 
     def forward(self, observations: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Greedy commands, and the next state."""
-        actor, window = self.actor, self.window
+        actor, window, observations = self.actor, self.window, self.centring.centred(observations)
         if not window.steps:
             features = actor.features(window.first(observations), state)
             return self._bounded(actor.command(features)), features
@@ -47,7 +50,9 @@ class Controller(nn.Module):
     ) -> Tensor:
         """The state, if the system was given these actions and not the policy's."""
         if state is None:
-            return self._state(actions, self.window.first(observations, actions))
+            return self._state(
+                actions, self.window.first(self.centring.centred(observations), actions)
+            )
         return self._state(actions, state[..., -self.window.state_size :])
 
     def familiarity(self, observations: Tensor) -> Tensor:
@@ -56,5 +61,22 @@ class Controller(nn.Module):
                 "this policy does not know its training data, so it has no familiarity. "
                 "Policies that MILO, SEABO or MOPO train have one"
             )
-        values: Tensor = self.actor.familiarity(self.window.present(observations))
+        present = self.window.present(self.centring.centred(observations))
+        values: Tensor = self.actor.familiarity(present)
         return values
+
+    def description(self) -> dict[str, list[Any]]:
+        """Of its columns, as far as it is known: their names, bounds and range in the data."""
+        actor, config, window = self.actor, self.actor.config, self.window
+        widths = {
+            "observation": window.observation_size,
+            "action": 1 if actor.choices else window.action_size,
+        }
+        found: dict[str, list[Any]] = {
+            f"{kind}_names": column_names(config.get(f"{kind}_parts", {}), width, kind)
+            for kind, width in widths.items()
+        }
+        if isinstance(actor, BoundedActor):
+            found["action_bounds"] = [actor.action_low.tolist(), actor.action_high.tolist()]
+        found |= {"choices": actor.choices, "training_range": config.get("training_range", [])}
+        return {key: x for key, x in found.items() if x}

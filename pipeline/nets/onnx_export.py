@@ -34,6 +34,7 @@ def to_onnx(
 ) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete.
 
+    Observations are float64 if the policy takes an origin from them.
     A policy with memory also takes `state` (N, memory), zeros at first, and gives `next_state`.
     The last output is `familiarity` (N,), if it is asked for.
     """
@@ -43,12 +44,12 @@ def to_onnx(
         widths["state"] = controller.memory
         outputs.append("next_state")
     outputs += ["familiarity"] if familiarity else []
-    graph = io.BytesIO()
+    graph, dtypes = io.BytesIO(), {"observations": controller.centring.dtype}
     # The tracing exporter is deprecated, but unlike its successor it needs no further package.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _Graph(controller, familiarity),
-            tuple(torch.zeros(2, width) for width in widths.values()),
+            tuple(torch.zeros(2, n, dtype=dtypes.get(name)) for name, n in widths.items()),
             graph,  # type: ignore[arg-type]
             input_names=list(widths),
             output_names=outputs,
@@ -60,5 +61,6 @@ def to_onnx(
     header = {"kind": policy.kind, "version": EXPORT_VERSION, "config": policy.config}
     header |= {"verdict": asdict(verdict)} if verdict else {}
     period = {"period": str(policy.config["period"])} if "period" in policy.config else {}
-    onnx.helper.set_model_props(model, {"understudy": json.dumps(header), **period})
+    columns = {key: json.dumps(x) for key, x in controller.description().items()}
+    onnx.helper.set_model_props(model, {"understudy": json.dumps(header), **period, **columns})
     return model

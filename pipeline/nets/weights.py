@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path, check_version
 
-WEIGHTS_VERSION = 2  # It only adds to version 1: windows, periods and familiarity.
+WEIGHTS_VERSION = 3  # Each only adds: 2 windows, periods and familiarity; 3 centring and ranges.
 # One key only: safetensors writes several in a random order, and files should repeat exactly.
 _HEADER_KEY = "understudy"
 

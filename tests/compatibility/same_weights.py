@@ -13,6 +13,12 @@ from pathlib import Path
 from tests.compatibility.tiny_runs import check_out
 
 
+def content(path):
+    """Without the header of weights, whose version and descriptions may grow."""
+    raw = path.read_bytes()
+    return raw[8 + int.from_bytes(raw[:8], "little") :] if path.suffix == ".safetensors" else raw
+
+
 def trained(commit, flags):
     with tempfile.TemporaryDirectory() as scratch:
         project = check_out(commit, Path(scratch, "project"))
@@ -21,9 +27,7 @@ def trained(commit, flags):
         files = (x for kind in ("safetensors", "h5") for x in project.glob(f"data/**/*.{kind}"))
         # The selection scores are in this curve, and could change without changing a weight.
         files = [*files, project / "reports/curves/optimize.csv"]
-        return {
-            str(x.relative_to(project)): x.read_bytes() for x in files if "teachers" not in x.parts
-        }
+        return {str(x.relative_to(project)): content(x) for x in files if "teachers" not in x.parts}
 
 
 if __name__ == "__main__":

@@ -159,7 +159,7 @@ def read_bag(path: Path, layout: str, config: DataConfig) -> Episodes:
 
     def signal(name: str) -> Signal:
         times, rows = _times(columns[name], origin, all_are_stamped)
-        values = as_matrix(Column(name, np.asarray(columns[name].values)))
+        values = as_matrix(Column(name, np.asarray(columns[name].values)), dtype=None)
         return Signal(name, times[rows], values[rows])
 
     names = sorted(columns, key=natural_order)

@@ -75,12 +75,14 @@ def read_episodes(
         with blaming(label):
             for role, values in _fields(arrays, selection, steps):
                 if role not in fields:
-                    fields[role] = np.empty((len(ends), *values.shape[1:]), values.dtype)
+                    fields[role] = np.zeros((len(ends), *values.shape[1:]), values.dtype)
                 if values.shape[1:] != fields[role].shape[1:]:
                     own, usual = ("x".join(map(str, x.shape[1:])) for x in (values, fields[role]))
                     raise UnderstudyError(
                         f"its {role} have {own} columns, and the first episode's have {usual}"
                     )
+                if values.dtype == np.float64:
+                    fields[role] = fields[role].astype(values.dtype, copy=False)
                 fields[role][start:stop] = values[:steps]
                 if role == "observations":
                     finals.append((values[-1].copy(), len(values) > steps))
@@ -101,7 +103,7 @@ def read_episodes(
     )
     if "next_observations" not in fields:
         episodes.has_successor[ends] = [has_final for _, has_final in finals]
-        last_states = as_rows(np.stack([state for state, _ in finals]))
+        last_states = as_rows(np.stack([state for state, _ in finals]), episodes.observations.dtype)
         episodes = replace(episodes, final_observations=last_states)
         if without_final and (layout == "minari" or len(without_final) < len(finals)):
             episodes.warnings.append(

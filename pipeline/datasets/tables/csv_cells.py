@@ -12,6 +12,7 @@ from ...core.errors import UnderstudyError
 from ..arrays import Header, NamedArrays
 from ..columns import check_declared
 from ..episodes import Array
+from ..precision import precision
 from ..timing.dates import parse_dates
 from .csv_dialect import ENCODING, WHITESPACE, Dialect
 
@@ -72,10 +73,10 @@ class _Cells:
             )
         return parse_dates(self._name, self._cells, "line")
 
-    def numbers(self, dtype: type, blanks: bool = False) -> Array:
+    def numbers(self, dtype: type | None, blanks: bool = False) -> Array:
         values = self._cells.to_numpy() if self._cells.dtype.kind in "biuf" else self._parse()
         with np.errstate(over="ignore"):
-            cast: Array = values.astype(dtype)
+            cast: Array = values.astype(dtype or precision(values))
         finite: Any = np.isfinite(cast).reshape(len(cast), -1).all(1)
         finite |= blanks and self._cells.isna().to_numpy()
         self._refuse(~finite, f"is not a finite {cast.dtype} number")
@@ -90,9 +91,12 @@ def _too_many_cells(line: object, dialect: Dialect) -> UnderstudyError:
 
 
 def read_cells(
-    path: Path, dialect: Dialect, kinds: Mapping[str, type], blanks: bool = False
+    path: Path, dialect: Dialect, kinds: Mapping[str, type | None], blanks: bool = False
 ) -> NamedArrays:
-    """Each column can be read once, which frees it. With `blanks`, a missing number is NaN."""
+    """Each column can be read once, which frees it. With `blanks`, a missing number is NaN.
+
+    A kind of None is a number that is as precise as its column needs.
+    """
     width, decimal = len(dialect.names), dialect.decimal_mark(list(kinds))
     for line, row in enumerate(dialect.sample, dialect.skipped_lines + 1):
         if any(cell.strip() for cell in row[width:]):
@@ -129,7 +133,7 @@ def read_cells(
                 )
                 for name, kind in kinds.items():
                     cells = _Cells(name, block[places[name]], decimal)
-                    special = {str: cells.ids, np.datetime64: cells.stamps}.get(kind)
+                    special = kind and {str: cells.ids, np.datetime64: cells.stamps}.get(kind)
                     pieces[name].append(special() if special else cells.numbers(kind, blanks))
     except pd.errors.ParserError as error:
         if line_found := re.search(r"fields in line (\d+)", str(error)):

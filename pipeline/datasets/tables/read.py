@@ -20,13 +20,15 @@ from ..timing.clock import NoClockError
 from ..timing.period import on_one_period
 from .csv_cells import read_cells
 from .csv_dialect import find_dialect
-from .names import VECTORS, Selection, field_of, listing, select
+from .names import Selection, field_of, listing, select
 from .several_rates import read_several_rates
 
-_KINDS: dict[str, type] = {
+_KINDS: dict[str, type | None] = {
     "episode": str,
     "time": np.datetime64,
-    **dict.fromkeys(VECTORS, np.float32),
+    "actions": np.float32,
+    "observations": None,
+    "next_observations": None,
 }
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|row|id|#", re.IGNORECASE)
 

@@ -41,9 +41,9 @@ def read_several_rates(
             filled = run[~np.isnan(values[name][run])]
             if not len(filled):
                 raise UnderstudyError(f"'{name}' is blank throughout a run")
-            found.append(
-                Signal(key or name, times[filled], as_matrix(Column(name, values[name][filled])))
-            )
+            dtype = np.float32 if role == "actions" else None
+            samples = as_matrix(Column(name, values[name][filled]), dtype=dtype)
+            found.append(Signal(key or name, times[filled], samples))
         return found
 
     runs = {

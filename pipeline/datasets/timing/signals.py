@@ -20,7 +20,7 @@ _REGULAR_SHARE, _NEAR = 0.7, 0.3
 class Signal:
     name: str
     times: Array  # (N,) seconds, rising
-    values: Array  # (N, D) float32
+    values: Array  # (N, D)
 
     @cached_property
     def rate(self) -> Rate | None:

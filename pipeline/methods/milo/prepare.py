@@ -132,7 +132,7 @@ def prepare_data(stage: Stage) -> None:
     with blaming(expert_name):
         expert = prepare.encode_and_fit(expert, task)
     expert.warnings.extend(
-        [*ranges_that_disagree(expert, offline), *beyond_the_logs(expert, offline)]
+        [*ranges_that_disagree(expert, offline, task.centring), *beyond_the_logs(expert, offline)]
     )
     task, history = settle_window(
         task, system, offline, split, expert, stage.weights_generator("window")

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from ...core.centring import Centring
 from ...core.errors import UnderstudyError
-from ...core.task import Task
+from ...core.task import HealthyRange, Task
 from ...datasets.endings import Endings
 from ...datasets.episodes import Episodes
-from ...datasets.spaces import action_range, spaces_of
+from ...datasets.precision import find_centring
+from ...datasets.spaces import action_range, observation_range, spaces_of
 from ...dynamics.termination import ENOUGH_EXPLAINED, learn_rule
-from ...envs.config import SystemConfig
+from ...envs.config import SystemConfig, preset_named
 from ...envs.rules import with_given_rule
 from ...envs.tasks import USUAL_HORIZON, action_bound, is_preset, named_task
 
@@ -60,6 +62,9 @@ def settle_spaces(
         observation_parts=task.observation_parts or recorded,
         action_parts=offline.action_parts,
         period=offline.period or expert.period,
+        # A preset's teachers and reward take true values.
+        centring=Centring() if preset_named(name) else find_centring(offline),
+        training_range=observation_range(offline, expert),
     )
 
 
@@ -93,6 +98,14 @@ def _check(task: Task, endings: Endings, source: str) -> RuleCheck:
     return check
 
 
+def _in_true_values(rule: HealthyRange, centring: Centring) -> HealthyRange:
+    """A learned one, which bounds one column."""
+    if not centring:
+        return rule
+    origin, unit = centring.origin[rule.columns.start], centring.unit[rule.columns.start]
+    return replace(rule, low=origin + unit * rule.low, high=origin + unit * rule.high)
+
+
 def settle_termination(
     task: Task, system: SystemConfig, endings: Endings, generator: torch.Generator
 ) -> tuple[Task, RuleCheck]:
@@ -102,5 +115,6 @@ def settle_termination(
         source = "preset"
     else:
         source, rule = "data", learn_rule(endings, generator)
-        task = replace(task, healthy=rule.healthy, ends=rule.classifier)
+        healthy = tuple(_in_true_values(x, task.centring) for x in rule.healthy)
+        task = replace(task, healthy=healthy, ends=rule.classifier)
     return task, _check(task, endings, source)
