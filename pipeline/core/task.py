@@ -61,6 +61,8 @@ class Task:
     centring: Centring = NO_CENTRING  # from true observations to those that the pipeline holds
     # The lowest and the highest true value of each observation column in the data.
     training_range: tuple[tuple[float, ...], ...] = ()
+    # Likewise, as the simulator declares them. They only serve to check data.
+    observation_bounds: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
 
     @property
     def state_layout(self) -> Window:
@@ -94,7 +96,7 @@ class Task:
 
     def record(self) -> dict[str, Any]:
         """Without its functions: a stored file holds no code."""
-        unstored = "estimate_reward", "ends", "familiarity"
+        unstored = "estimate_reward", "ends", "familiarity", "observation_bounds"
         record = {x.name: getattr(self, x.name) for x in fields(self) if x.name not in unstored}
         record["healthy"] = [rule.record() for rule in self.healthy]
         record["window"] = self.window and self.window.record()

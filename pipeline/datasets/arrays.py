@@ -10,7 +10,7 @@ from ..core.errors import UnderstudyError
 from .columns import Column, as_matrix, check_declared, picture_shape
 from .config import ColumnsConfig
 from .episodes import Array, Parts
-from .tables.names import VECTORS, Selection, listing, select
+from .tables.names import VECTORS, Selection, listing, select, unused_keys
 from .timing.clock import NoClockError, seconds
 
 Header = tuple[tuple[int, ...], np.dtype]
@@ -23,6 +23,7 @@ class NamedArrays:
     names: Collection[str]
     read: Callable[[str], Array]
     header: Callable[[str], Header] | None = None
+    hidden: Collection[str] = ()  # in the file, but never chosen; they are named as unused
 
     def optional(self, name: str) -> Column | None:
         return Column(name, self.read(name)) if name in self.names else None
@@ -41,13 +42,24 @@ class NamedArrays:
     def renamed(self, names: dict[str, str]) -> "NamedArrays":
         """Only these arrays, by {new name: old name}."""
         kept = [new for new, old in names.items() if old in self.names]
-        return NamedArrays(kept, lambda x: self.read(names[x]), lambda x: self.describe(names[x]))
+        return NamedArrays(
+            kept, lambda x: self.read(names[x]), lambda x: self.describe(names[x]), self.hidden
+        )
+
+    def without(self, names: Collection[str]) -> "NamedArrays":
+        """For a layout's own bookkeeping, which no warning needs to name."""
+        return replace(self, names=[x for x in self.names if x not in names])
+
+    def hiding(self, names: Collection[str]) -> "NamedArrays":
+        hidden = [*self.hidden, *(x for x in self.names if x in names)]
+        return replace(self.without(names), hidden=hidden)
 
     def with_array(self, name: str, values: Array) -> "NamedArrays":
         return NamedArrays(
             [*self.names, name],
             lambda x: values if x == name else self.read(x),
             lambda x: (values.shape, values.dtype) if x == name else self.describe(x),
+            self.hidden,
         )
 
     def times(self, selection: Selection) -> Array | None:
@@ -62,7 +74,10 @@ class NamedArrays:
         return None
 
     def choose(self, columns: ColumnsConfig) -> Selection:
-        """Select the fields among a dict's keys, leaving out cameras and text."""
+        """Select the fields among a dict's keys, leaving out cameras and text.
+
+        Its warnings name the keys that are unused, and those that may be merged wrongly.
+        """
         selection = select(list(self.names), columns)
         selection.require_observations(list(self.names))
         parts = selection.parts["observations"]
@@ -71,11 +86,18 @@ class NamedArrays:
         ]:
             if len(skipped) == len(parts):
                 raise UnderstudyError(f"it has only image observations: {listing(skipped)}")
-            kept = [x for x in self.names if x not in {parts[key] for key in skipped}]
-            selection = replace(self, names=kept).choose(columns)
+            selection = self.without({parts[key] for key in skipped}).choose(columns)
             selection.warnings.append(
                 f"image or text observations are left out: {listing(skipped)}"
             )
+            return selection
+        is_numbered = len(parts) > 1 and all(map(str.isdigit, parts)) and not columns.observations
+        if is_numbered and any(math.prod(self.describe(x)[0][1:]) > 1 for x in parts.values()):
+            selection.warnings.append(
+                f"{listing(parts.values())} are put side by side, as one observation. "
+                "If they are episodes, save each in a file or group of its own"
+            )
+        selection.warnings.extend(unused_keys([*self.names, *self.hidden], selection.names()))
         return selection
 
     def check_limits(self, selection: Selection) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.centring import NO_CENTRING, Centring
 from ..core.names import column_names
+from ..core.task import Task
 from ..core.window import Window
 from .episodes import Episodes
 from .spaces import count_outside
@@ -14,6 +15,7 @@ from .spaces import count_outside
 _ROWS = 200_000
 _WIDER, _SMALLER, _FEWEST_ROWS, _NAMED = 4, 30, 10, 6
 _MARGIN = 0.05  # of the logs' range
+_SAME_UNITS = "Are the units and the order of the columns the same?"
 _SELDOM = 0.05  # of the steps
 _SLOW, _USEFUL = 0.01, 0.05  # a step's change, in standard deviations
 
@@ -64,6 +66,21 @@ def beyond_the_logs(expert: Episodes, offline: Episodes) -> Iterator[str]:
             )
 
 
+def beyond_the_task(episodes: Episodes, task: Task) -> Iterator[str]:
+    if not task.observation_bounds:
+        return
+    low, high = np.array(task.observation_bounds)
+    own = np.quantile(episodes.observations[:: len(episodes) // _ROWS + 1], [0.01, 0.99], axis=0)
+    margin = _MARGIN * np.where(np.isfinite(high - low), high - low, own[1] - own[0])
+    names = column_names(episodes.observation_parts, len(low), "observation")
+    if found := [
+        f"{names[x]} runs from {own[0, x]:.3g} to {own[1, x]:.3g}, and in {task.name} from "
+        f"{low[x]:.3g} to {high[x]:.3g}"
+        for x in np.flatnonzero((own[0] < low - margin) | (own[1] > high + margin))[:_NAMED]
+    ]:
+        yield f"{'; '.join(found)}. {_SAME_UNITS}"
+
+
 def ranges_that_disagree(
     expert: Episodes, offline: Episodes, centring: Centring = NO_CENTRING
 ) -> Iterator[str]:
@@ -89,4 +106,4 @@ def ranges_that_disagree(
             f"{usual[0, x]:.3g} to {usual[1, x]:.3g}"
             for x in np.flatnonzero(is_odd & (span > 0))[:_NAMED]
         ]:
-            yield f"{'; '.join(found)}. Are the units and the order of the columns the same?"
+            yield f"{'; '.join(found)}. {_SAME_UNITS}"

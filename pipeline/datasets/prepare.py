@@ -12,6 +12,7 @@ from ..core.types import Demonstrations, Rewards, Transitions
 from ..core.window import Window
 from .config import DataConfig
 from .episodes import Array, Episodes
+from .hints import beyond_the_task
 from .precision import centred
 from .spaces import check_widths, count_outside, encode_actions
 from .states import next_states, states, with_past
@@ -28,6 +29,7 @@ def fit_to_task(episodes: Episodes, task: Task) -> None:
         np.clip(episodes.actions, low, high, out=episodes.actions)
         bounds = "task's bounds" if task.env_id else "bounds in system.action_low and action_high"
         episodes.warnings.append(f"{clipped} action values were clipped to the {bounds}")
+    episodes.warnings.extend(beyond_the_task(episodes, task))
     if task.env_id and episodes.env_id not in (None, task.env_id, task.env_id.rpartition(":")[2]):
         episodes.warnings.append(
             f"it was recorded in {episodes.env_id}, and the task is {task.env_id}: "

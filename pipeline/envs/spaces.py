@@ -19,14 +19,16 @@ from .registry import Env, make_env
 _MAX_CHANNELS = 32
 
 
-def _leaves(space: spaces.Space[Any], key: str = "") -> Iterator[tuple[str, int]]:
+def _leaves(space: spaces.Space[Any], key: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+    """Each with its (2, width) bounds."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         is_dict = isinstance(space, spaces.Dict)
         for name in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
             inner = str(name) if is_dict else f"_index_{name}"
             yield from _leaves(space[name], f"{key}/{inner}" if key else inner)  # type: ignore[index]
     elif space.shape is not None and not (len(space.shape) > 1 and space.dtype == np.uint8):
-        yield key, int(np.prod(space.shape))
+        limits = (space.low, space.high) if isinstance(space, spaces.Box) else (-np.inf, np.inf)
+        yield key, np.array([np.broadcast_to(x, space.shape).ravel() for x in limits], float)
 
 
 def _time_limit(env: Env) -> int:
@@ -44,7 +46,8 @@ def describe(
     """The simulator's spaces, with the data's keys if it has them all. No time limit gives 0."""
     with make_env(name, kwargs) as env:
         seen, actions, horizon = env.observation_space, env.action_space, _time_limit(env)
-    parts = dict(_leaves(seen))
+    bounds = dict(_leaves(seen))
+    parts = {key: x.shape[1] for key, x in bounds.items()}
     image_shape: tuple[int, ...] = ()
     if not parts and pictures and seen.shape:
         parts, image_shape = {"": int(np.prod(seen.shape))}, (*seen.shape, 1)[:3]
@@ -74,6 +77,9 @@ def describe(
         first_action=first,
         observation_parts={} if "" in parts else parts,
         image_shape=image_shape,
+        observation_bounds=()
+        if image_shape
+        else tuple(map(tuple, np.hstack([bounds[key] for key in parts]).tolist())),
     )
 
 

@@ -92,6 +92,7 @@ _PRESETS = (
         action_low=(-2.0,),
         action_high=(2.0,),
         horizon=200,
+        observation_bounds=((-1.0, -1.0, -8.0), (1.0, 1.0, 8.0)),
         estimate_reward=_pendulum_reward,
     ),
 )

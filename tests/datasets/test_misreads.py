@@ -16,12 +16,93 @@ from pipeline import TrainedPolicy, UnderstudyError, load_data
 from pipeline.core.task import Task
 from pipeline.datasets.hints import ranges_that_disagree
 from pipeline.datasets.outliers import without_outliers
+from pipeline.datasets.prepare import encode_and_fit
 from pipeline.datasets.spaces import encode_actions, spaces_of
+from pipeline.envs.config import SystemConfig
+from pipeline.envs.tasks import named_task
 from pipeline.nets.policy import policy_for
 from tests import layouts
 from tests.toy import pairs, warned
 
+MADE = Path(__file__).with_name("made")  # Its README says by what.
 BOX = spaces.Box(-9, 9, (2,))
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "lengths", "whole", "transitions"),
+    [
+        ("tianshou_ring.h5", "tianshou", [2, 3, 4], [0, 1, 1], 9),
+        ("tianshou_vector.h5", "tianshou", [2, 3, 1, 3, 2], [0, 1, 0, 1, 0], 11),
+        ("imitation", "imitation", [4, 3, 4], [1, 1, 1], 11),
+        ("robomimic.hdf5", "robomimic", [4, 3, 4], [1, 1, 1], 8),
+        ("lerobot_v2", "lerobot", [4, 3, 4], [1, 1, 1], 8),
+    ],
+)
+def test_files_that_their_makers_wrote(name, layout, lengths, whole, transitions):
+    """An observation is [episode, step], and its action is episode + step / 10."""
+    episodes = load_data(MADE / name)
+    found = episodes.layout, episodes.lengths.tolist(), episodes.whole.tolist()
+    assert found == (layout, lengths, whole)
+    rows, before = np.flatnonzero(episodes.has_successor), episodes.observations
+    assert len(rows) == transitions
+    np.testing.assert_array_equal(
+        episodes.next_observations(rows) - before[rows], [[0, 1]] * len(rows)
+    )
+    np.testing.assert_allclose(episodes.actions[:, 0], before @ [1, 0.1], atol=1e-6)
+
+
+def test_a_matlab_variable_that_holds_no_real_numbers_is_named_and_left_out():
+    episodes = load_data(MADE / "complex.mat")
+    assert episodes.observations[2].tolist() == [2, -2] and warned(episodes, "not used: z")
+
+
+STEPS = {"obs": np.arange(12.0).reshape(6, 2), "action": np.ones((6, 1))}
+
+
+def in_groups(*names, **more):
+    return {f"{name}/{key}": x for name in names for key, x in (STEPS | more).items()}
+
+
+@pytest.mark.parametrize(
+    ("arrays", "layout", "warning"),
+    [
+        (STEPS | {"infos/qpos": [1], "infos/qvel": [1], "goal": [1]}, "d4rl", "goal, infos/*"),
+        (STEPS | {"camera0/gain": [1]}, "d4rl", "not used: camera0/*"),
+        (STEPS | {"step": 7}, "d4rl", "not used: step"),
+        ({"obs_0": STEPS["obs"], "obs_1": STEPS["obs"]}, "d4rl", "obs_0, obs_1 are put side by"),
+        (in_groups("run_1", "best"), "hdf5_episodes", "not used: best"),
+        (in_groups("left_0", "right_0"), "hdf5_episodes", "for an episode: left_0, right_0"),
+        (in_groups("data/run_1", done=[0, 0, 1, 0, 0, 1]), "hdf5_episodes", "middle of run_1"),
+        (in_groups("traj_0", success=np.ones(6)), "hdf5_episodes", "not used: success"),
+        (
+            {"obs_B_T_Do": np.ones((2, 3, 2)), "len_B": [3, 2], "mask_B_T": np.ones((2, 3))},
+            "gail",
+            "not used: mask_B_T",
+        ),
+    ],
+)
+def test_what_is_left_out_or_merged_is_named(arrays, layout, warning, tmp_path):
+    layouts.write_hdf5(path := tmp_path / "log.h5", arrays)
+    episodes = load_data(path)
+    assert episodes.layout == layout and warned(episodes, warning)
+
+
+def test_an_index_of_episodes_is_not_neorls_and_single_steps_are_no_episodes(tmp_path):
+    more = {"next_obs": STEPS["obs"] + 2, "index": [0, 0, 0, 1, 1, 1]}
+    np.savez(path := tmp_path / "log.npz", **STEPS, **more)
+    assert load_data(path).lengths.tolist() == [6] and warned(load_data(path), "not used: index")
+    assert warned(load_data([{"obs": [1.0, 2.0], "action": [3.0]}] * 20), "single steps")
+
+
+@pytest.mark.parametrize("name", ["pendulum", "MountainCarContinuous-v0"])
+def test_a_column_beyond_the_tasks_own_bounds_is_named(name):
+    task = named_task(name, SystemConfig(), {})
+    rows = np.linspace(*task.observation_bounds, 20)
+    for factor in (1, 57.3):
+        rows[:, -1] *= factor
+        fitted = encode_and_fit(load_data({"obs": rows, "action": np.zeros(20)}), task)
+        named = [x.partition(" runs")[0] for x in fitted.warnings if "units" in x]
+        assert named == [f"observation {rows.shape[1] - 1}"] * (factor > 1)
 
 
 def test_a_file_that_d3rlpy_2_itself_wrote():

@@ -17,6 +17,7 @@ from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from ..tables.names import natural_order
 from .episodic import read_episodes
+from .packed import IMITATION_EXTRAS
 
 
 def _to_numpy(name: str, column: Any, blanks: bool = False) -> Array:
@@ -75,10 +76,12 @@ def read_imitation_folder(folder: Path) -> Episodes:
     table = pa.concat_tables(pa.ipc.open_stream(pa.memory_map(str(x))).read_all() for x in files)
     names = [name for name in ("obs", "acts", "rews") if name in table.column_names]
 
+    unused = [x for x in table.column_names if x not in (*names, *IMITATION_EXTRAS)]
+
     def episodes() -> Iterator[tuple[str, NamedArrays]]:
         for row in range(len(table)):
             arrays = {name: _to_numpy(name, table[name][row].values) for name in names}
-            yield f"episode {row}", NamedArrays(arrays, arrays.__getitem__)
+            yield f"episode {row}", NamedArrays(arrays, arrays.__getitem__, hidden=unused)
 
     return read_episodes(episodes, "imitation", ColumnsConfig())
 

@@ -1,5 +1,6 @@
 """What d3rlpy 2's `ReplayBuffer.dump` writes: `observations_3` is episode 3, and not a column."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..arrays import NamedArrays
 from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Episodes
+from ..tables.names import unused_keys
 from .episodic import read_episodes
 
 _KEYS = ("observations", "actions", "rewards", "terminated")
@@ -27,4 +29,7 @@ def read_d3rlpy(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
                 names[f"observations/_index_{part}"], part = name, part + 1
             yield f"episode {number}", arrays.renamed(names)
 
-    return read_episodes(episodes, "d3rlpy", columns)
+    own = rf"({'|'.join(_KEYS)})(_\d+)+|columns|num_episodes|version"
+    found = read_episodes(episodes, "d3rlpy", columns)
+    found.warnings.extend(unused_keys([x for x in arrays.names if not re.fullmatch(own, x)], ()))
+    return found

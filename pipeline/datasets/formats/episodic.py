@@ -15,6 +15,7 @@ from ..tables.names import VECTORS, Selection, listing
 # Called once for the headers and once for the values. Each episode comes with a name for messages.
 EpisodeSource = Callable[[], Iterable[tuple[str, NamedArrays]]]
 _PER_STEP = (*VECTORS, "rewards")
+_END_FLAGS = ("terminals", "timeouts", "dones")
 
 
 def _survey(source: EpisodeSource, selection: Selection) -> list[int]:
@@ -54,6 +55,12 @@ def _ends_terminated(arrays: NamedArrays, selection: Selection) -> bool:
     return any(arrays.read(name).reshape(-1)[-1:].any() for name in names)
 
 
+def _ends_inside(arrays: NamedArrays, selection: Selection) -> bool:
+    """A flag that is set and then cleared, as where several episodes were saved as one."""
+    names = (x for role in _END_FLAGS for x in selection.parts.get(role, {}).values())
+    return any((np.diff(arrays.read(x).reshape(-1).astype(bool) * 1) < 0).any() for x in names)
+
+
 def read_episodes(
     source: EpisodeSource, layout: str, columns: ColumnsConfig, env_id: str | None = None
 ) -> Episodes:
@@ -66,7 +73,7 @@ def read_episodes(
     lengths, stamps = _survey(source, selection), []
     fields: dict[str, Array] = {}
     terminals, ends = np.zeros((2, sum(lengths)), bool)
-    finals, without_final, stop = [], [], 0
+    finals, without_final, several, stop = [], [], [], 0
     for (label, arrays), steps in zip(source(), lengths, strict=True):
         if not steps:
             selection.warnings.append(f"{label} has no steps")
@@ -89,6 +96,12 @@ def read_episodes(
                     without_final += [] if len(values) > steps else [label]
             stamps += [arrays.read(x).reshape(-1) for x in clock.values() if x in arrays.names]
             ends[stop - 1], terminals[stop - 1] = True, _ends_terminated(arrays, selection)
+            several += [label] if _ends_inside(arrays, selection) else []
+    if several:
+        selection.warnings.append(
+            f"an end flag is set in the middle of {listing(several)}, and is ignored. "
+            "If the system was reset there, save those episodes apart"
+        )
 
     found = {role: Column(role, values) for role, values in fields.items()}
     episodes = assemble(

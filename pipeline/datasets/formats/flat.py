@@ -80,6 +80,8 @@ def read_d4rl(
     columns: ColumnsConfig = _USUAL_NAMES,
 ) -> Episodes:
     """D4RL's keys, and their other usual spellings."""
+    if "episode_terminals" in arrays.names:
+        layout, arrays = "d3rlpy", arrays.without(("discrete_action", "version"))
     selection = arrays.choose(columns)
     shape = arrays.describe(next(iter(selection.parts["observations"].values())))[0]
     for role in ("episode", "step", "time"):
@@ -88,9 +90,7 @@ def read_d4rl(
         if getattr(columns, role) is None and any(
             arrays.describe(x)[0][:1] != shape[:1] for x in names
         ):
-            del selection.parts[role]
-    if "episode_terminals" in arrays.names:
-        layout = "d3rlpy"
+            return read_d4rl(arrays.hiding(list(names)), layout, env_id, columns)
     return read_rows(arrays, selection, layout, env_id)
 
 

@@ -4,7 +4,6 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -17,13 +16,14 @@ from ..arrays import Header, NamedArrays
 from ..config import DataConfig
 from ..episodes import Array, Episodes
 from ..store import EPISODES_FORMAT, HDF5_VERSION
-from ..tables.names import listing, natural_order
+from ..tables.names import field_of, listing, natural_order, unused_keys
 from .d3rlpy import is_d3rlpy, read_d3rlpy
 from .episodic import EpisodeSource, read_episodes
 from .flat import read_d4rl
 from .minari_sets import read_metadata, with_metadata
 from .packed import is_padded, read_padded
 from .robots import is_aloha, is_maniskill, read_aloha, read_maniskill
+from .tianshou import is_tianshou, read_tianshou
 
 
 def _holds_jpegs(dataset: h5py.Dataset) -> bool:
@@ -71,11 +71,10 @@ def _numbered(group: h5py.Group) -> list[str]:
     )
 
 
-def _source(parent: h5py.Group, names: list[str], hidden: tuple[str, ...] = ()) -> EpisodeSource:
+def _source(parent: h5py.Group, names: list[str], ignored: tuple[str, ...] = ()) -> EpisodeSource:
     def episodes() -> Iterator[tuple[str, NamedArrays]]:
         for name in names:
-            arrays = _arrays(parent[name])
-            yield name, replace(arrays, names=[x for x in arrays.names if x not in hidden])
+            yield name, _arrays(parent[name]).without(ignored)
 
     return episodes
 
@@ -101,7 +100,7 @@ def _read_robomimic(file: h5py.File, config: DataConfig) -> Episodes:
         )
     env_id = json.loads(data.attrs.get("env_args", "{}")).get("env_name")
     # `dones` means success, and can be set for many steps.
-    source = _source(data, demos, hidden=("states", "dones"))
+    source = _source(data, demos, ignored=("states", "dones"))
     episodes = read_episodes(source, "robomimic", config.columns, env_id)
     last = episodes.last_rows
     if (episodes.next_observations(last) == episodes.observations[last]).all():
@@ -111,23 +110,38 @@ def _read_robomimic(file: h5py.File, config: DataConfig) -> Episodes:
     return episodes
 
 
+def _read_groups(parent: h5py.Group, groups: list[str], path: Path, config: DataConfig) -> Episodes:
+    source, first = _source(parent, groups), parent[groups[0]]
+    if first.name.startswith("/data/demo_") and "observations" not in first:
+        return _read_robomimic(parent.file, config)
+    if is_maniskill(first):
+        return read_maniskill(path, source, config.columns)
+    if "episode_" not in groups[0] or "terminations" not in first:
+        return read_episodes(source, "hdf5_episodes", config.columns)
+    # Up to Minari 0.4, the metadata sat in the file's attributes.
+    metadata = dict(parent.attrs) | read_metadata(path.parent)
+    return with_metadata(read_episodes(source, "minari", config.columns), metadata)
+
+
 def read_hdf5(path: Path, config: DataConfig) -> Episodes:
     with h5py.File(path) as file:
         if str(file.attrs.get("format")) == EPISODES_FORMAT:
             check_version(path, file.attrs.get("version"), HDF5_VERSION)
             return read_d4rl(_arrays(file), "understudy", file.attrs.get("env_id"), config.columns)
-        if isinstance(file.get("data"), h5py.Group) and _numbered(file["data"]):
-            return _read_robomimic(file, config)
-        if "observations" not in file and (groups := _numbered(file)):
-            if is_maniskill(file[groups[0]]):
-                return read_maniskill(path, _source(file, groups), config.columns)
-            if "episode_" not in groups[0] or "terminations" not in file[groups[0]]:
-                return read_episodes(_source(file, groups), "hdf5_episodes", config.columns)
-            # Up to Minari 0.4, the metadata sat in the file's attributes.
-            metadata = dict(file.attrs) | read_metadata(path.parent)
-            episodes = read_episodes(_source(file, groups), "minari", config.columns)
-            return with_metadata(episodes, metadata)
+        is_nested = isinstance(file.get("data"), h5py.Group) and _numbered(file["data"])
+        parent = file["data"] if is_nested else file
+        if "observations" not in map(field_of, parent) and (groups := _numbered(parent)):
+            episodes = _read_groups(parent, groups, path, config)
+            if len({name.rstrip("0123456789") for name in groups}) > 1:
+                episodes.warnings.append(
+                    f"each of these is taken for an episode: {listing(groups)}"
+                )
+            beside = [x for x in file if x not in ("data", "mask")] if is_nested else []
+            episodes.warnings.extend(unused_keys([*parent, *beside], groups))
+            return episodes
         arrays = _arrays(file)
+        if is_tianshou(arrays):
+            return read_tianshou(arrays, file.attrs, config.columns)
         if is_d3rlpy(arrays):
             return read_d3rlpy(arrays, config.columns)
         if is_aloha(arrays):

@@ -13,7 +13,6 @@ from ..arrays import NamedArrays
 from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
-from ..tables.names import listing
 from .flat import read_rows
 from .objects import MAX_NESTING
 
@@ -34,7 +33,8 @@ def _fields(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Array 
             yield from _fields(f"{name}/{key}".lstrip("/"), value[key], depth + 1)
     elif isinstance(value, h5py.Dataset):
         kind = np.asarray(value.attrs.get("MATLAB_class", "double")).astype(str).item()
-        if is_numeric := kind in _NUMERIC and "MATLAB_empty" not in value.attrs:
+        is_real = kind in _NUMERIC and value.dtype.kind in "biuf"
+        if is_numeric := is_real and "MATLAB_empty" not in value.attrs:
             check_declared(
                 name,
                 value.shape[::-1] if value.shape[0] < value.shape[-1] else value.shape,
@@ -64,6 +64,7 @@ def _variables(path: Path) -> dict[str, Array | None]:
 def read_matlab(path: Path, columns: ColumnsConfig) -> Episodes:
     variables = _variables(path)
     arrays = {name: x for name, x in variables.items() if x is not None and x.size > 1}
+    others = [name for name in variables if name not in arrays]
     if not arrays:
         raise UnderstudyError(
             "it holds no numeric arrays. Tables, timeseries and cells are not read: save "
@@ -74,6 +75,7 @@ def read_matlab(path: Path, columns: ColumnsConfig) -> Episodes:
         prefix = min(arrays).partition("/")[0] + "/"
         if not any(prefix in str(x) for x in columns.given().values()):
             arrays = {name.removeprefix(prefix): x for name, x in arrays.items()}
+            others = [name.removeprefix(prefix) for name in others]
     # Time runs along the side that most arrays share, whether down or across.
     sides = Counter(side for x in arrays.values() for side in set(x.shape))
     steps = max(sides, key=lambda side: (sides[side], side))
@@ -81,8 +83,5 @@ def read_matlab(path: Path, columns: ColumnsConfig) -> Episodes:
         name: x.T if x.ndim == 2 and abs(x.shape[1] - steps) < abs(x.shape[0] - steps) else x
         for name, x in arrays.items()
     }
-    named = NamedArrays(arrays, arrays.__getitem__)
-    selection = named.choose(columns)
-    if unused := [name for name in arrays if name not in selection.names()]:
-        selection.warnings.append(f"these variables are not used: {listing(unused)}")
-    return read_rows(named, selection, "matlab")
+    named = NamedArrays(arrays, arrays.__getitem__, hidden=others)
+    return read_rows(named, named.choose(columns), "matlab")

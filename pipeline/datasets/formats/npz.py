@@ -26,14 +26,15 @@ def _read_neorl(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
     """`index` holds the rows at which episodes start."""
     rows, starts = arrays.describe("obs")[0][0], arrays.read("index").reshape(-1)
     check_declared("obs", (rows,), np.dtype(float))
+    if len(starts) == rows:  # It is a table's index, or numbers the episodes.
+        return read_d4rl(arrays, "npz", columns=columns)
     if (starts % 1).any() or (starts < 0).any() or (starts > rows).any():
         raise UnderstudyError(
             f"'index' should hold the rows where episodes start, from 0 to {rows}"
         )
-    if len(starts) == rows and np.array_equal(starts, np.arange(rows)):  # It is a table's index.
-        return read_d4rl(arrays, "npz", columns=columns)
     flags = np.isin(np.arange(rows), starts)
-    return read_d4rl(arrays.with_array("episode_starts", flags), "neorl", columns=columns)
+    arrays = arrays.without(["index"]).with_array("episode_starts", flags)
+    return read_d4rl(arrays, "neorl", columns=columns)
 
 
 def read_npz(path: Path, columns: ColumnsConfig) -> Episodes:
@@ -54,4 +55,4 @@ def read_npz(path: Path, columns: ColumnsConfig) -> Episodes:
         if is_padded(arrays):
             return read_padded(arrays)
         layout = "stable_baselines" if {"obs", "episode_starts"} <= set(file.files) else "npz"
-        return read_d4rl(arrays, layout, columns=columns)
+        return read_d4rl(arrays.without(["episode_returns"]), layout, columns=columns)

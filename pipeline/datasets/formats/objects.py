@@ -92,7 +92,8 @@ def _read_episode_list(items: list[Any], layout: str, columns: ColumnsConfig) ->
                 if not isinstance(item, Mapping):
                     raise UnderstudyError(f"expected a dict of arrays, not a {type(item).__name__}")
                 if layout == "milo":
-                    item = dict(zip(_MILO_FIELDS, _plain(item["episode"]), strict=True))
+                    others = {k: x for k, x in item.items() if k not in ("episode", "ep_rew")}
+                    item = others | dict(zip(_MILO_FIELDS, _plain(item["episode"]), strict=True))
                 arrays = named_arrays(item, columns)
             yield label, arrays
 
@@ -119,6 +120,11 @@ def read_objects(content: object, layout: str, columns: ColumnsConfig) -> Episod
         )
         return episodes
     episodes = _read_episode_list(list(content), layout, columns)
+    if episodes.widths[0] == 1 and len(episodes.lengths) > 10 * episodes.lengths.max():
+        episodes.warnings.append(
+            f"each of its {len(content)} dicts is taken for an episode with one observation "
+            "column. If they are single steps, save one dict of arrays instead"
+        )
     if "timeouts" in map(field_of, map(str, first)):
         return episodes
     # CS285 and mjrl set their one flag at the time limit too.

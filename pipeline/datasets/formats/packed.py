@@ -1,6 +1,6 @@
 """Layouts that pack all episodes into shared arrays, with a list of where each one is."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -13,10 +13,12 @@ from ..episodes import Array, Episodes
 from .episodic import read_episodes
 
 _GAIL_HDF5 = {"states": "obs_B_T_Do", "actions": "a_B_T_Da", "rewards": "r_B_T", "lengths": "len_B"}
+# Its `terminal` is set at a time limit too, and its `infos` are pickled.
+IMITATION_EXTRAS = ("terminal", "infos")
 
 
-def _sliced(arrays: dict[str, Array]) -> NamedArrays:
-    return NamedArrays(arrays, arrays.__getitem__)
+def _sliced(arrays: dict[str, Array], unused: Collection[str]) -> NamedArrays:
+    return NamedArrays(arrays, arrays.__getitem__, hidden=unused)
 
 
 def is_padded(arrays: NamedArrays) -> bool:
@@ -27,6 +29,9 @@ def is_padded(arrays: NamedArrays) -> bool:
 
 def read_padded(arrays: NamedArrays) -> Episodes:
     """GAIL's (episode, time, ...) arrays. Past an episode's length they hold only padding."""
+    unused = arrays.without(
+        list(_GAIL_HDF5.values() if "len_B" in arrays.names else _GAIL_HDF5)
+    ).names
     if "len_B" in arrays.names:
         arrays = arrays.renamed(_GAIL_HDF5)
     names = [name for name in ("states", "actions", "rewards") if name in arrays.names]
@@ -46,7 +51,10 @@ def read_padded(arrays: NamedArrays) -> Episodes:
 
     def episodes() -> Iterator[tuple[str, NamedArrays]]:
         for i, length in enumerate(lengths.astype(int)):
-            yield f"episode {i}", _sliced({name: x[i, :length] for name, x in padded.items()})
+            yield (
+                f"episode {i}",
+                _sliced({name: x[i, :length] for name, x in padded.items()}, unused),
+            )
 
     return read_episodes(episodes, "gail", ColumnsConfig())
 
@@ -58,6 +66,7 @@ def read_imitation(arrays: NamedArrays) -> Episodes:
         shape, dtype = arrays.describe(name)
         if name != "indices" or shape != (0,):
             check_declared(name, shape, dtype)
+    unused = arrays.without([*names, "indices", *IMITATION_EXTRAS]).names
     packed = {name: arrays.read(name) for name in names}
     edges = np.array([0, *arrays.read("indices").reshape(-1), len(packed["acts"])], int)
     if (np.diff(edges) <= 0).any():
@@ -73,7 +82,7 @@ def read_imitation(arrays: NamedArrays) -> Episodes:
             episode = {name: values[start:stop] for name, values in packed.items()}
             yield (
                 f"episode {i}",
-                _sliced(episode | {"obs": packed["obs"][start + i : stop + i + 1]}),
+                _sliced(episode | {"obs": packed["obs"][start + i : stop + i + 1]}, unused),
             )
 
     return read_episodes(episodes, "imitation", ColumnsConfig())

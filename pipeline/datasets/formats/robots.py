@@ -1,6 +1,5 @@
 """The HDF5 files of ALOHA and of ManiSkill."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -10,7 +9,7 @@ from ...core.files import read_json
 from ..arrays import NamedArrays
 from ..config import ColumnsConfig
 from ..episodes import Episodes
-from ..tables.names import field_of, listing
+from ..tables.names import field_of
 from .episodic import EpisodeSource, read_episodes
 
 _ALOHA_STATE = ("observations/qpos", "observations/qvel")
@@ -28,24 +27,22 @@ def is_aloha(arrays: NamedArrays) -> bool:
 def read_aloha(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
     """One episode a file. Effort is measured, not commanded, and is read only if it is named."""
     # Compressed pictures are rows of bytes, which only their names tell from vectors.
-    names = [x for x in arrays.names if not x.startswith(("observations/images/", "compress_len"))]
-    usual = [x.partition("/")[2] for x in _ALOHA_STATE if x in names]
+    shown = arrays.hiding([x for x in arrays.names if x.startswith("observations/images")])
+    usual = [x.partition("/")[2] for x in _ALOHA_STATE if x in shown.names]
     columns = columns.model_copy(update={"observations": columns.observations or usual})
-    shown = replace(arrays, names=names)
-    episodes = read_episodes(lambda: [("its episode", shown)], "aloha", columns)
-    used = shown.choose(columns).names()
-    if unused := [x for x in arrays.names if x not in (*used, "compress_len")]:
-        episodes.warnings.append(f"these arrays are not used: {listing(unused)}")
-    return episodes
+    return read_episodes(lambda: [("its episode", shown)], "aloha", columns)
 
 
 def is_maniskill(first: h5py.Group) -> bool:
-    return first.name.startswith("/traj_") and ("env_states" in first or "success" in first)
+    is_marked = "env_states" in first or {"obs", "success", "terminated"} <= set(first)
+    return first.name.startswith("/traj_") and is_marked
 
 
 def read_maniskill(path: Path, source: EpisodeSource, columns: ColumnsConfig) -> Episodes:
     """`terminated` means success there, and stays set, so only `fail` ends an episode early."""
-    names = [x for x in next(iter(source()))[1].names if not x.startswith(_CAMERAS)]
+    first = next(iter(source()))[1]
+    cameras = [x for x in first.names if x.startswith(_CAMERAS)]
+    names = first.without(cameras).names
     kept = {x: x for x in names if x not in ("terminated", "truncated", "fail")}
     kept |= {"terminated": "fail"}
     notes = []
@@ -53,14 +50,14 @@ def read_maniskill(path: Path, source: EpisodeSource, columns: ColumnsConfig) ->
         states = {f"obs/{x}": x for x in names if x.startswith("env_states")}
         if not states:
             raise UnderstudyError("it has neither 'obs' nor 'env_states'")
-        kept |= states
+        kept = {new: old for new, old in kept.items() if old not in states.values()} | states
         notes.append(
             "it has no 'obs', so the simulator's 'env_states' are the observations. ManiSkill's "
             "replay_trajectory with `-o state` adds what a policy would see"
         )
     about = read_json(beside) if (beside := path.with_suffix(".json")).is_file() else {}
     episodes = read_episodes(
-        lambda: ((label, arrays.renamed(kept)) for label, arrays in source()),
+        lambda: ((label, arrays.hiding(cameras).renamed(kept)) for label, arrays in source()),
         "maniskill",
         columns,
         about.get("env_info", {}).get("env_id"),

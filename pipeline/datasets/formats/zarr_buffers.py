@@ -14,7 +14,6 @@ from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from ..sources import import_extra
-from ..tables.names import listing
 from .flat import read_rows
 
 _METADATA = (".zarray", "zarr.json")
@@ -70,13 +69,11 @@ def read_zarr(path: Path, columns: ColumnsConfig) -> Episodes:
     def header(name: str) -> Header:
         return tuple(described[places[name]]["shape"]), np.dtype(float)
 
-    arrays = NamedArrays(places, lambda name: stored(places[name]), header)
+    arrays = NamedArrays(places, lambda name: stored(places[name]), header, pictures)
     selection, ends = arrays.choose(columns), stored(root + _ENDS).astype(np.int64)
     rows = header(next(iter(selection.parts["observations"].values())))[0][0]
     if ends[-1] != rows or (np.diff(ends, prepend=0) < 0).any():
         raise UnderstudyError(f"'{_ENDS}' should rise to its {rows} rows, but ends at {ends[-1]}")
-    if unused := [x for x in (*places, *pictures) if x not in selection.names()]:
-        selection.warnings.append(f"these arrays are not used: {listing(unused)}")
     selection.parts["episode"] = {"": _ENDS}
     numbers = np.searchsorted(ends, np.arange(rows), side="right")
     return read_rows(arrays.with_array(_ENDS, numbers), selection, "zarr")

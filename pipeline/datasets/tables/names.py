@@ -68,6 +68,19 @@ def listing(names: Iterable[object], most: int = _LISTED) -> str:
     return ", ".join(texts[:most]) + more or "-"
 
 
+def unused_keys(names: Iterable[str], used: Iterable[str]) -> list[str]:
+    """A warning, if there are any. A group of which nothing is used is named once."""
+    used = set(used)
+    groups = {name.partition("/")[0] for name in used}
+    unused = dict.fromkeys(
+        f"{top}/*" if inner and top not in groups else name
+        for name in names
+        if name not in used
+        for top, _, inner in [name.partition("/")]
+    )
+    return [f"these keys are not used: {listing(unused, _ALL)}"] if unused else []
+
+
 def mapping_to_paste(names: Sequence[str], roles: Sequence[str]) -> str:
     """Every name is offered for each field, since a wrong guess could pass unnoticed."""
     quoted = ", ".join(json.dumps(name, ensure_ascii=False) for name in names[:_ALL])
