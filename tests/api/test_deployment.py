@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import gymnasium
 import mlflow.pyfunc
@@ -41,7 +42,9 @@ def run(tmp_path_factory):
     log_of(0, 0.1).to_csv(folder / "logs.csv", index=False)
     settings = {key: x for key, x in TINY.items() if key != "task"}
     settings |= {"system.history": 0, "baselines.bc_expert.steps": 150, "optimize.iterations": 2}
-    understudy.train(logs=folder / "logs.csv", expert=log_of(1), output=folder / "run", **settings)
+    with mock.patch("pipeline.dynamics.identification._PROBE_STEPS", 10):
+        logs, output = folder / "logs.csv", folder / "run"
+        understudy.train(logs=logs, expert=log_of(1), output=output, **settings)
     return folder / "run"
 
 

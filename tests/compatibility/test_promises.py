@@ -277,6 +277,15 @@ def test_the_first_ensemble_with_history_predicts_the_same():
     torch.testing.assert_close(model.predict(**recorded)[0], expected)
 
 
+def test_the_first_policy_and_task_with_centring_open_whole():
+    policy = find("pipeline.api:load_policy")(NEWER / "policy_with_centring.safetensors")
+    recorded = json.loads((NEWER / "policy_with_centring.json").read_text())
+    np.testing.assert_allclose(policy.act(recorded["observations"]), recorded["actions"], atol=1e-4)
+    task = find("pipeline.core.task:Task").load(NEWER / "task_with_centring.json")
+    assert task.centring.origin[0] == 5_400_000
+    assert [list(x) for x in task.training_range] == policy.training_range
+
+
 def test_the_first_policy_with_a_window_and_the_first_round_open_whole():
     policy = find("pipeline.api:load_policy")(NEWER / "policy_with_window.safetensors")
     recorded = json.loads((NEWER / "policy_with_window.json").read_text())

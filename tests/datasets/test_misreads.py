@@ -105,6 +105,13 @@ def test_a_column_beyond_the_tasks_own_bounds_is_named(name):
         assert named == [f"observation {rows.shape[1] - 1}"] * (factor > 1)
 
 
+@pytest.mark.parametrize(("name", "stride"), [("step", 0.05), ("step", 50), ("t", 50)])
+def test_missing_rows_are_no_transition_whatever_a_step_counts(name, stride):
+    steps = np.array([0, 1, 2, 3, 5, 6, 7])
+    episodes = load_data(pd.DataFrame({name: steps * stride, "obs": steps, "action": 0.5}))
+    assert episodes.lengths.tolist() == [4, 3] and warned(episodes, "skips steps in 1 places")
+
+
 def test_a_file_that_d3rlpy_2_itself_wrote():
     """An observation is [episode, step, 1]. The second of its three episodes terminated."""
     episodes = load_data(Path(__file__).with_name("d3rlpy_2.h5"))

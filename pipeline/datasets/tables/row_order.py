@@ -8,6 +8,7 @@ import numpy as np
 from ...core.errors import UnderstudyError
 from ..columns import Column, as_vector
 from ..episodes import Array
+from ..timing.clock import Rate
 
 _MANY, _FEW = 0.25, 2  # a share of the rows, and a number of them
 
@@ -84,7 +85,9 @@ class RowOrder:
             )
         within = advance > 0 if self.boundaries is None else ~self.boundaries
         counts_rows = within.any() and np.median(advance[within]) == 1 and not (steps % 1).any()
-        if (counts_rows or is_scattered) and (gaps := within & (advance > 1)).any():
+        # A count may also go up by 50 or by 0.05 in a step.
+        rate = None if counts_rows or is_scattered else Rate.of(advance[within])
+        if (gaps := within & (advance > (rate.longest if rate else 1))).any():
             self.gaps = gaps
             self.warnings.append(
                 f"'{name}' skips steps in {gaps.sum()} places; episodes are cut there, "
