@@ -42,7 +42,10 @@ def run(tmp_path_factory):
     log_of(0, 0.1).to_csv(folder / "logs.csv", index=False)
     settings = {key: x for key, x in TINY.items() if key != "task"}
     settings |= {"system.history": 0, "baselines.bc_expert.steps": 150, "optimize.iterations": 2}
-    with mock.patch("pipeline.dynamics.identification._PROBE_STEPS", 10):
+    with (  # conftest's patches do not reach a module's fixture.
+        mock.patch("pipeline.dynamics.identification._PROBE_STEPS", 10),
+        mock.patch("matplotlib.figure.Figure.savefig", lambda _, path, **__: path.touch()),
+    ):
         logs, output = folder / "logs.csv", folder / "run"
         understudy.train(logs=logs, expert=log_of(1), output=output, **settings)
     return folder / "run"
