@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ..core.errors import UnderstudyError, did_you_mean
 from ..core.files import atomic_path
-from ..methods.registry import main_metric
+from ..evaluation.direction import Direction
 from ..project import layout
 
 
@@ -17,7 +17,9 @@ def compare(
         list[str] | None,
         Argument(help="Experiments' names, or patterns such as 'penalty*' [default: all]"),
     ] = None,
-    metric: Annotated[str | None, Option(help="[default: score.milo]")] = None,
+    metric: Annotated[
+        str | None, Option(help="[default: each run's score, or what it has instead]")
+    ] = None,
     baseline: Annotated[
         str | None,
         Option(
@@ -28,14 +30,20 @@ def compare(
     html: Annotated[Path, Option("--html", "--output", "-o", help="The page")] = Path(
         "comparison.html"
     ),
+    better: Annotated[
+        Direction | None, Option(help="Which values of --metric win [default: by its name]")
+    ] = None,
 ) -> None:
     """Compare groups of experiments over their seeds, as a table and as an HTML page."""
     layout.require_project()
     if html.suffix not in (".html", ".htm"):
         raise UnderstudyError(f"{html}: the page's name must end in .html")
+    if better and not metric:
+        raise UnderstudyError("--better is about one metric: give --metric too")
     from ..evaluation import comparison, groups
-    from ..evaluation.comparison_page import page
+    from ..evaluation.comparison_page import page, section
     from ..runtime.tracking.stored_rows import StoredRows
+    from ..runtime.tracking.views import result_metric, result_metrics
 
     store = StoredRows()
     if not (chosen := store.experiments()):
@@ -52,21 +60,33 @@ def compare(
             raise UnderstudyError(f"no experiment is named {unknown[0]}. The newest are: {newest}")
         chosen = [x for x in chosen if any(x in found for found in matches.values())]
     known = {key for x in chosen for key in x.metrics}
-    if (metric := metric or main_metric(known)) not in known:
+    if metric and metric not in known:
         raise UnderstudyError(f"no experiment has the metric {metric}{did_you_mean(metric, known)}")
+    # Runs with a simulator and runs without have different results, so each kind gets a table.
+    if not (metrics := [metric] if metric else result_metrics([x.metrics for x in chosen])):
+        raise UnderstudyError("no experiment has a score or a return: choose a --metric")
 
-    measured = [x for x in chosen if metric in x.metrics]
-    grouped = groups.group(measured)
-    result = comparison.compare(grouped, metric, baseline)
-    if without := len(chosen) - len(measured):
-        result.notes.append(f"{without} experiments have no {metric}, and are left out.")
-    if repeats := len(measured) - sum(len(group.experiments) for group in grouped):
-        result.notes.append(f"{repeats} experiments repeat a seed; only the newest of each counts.")
-    for group in grouped:
-        if keys := groups.differing_between_tasks(group):
+    tables, shown = [], 0
+    for key in metrics:
+        measured = [
+            x for x in chosen if key in x.metrics and key in (metric, result_metric(x.metrics))
+        ]
+        grouped, shown = groups.group(measured), shown + len(measured)
+        result = comparison.compare(grouped, key, baseline if key == metrics[0] else None, better)
+        if repeats := len(measured) - sum(len(group.experiments) for group in grouped):
             result.notes.append(
-                f"Within {group.label}, the tasks' runs differ in {', '.join(keys)}."
+                f"{repeats} experiments repeat a seed; only the newest of each counts."
             )
+        result.notes.extend(
+            f"Within {group.label}, the tasks' runs differ in {', '.join(keys)}."
+            for group in grouped
+            if (keys := groups.differing_between_tasks(group))
+        )
+        tables.append((result, grouped, store.curve))
+    if without := len(chosen) - shown:
+        result.notes.append(
+            f"{without} experiments have no {metric or 'result'}, and are left out."
+        )
     with atomic_path(html) as partial:
-        partial.write_text(page(result, grouped, store.curve), "utf-8")
-    print(f"{result.text()}\n\nWrote {html}")
+        partial.write_text(page(*tables[0], *(section(*x) for x in tables[1:])), "utf-8")
+    print(*(result.text() for result, *_ in tables), f"Wrote {html}", sep="\n\n")

@@ -1,6 +1,5 @@
 """Groups of experiments beside the cloning baselines, as a table."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,14 +8,11 @@ from ..core.errors import UnderstudyError
 from ..project.console import aligned
 from . import aggregates
 from .aggregates import ByTask, Estimate
+from .direction import Direction, direction
 from .groups import Group
 from .labels import LABELS, POLICIES
 
 HEADINGS = ("Group", "Runs", "Mean [95%]", "IQM [95%]", "P(improvement) [95%]", "Verdict")
-_LOWER_IS_BETTER = re.compile(
-    r"(^|[./_])(imagined|error|seconds|ratio|loss|mmd|penalty|uncertainty|falls|diverged|distance|"
-    r"failure)($|[./_])"
-)
 
 
 @dataclass(frozen=True)
@@ -73,9 +69,18 @@ def _is_setting(wanted: str, key: str, value: str) -> bool:
     return name in (key, key.rpartition(".")[2]) and value in (text, f"{text}.0")
 
 
-def compare(groups: Sequence[Group], metric: str, baseline: str | None = None) -> Comparison:
+def compare(
+    groups: Sequence[Group],
+    metric: str,
+    baseline: str | None = None,
+    better: Direction | None = None,
+) -> Comparison:
     """The baseline is by default the first group, or beside a single one the best cloning."""
-    sign = -1 if _LOWER_IS_BETTER.search(metric) else 1
+    if not (better := better or direction(metric)):
+        raise UnderstudyError(
+            f"is more or less of {metric} better? Add --better higher or --better lower"
+        )
+    sign = 1 if better == "higher" else -1
     first = _named(groups, baseline) if baseline and baseline not in POLICIES[1:] else groups[0]
     cloning = {
         LABELS[name]: runs
@@ -102,7 +107,6 @@ def compare(groups: Sequence[Group], metric: str, baseline: str | None = None) -
         lines.append(Line(label, runs, *averages, chance, verdict))
 
     tasks = sorted({task for line in lines for task in line.runs})
-    better = "higher" if sign > 0 else "lower"
     notes = [
         f"Tasks: {', '.join(tasks)}. Intervals are bootstrapped over seeds, task by task.",
         f"P(improvement) is the chance that a run is {better} than a run of: {reference}.",

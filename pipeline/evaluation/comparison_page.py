@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
 
@@ -37,9 +38,16 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f"<table>{row(headings, 'th')}{''.join(row(cells, 'td') for cells in rows)}</table>"
 
 
+def _wrapped(labels: Iterable[str]) -> tuple[list[str], float]:
+    """Labels that are whole within half a figure's width, and the inches that one may need."""
+    wrapped = [textwrap.wrap(label, 55) for label in labels]
+    return ["\n".join(x) for x in wrapped], 0.15 + 0.17 * max(map(len, wrapped))
+
+
 def _runs_figure(comparison: Comparison) -> Figure:
     lines = comparison.lines
-    figure = Figure(figsize=(11, 0.8 + 0.32 * len(lines)), layout="constrained")
+    labels, height = _wrapped(line.label for line in lines)
+    figure = Figure(figsize=(11, 0.8 + height * len(lines)), layout="constrained")
     axes = figure.add_subplot()
     for place, line in enumerate(lines):
         runs, colour = np.concatenate(list(line.runs.values())), f"C{place}"
@@ -47,7 +55,7 @@ def _runs_figure(comparison: Comparison) -> Figure:
             axes.hlines(place, *line.mean.interval, colour, linewidth=10, alpha=0.3)
         axes.plot(runs, np.full(len(runs), place), ".", color=colour)
         axes.plot(line.mean.value, place, "|", color="black", markersize=14)
-    axes.set_yticks(range(len(lines)), [line.label for line in lines])
+    axes.set_yticks(range(len(lines)), labels)
     axes.set(ylim=(len(lines) - 0.5, -0.5), xlabel=f"{comparison.metric}: runs, mean and interval")
     axes.grid(axis="x", alpha=0.3)
     return figure
@@ -56,15 +64,16 @@ def _runs_figure(comparison: Comparison) -> Figure:
 def _curves_figure(groups: Sequence[Group], task: str, curve_of: CurveOf) -> Figure:
     members = [[x for x in group.experiments if x.task == task] for group in groups]
     keys = [key for key in _CURVES if any(key in x.metrics for runs in members for x in runs)]
-    figure, legend = Figure(figsize=(11, 3.2 + 0.1 * len(groups)), layout="constrained"), {}
+    labels, height = _wrapped(group.label for group in groups)
+    figure, legend = Figure(figsize=(11, 3 + height * len(groups) / 2), layout="constrained"), {}
     for column, key in enumerate(keys, start=1):
         axes = figure.add_subplot(1, len(keys), column)
-        for place, (group, runs) in enumerate(zip(groups, members, strict=True)):
+        for place, runs in enumerate(members):
             if not (curves := [curve_of(x, key) for x in runs if key in x.metrics]):
                 continue
             steps = sorted(set.intersection(*map(set, curves)))
             values = np.array([[curve[step] for step in steps] for curve in curves])
-            (legend[group.label],) = axes.plot(steps, values.mean(0), color=f"C{place}")
+            (legend[labels[place]],) = axes.plot(steps, values.mean(0), color=f"C{place}")
             axes.fill_between(
                 steps, values.min(0), values.max(0), color=f"C{place}", alpha=0.2, linewidth=0
             )
@@ -74,7 +83,7 @@ def _curves_figure(groups: Sequence[Group], task: str, curve_of: CurveOf) -> Fig
     return figure
 
 
-def page(comparison: Comparison, groups: Sequence[Group], curve_of: CurveOf) -> str:
+def section(comparison: Comparison, groups: Sequence[Group], curve_of: CurveOf) -> str:
     parts = [
         f"<h1>Understudy: {escape(comparison.metric)}</h1>",
         _table(HEADINGS, (line.cells() for line in comparison.lines)),
@@ -105,4 +114,9 @@ def page(comparison: Comparison, groups: Sequence[Group], curve_of: CurveOf) -> 
         "<h2>Runs</h2>",
         _table(("Name", "Task", "Seed", comparison.metric, "Settings"), runs),
     ]
-    return page_of("Understudy comparison", parts)
+    return "\n".join(parts)
+
+
+def page(comparison: Comparison, groups: Sequence[Group], curve_of: CurveOf, *more: str) -> str:
+    """`more` are the sections of other metrics."""
+    return page_of("Understudy comparison", [section(comparison, groups, curve_of), *more])

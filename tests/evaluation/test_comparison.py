@@ -1,7 +1,7 @@
 """Planning a sweep, and the statistics that compare its results."""
 
 from contextlib import chdir
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -14,7 +14,8 @@ from scipy import stats
 from pipeline.core.errors import UnderstudyError
 from pipeline.evaluation import aggregates, comparison, groups
 from pipeline.evaluation.comparison import compare
-from pipeline.evaluation.comparison_page import page
+from pipeline.evaluation.comparison_page import _runs_figure, page
+from pipeline.evaluation.direction import direction
 from pipeline.evaluation.groups import Experiment, group
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.params.changes import parse_values
@@ -155,3 +156,21 @@ def test_no_setting_that_changes_a_policy_is_hidden_and_losses_rank_upwards():
     assert len(found) == 2 and "lower" in comparison.compare(found, "optimize/mmd").text()
     (pooled,) = groups.group([run("hopper", "10", 0.9), run("ant", "20", 0.1)])
     assert groups.differing_between_tasks(pooled) == ["optimize.checkpoint_every"]
+
+
+def test_a_metrics_direction_is_known_from_its_name_or_is_given():
+    names = ("train/imagined_reward", "imagined.mmd.milo", "standard_error.milo", "length.milo")
+    assert list(map(direction, names)) == ["higher", "lower", "lower", None]
+    found = group([Experiment("", "", {"lr": str(x)}, {"length.milo": x}) for x in (1, 2)])
+    for better, chance in (("higher", 1), ("lower", 0)):
+        assert compare(found, "length.milo", better=better).lines[1].improvement.value == chance
+
+
+def test_seven_long_labels_are_whole_and_apart():
+    keys = [f"optimize.npg.critic.{x}" for x in ("learning_rate", "batch_size", "mixed_precision")]
+    settings = [dict(zip(keys, x, strict=True)) for x in product(["0.0001", "0.0003"], repeat=3)]
+    found = group([run for params in settings[:7] for run in experiments([1], **params)])
+    (figure := _runs_figure(compare(found, "score.milo"))).draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert all(0 <= box.x0 < box.x1 < figure.bbox.width / 2 for box in boxes)
+    assert not any(upper.overlaps(lower) for upper, lower in pairwise(boxes))

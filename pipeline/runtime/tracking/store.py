@@ -16,8 +16,10 @@ from .store_location import shared_uri, sqlite_uri
 
 STORE_VERSION = "1"
 _VERSION_TAG = "understudy.version"
+# Otherwise MLflow takes an experiment for one of generative AI, and shows traces instead of runs.
+AS_MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
-__all__ = ["STORE_VERSION", "open_experiment", "shared_uri"]
+__all__ = ["AS_MODEL_TRAINING", "STORE_VERSION", "open_experiment", "shared_uri"]
 
 
 def _follow_move(database: Path, experiment: Experiment, location: str) -> None:
@@ -37,7 +39,7 @@ def _follow_move(database: Path, experiment: Experiment, location: str) -> None:
 def _find_or_create(client: MlflowClient, name: str, location: str | None) -> Experiment:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        tags = {_VERSION_TAG: STORE_VERSION, "mlflow.experimentKind": "custom_model_development"}
+        tags = {_VERSION_TAG: STORE_VERSION} | AS_MODEL_TRAINING
         try:
             return client.get_experiment(client.create_experiment(name, location, tags))
         except MlflowException:

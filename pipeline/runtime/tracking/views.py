@@ -1,36 +1,61 @@
 """The comparison table that a link opens. A browser test guards its undocumented format."""
 
 import json
+from collections.abc import Container, Sequence
 
 from mlflow import MlflowClient
+from mlflow.entities import RunData
 
+from ...evaluation.direction import direction
 from ...evaluation.groups import varying_keys
-from ...evaluation.labels import ONLINE_METRIC, POLICIES
+from ...evaluation.labels import POLICIES
 from ...methods.registry import main_metric
+from .store import AS_MODEL_TRAINING
 from .store_location import VIEW
 
 _MAX_PARAMS, _RECENT_ROWS = 6, 200
+_TRIAL_SCORE = "refined.trial_score"
+
+
+def result_metric(known: Container[str]) -> str | None:
+    """What a row is ranked by: a score, or with no simulator what can be measured instead."""
+    return next((x for x in (main_metric(known), _TRIAL_SCORE) if x in known), None)
+
+
+def result_metrics(rows: Sequence[Container[str]]) -> list[str]:
+    """One for each kind of row, the main one first."""
+    found = {metric for row in rows if (metric := result_metric(row))}
+    return sorted(found, key=lambda metric: (metric != result_metric(found), metric))
+
+
+def _view(rows: Sequence[RunData]) -> dict[str, object]:
+    """A laptop shows about five columns, so results and swept params precede all else."""
+    results = result_metrics([row.metrics for row in rows]) or [main_metric(())]
+    swept = [key for key in varying_keys([row.params for row in rows]) if key != "seed"]
+    mixed = [key for key in ("method", "task") if len({row.params.get(key) for row in rows}) > 1]
+    cloning = [x.removesuffix("milo") + name for x in results for name in POLICIES[1:]]
+    known = {key for row in rows for key in row.metrics}
+    columns = [
+        *(("metrics", x) for x in results),
+        *(("params", x) for x in swept[:2]),
+        *[("tags", "verdict.level")] * any("verdict.level" in row.tags for row in rows),
+        *(("params", x) for x in (*mixed, "seed", *swept[2:_MAX_PARAMS], "task")),
+        *(("metrics", x) for x in ("env_steps", "refined.real_steps", *cloning) if x in known),
+    ]
+    selected = {f"{kind}.`{key}`": 50 + 6 * len(key) for kind, key in columns}
+    # These stay at the left, whatever the order: the check boxes, the name and the date.
+    widths = {"0": 85, "attributes.`Run Name`": 250, "runDateAndNestInfo": 150} | selected
+    return {
+        "selectedColumns": list(selected),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
+        "orderByKey": f"metrics.`{results[0]}`",
+        "orderByAsc": direction(results[0]) == "lower",
+    }
 
 
 def save_view(client: MlflowClient, experiment_id: str) -> None:
-    """Scores, then the params in which recent rows differ, sorted by MILO's score."""
     rows = [run.data for run in client.search_runs([experiment_id], max_results=_RECENT_ROWS)]
-    differing = varying_keys([row.params for row in rows])
-    params = list(dict.fromkeys(["task", "seed", *differing]))[:_MAX_PARAMS]
-    known = {key for row in rows for key in row.metrics}
-    main = main_metric(known)
-    metrics = [] if main == ONLINE_METRIC else [main.removesuffix("milo") + x for x in POLICIES]
-    if ONLINE_METRIC in known:
-        metrics += [ONLINE_METRIC, "env_steps"]
-        params = list(dict.fromkeys(["method", *params]))
-    metrics += [x for x in ("refined.trial_score", "refined.real_steps") if x in known]
-    columns = [f"metrics.`{x}`" for x in metrics] + [f"params.`{x}`" for x in params]
-    columns += ["tags.`verdict.level`"] * any("verdict.level" in row.tags for row in rows)
-    state = {
-        "selectedColumns": columns,
-        "orderByKey": f"metrics.`{metrics[0]}`",
-        "orderByAsc": main.startswith("imagined."),
-    }
-    client.set_experiment_tag(experiment_id, f"mlflow.sharedViewState.{VIEW}", json.dumps(state))
-    # Otherwise its pages take it for one of generative AI, and show traces instead of runs.
-    client.set_experiment_tag(experiment_id, "mlflow.experimentKind", "custom_model_development")
+    tags = AS_MODEL_TRAINING | {f"mlflow.sharedViewState.{VIEW}": json.dumps(_view(rows))}
+    for key, value in tags.items():
+        client.set_experiment_tag(experiment_id, key, value)

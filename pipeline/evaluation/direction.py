@@ -1,0 +1,16 @@
+"""Whether more of a metric is better, as far as the words in its name tell."""
+
+import re
+from typing import Literal
+
+Direction = Literal["higher", "lower"]
+# In this order, since the loss of a reward model is a loss.
+_WORDS: dict[Direction, str] = {
+    "lower": "loss|error|mmd|distance|uncertainty|ratio|penalty|falls|diverged|failure|seconds",
+    "higher": "score|return|reward|success|successes|solved|progress|accuracy|covered",
+}
+
+
+def direction(metric: str) -> Direction | None:
+    words = set(re.split("[./_]", metric))
+    return next((better for better, known in _WORDS.items() if words & {*known.split("|")}), None)
