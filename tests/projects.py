@@ -150,7 +150,7 @@ def runs(project, experiment):
     return query(
         project,
         "SELECT r.name, status FROM runs r JOIN experiments e USING (experiment_id) "
-        f"WHERE e.name = '{experiment}' AND r.lifecycle_stage = 'active' ORDER BY start_time",
+        f"WHERE e.name = '{experiment}' AND r.lifecycle_stage = 'active' ORDER BY r.rowid",
     )
 
 

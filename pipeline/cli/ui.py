@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,6 +15,7 @@ from ..core.errors import UnderstudyError
 from ..project import layout
 from ..runtime.tracking.store_location import (
     EXPERIMENT,
+    TABLE_PAGE,
     database,
     error_summary,
     shared_uri,
@@ -45,6 +47,15 @@ def _answers(port: int) -> bool:
         connection.close()
 
 
+def _plugin_folder() -> Path:
+    """MLflow finds an app by an entry point, and `./run` installs no package that has one."""
+    record = layout.local_folder("ui/understudy_ui-0.dist-info")
+    (record / "METADATA").write_text("Name: understudy-ui\nVersion: 0\n")
+    app = f"{layout.PACKAGE}.runtime.tracking.ui_app:app"
+    (record / "entry_points.txt").write_text(f"[mlflow.app]\nunderstudy = {app}\n")
+    return record.parent
+
+
 def ui(
     port: Annotated[
         int | None, Option(min=1, max=65535, help="[default: the first free from 5000]")
@@ -71,29 +82,18 @@ def ui(
     if not (port := next(filter(_is_free, [port] if port else _USUAL_PORTS), None)):
         raise UnderstudyError("that port is in use: choose another with --port")
 
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        _HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    environment = os.environ | _QUIET_SERVER | {"MLFLOW_BACKEND_STORE_URI": store}
+    options = f"--host {_HOST} --port {port} --workers 1 --app-name understudy"
+    command = [sys.executable, "-m", "mlflow", "server", *options.split()]
+    path = os.pathsep.join(filter(None, [str(_plugin_folder()), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | _QUIET_SERVER
+    environment |= {"MLFLOW_BACKEND_STORE_URI": store, "PYTHONPATH": path}
     with (layout.local_folder() / f"ui-{port}.log").open("w") as log:
         server = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
     try:
         while server.poll() is None and not _answers(port):
             time.sleep(0.2)
         if server.poll() is None:
-            print(
-                f"{table_link(f'http://{_HOST}:{port}', experiment_id)}\nCtrl-C stops it.",
-                flush=True,
-            )
+            print(f"http://{_HOST}:{port}{TABLE_PAGE}\nCtrl-C stops it.", flush=True)
         server.wait()
         raise UnderstudyError(f"the MLflow server stopped; {log.name} says why")
     except KeyboardInterrupt:

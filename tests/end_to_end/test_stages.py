@@ -188,10 +188,11 @@ def test_the_row_holds_params_metrics_curves_and_plots(finished):
         3,
         4,
     ]
-    assert len(list(finished.glob(f"mlruns/understudy/{row.info.run_id}/artifacts/plots/*"))) == 4
+    assert len(list(finished.glob(f"mlruns/understudy/{row.info.run_id}/artifacts/*.png"))) == 4
     stages = ["collect", *LEARNING, "evaluate"]
     seconds = [row.data.metrics[f"seconds.{name}"] for name in stages]
     assert min(seconds) > 0 and row.data.metrics["seconds.total"] == pytest.approx(sum(seconds))
+    assert row.info.end_time - row.info.start_time == pytest.approx(1000 * sum(seconds), abs=1)
     assert row.data.tags["version.torch"] == torch.__version__
     (digest,) = digests(finished, "data/collected/expert.h5").values()
     assert row.data.tags["data.expert.sha256"] == digest

@@ -1,5 +1,6 @@
 """A real MLflow server on loopback: the UI in a browser, and as a shared store that goes away."""
 
+import re
 import shutil
 import signal
 import socket
@@ -13,6 +14,7 @@ from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
 
 from pipeline.runtime.driver import stage as driver
+from pipeline.runtime.tracking.experiment_row import write_row
 from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params, understudy
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -29,13 +31,16 @@ SCROLLING_ANCESTOR = """element => {
 
 @pytest.fixture(scope="module")
 def served(finished, tmp_path_factory):
-    """A project with two experiments, `understudy ui` on it, and the link that it printed."""
+    """A project with three rows, `understudy ui` on it, and the link that it printed."""
     project = shutil.copytree(finished, tmp_path_factory.mktemp("served") / "my project")
     # With the default rule, both could deliver one clone and tie.
     set_params(project, {"reward.penalty_weight": 0.75, "optimize.selection.rule": "imagined"})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_EXP_NAME", "careful")
         run_here(project, "validate", "optimize", "evaluate", "report")
+        patch.setenv("DVC_EXP_NAME", "own logs")
+        patch.chdir(project)
+        write_row({"task": None, "seed": 0}, {"imagined": {"mmd": {"milo": 0.625}}})
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     ui = [sys.executable, "-m", "pipeline.cli", "ui", "--port", port]
@@ -51,7 +56,7 @@ def test_the_server_listens_on_loopback_alone(served):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_the_link_shows_a_sorted_table_and_comparing_shows_the_parameter_and_both_curves(served):
+def test_the_table_fits_a_laptop_and_survives_back_and_comparing_shows_plots_and_curves(served):
     project, _, link = served
     scored = """SELECT name FROM runs JOIN latest_metrics USING (run_uuid)
         WHERE key = 'score.milo' AND name != 'evaluate'"""
@@ -60,24 +65,26 @@ def test_the_link_shows_a_sorted_table_and_comparing_shows_the_parameter_and_bot
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
-        page = browser.new_page(viewport={"width": 1900, "height": 1000})
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.route(lambda url: urlsplit(url).netloc != urlsplit(link).netloc, lambda x: x.abort())
         page.goto(link)
-        rows = page.locator(".ag-pinned-left-cols-container .ag-row")
-        expect(rows).to_have_count(2)
-        for place, name in enumerate(names):
-            expect(
-                page.locator(f'.ag-pinned-left-cols-container [row-index="{place}"]')
-            ).to_contain_text(name)
-        for column in ("score.milo", "score.bc_both", "reward.penalty_weight"):
-            expect(page.get_by_role("columnheader").filter(has_text=column).first).to_be_visible()
+        page.get_by_role("link", name="own logs").click()
+        expect(page.get_by_text("Run ID")).to_be_visible()
+        page.go_back()
+        rows = [page.locator(f'.ag-pinned-left-cols-container [row-index="{x}"]') for x in (0, 1)]
+        for row, name in zip(rows, names, strict=True):
+            expect(row).to_contain_text(name)
+        for column in ("score.milo", "reward.penalty_weight"):
+            expect(page.get_by_role("columnheader", name=column).first).to_be_in_viewport(ratio=0.9)
+        expect(page.get_by_role("gridcell", name="0.625", exact=True)).to_be_in_viewport()
 
-        for row in rows.all():
+        for row in rows:
             row.get_by_role("checkbox").first.check()
         page.get_by_role("button", name="Compare", exact=True).click()
         differing = page.locator("tr", has_text="reward.penalty_weight").first
         expect(differing).to_contain_text("0.75")
         expect(differing).to_contain_text("0.1")
+        expect(page.get_by_text("optimize.png")).to_be_attached()
         # The table of metrics holds only the rows in view.
         curve = page.get_by_role("link", name="optimize/mmd", exact=True)
         first = page.get_by_role("link", name="bc_both/train_loss", exact=True)
@@ -98,7 +105,10 @@ def test_compare_reads_the_store(served, capsys):
     understudy(served[0], "compare")
     printed = capsys.readouterr().out
     assert "reward.penalty_weight=0.75" in printed and "too few seeds to tell" in printed
-    assert (served[0] / "comparison.html").read_text().count("<img") == 2
+    assert re.search(r"imagined\.mmd\.milo\n.*MILO +1 +0\.625", printed, re.S)
+    assert (served[0] / "comparison.html").read_text().count("<img") == 4
+    with pytest.raises(SystemExit, match="Add --better higher or --better lower"):
+        understudy(served[0], "compare", "--metric", "length.milo")
     with pytest.raises(SystemExit, match=r"did you mean score\.milo"):
         understudy(served[0], "compare", "careful", "--metric", "scor.milo")
 
@@ -112,16 +122,18 @@ def test_a_shared_server_gets_everything_and_may_go_away(
         tmp_path / "colleague",
         ignore=shutil.ignore_patterns("ml*.db*", "mlruns", ".resume"),
     )
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := link.partition("/#")[0])
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := link.removesuffix("/table"))
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setenv("DVC_EXP_NAME", "shared")
     run_here(project, "warmstart", "report", "report")
-    assert [name for name, _ in runs(store, "understudy")][2:] == ["shared"]
+    assert [name for name, _ in runs(store, "understudy")][3:] == ["shared"]
     assert runs(store, "understudy-stages")[-1] == ("warmstart", "FINISHED")
-    assert link in capsys.readouterr().out and not (project / "mlflow.db").exists()
+    assert (
+        f"{uri}/#/experiments/" in capsys.readouterr().out and not (project / "mlflow.db").exists()
+    )
     ((run_id,),) = query(store, "SELECT run_uuid FROM runs WHERE name = 'shared'")
     assert {x.path for x in MlflowClient(uri).list_artifacts(run_id)} == {
-        "plots",
+        *(f"{name}.png" for name in ("coverage", "ensemble", "optimize", "returns")),
         "policy",
         "report.html",
     }
@@ -144,7 +156,7 @@ def test_a_shared_server_gets_everything_and_may_go_away(
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store}/mlflow.db")
     monkeypatch.setenv("DVC_EXP_NAME", "afterwards")
     run_here(project, "report")
-    assert runs(store, "understudy")[3:] == [
+    assert runs(store, "understudy")[4:] == [
         ("during the outage", "FINISHED"),
         ("afterwards", "FINISHED"),
     ]

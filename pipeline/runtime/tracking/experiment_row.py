@@ -5,7 +5,9 @@ A row first goes to an outbox in the workspace. If the store is away, any later 
 
 import os
 import shutil
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -107,4 +109,5 @@ def track(
         return "not recorded"
     if (uri := shared_uri()) and uri.startswith(("http:", "https:")):
         return table_link(uri, experiment_id)
-    return "./run understudy ui"
+    is_from_run = Path(sys.prefix, "installed").exists()  # `./run` leaves that stamp.
+    return "./run understudy ui" if is_from_run else "understudy ui"

@@ -32,15 +32,19 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
     if parent := tags.get("understudy.parent.results"):
         found = search({"understudy.results": parent})
         tags["understudy.parent"] = found[0].info.run_name if found else row["params"]["parent"]
-    run = Run(client, experiment_id, tags.pop("mlflow.runName", row["name"]), row["params"], tags)
+    # Its duration is that of its stages, and it ended when it was posted.
+    ended = (folder / "row.json").stat().st_mtime_ns // 10**6
+    started = ended - round(1000 * row["metrics"]["seconds"]["total"])
+    name = tags.pop("mlflow.runName", row["name"])
+    run = Run(client, experiment_id, name, row["params"], tags, start_time=started)
     run.log(row["metrics"])
     for label, curve in row["curves"].items():
         for point in curve:
             (_, step), *values = point.items()
             run.log(dict(values), int(step), f"{label}/")
-    run.attach(folder / layout.PLOTS.name)
-    if (page := folder / layout.MAIN.page.name).exists():
-        run.attach_file(page)
+    # MLflow's page for comparing runs looks into no folder.
+    for file in (*folder.glob(f"{layout.PLOTS.name}/*"), *folder.glob(layout.MAIN.page.name)):
+        run.attach_file(file)
     if (policy := folder / layout.POLICY.name).exists():
         log_policy(run, policy)
     if "understudy.experiment" in tags:
@@ -50,7 +54,7 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
         )
     for run_id in {other.info.run_id for other in outdated} - {run.id}:
         client.delete_run(run_id)
-    run.finish()
+    run.finish(end_time=ended)
 
 
 def deliver() -> str:

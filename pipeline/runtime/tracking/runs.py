@@ -35,12 +35,13 @@ class Run:
         params: Mapping[str, object],
         tags: Mapping[str, str],
         run_id: str | None = None,
+        start_time: int | None = None,
     ):
         self._client = client
         if run_id:
             client.update_run(run_id, "RUNNING")
         self.id: str = (
-            run_id or client.create_run(experiment_id, None, dict(tags), name).info.run_id
+            run_id or client.create_run(experiment_id, start_time, dict(tags), name).info.run_id
         )
         client.log_batch(self.id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
         self._pending: list[Metric] = []
@@ -62,9 +63,9 @@ class Run:
     def attach_file(self, path: Path) -> None:
         self._client.log_artifact(self.id, str(path))
 
-    def finish(self, status: str = "FINISHED") -> None:
+    def finish(self, status: str = "FINISHED", end_time: int | None = None) -> None:
         self.flush()
-        self._client.set_terminated(self.id, status)
+        self._client.set_terminated(self.id, status, end_time)
 
     def flush(self) -> None:
         # An interrupted write can keep SQLite's lock, and then the run could not be closed.

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ...project import layout
 
-EXPERIMENT, VIEW = "understudy", "main"
+EXPERIMENT, VIEW, TABLE_PAGE = "understudy", "main", "/table"
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
 
 

@@ -46,7 +46,7 @@ class StoredRows:
                 page = self._client.search_runs(
                     [self._experiment_id],
                     "attributes.status = 'FINISHED'",
-                    order_by=["attributes.start_time ASC"],
+                    order_by=["attributes.end_time ASC"],
                     page_token=token,
                 )
                 found += [_experiment(run) for run in page]
