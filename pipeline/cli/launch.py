@@ -45,6 +45,17 @@ def _status(pipeline: Path) -> object:
     return None if result.returncode else json.loads(result.stdout)
 
 
+def _used_dvc_files() -> list[str]:
+    """DVC's status would also list every stage of the pipelines that never ran."""
+    listed = git_output("ls-files", "-z", "-co", "--exclude-standard", "*dvc.yaml", "*.dvc")
+    files = filter(Path.is_file, map(Path, listed.split("\0")))
+    return [
+        str(x)
+        for x in files
+        if x == layout.PIPELINE or x.suffix == ".dvc" or x.with_suffix(".lock").exists()
+    ]
+
+
 def _changes_workspace(command: list[str]) -> bool:
     is_apart = {"--temp", "--queue", "--run-all"} & set(command)
     return command[:2] == ["dvc", "repro"] or (
@@ -96,6 +107,8 @@ def main() -> None:
         command = adding_unlisted_keys(command)
     if command[0] == "dvc" or (command[0] == "understudy" and {*command[1:2]} & _USE_DVC):
         _make_ready_for_dvc()
+    if command[:2] == ["dvc", "status"] and {*command[2:]} <= {"--json", "-q", "--quiet"}:
+        command += _used_dvc_files()
     if _changes_workspace(command):
         _run_in_workspace(command)
         return

@@ -1,0 +1,24 @@
+"""What `./run` adds to a command."""
+
+import os
+import sys
+
+from pipeline.cli import launch
+from tests.projects import commit
+
+
+def test_dvc_status_is_asked_only_about_what_has_run(tmp_path, monkeypatch):
+    used = {"dvc.yaml", "stages/gail/dvc.yaml", "data/my logs.csv.dvc"}
+    for name in (*used, "stages/gail/dvc.lock", "stages/teachers/dvc.yaml", ".dvc/config"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    commit(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    started = []
+    monkeypatch.setattr(os, "execvp", lambda _, command: started.append(command[2:]))
+    for name in ("collect_garbage_rarely", "_make_ready_for_dvc", "signal.signal", "shutil.which"):
+        monkeypatch.setattr(f"pipeline.cli.launch.{name}", lambda *_: True)
+    for arguments in ([], ["stages/teachers/dvc.yaml"]):
+        monkeypatch.setattr(sys, "argv", ["run", "dvc", "status", *arguments])
+        launch.main()
+    assert list(map(set, started)) == [used, {"stages/teachers/dvc.yaml"}]
