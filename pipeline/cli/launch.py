@@ -15,6 +15,7 @@ from filelock import FileLock
 from ..core.errors import UnderstudyError
 from ..project import layout
 from ..project.console import say, warn
+from ..project.packages import install_extra_with
 from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
@@ -115,6 +116,7 @@ def main() -> None:
     # The project is never installed, so that each experiment runs its own copy of the code.
     if command[0] == "understudy":
         command = [sys.executable, "-m", "pipeline.cli", *command[1:]]
+    install_extra_with("import-linter" if command[0] == "lint-imports" else command[0])
     if not shutil.which(command[0]):
         raise UnderstudyError(f"{command[0]}: no such command")
     # Python ignores these, and the next program would inherit that.

@@ -5,9 +5,7 @@ A row first goes to an outbox in the workspace. If the store is away, any later 
 
 import os
 import shutil
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -17,6 +15,7 @@ from ...project import layout
 from ...project.console import warn
 from ...project.curves import read_curves
 from ...project.digests import fingerprint
+from ...project.packages import is_from_run
 from ..driver.provenance import read_timings
 from ..git import git_output
 from .store_location import error_summary, local_row, shared_uri, table_link
@@ -109,5 +108,4 @@ def track(
         return "not recorded"
     if (uri := shared_uri()) and uri.startswith(("http:", "https:")):
         return table_link(uri, experiment_id)
-    is_from_run = Path(sys.prefix, "installed").exists()  # `./run` leaves that stamp.
-    return "./run understudy ui" if is_from_run else "understudy ui"
+    return "./run understudy ui" if is_from_run() else "understudy ui"
