@@ -70,15 +70,18 @@ def test_a_map_coordinate_and_a_tiny_column_steer_the_policy_and_its_export(run,
 
 
 def test_the_mlflow_model_takes_columns_by_name_and_gives_a_row_for_each(run, tmp_path):
-    weights, copy = run / layout.policy_path("bc_expert"), tmp_path / "model"
-    log_policy(SimpleNamespace(attach=lambda folder: shutil.copytree(folder, copy)), weights)
-    model = mlflow.pyfunc.load_model(copy)
+    weights, copy = run / layout.policy_path("bc_expert"), tmp_path / "models"
+    log_policy(SimpleNamespace(attach=lambda x: shutil.copytree(x, copy / x.name)), weights)
+    plain, model = (mlflow.pyfunc.load_model(copy / x) for x in ("policy", "policy_by_name"))
     table = log_of(2).rename(columns=lambda x: x.removeprefix("obs_"))[:2]
     found = model.predict(table[["strain", "north"]])["actions"]
     assert found.shape == (2, 2) and model.metadata.signature.outputs.inputs[0].shape == (-1, 2)
     np.testing.assert_allclose(found, understudy.load_policy(weights).act(table), atol=1e-5)
     with pytest.raises(mlflow.MlflowException, match=r"missing inputs \['strain'\]"):
         model.predict(table[["north"]])
+    np.testing.assert_allclose(plain.predict(table.to_numpy()[:, :2])["actions"], found)
+    with pytest.raises(mlflow.MlflowException, match="missing inputs"):
+        plain.predict(table[["strain", "north"]])
 
 
 def test_rules_and_simulators_see_true_values(run, monkeypatch):

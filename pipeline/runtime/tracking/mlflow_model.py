@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mlflow.types import Schema
     from onnx import ModelProto, ValueInfoProto
 
-MODEL_FOLDER = "policy"
+MODEL_FOLDER, BY_NAME_FOLDER = "policy", "policy_by_name"
 
 
 def _schema(values: Iterable["ValueInfoProto"]) -> "Schema":
@@ -34,8 +34,6 @@ def _take_by_name(model: "ModelProto", parts: Mapping[str, int]) -> None:
     rows, *others = graph.input
     tensor, rename = rows.type.tensor_type, {rows.name: "joined observations"}
     shapes = {name: [None] if n == 1 else [None, n] for name, n in parts.items()}
-    if not parts or {x.name for x in (*others, *graph.output)} & set(parts):
-        shapes = {rows.name: [None, tensor.shape.dim[1].dim_value]}
     for node in graph.node:
         node.input[:] = [rename.get(name, name) for name in node.input]
     flat = [f"flat {name}" for name in shapes]
@@ -51,24 +49,40 @@ def _take_by_name(model: "ModelProto", parts: Mapping[str, int]) -> None:
     )
 
 
-def log_policy(run: Run, weights: Path) -> None:
-    """Afterwards `mlflow.pyfunc.load_model("runs:/<run id>/policy")` runs it."""
+def _log(run: Run, name: str, model: "ModelProto", inputs: "Schema") -> None:
     import mlflow.onnx
     from mlflow.models import ModelSignature
 
-    from ...nets.onnx_export import to_onnx
-    from ...nets.stored_actors import read_actor
-
-    actor = read_actor(weights)
-    _take_by_name(model := to_onnx(actor), actor.config.get("observation_parts", {}))
     with TemporaryDirectory() as scratch:
         mlflow.onnx.save_model(
             model,
-            folder := Path(scratch, MODEL_FOLDER),
-            signature=ModelSignature(_schema(model.graph.input), _schema(model.graph.output)),
+            folder := Path(scratch, name),
+            signature=ModelSignature(inputs, _schema(model.graph.output)),
             # Listed, since MLflow would otherwise start another Python to find them out.
             pip_requirements=["onnx", "onnxruntime"],
             onnx_execution_providers=["CPUExecutionProvider"],
             save_as_external_data=False,
         )
         run.attach(folder)
+
+
+def log_policy(run: Run, weights: Path) -> None:
+    """Afterwards `mlflow.pyfunc.load_model("runs:/<run id>/policy")` runs it on arrays.
+
+    No signature admits both bare rows and named columns, so the latter get a model of their own.
+    """
+    import numpy as np
+    from mlflow.types import Schema, TensorSpec
+
+    from ...nets.onnx_export import to_onnx
+    from ...nets.stored_actors import read_actor
+
+    model = to_onnx(actor := read_actor(weights))
+    # MLflow's one spec that takes float32 and float64 alike. It still refuses a table, whose
+    # columns would go in by position.
+    arrays = [TensorSpec(np.dtype(object), [-1], x.name) for x in model.graph.input]
+    _log(run, MODEL_FOLDER, model, Schema(list(arrays)))
+    parts = actor.config.get("observation_parts", {})
+    if parts and not {x.name for x in (*model.graph.input[1:], *model.graph.output)} & set(parts):
+        _take_by_name(model, parts)
+        _log(run, BY_NAME_FOLDER, model, _schema(model.graph.input))
