@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import pipeline as understudy
 from benchmarks.machines import MACHINES
 from pipeline.api.policy import TrainedPolicy
+from pipeline.core.files import read_record
 from pipeline.core.task import Task
 from pipeline.core.types import Demonstrations, Transitions
 from pipeline.core.window import Angle, Window
@@ -27,6 +28,7 @@ from pipeline.dynamics.errors import Replay
 from pipeline.dynamics.identification import identify
 from pipeline.dynamics.model_env import ModelEnv
 from pipeline.nets.policy import policy_for
+from pipeline.project import layout
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
 from tests.manual import python_blocks
@@ -231,3 +233,15 @@ def test_mopo_and_a_simulator_take_a_window_too():
     result = understudy.train("mopo", **main, **small, system=system, evaluation={"episodes": 1})
     assert (result.policy.history, result.policy.observation_size) == (2, 3)
     assert result.metrics["return"]["policy"] < 0 < result.policy.familiarity([1, 0, 0])
+
+
+def test_a_rate_limit_alone_does_not_make_a_falling_system_one_with_hidden_state(tmp_path):
+    pushes = np.random.default_rng(0).uniform(-1, 1, (40, 50))
+    positions = 0.1 * (pushes.cumsum(1) - pushes)
+    logs = pd.DataFrame({"obs_x": positions.ravel(), "action": pushes.ravel()})
+    logs["episode"] = logs.index // 50
+    system = {"action_rate": 100, "healthy": [{"column": "x", "low": -9, "high": 9}]}
+    given = {"logs": logs, "expert": logs[:100], "system": system, "data": {"period": 0.1}}
+    assert understudy.train(**given, **QUICK, output=tmp_path).policy.history == 1
+    traits = read_record(tmp_path / layout.DATA_SUMMARY)["traits"]
+    assert "can_fall" in traits and "can_fall_with_history" not in traits

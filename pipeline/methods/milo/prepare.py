@@ -84,6 +84,9 @@ def _read_both(
 
 def _traits(task: Task, expert: Episodes, pairs: Array, history: dict[str, Any]) -> list[str]:
     found = prepare.traits(task, expert, pairs)
+    if task.state_layout.max_change and history["steps"] == 1 and not history["needed"]:
+        # That one step is there for the rate limit, and nothing is hidden.
+        found = [x for x in found if x != "can_fall_with_history"]
     if (
         history["steps"]
         and history.get("unexplained_actions", 1) < _FOLLOWS

@@ -31,8 +31,8 @@ def _expert_lines(stage: Stage, pairs: Demonstrations, steps: int) -> list[Tenso
 def write_traces(stage: Stage, task: Task, world: Imagination, policy: Policy) -> None:
     summary = read_record(stage.root / layout.DATA_SUMMARY)
     logs, expert, observed = world.offline, world.expert, task.state_layout.observations
-    states = column_names(
-        summary.get("observation_parts", {}), task.observation_size, "observation"
+    states = task.centring.labels(
+        column_names(summary.get("observation_parts", {}), task.observation_size, "observation")
     )
     actions = column_names(summary.get("action_parts", {}), task.action_size, "action")
 

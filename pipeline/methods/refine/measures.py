@@ -72,7 +72,9 @@ class Measures:
         unusual = (
             (values - observed.mean(0)) / observed.std(0, correction=0).clamp(min=1e-9)
         ).abs()
-        names = column_names(task.observation_parts, task.observation_size, "observation")
+        names = task.centring.labels(
+            column_names(task.observation_parts, task.observation_size, "observation")
+        )
         columns = unusual.argsort(descending=True)[:_NAMED_COLUMNS].tolist()
         return {
             "least_sure_step": int(steps.episode_steps[rows].median()),

@@ -31,7 +31,8 @@ def _simulator(parent: Round, name: str | None) -> Task:
             f"{real.name} has {own[0]} observation and {own[1]} action columns, "
             f"but the policy has {wanted[0]} and {wanted[1]}"
         )
-    return replace(real, window=task.window, horizon=real.horizon or task.horizon)
+    horizon = real.horizon or task.horizon
+    return replace(real, window=task.window, centring=task.centring, horizon=horizon)
 
 
 def simulated_trials(parent: Round, episodes: int, name: str | None = None) -> list[Transitions]:
