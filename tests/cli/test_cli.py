@@ -94,9 +94,10 @@ def test_the_rows_model_loads_with_mlflow_alone(finished, monkeypatch):
     ((run_id,),) = query(finished, "SELECT run_uuid FROM tags WHERE key = 'understudy.results'")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{finished}/mlflow.db")
     rows = np.random.default_rng(0).normal(size=(7, 3))
-    found = mlflow.pyfunc.load_model(f"runs:/{run_id}/policy").predict(rows)["actions"]
+    model = mlflow.pyfunc.load_model(f"runs:/{run_id}/policy")
     expected = load_policy(finished / "data/models/policy.safetensors").act(rows)
-    np.testing.assert_allclose(found, expected, atol=1e-5)
+    for typed in (rows, rows.astype(np.float32)):
+        np.testing.assert_allclose(model.predict(typed)["actions"], expected, atol=1e-5)
 
 
 def test_render_puts_three_moving_panels_side_by_side(finished, tmp_path):
