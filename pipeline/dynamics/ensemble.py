@@ -200,9 +200,15 @@ class Ensemble(StoredModule):
         past: Tensor | None = None,
     ) -> Tensor:
         """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
-        net = net or self.net
-        inputs = self.inputs(observations.clamp(self.input_low, self.input_high), actions, past)
+        net, inputs = net or self.net, self.clipped_inputs(observations, actions, past)
         outputs = net(inputs.expand(len(net.biases[0]), -1, -1))[..., : len(self.floor)]
+        return self.successors(observations, inputs, outputs)
+
+    def clipped_inputs(self, observations: Tensor, actions: Tensor, past: Tensor | None) -> Tensor:
+        return self.inputs(observations.clamp(self.input_low, self.input_high), actions, past)
+
+    def successors(self, observations: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """The next observations that members' outputs stand for."""
         changes = self.changes.invert(outputs)
         if self.window.steps:
             changes += self.linear_changes(inputs)

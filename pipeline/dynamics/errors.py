@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from ..core.seeds import random_subset
+from ..core.seeds import random_rows, random_subset
 from ..core.types import Demonstrations, Metrics, Transitions
 from ..core.window import Window
 from ..nets.normaliser import Normaliser
@@ -101,10 +101,18 @@ def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> floa
     return float(missed.mean() / moved.mean().clamp(min=1e-9))
 
 
-def lasting_errors(model: Ensemble, steps: Transitions) -> Tensor:
-    """(N, O): running means of the one-step error, followed by the same with the other sign."""
+def replayed_errors(
+    model: Ensemble, steps: Transitions, drift: float, noise: float, generator: torch.Generator
+) -> Tensor:
+    """(N, O): `drift` times the running mean of one-step errors, plus `noise` times single ones.
+
+    The second half is the first with the other sign, so they favour no direction.
+    """
     window, past = model.window, model.history.before(steps)
     predicted = model.advance(steps.observations, steps.actions, past=past).mean(0)
     errors = window.change(predicted, window.observations(steps.next_observations))
     means = errors.unfold(0, min(_LASTING_STEPS, len(errors)), 1).mean(-1)
-    return torch.cat([means, -means])
+    first, second = errors[random_rows(len(errors), (2, len(means)), generator)]
+    # The difference of two errors has no bias, and twice the variance.
+    mixed = drift * means + noise * (first - second) / 2**0.5
+    return torch.cat([mixed, -mixed])

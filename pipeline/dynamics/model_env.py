@@ -21,6 +21,7 @@ class ModelEnv(Stateful):
     """One member plays each episode, in turn. No step reads a value back from the device.
 
     Its observations are the task's states. Inputs follow the recording from where an episode began.
+    `further_starts` are steps, with the share of episodes that start at one of them.
     """
 
     state_fields = (
@@ -43,6 +44,7 @@ class ModelEnv(Stateful):
         expert: Demonstrations | Transitions,
         config: ImaginationConfig,
         generator: torch.Generator,
+        further_starts: tuple[Transitions, float] | None = None,
     ):
         self._model, self._threshold, self._task = model, threshold, task
         self._config, self._generator = config, generator
@@ -52,8 +54,10 @@ class ModelEnv(Stateful):
         self._first_rows = offline.early_rows(1)
         if config.early_starts:
             self._early_rows = offline.early_rows(_EARLY_STEPS)
+        further, self._further_share = further_starts or (offline[:0], 0.0)
+        self._further_states = further.observations
         self._inputs = torch.cat(
-            [self._window.inputs_of(x.observations) for x in (offline, expert)]
+            [self._window.inputs_of(x.observations) for x in (offline, expert, further)]
         )
         self._norm_limit = 2 * max(
             float(x.observations.norm(dim=1).max()) for x in (offline, expert)
@@ -72,7 +76,7 @@ class ModelEnv(Stateful):
         self.noise = torch.tensor(first_noise, device=generator.device)
 
     def _draw_starts(self) -> tuple[Tensor, Tensor]:
-        """States, and their rows among the logs' and then the expert's."""
+        """States, and their rows among the logs', the expert's and the further ones."""
         count, generator = self._config.episodes, self._generator
         logged = self._first_rows[random_rows(len(self._first_rows), (count,), generator)]
         shown = random_rows(len(self._expert_states), (count,), generator)
@@ -81,12 +85,23 @@ class ModelEnv(Stateful):
             early = self._early_rows[random_rows(len(self._early_rows), (count,), generator)]
             logged = torch.where(draws >= 1 - share, early, logged)
         is_expert = draws < self._config.expert_starts
-        return (
-            torch.where(
-                is_expert[:, None], self._expert_states[shown], self._logged_states[logged]
-            ),
-            torch.where(is_expert, len(self._logged_states) + shown, logged),
+        states = torch.where(
+            is_expert[:, None], self._expert_states[shown], self._logged_states[logged]
         )
+        rows = torch.where(is_expert, len(self._logged_states) + shown, logged)
+        if not self._further_share:
+            return states, rows
+        further = random_rows(len(self._further_states), (count,), generator)
+        draws = torch.rand(count, generator=generator, device=generator.device)
+        is_further = draws < self._further_share
+        return (
+            torch.where(is_further[:, None], self._further_states[further], states),
+            torch.where(is_further, len(self._inputs) - len(self._further_states) + further, rows),
+        )
+
+    def detach(self) -> None:
+        """Keep the gradients of later steps from reaching earlier ones."""
+        self.observations, self._past = self.observations.detach(), self._past.detach()
 
     def repeat_starts(self, times: int) -> None:
         """Split the episodes into so many groups, which all begin as the first does."""

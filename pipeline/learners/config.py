@@ -34,7 +34,7 @@ class CriticConfig(Config):
     # `q` values each discrete action, and learns by tree backup instead of GAE.
     kind: Literal["value", "q"] = "value"
     hidden: Widths = [128, 128]
-    activation: Literal["relu", "tanh"] = "relu"
+    activation: Literal["relu", "tanh", "silu"] = "relu"
     scale: Positive | None = None  # of the net's outputs; null suits rewards near 1
     mixed_precision: bool = False  # as the ensemble's
     # The rest is for a critic that regresses by itself, after each policy step.
@@ -75,6 +75,16 @@ class NPGConfig(CloningTermConfig, ActorCriticConfig):
     cg_steps: Count = 10  # of conjugate gradients
     damping: Positive = 1e-2
     fisher_rows: Count | None = 2048  # rows that estimate the Fisher matrix; null for all
+
+
+class SHACConfig(Config):
+    learning_rate: Positive = 1e-3
+    discount: Decay = 0.99  # gamma
+    trace_decay: Fraction = 0.95  # the critic's TD lambda
+    action_std: Positive = 0.1  # of exploration at most, where the bounds are -1 and 1
+    kl_weight: NonNegative = 0.03  # of the KL divergence from the policy that it starts from
+    # Smooth, since the policy follows its gradient.
+    critic: CriticConfig = CriticConfig(activation="silu", steps=8, learning_rate=2e-3)
 
 
 class DescentConfig(ActorCriticConfig):

@@ -152,5 +152,5 @@ class BoundedActor(Actor, ABC):
     def to_units(self, actions: Tensor) -> Tensor:
         return 2 * (actions - self.action_low) / (self.action_high - self.action_low) - 1
 
-    def _from_units(self, units: Tensor) -> Tensor:
+    def from_units(self, units: Tensor) -> Tensor:
         return self.action_low.lerp(self.action_high, (units + 1) / 2)

@@ -21,11 +21,12 @@ class Descent(Stateful):
         kind: Literal["adam", "rmsprop"] = "adam",
         epsilon: float = 1e-8,
         max_norm: float | None = None,
+        betas: tuple[float, float] = (0.9, 0.999),  # Adam's
     ):
         self._parameters, self._max_norm = list(parameters), max_norm
         self.flat = flattened(self._parameters)
         self._optimiser = (
-            torch.optim.Adam([self.flat], rate, eps=epsilon, fused=True)
+            torch.optim.Adam([self.flat], rate, betas, eps=epsilon, fused=True)
             if kind == "adam"
             else torch.optim.RMSprop([self.flat], rate, eps=epsilon)
         )

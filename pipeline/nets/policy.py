@@ -86,14 +86,14 @@ class GaussianPolicy(BoundedActor, NetPolicy):
         return Gaussian(self.net(features), self.log_std)
 
     def command(self, features: Tensor) -> Tensor:
-        return self._from_units(self.net(features).clamp(-1, 1))
+        return self.from_units(self.net(features).clamp(-1, 1))
 
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
         if generator is None:
             return self.command(features)
         units = self.net(features)
         noise = torch.randn(units.shape, generator=generator, device=units.device)
-        return self._from_units(torch.addcmul(units, noise, self.log_std.exp()))
+        return self.from_units(torch.addcmul(units, noise, self.log_std.exp()))
 
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
         return functional.mse_loss(outputs, self.to_units(actions))

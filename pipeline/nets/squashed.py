@@ -36,9 +36,9 @@ class SquashedPolicy(BoundedActor):
         return squashed_sample(mean, log_std.clamp(*_LOG_STD_RANGE), noise)
 
     def command(self, features: Tensor) -> Tensor:
-        return self._from_units(self.unit_mode(features))
+        return self.from_units(self.unit_mode(features))
 
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
         if generator is None:
             return self.command(features)
-        return self._from_units(self.sample(features, generator)[0])
+        return self.from_units(self.sample(features, generator)[0])

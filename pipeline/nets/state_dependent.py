@@ -53,4 +53,4 @@ class StateDependentPolicy(GaussianPolicy):
         mean, basis = self._mean_and_basis(features)
         noise = basis[:, None] @ (draws.view(-1, *self.log_std.shape) * self.log_std.exp())
         state = torch.cat([features[:, : self.memory], draws, left], -1)
-        return self._from_units(mean + noise[:, 0]), state
+        return self.from_units(mean + noise[:, 0]), state

@@ -1,20 +1,23 @@
 """MILO's reward: look like the expert, where the model can be trusted."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
 from ..core.state import Stateful
 from ..core.types import Metrics, Rollout
-from ..maths.advantages import standardise
 from .config import RewardConfig
 from .space import MatchingSpace
 
-_MOMENT_ROWS = 4096
+_MOMENT_ROWS, _REFIT_EVERY = 4096, 4
 _MOST_WHITENED = 4096  # features
 
 
 class ImitationReward(Stateful):
-    state_fields = ("_policy_features", "_covariance")
+    """Gradients pass from the rewards to the steps, but not through what is fitted to them."""
+
+    state_fields: ClassVar[tuple[str, ...]] = ("_policy_features", "_covariance")
 
     def __init__(self, space: MatchingSpace, config: RewardConfig):
         self._space, self._config = space, config
@@ -58,7 +61,8 @@ class ImitationReward(Stateful):
         cost = self._space.project(points, witness)
         if self._config.form == "published":
             return -cost.clamp(-1, 0)
-        return torch.sigmoid(standardise(-cost))
+        std, mean = torch.std_mean(-cost.detach(), correction=0)
+        return torch.sigmoid((-cost - mean) / (std + 1e-8))
 
     def _imitation(self, points: Tensor, witness: Tensor) -> Tensor:
         match self._config.kind:
@@ -70,13 +74,13 @@ class ImitationReward(Stateful):
                 return torch.ones_like(points[:, 0])
         # Both parts then average a half, however near the policy is.
         nearest = self._space.nearness(points)
-        nearest /= 2 * nearest.mean() + 1e-9
+        nearest = nearest / (2 * nearest.detach().mean() + 1e-9)
         return self._mmd_reward(points, witness).lerp(nearest, self._config.nearest_share)
 
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         config, space = self._config, self._space
         points = space.points(rollout)
-        features, witness = self._refit(points)
+        features, witness = self._refit(points.detach())
         imitation = self._imitation(points, witness).view_as(rollout.uncertainty)
         weight, capped = config.penalty_weight, rollout.uncertainty.clamp(max=1)
         if config.form == "published":
@@ -87,11 +91,25 @@ class ImitationReward(Stateful):
         penalty += (
             config.excess_penalty * (rollout.uncertainty - config.tolerated_uncertainty).relu()
         )
-        mmd, uncertainty = space.mmd(features), float(capped.mean())
+        mmd, uncertainty = space.mmd(features), float(capped.detach().mean())
         return imitation - penalty, {
-            "imitation_reward": float(imitation.mean()),
-            "penalty": float(penalty.mean()),
+            "imitation_reward": float(imitation.detach().mean()),
+            "penalty": float(penalty.detach().mean()),
             "uncertainty": uncertainty,
             "mmd": mmd,
             "penalised_mmd": (1 - weight) * mmd + weight * uncertainty,
         }
+
+
+class SmallBatchReward(ImitationReward):
+    """For many small rollouts, each of which would cost less than a refit. Only some refit it."""
+
+    state_fields = (*ImitationReward.state_fields, "_fit", "_rollouts")
+    _rollouts = 0
+    _fit: tuple[Tensor, ...] = ()
+
+    def _refit(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        if self._rollouts % _REFIT_EVERY == 0:
+            self._fit = super()._refit(points)
+        self._rollouts += 1
+        return self._fit[0], self._fit[1]

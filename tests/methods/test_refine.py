@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import pipeline as understudy
 from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.evaluation.trials import best_start, judge, plan
+from pipeline.nets.policy import read_policy
 from pipeline.project import layout
 from tests import projects
 from tests.projects import TINY
@@ -157,3 +158,19 @@ def test_rounds_are_dvc_stages_with_rows_that_name_their_parents(finished, tmp_p
         None, {"observations": rows}
     )
     np.testing.assert_allclose(exported[0], stored.act(rows), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("commands", "system"),
+    [([-1, 0, 1], {}), ([-1, -0.3, 0.7, 1], {"history": 1, "angles": {"x": 20}})],
+)
+def test_a_round_changes_a_discrete_policy_and_one_with_a_window(commands, system, tmp_path):
+    logs = run_line(lambda _, draws: draws.choice(commands), 12, 0, gain=0.2)
+    offline = understudy.train(logs=logs, expert=logs[:60], system=system, output=tmp_path, **QUICK)
+    offline.refine(logs[90:150], **SHORT)
+    before, after = (
+        read_policy(tmp_path / f"data/refine/1/candidates/{x}.safetensors")
+        for x in ("optimised", "round_1")
+    )
+    assert bool(after.choices) == (not system)
+    assert 0 < (after.net.weights[0] - before.net.weights[0]).abs().max() < 1

@@ -1,6 +1,5 @@
 """What the optimize and evaluate stages share: the learned world, from the pipeline's files."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,7 +8,7 @@ from ...core.files import read_record
 from ...core.protocols import Dynamics
 from ...core.statistics import Statistics
 from ...core.task import Task
-from ...core.types import Demonstrations, Transitions
+from ...core.types import Demonstrations, Transitions, thinned
 from ...datasets.store import read_batch
 from ...dynamics.config import ImaginationConfig
 from ...dynamics.ensemble import HeldOutDynamics
@@ -30,36 +29,28 @@ class Imagination:
         self._statistics = Statistics.load(root / layout.STATISTICS)
 
     def _env(
-        self, model: Dynamics, config: ImaginationConfig, generator: torch.Generator
+        self,
+        model: Dynamics,
+        config: ImaginationConfig,
+        generator: torch.Generator,
+        further_starts: tuple[Transitions, float] | None = None,
     ) -> ModelEnv:
         data = self.offline, self.expert
-        return ModelEnv(model, self.threshold, self._task, *data, config, generator)
+        return ModelEnv(model, self.threshold, self._task, *data, config, generator, further_starts)
 
     def env(
         self,
         config: ImaginationConfig,
         generator: torch.Generator,
         further_starts: tuple[Transitions, float] | None = None,
+        model: Dynamics | None = None,
     ) -> ModelEnv:
-        """`further_starts` are steps, with the share of episodes that start at one of them."""
         config = config.model_copy(update={"horizon": min(config.horizon, self._task.horizon)})
-        if not further_starts or not further_starts[1]:
-            return self._env(self.model, config, generator)
-        # They join the expert's states, each repeated to make up its share.
-        steps, share = further_starts
-        own, shown = config.expert_starts * (1 - share), self.expert.observations
-        rows = max(len(shown) / own if own else 0, len(steps) / share)
-        states = torch.cat(
-            [
-                x.repeat(round(rows * n / len(x)), 1)
-                for x, n in ((shown, own), (steps.observations, share))
-            ]
-        )
-        config = config.model_copy(update={"expert_starts": own + share})
-        starts = replace(self.expert, observations=states)
-        return ModelEnv(
-            self.model, self.threshold, self._task, self.offline, starts, config, generator
-        )
+        return self._env(model or self.model, config, generator, further_starts)
+
+    def logged_sample(self, rows: int) -> Transitions:
+        """Consecutive, if the model needs each row's past."""
+        return self.offline[:rows] if self.model.history.steps else thinned(self.offline, rows)
 
     def trial_env(self, episodes: int, noise: float, generator: torch.Generator) -> ModelEnv:
         """From recorded first states, with no time limit, in the held-out members if any exist."""

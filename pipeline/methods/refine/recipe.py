@@ -3,32 +3,25 @@
 from dataclasses import asdict
 from typing import Any
 
-from torch import Tensor
-
 from ...core.files import copy_file, write_record
-from ...core.task import Task
-from ...core.types import Transitions, thinned
+from ...core.types import Transitions
 from ...datasets.store import read_batch, write_tensors
 from ...dynamics.config import EnsembleConfig
 from ...dynamics.coverage import disagreements, threshold_at
-from ...dynamics.errors import lasting_errors
+from ...dynamics.errors import replayed_errors
 from ...dynamics.stored_ensembles import read_ensemble
 from ...dynamics.training import train_ensemble
 from ...evaluation import trials as evidence
-from ...nets.policy import NetPolicy, read_policy
-from ...rewards.config import RewardConfig
-from ...rewards.imitation import ImitationReward
-from ..milo.config import OptimizeConfig
+from ...nets.policy import read_policy
 from ..milo.imagination import Imagination
-from ..milo.recipe import Milo
 from ..stage import Stage
 from .config import RefineConfig
 from .files import Round
+from .improvement import improve
 from .offline_run import world_of
 from .recordings import episodes_of, policy_behind
 
 _THRESHOLD_ROWS = 20_000
-_CRITIC_ITERATIONS = 6
 
 
 def _teach_model(
@@ -39,6 +32,7 @@ def _teach_model(
     held_out, model = world.model.config.get("held_out", 0), world.model.reunited()
     changes = {
         "steps": config.model_steps,
+        "batch_size": config.model_batch_size,
         "learning_rate": config.learning_rate,
         "members": world.model.members,
     }
@@ -53,63 +47,10 @@ def _teach_model(
     )
     stage.train("ensemble", training, config.model_steps)
     world.model = model.hold_out(held_out)
-    sample = (
-        world.offline[:_THRESHOLD_ROWS]
-        if model.history.steps
-        else thinned(world.offline, _THRESHOLD_ROWS)
-    )
+    sample = world.logged_sample(_THRESHOLD_ROWS)
     world.threshold = threshold_at(
         disagreements(world.model, sample), stage.settings["threshold"]["quantile"]
     )
-
-
-def _optimise(
-    stage: Stage,
-    task: Task,
-    world: Imagination,
-    start: NetPolicy,
-    trials: Transitions,
-    drifts: Tensor,
-    config: RefineConfig,
-) -> NetPolicy:
-    usual, generator = (
-        stage.config("optimize", OptimizeConfig),
-        stage.generator(f"learning/{len(trials)}"),
-    )
-    reward_config = stage.config("reward", RewardConfig)
-    env = world.env(usual.imagination, generator, (trials, config.trial_starts))
-    env.drifts = drifts
-    reward = ImitationReward(world.space(reward_config, generator), reward_config)
-
-    def settings(iterations: int, first: float, last: float) -> OptimizeConfig:
-        # Its cloning term has faded already, as far as it is meant to.
-        weight = usual.npg.cloning_weight * (1 - usual.npg.cloning_fade)
-        steps = {"kl_first": first, "kl_last": last, "cloning_weight": weight, "cloning_fade": 0.0}
-        changes = {
-            "learner": "npg",
-            "npg": usual.npg.model_copy(update=steps),
-            "iterations": iterations,
-        }
-        return usual.model_copy(
-            update=changes | {"averaging": min(usual.averaging, 1 - 4 / max(iterations, 4))}
-        )
-
-    # The critic is new, so the policy waits for it.
-    waiting = min(_CRITIC_ITERATIONS, config.iterations)
-    first = Milo(task, start, env, reward, world.expert, settings(waiting, 1e-9, 1e-9), generator)
-    stage.follow("critic", first, waiting)
-    milo = Milo(
-        task,
-        start,
-        env,
-        reward,
-        world.expert,
-        settings(config.iterations, config.kl_first, config.kl_last),
-        generator,
-    )
-    milo.learner.critic.load_state_dict(first.learner.critic.state_dict())
-    stage.train("optimize", milo, config.iterations)
-    return milo.policy
 
 
 def refine_round(stage: Stage) -> None:
@@ -132,11 +73,13 @@ def refine_round(stage: Stage) -> None:
         for x in episodes_of(new)
     ]
 
-    drifts = config.drift * lasting_errors(world.model, new)  # Before it has seen them.
+    generator = stage.generator(f"errors/{len(trials)}")
+    # Before it has seen them, since the next policy will be as new to it.
+    errors = replayed_errors(world.model, new, config.drift, config.noise, generator)
     _teach_model(stage, world, trials, config)
     newest = f"round_{number}"
     start = policies[evidence.best_start(before | {"episodes": episodes})]
-    policies[newest] = _optimise(stage, task, world, start, trials, drifts, config)
+    policies[newest] = improve(stage, task, world, start, trials, errors, config)
     record = before | {
         "number": number,
         "threshold": world.threshold,

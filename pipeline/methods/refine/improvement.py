@@ -1,0 +1,155 @@
+"""Improve a tried policy in the model, without leaving what its trials have shown."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ...core.protocols import Reward
+from ...core.state import Training
+from ...core.task import Task
+from ...core.types import Metrics, Rollout, Transitions
+from ...dynamics.coverage import COVERAGE_QUANTILE, disagreements, threshold_at
+from ...dynamics.member_pairs import MemberPairs
+from ...dynamics.model_env import ModelEnv
+from ...learners.shac import SHAC
+from ...nets.policy import GaussianPolicy, NetPolicy
+from ...rewards.config import RewardConfig
+from ...rewards.imitation import ImitationReward, SmallBatchReward
+from ..milo.config import OptimizeConfig
+from ..milo.imagination import Imagination
+from ..milo.recipe import Milo
+from ..stage import Stage
+from .config import RefineConfig
+
+_CRITIC_SHARE = 0.08  # of the iterations come first, and only train the new critic
+_WHITENING_RIDGE, _FEATURE_MEMORY = 0.003, 0.9
+_LONGEST, _EXPERT_STARTS = 1000, 0.2
+_THRESHOLD_ROWS = 12_000
+_SHAC_PER_NPG = 5  # iterations that take the same time
+
+
+class ThroughModel(Training):
+    """Imagined episodes go on from one update to the next, and their gradients do not."""
+
+    state_fields = ("learner", "_env", "_reward", "_iteration")
+
+    def __init__(
+        self,
+        learner: SHAC,
+        env: ModelEnv,
+        reward: Reward,
+        steps: int,
+        iterations: int,
+    ):
+        self.learner, self._env, self._reward = learner, env, reward
+        self._steps, self._iterations = steps, iterations
+        self._iteration = -int(_CRITIC_SHARE * iterations)
+
+    def _rollout(self) -> tuple[Rollout, Metrics]:
+        env, rows = self._env, []
+        for _ in range(self._steps):
+            actions = self.learner.actions(env.observations)
+            rows.append(Rollout(**env.step(actions).columns(), unclipped_actions=actions))
+        env.detach()
+        rewards, metrics = self._reward.relabel(rollout := Rollout.stack(rows))
+        return replace(rollout, rewards=rewards), metrics
+
+    def steps(self) -> Iterator[Metrics]:
+        while self._iteration < self._iterations:
+            with torch.set_grad_enabled(self._iteration >= 0):
+                rollout, metrics = self._rollout()
+            metrics |= self.learner.update(rollout, self._iteration / self._iterations)
+            metrics["falls"] = float(rollout.terminated.sum())
+            self._iteration += 1
+            yield {"step": self._iteration, **metrics} if self._iteration > 0 else {}
+
+
+def _through_model(
+    stage: Stage,
+    world: Imagination,
+    start: GaussianPolicy,
+    trials: Transitions,
+    errors: Tensor,
+    config: RefineConfig,
+) -> NetPolicy:
+    generator = stage.generator(f"learning/{len(trials)}")
+    world = copy.copy(world)
+    pairs = MemberPairs(world.model.reunited())
+    spread = disagreements(pairs, world.logged_sample(_THRESHOLD_ROWS))
+    world.threshold = threshold_at(spread, COVERAGE_QUANTILE)
+    # Whole episodes, mostly from their start: a fall often follows speed that builds up slowly.
+    imagination = stage.config("optimize", OptimizeConfig).imagination.model_copy(
+        update={"episodes": config.imagined_episodes, "horizon": _LONGEST, "noise": 0.0}
+        | {"expert_starts": _EXPERT_STARTS, "fall_rate": None}
+    )
+    env = world.env(imagination, generator, (trials, config.trial_starts), pairs)
+    env.drifts = errors
+    usual = stage.config("reward", RewardConfig)
+    # Gradients find a model's faults quickly, so every bit of disagreement costs.
+    rewarding = usual.model_copy(
+        update={"penalty_weight": 0.0, "tolerated_uncertainty": 0.0}
+        | {"excess_penalty": config.penalty, "feature_memory": _FEATURE_MEMORY}
+        | {"whitening_ridge": usual.whitening_ridge and _WHITENING_RIDGE}
+    )
+    reward = SmallBatchReward(world.space(rewarding, generator), rewarding)
+    learner = SHAC(copy.deepcopy(start), config.shac, generator)
+    training = ThroughModel(learner, env, reward, imagination.steps, config.iterations)
+    stage.train("optimize", training, config.iterations)
+    return learner.policy
+
+
+def _by_policy_gradient(
+    stage: Stage,
+    task: Task,
+    world: Imagination,
+    start: NetPolicy,
+    trials: Transitions,
+    errors: Tensor,
+    config: RefineConfig,
+) -> NetPolicy:
+    usual, rewarding = (
+        stage.config("optimize", OptimizeConfig),
+        stage.config("reward", RewardConfig),
+    )
+    generator = stage.generator(f"learning/{len(trials)}")
+    env = world.env(usual.imagination, generator, (trials, config.trial_starts))
+    env.drifts = errors
+    parts = env, ImitationReward(world.space(rewarding, generator), rewarding), world.expert
+
+    def milo(iterations: int, first: float, last: float) -> Milo:
+        # Its cloning term has faded already, as far as it is meant to.
+        weight = usual.npg.cloning_weight * (1 - usual.npg.cloning_fade)
+        steps = {"kl_first": first, "kl_last": last, "cloning_weight": weight, "cloning_fade": 0.0}
+        changes = {
+            "learner": "npg",
+            "npg": usual.npg.model_copy(update=steps),
+            "iterations": iterations,
+            "averaging": min(usual.averaging, 1 - 4 / max(iterations, 4)),
+        }
+        return Milo(task, start, *parts, usual.model_copy(update=changes), generator)
+
+    iterations = config.iterations // _SHAC_PER_NPG + 1
+    waiting = int(_CRITIC_SHARE * iterations) + 1
+    stage.follow("critic", first := milo(waiting, 1e-9, 1e-9), waiting)
+    second = milo(iterations, config.kl_first, config.kl_last)
+    second.learner.critic.load_state_dict(first.learner.critic.state_dict())
+    stage.train("optimize", second, iterations)
+    return second.policy
+
+
+def improve(
+    stage: Stage,
+    task: Task,
+    world: Imagination,
+    start: NetPolicy,
+    trials: Transitions,
+    errors: Tensor,
+    config: RefineConfig,
+) -> NetPolicy:
+    """`errors` are added to the imagined steps in turn. No gradient passes a discrete action."""
+    if isinstance(start, GaussianPolicy):
+        return _through_model(stage, world, start, trials, errors, config)
+    return _by_policy_gradient(stage, task, world, start, trials, errors, config)
