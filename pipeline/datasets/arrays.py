@@ -10,7 +10,7 @@ from ..core.errors import UnderstudyError
 from .columns import Column, as_matrix, check_declared, picture_shape
 from .config import ColumnsConfig
 from .episodes import Array, Parts
-from .tables.names import VECTORS, Selection, listing, select, unused_keys
+from .tables.names import ALL_NAMES, VECTORS, Selection, listing, select, unused_keys
 from .timing.clock import NoClockError, seconds
 
 Header = tuple[tuple[int, ...], np.dtype]
@@ -31,7 +31,9 @@ class NamedArrays:
     def required(self, name: str) -> Column:
         if column := self.optional(name):
             return column
-        raise UnderstudyError(f"'{name}' is missing; the file has: {listing(self.names)}")
+        raise UnderstudyError(
+            f"'{name}' is missing; the file has: {listing(self.names, ALL_NAMES)}"
+        )
 
     def describe(self, name: str) -> Header:
         if self.header:

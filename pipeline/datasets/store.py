@@ -1,4 +1,4 @@
-"""Understudy's own HDF5 files. docs/formats.md describes them."""
+"""Understudy's own HDF5 files. docs/reference/storage.md describes them."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence

@@ -235,3 +235,10 @@ def test_only_the_choices_that_occur_are_commanded(generator):
     policy = TrainedPolicy(policy_for(Task.from_record(task.record()), [16], generator))
     commands = set(policy.act(np.linspace(-9, 9, 50)[:, None]))
     assert len(commands) > 1 and commands <= {20, 30, 50}
+
+
+@pytest.mark.parametrize("wanted", [["a", "b"], ["joint_0", "a", "b"]])
+def test_wrongly_named_columns_are_listed_beside_all_that_exist(wanted):
+    frame = pd.DataFrame(np.eye(20), columns=[f"joint_{x}" for x in range(20)])
+    with pytest.raises(UnderstudyError, match=r"names a, b, but the file has: joint_0, .*joint_19"):
+        load_data(frame, columns={"observations": wanted})

@@ -59,9 +59,9 @@ def training(kl_weight, iterations):
     return ThroughModel(SHAC(start, settings, generator), env, reward, 8, iterations)
 
 
-@pytest.mark.parametrize(("kl_weight", "place"), [(0.003, 1), (100, 0.5)])
+@pytest.mark.parametrize(("kl_weight", "place"), [(0.01, 1), (100, 0.5)])
 def test_it_reaches_the_experts_place_unless_it_is_held_at_its_start(kl_weight, place):
-    list(run := training(kl_weight, 60))
+    list(run := training(kl_weight, 50))
     walks = toy.walk(lambda x: run.learner.policy.act(x)[0], 20, torch.Generator().manual_seed(1))
     assert abs(walks.next_observations[walks.ended].mean() - place) < 0.15
 

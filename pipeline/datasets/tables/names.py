@@ -43,7 +43,7 @@ VECTORS = ("next_observations", "observations", "actions")
 _ABOUT_ACTIONS = re.compile(
     r"(log_?p(rob)?|prob|logit|dist|mean|(log_?)?std|noise|mask|entropy)s?(_|\d|$)"
 )
-_LISTED, _ALL = 12, 300
+_LISTED, ALL_NAMES = 12, 300
 _UNIT_SUFFIX = re.compile(
     r"_(s|secs?|seconds|[mun]s|[mun]sec|(milli|micro|nano)(s|seconds)|min|h)$"
 )
@@ -78,12 +78,12 @@ def unused_keys(names: Iterable[str], used: Iterable[str]) -> list[str]:
         if name not in used
         for top, _, inner in [name.partition("/")]
     )
-    return [f"these keys are not used: {listing(unused, _ALL)}"] if unused else []
+    return [f"these keys are not used: {listing(unused, ALL_NAMES)}"] if unused else []
 
 
 def mapping_to_paste(names: Sequence[str], roles: Sequence[str]) -> str:
     """Every name is offered for each field, since a wrong guess could pass unnoticed."""
-    quoted = ", ".join(json.dumps(name, ensure_ascii=False) for name in names[:_ALL])
+    quoted = ", ".join(json.dumps(name, ensure_ascii=False) for name in names[:ALL_NAMES])
     return "\n".join(
         [
             "Paste this into params.yaml, and leave each column only where it belongs. "
@@ -105,6 +105,7 @@ class Selection:
     warnings: list[str] = field(default_factory=list)
     time_unit: str | None = None
     needs_clock: bool = False  # data.columns names it, so it may not be passed over
+    unmatched: dict[str, list[str | int]] = field(default_factory=dict)  # of data.columns
 
     def names(self) -> list[str]:
         return [name for parts in self.parts.values() for name in parts.values()]
@@ -113,11 +114,15 @@ class Selection:
         if "observations" not in self.parts:
             free = [name for name in names if name not in self.names()]
             roles = [role for role in ("observations", "actions") if role not in self.parts]
-            raise NoObservationsError(
-                f"'observations' is missing; the file has: {listing(names, _ALL)}. If they go by "
-                f"another name, give it in data.columns.observations.\n"
-                + mapping_to_paste(free, roles)
+            has, wanted = listing(names, ALL_NAMES), self.unmatched.get("observations")
+            fault = (
+                f"data.columns.observations names {listing(wanted, ALL_NAMES)}, "
+                f"but the file has: {has}."
+                if wanted
+                else f"'observations' is missing; the file has: {has}. If they go by "
+                "another name, give it in data.columns.observations."
             )
+            raise NoObservationsError(f"{fault}\n{mapping_to_paste(free, roles)}")
 
 
 def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
@@ -176,7 +181,8 @@ def _mapped_parts(
         missing += [] if matches else [entry]
     if parts and missing:
         raise UnderstudyError(
-            f"data.columns.{role} names {listing(missing)}, but the file has: {listing(names)}"
+            f"data.columns.{role} names {listing(missing, ALL_NAMES)}, "
+            f"but the file has: {listing(names, ALL_NAMES)}"
         )
     return parts
 
@@ -215,6 +221,7 @@ def select(names: Sequence[str], columns: ColumnsConfig, is_table: bool = False)
         if parts:
             selection.parts[role] = dict(list(parts.items())[: 1 if role == "time" else None])
         elif not usual[role]:
+            selection.unmatched[role] = as_list(wanted)
             selection.warnings.append(f"it has none of the names in data.columns.{role}")
     mapped = set(selection.names())
     for role, parts in usual.items():
