@@ -1,9 +1,9 @@
 # Edit a value and `./run`, or try one with `./run understudy train seed=1`.
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
-# Any other value always wins. docs/reference.md has more keys.
+# Any other value always wins. docs/reference/parameters.md has more keys.
 
 # hopper, walker2d, halfcheetah, ant, humanoid or pendulum; a Gymnasium id; your own module:name;
-# or null if there is no simulator. docs/system.md has examples.
+# or null if there is no simulator. docs/how-to/system.md has examples.
 task: halfcheetah
 preset: default             # or original: the published settings, which take hours
 seed: 0
@@ -33,7 +33,7 @@ data:
   period: null              # seconds between the policy's steps; null takes the time column's
   labelling:
     enabled: false          # infer the expert's actions from its states, with an inverse model of the logs
-  columns:                  # only for names that are not the usual ones; docs/formats.md
+  columns:                  # only for names that are not the usual ones; docs/reference/formats.md
     observations: null
     actions: null
     next_observations: null

@@ -1,1 +1,1 @@
-"""Long runs and timings. docs/benchmarks.md gives the commands."""
+"""Long runs and timings. docs/explanation/benchmarks/offline.md gives the commands."""

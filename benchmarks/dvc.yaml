@@ -56,7 +56,7 @@ stages:
     deps:
       - benchmarks/records
     outs:
-      - docs/benchmarks.md: {cache: false, persist: true}
-      - docs/real-machines.md: {cache: false, persist: true}
-      - docs/verdict.md: {cache: false, persist: true}
+      - docs/explanation/benchmarks/offline.md: {cache: false, persist: true}
+      - docs/how-to/real-machines.md: {cache: false, persist: true}
+      - docs/explanation/verdict.md: {cache: false, persist: true}
       - docs/images/pairs.png: {cache: false, persist: true}

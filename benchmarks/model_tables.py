@@ -1,4 +1,4 @@
-"""Rewrite the marked tables of docs/model-benchmarks.md from benchmarks/records."""
+"""Rewrite the tables of docs/explanation/benchmarks/model-based.md from benchmarks/records."""
 
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +11,7 @@ from pipeline.core.files import read_record
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
-PAGE = Path("docs/model-benchmarks.md")
+PAGE = Path("docs/explanation/benchmarks/model-based.md")
 
 
 def _holds_from(records: Records) -> str:

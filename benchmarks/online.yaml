@@ -1,4 +1,4 @@
-# What docs/online-benchmarks.md and the pages beside it report. A key that names a folder of
+# What docs/explanation/benchmarks/online.md and the pages beside it report. A key that names a folder of
 # stages/ changes that pipeline's params.yaml.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 

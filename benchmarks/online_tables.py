@@ -1,4 +1,4 @@
-"""Rewrite the marked tables of docs/online-benchmarks.md from benchmarks/records."""
+"""Rewrite the tables of docs/explanation/benchmarks/online.md from benchmarks/records."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +13,7 @@ from pipeline.evaluation.labels import LABELS, POLICIES
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
-PAGE = Path("docs/online-benchmarks.md")
+PAGE = Path("docs/explanation/benchmarks/online.md")
 Measured = list[tuple[dict[str, Any], Records]]
 
 

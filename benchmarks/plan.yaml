@@ -1,4 +1,4 @@
-# What docs/benchmarks.md reports. `set` changes the default params, as `dvc exp run -S` would.
+# What docs/explanation/benchmarks/offline.md reports. `set` changes the default params, as `dvc exp run -S` would.
 # A problem's `system` is a preset, or one of machines.py or regulators.py, and by default has the problem's name.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 variant_seeds: [0]
@@ -13,7 +13,7 @@ problems:
   humanoid: {title: Humanoid, target: 0.95}
   own_pendulum: {title: Pendulum, system: pendulum}
 
-  # For docs/real-machines.md. Each has five expert runs, and only says what its columns are.
+  # For docs/how-to/real-machines.md. Each has five expert runs, and only says what its columns are.
   # Where seeds 0 to 2 led to a change of the settings, others are reported.
   crane:
     title: "Crane: delay, positions only"

@@ -1,4 +1,4 @@
-"""Rewrite the marked tables of docs/ray-benchmarks.md from benchmarks/records."""
+"""Rewrite the tables of docs/explanation/benchmarks/ray.md from benchmarks/records."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from pipeline.core.files import read_record
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
-PAGE = Path("docs/ray-benchmarks.md")
+PAGE = Path("docs/explanation/benchmarks/ray.md")
 _SWEEPS = {"local": "DVC's queue, two workers", "cluster": "Two nodes", "killed": "One is killed"}
 
 

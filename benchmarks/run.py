@@ -63,7 +63,7 @@ def identity(run: Run) -> str:
     """It changes with anything that could change the scores, the device aside."""
     params, files = resolve_params(given := learning_params(run), PLAN), outside_files(run)
     if missing := [file for file in files if not Path(file).exists()]:
-        raise UnderstudyError(f"{missing[0]}: No such file. docs/benchmarks.md says how to make it")
+        raise UnderstudyError(f"{missing[0]}: No such file. {tables.PAGE} says what it holds")
     modules = stage_modules(find_method()[0])
     used = [module for name in STAGE_KEYS for module in modules[name]]
     code = source_digest([*used, *stage_modules(find_method("seabo")[0])["train"]])

@@ -1,4 +1,4 @@
-"""Rewrite the marked tables of docs/signal-benchmarks.md from benchmarks/records."""
+"""Rewrite the tables of docs/explanation/benchmarks/without-rewards.md from benchmarks/records."""
 
 from pathlib import Path
 from statistics import fmean
@@ -9,7 +9,7 @@ from benchmarks.tables import Records, fill_in, spread, table
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
-PAGE = Path("docs/signal-benchmarks.md")
+PAGE = Path("docs/explanation/benchmarks/without-rewards.md")
 Measured = dict[str, tuple[dict[str, Any], Records]]
 
 

@@ -17,8 +17,9 @@ from pipeline.evaluation.labels import LABELS, POLICIES
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
-PAGE, FIGURE = Path("docs/benchmarks.md"), Path("docs/images/pairs.png")
-VERDICT_PAGE, MACHINES_PAGE = Path("docs/verdict.md"), Path("docs/real-machines.md")
+PAGE, FIGURE = Path("docs/explanation/benchmarks/offline.md"), Path("docs/images/pairs.png")
+VERDICT_PAGE = Path("docs/explanation/verdict.md")
+MACHINES_PAGE = Path("docs/how-to/real-machines.md")
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BASELINES = POLICIES[1:]
 Records = list[dict[str, Any]]

@@ -12,7 +12,7 @@ from pipeline.project import layout
 from pipeline.project.validation import overlay, read_yaml
 from tests.projects import ROOT, SIZES, set_params
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def table_commands():

@@ -1,4 +1,4 @@
-"""docs/reference.md, from the config types and their comments. Run it to rewrite that page."""
+"""Rewrite docs/reference/parameters.md from the config types and their comments."""
 
 import ast
 import inspect
@@ -18,14 +18,14 @@ from pipeline.methods.teachers.config import TeacherParams
 from pipeline.project.validation import flatten
 from tests.projects import ROOT
 
-PAGE = ROOT / "docs/reference.md"
+PAGE = ROOT / "docs/reference/parameters.md"
 # The online learners come second, since the other methods refer to their keys.
 _IN_ORDER = sorted(methods(), key=lambda x: x.config not in (Params, OnlineConfig))
 FILES = {str(x.params_file): x.config for x in _IN_ORDER}
 FILES["stages/teachers/params.yaml"] = TeacherParams
 INTRODUCTION = """# Parameter reference
 
-Every key, with its default before [presets](parameters.md#where-a-value-comes-from).
+Every key, with its default before [presets](metrics.md#where-a-value-comes-from).
 Add one that a file lacks to it, or with `-S +key=value`. `hidden` lists layer widths, and a net's
 `steps` are minibatches. `./run python -m tests.reference` writes this page from the config types.
 """

@@ -1,4 +1,4 @@
-# Adversarial imitation; docs/gail.md. It is laid out like stages/online/dvc.yaml.
+# Adversarial imitation; docs/explanation/gail.md. It is laid out like stages/online/dvc.yaml.
 stages:
   validate:
     wdir: ../..

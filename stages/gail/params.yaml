@@ -1,4 +1,4 @@
-# Adversarial imitation; docs/gail.md. params.yaml gives `task`, `seed`, `device`, `threads`, `system`,
+# Adversarial imitation; docs/explanation/gail.md. params.yaml gives `task`, `seed`, `device`, `threads`, `system`,
 # `data.expert` and `evaluate.expert_return`. Every key of stages/online/params.yaml but `grades` and
 # `sac` can be added here. `auto` takes the preset's value, else the default in brackets.
 

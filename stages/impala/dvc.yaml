@@ -1,4 +1,4 @@
-# IMPALA; docs/impala.md. It is laid out like stages/online/dvc.yaml.
+# IMPALA; docs/explanation/impala.md. It is laid out like stages/online/dvc.yaml.
 stages:
   validate:
     wdir: ../..

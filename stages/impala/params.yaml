@@ -1,5 +1,5 @@
-# IMPALA; docs/impala.md. params.yaml gives `task`, `seed`, `device`, `threads` and `system`.
-# `auto` takes the preset's value, else the default in brackets. docs/reference.md has every key.
+# IMPALA; docs/explanation/impala.md. params.yaml gives `task`, `seed`, `device`, `threads` and `system`.
+# `auto` takes the preset's value, else the default in brackets. docs/reference/parameters.md has every key.
 
 learners: []                # [vtrace] runs it
 levels: []                  # several tasks at once, instead of `task`

@@ -1,4 +1,4 @@
-# MBPO; docs/model-based.md. It is laid out like stages/online/dvc.yaml.
+# MBPO; docs/explanation/model-based.md. It is laid out like stages/online/dvc.yaml.
 stages:
   validate:
     wdir: ../..

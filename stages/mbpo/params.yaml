@@ -1,4 +1,4 @@
-# MBPO; docs/model-based.md. params.yaml gives `task`, `seed`, `device`, `threads` and `system`.
+# MBPO; docs/explanation/model-based.md. params.yaml gives `task`, `seed`, `device`, `threads` and `system`.
 # `auto` takes the preset's value, else the default in brackets. Keys of stages/online/params.yaml
 # that concern SAC can be added here; pipeline/dynamics/config.py has the rest.
 

@@ -1,4 +1,4 @@
-# MOPO; docs/model-based.md. It is laid out like stages/online/dvc.yaml,
+# MOPO; docs/explanation/model-based.md. It is laid out like stages/online/dvc.yaml,
 # and takes its data and its baseline from the main pipeline's stages.
 stages:
   validate:

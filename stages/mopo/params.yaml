@@ -1,4 +1,4 @@
-# MOPO; docs/model-based.md. params.yaml gives the task and the data, as for the main pipeline.
+# MOPO; docs/explanation/model-based.md. params.yaml gives the task and the data, as for the main pipeline.
 # `auto` takes the default in brackets. pipeline/methods/mopo/config.py has more keys.
 
 learners: []                # [sac] runs it

@@ -1,4 +1,4 @@
-# Imitation from observation; docs/observation.md. It is laid out like stages/online/dvc.yaml.
+# Imitation from observation; docs/explanation/observation.md. It is laid out like stages/online/dvc.yaml.
 stages:
   validate:
     wdir: ../..

@@ -1,4 +1,4 @@
-# Imitation from observation; docs/observation.md. params.yaml gives `task`, `seed`, `device`, `threads`,
+# Imitation from observation; docs/explanation/observation.md. params.yaml gives `task`, `seed`, `device`, `threads`,
 # `system`, `data.expert` and `evaluate.expert_return`. `auto` takes the preset's value, else the default
 # in brackets. pipeline/methods/observation/config.py has more keys.
 

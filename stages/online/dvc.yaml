@@ -1,4 +1,4 @@
-# Online learners and graded data sets; docs/online.md. A bare `dvc repro` skips it.
+# Online learners and graded data sets; docs/explanation/online.md. A bare `dvc repro` skips it.
 # Only the listed `learners` have stages, and none is listed at first: `dvc pull`, `dvc checkout`
 # and `dvc exp apply` fail on a cached output that was never made.
 stages:

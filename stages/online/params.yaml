@@ -1,6 +1,6 @@
-# Online learning; docs/online.md. `task`, `seed`, `device`, `threads` and `system` are params.yaml's.
+# Online learning; docs/explanation/online.md. `task`, `seed`, `device`, `threads` and `system` are params.yaml's.
 # `auto` takes the preset's value, else the default in brackets.
-# docs/reference.md has more keys.
+# docs/reference/parameters.md has more keys.
 
 learners: []                # a list: any of vpg, a2c, ppo, npg, acktr and sac
 steps: auto                 # in the simulator [500000]

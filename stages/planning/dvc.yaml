@@ -1,4 +1,4 @@
-# Planning; docs/planning.md. It is laid out like stages/online/dvc.yaml.
+# Planning; docs/explanation/planning.md. It is laid out like stages/online/dvc.yaml.
 stages:
   validate:
     wdir: ../..

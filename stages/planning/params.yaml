@@ -1,4 +1,4 @@
-# Planning in one run without resets; docs/planning.md. params.yaml gives `seed` and `threads`.
+# Planning in one run without resets; docs/explanation/planning.md. params.yaml gives `seed` and `threads`.
 # `auto` takes the scene's preset, else the default in brackets. pipeline/planning/config.py and
 # pipeline/methods/planning/config.py have more keys.
 

@@ -1,4 +1,4 @@
-# Learning from preferences; docs/preferences.md. It is laid out like stages/online/dvc.yaml.
+# Learning from preferences; docs/explanation/preferences.md. It is laid out like stages/online/dvc.yaml.
 stages:
   validate:
     wdir: ../..

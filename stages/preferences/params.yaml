@@ -1,4 +1,4 @@
-# Learning from preferences; docs/preferences.md. params.yaml gives `task`, `seed`, `device`, `threads`
+# Learning from preferences; docs/explanation/preferences.md. params.yaml gives `task`, `seed`, `device`, `threads`
 # and `system`. The keys of stages/online/params.yaml that concern PPO can be added here.
 # `auto` takes the preset's value, else the default in brackets.
 

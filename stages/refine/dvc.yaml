@@ -1,4 +1,4 @@
-# Rounds of real trials; docs/trials.md. `understudy refine` lists each in params.yaml, and runs it.
+# Rounds of real trials; docs/how-to/trials.md. `understudy refine` lists each in params.yaml, and runs it.
 # A round depends on no params or code: its policies have been on the machine, and must not change.
 stages:
   round:

@@ -1,4 +1,4 @@
-# SEABO; docs/seabo.md. It is laid out like stages/online/dvc.yaml,
+# SEABO; docs/explanation/seabo.md. It is laid out like stages/online/dvc.yaml,
 # and takes its data and its baselines from the main pipeline's stages.
 stages:
   validate:

@@ -1,5 +1,5 @@
-# SEABO; docs/seabo.md. params.yaml gives the task and the data, as for the main pipeline.
-# `auto` takes the default in brackets. docs/reference.md has more keys.
+# SEABO; docs/explanation/seabo.md. params.yaml gives the task and the data, as for the main pipeline.
+# `auto` takes the default in brackets. docs/reference/parameters.md has more keys.
 
 learners: []                # [iql] runs it
 

@@ -35,8 +35,8 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     shutil.copytree(
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
     )
-    (project / "docs").mkdir()
     for page in (tables.PAGE, tables.VERDICT_PAGE, tables.MACHINES_PAGE):
+        (project / page).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / page, project / page)
     tiny = read_yaml(project / "params.yaml")
     del tiny["data"]["offline"], tiny["data"]["expert"]
@@ -66,7 +66,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     assert capfd.readouterr() == ("", "")
 
     tables.main()
-    page = (project / "docs/benchmarks.md").read_text()
+    page = (project / "docs/explanation/benchmarks/offline.md").read_text()
     score = json.loads((project / max(records)).read_text())["score"]["milo"]
     assert "| Tiny | 2.00, missed |" in page and f"| Tiny | 10 | {score:z.2f} " in page
     verdict = json.loads((project / min(records)).read_text())["verdict"]["level"]

@@ -104,7 +104,9 @@ def test_every_other_command_has_flags_and_keys_that_exist(tmp_path):
             assert (ROOT / f"{words[2].replace('.', '/')}.py").exists()
 
 
-@pytest.mark.parametrize(("page", "last"), [("extending", "rewards"), ("planning", "plan")])
+@pytest.mark.parametrize(
+    ("page", "last"), [("how-to/extending", "rewards"), ("explanation/planning", "plan")]
+)
 def test_python_examples_run(page, last, tmp_path, monkeypatch):
     blocks = python_blocks(f"docs/{page}.md")
     (tmp_path / "slider.py").write_text(blocks[0])
@@ -114,7 +116,7 @@ def test_python_examples_run(page, last, tmp_path, monkeypatch):
     assert last in names
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
 def test_the_apis_examples_run(page, tmp_path, monkeypatch):
     write_data(tmp_path, None)
     monkeypatch.chdir(tmp_path)

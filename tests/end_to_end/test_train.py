@@ -90,13 +90,15 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
 
 def test_the_manuals_new_method_is_built_in_six_files_and_learns(project):
     lighten(project)
-    text = (ROOT / "docs/extending.md").read_text("utf-8")
+    text = (ROOT / "docs/how-to/extending.md").read_text("utf-8")
     files = dict(re.findall(r"^`(\S+/reach/\S+)`.*?```\w+\n(.*?)```", text, re.S | re.M))
     assert len(files) == 6
-    for name, content in (files | {"slider.py": python_blocks("docs/extending.md")[0]}).items():
+    for name, content in (
+        files | {"slider.py": python_blocks("docs/how-to/extending.md")[0]}
+    ).items():
         (project / name).parent.mkdir(exist_ok=True)
         (project / name).write_text(content)
-    (words,) = commands(ROOT / "docs/extending.md")
+    (words,) = commands(ROOT / "docs/how-to/extending.md")
     assert "REACH-PPO on slider:Slider" in command(project, *UNDERSTUDY, *words[1:])
     policy = load_policy(project / "data/reach/ppo/policy.safetensors")
     # The simulator's own reward would lead to 0.
