@@ -23,13 +23,33 @@ PAGE = ROOT / "docs/reference/parameters.md"
 _IN_ORDER = sorted(methods(), key=lambda x: x.config not in (Params, OnlineConfig))
 FILES = {str(x.params_file): x.config for x in _IN_ORDER}
 FILES["stages/teachers/params.yaml"] = TeacherParams
-INTRODUCTION = """# Parameter reference
+INTRODUCTION = """# Parameters
 
-Every key, with its default before [presets](metrics.md#where-a-value-comes-from).
-Add one that a file lacks to it, or with `-S +key=value`. `hidden` lists layer widths, and a net's
-`steps` are minibatches. `./run python -m tests.reference` writes this page from the config types.
+This page lists every key, by file. Set one in its file, or for one command with `KEY=VALUE`.
+A wrong key, type or range is reported before training starts.
+
+In every section, `hidden` lists layer widths, `anneal` decays the learning rate, and a network's
+`steps` are minibatches. A policy's noise is in units where actions span -1 to 1.
+
+## Where a value comes from
+
+The first of these that gives a value wins:
+
+1. `KEY=VALUE` in the command, or else the params file, unless it says `auto` or lacks the key.
+2. A `trait` of the data in `pipeline/methods/milo/presets.yaml`. For example, a system with at most
+   six columns and a nearly linear expert gets smaller networks.
+3. The `preset` (`default` or `original`) in that file.
+4. The task's preset in that file, which changes only sizes and budgets.
+5. The default below.
+
+Other methods take `task`, `seed`, `device`, `threads` and `system` from `params.yaml`, and the rest
+from their own file. Their presets, by learner and task, are the `presets.yaml` files in
+`pipeline/methods/common/` and in the method's folder.
+
+`./run dvc repro validate` writes all values, before traits, to `data/settings/all.json`. The MLflow
+row has the values that were used.
 """
-_WORDS = {int: "whole", float: "number", bool: "true or false", str: "text", type(None): "null"}
+_WORDS = {int: "integer", float: "number", bool: "boolean", str: "text", type(None): "null"}
 _SIGNS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 
@@ -59,7 +79,9 @@ def values(annotation, notes=()):
             parts[0], [*(y for x in parts[1:] for y in getattr(x, "metadata", [x])), *notes]
         )
     if origin in (Union, types.UnionType):
-        return " or ".join(dict.fromkeys(map(values, parts)))
+        # A value or a list of such values names their type once.
+        alternatives = " or ".join(dict.fromkeys(map(values, parts)))
+        return re.sub(r"^(.+) or list of \(\1\)", r"\1 or list", alternatives)
     if origin is Literal:
         return ", ".join(f"`{x}`" for x in parts)
     if origin is list:
@@ -68,8 +90,11 @@ def values(annotation, notes=()):
         return "mapping"
     # The later of two bounds on one side is the tighter.
     bounds = {k[0]: (k, getattr(x, k)) for x in notes for k in _SIGNS if hasattr(x, k)}
-    shown = [f"{_SIGNS[k]} {x:,}" for k, x in bounds.values() if x != 10**9]
-    return f"{_WORDS[annotation]} {' and '.join(shown)}".strip()
+    bounds = {k: x for k, x in bounds.values() if x != 10**9}
+    shown = ", ".join(f"{_SIGNS[k]}{x:,}" for k, x in bounds.items())
+    if bounds.keys() == {"ge", "le"}:
+        shown = f"{bounds['ge']:,}…{bounds['le']:,}"
+    return f"{_WORDS[annotation]} {shown}".strip()
 
 
 def rows(config, prefix, file, seen, skipped=()):
@@ -100,7 +125,7 @@ def page():
             unread = sorted(unread_sections(kind) | {"sac", "grades"} - set(kind.model_fields))
             skipped = set(LearningConfig.model_fields) - {"learners"}
             but = ", ".join(f"`{x}`" for x in unread)
-            parts.append(f"These, and [the online keys](#stagesonlineparamsyaml) but {but}.\n")
+            parts.append(f"[The online keys](#stagesonlineparamsyaml) also apply, except {but}.\n")
         table = [("Key", "Default", "Values", "Meaning"), ("---",) * 4]
         table += rows(kind(), "", file, seen, skipped)
         parts.append("".join(f"| {' | '.join(row)} |\n" for row in table))

@@ -12,7 +12,7 @@ ColumnNames = OneOrMore[str | int] | None
 
 
 class CollectConfig(Config):
-    offline_steps: Annotated[Count, Field(le=10**8)] = 200_000  # at least; episodes are kept whole
+    offline_steps: Annotated[Count, Field(le=10**8)] = 200_000  # Minimum steps of generated logs.
     expert_episodes: Annotated[Count, Field(le=10_000)] = 50
 
 
@@ -23,14 +23,15 @@ class ColumnsConfig(Config):
     observations: ColumnNames = None
     actions: ColumnNames = None
     rewards: ColumnNames = None
-    terminals: ColumnNames = None  # the task ended the episode
-    timeouts: ColumnNames = None  # the episode was cut short
-    dones: ColumnNames = None  # it ended, for either cause
-    starts: ColumnNames = None  # flags an episode's first row
-    episode: ColumnNames = None  # together, these tell episodes apart
-    step: ColumnNames = None  # orders the rows of an episode
-    time: str | Literal[False] | int | None = None  # each row's time stamp; false reads no clock
-    time_unit: Literal["s", "ms", "us", "ns"] | None = None  # if the column's name gives none
+    terminals: ColumnNames = None  # Flags a termination by the task.
+    timeouts: ColumnNames = None  # Flags a truncation.
+    dones: ColumnNames = None  # Flags either kind of end.
+    starts: ColumnNames = None  # Flags an episode's first row.
+    episode: ColumnNames = None  # Columns that together identify an episode.
+    step: ColumnNames = None  # Orders an episode's rows.
+    time: str | Literal[False] | int | None = None  # The time stamp; false ignores it.
+    # Used if the column's name has no unit.
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
 
     def given(self) -> dict[str, Any]:
         """By field, the names that are set."""
@@ -39,7 +40,7 @@ class ColumnsConfig(Config):
 
 
 class LabellingConfig(Config):
-    enabled: bool = False  # an inverse model of the logs supplies the expert's actions
+    enabled: bool = False  # Infers the expert's actions with an inverse dynamics model.
     hidden: Widths = [256, 256]
     steps: Count = 6000
     batch_size: BatchSize = 256
@@ -47,15 +48,13 @@ class LabellingConfig(Config):
 
 
 class DataConfig(Config):
-    offline: OneOrMore[DataPath] | None = None  # your logs; null takes the shipped teachers
-    expert: OneOrMore[DataPath] | None = None  # your demonstrations; null takes the teacher
-    # Pairs that are drawn from them. null is all of your own, and `auto` is 100 of a teacher's.
+    offline: OneOrMore[DataPath] | None = None  # Your logs; null generates example data.
+    expert: OneOrMore[DataPath] | None = None  # Your demonstrations; null generates them.
+    # Expert pairs to draw. null takes all of yours; `auto` takes 100 of generated data.
     expert_samples: Annotated[Count, Field(ge=2)] | None = None
-    expert_trajectories: Count | None = None  # the first so many episodes, instead of pairs
-    # The share of the logs that only checks the model.
-    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    expert_trajectories: Count | None = None  # Takes this many whole episodes instead.
+    holdout: Annotated[float, Field(gt=0, le=0.5)] = 0.05  # Validation share of the logs.
     columns: ColumnsConfig = ColumnsConfig()
-    # Seconds between the policy's steps. null takes that of the slowest file's time column.
-    period: Positive | None = None
-    mask: str | None = "train"  # the demonstrations to take from a robomimic file; null for all
+    period: Positive | None = None  # Control period (dt) in seconds; null takes the slowest file's.
+    mask: str | None = "train"  # The robomimic filter key; null takes all demonstrations.
     labelling: LabellingConfig = LabellingConfig()

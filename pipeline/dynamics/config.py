@@ -17,16 +17,16 @@ _Share = Annotated[float, Field(ge=0, le=0.5)]
 
 
 class ProbabilisticConfig(Config):
-    members: Annotated[Count, Field(ge=2, le=64)] = 7
-    elites: Annotated[Count, Field(ge=2)] = 5  # those with the lowest holdout error, which play
+    members: Annotated[Count, Field(ge=2, le=64)] = 7  # Ensemble size.
+    elites: Annotated[Count, Field(ge=2)] = 5  # Best members on the holdout, used for rollouts.
     hidden: Widths = [160, 160, 160]
-    steps: Count = 3000  # at most
-    batch_size: BatchSize = 256  # rows per member
+    steps: Count = 3000  # Maximum minibatches.
+    batch_size: BatchSize = 256  # Rows per member.
     learning_rate: Positive = 1e-2
     weight_decay: NonNegative = 0.02
-    holdout_rows: Count = 5000  # at most
-    checks: Count = 20  # of the holdout error, evenly through `steps`
-    patience: Count = 5  # it stops after so many in which no member gains 1%
+    holdout_rows: Count = 5000  # Maximum validation rows.
+    checks: Count = 20  # Validations during training.
+    patience: Count = 5  # Early stopping: checks in which no member gains 1%.
 
     @model_validator(mode="after")
     def _has_enough_members(self) -> Self:
@@ -36,31 +36,29 @@ class ProbabilisticConfig(Config):
 
 
 class EnsembleConfig(Config):
-    # With `probabilistic`, only that section counts. Its other members are the held-out ones.
+    # `probabilistic` reads only its own section, and holds out its non-elite members.
     kind: Literal["deterministic", "probabilistic"] = "deterministic"
     probabilistic: ProbabilisticConfig = ProbabilisticConfig()
-    members: Annotated[Count, Field(ge=2, le=64)] = 4  # disagreement takes two
-    # Further members, which the policy never trains in. They judge its checkpoints.
-    held_out: Annotated[Whole, Field(le=64)] = 2
+    members: Annotated[Count, Field(ge=2, le=64)] = 4  # Ensemble size.
+    held_out: Annotated[Whole, Field(le=64)] = 2  # Extra members that only judge policies.
     hidden: Widths = [160, 160, 160, 160]
     activation: Literal["silu", "relu"] = "relu"
-    mixed_precision: bool = True  # bfloat16 products, on CPUs that have instructions for them
-    spread: Spread = "std"  # what inputs and targets are divided by
-    saturate: bool = True  # keep predictions within limits at which the recorded sensors clip
-    # Beyond the data's usual range, predict the change at its edge instead of extrapolating.
-    clip_inputs: bool = False
-    # Earlier steps that a member sees. null is 1 if sensors clip in many rows, and otherwise 0.
+    mixed_precision: bool = True  # Uses bfloat16 if the CPU supports it.
+    spread: Spread = "std"  # The scale that normalises inputs and targets.
+    saturate: bool = True  # Keeps predictions within the limits at which sensors clip.
+    clip_inputs: bool = False  # Clips inputs to the data's usual range instead of extrapolating.
+    # Earlier steps that the model sees; null is 1 if sensors often clip, otherwise 0.
     history: Annotated[Whole, Field(le=16)] | None = None
     steps: Count = 2400
-    batch_size: BatchSize = 1024  # rows per member
-    expert_share: _Share = 0.03  # of those rows, for the expert's steps
-    early_share: _Share = 0.05  # and for the first steps of episodes, which are few but always met
+    batch_size: BatchSize = 1024  # Rows per member.
+    expert_share: _Share = 0.03  # Batch share of expert steps.
+    early_share: _Share = 0.05  # Batch share of episodes' first steps.
     loss: Literal["huber", "squared"] = "huber"
     optimiser: Literal["soap", "adamw", "nesterov"] = "soap"
     learning_rate: Positive = 1e-2
     weight_decay: NonNegative = 0.05
     anneal: bool = True
-    max_gradient_norm: Positive | None = None  # per member
+    max_gradient_norm: Positive | None = None  # Gradient clipping, per member.
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
@@ -73,22 +71,21 @@ class EnsembleConfig(Config):
 
 
 class ThresholdConfig(Config):
-    # Of the members' disagreement on the logs; 1 is its maximum.
+    # The quantile of disagreement on the logs that counts as uncertainty 1.
     quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
 
 
 class ImaginationConfig(Config):
-    episodes: BatchSize = 1024  # imagined side by side; they go on from one update to the next
-    steps: Count = 16  # per episode and update
-    horizon: Count = 400  # or the task's own time limit, if that is shorter
-    expert_starts: Fraction = 0.5  # the others start at recorded first states...
-    early_starts: Fraction = 0.0  # ...or, this share of them, up to 50 steps into a logged episode
-    max_uncertainty: Annotated[float, Field(ge=1)] = 1.0  # in units of the threshold
-    # Each imagined step gets noise of this many standard deviations of the members' predictions.
-    # A policy must then keep its balance wherever the model may be wrong.
+    episodes: BatchSize = 1024  # Parallel model rollouts, continued across updates.
+    steps: Count = 16  # Steps per rollout and update.
+    horizon: Count = 400  # Maximum episode length (H) in the model.
+    expert_starts: Fraction = 0.5  # Share of episodes that start at an expert state.
+    # Share of the others that start up to 50 steps into a logged episode.
+    early_starts: Fraction = 0.0
+    max_uncertainty: Annotated[float, Field(ge=1)] = 1.0  # Cap, in units of the threshold.
+    # Transition noise, in standard deviations of the members' predictions.
     noise: NonNegative = 0.0
-    # The noise rises from 0 towards `noise` while fewer than this share of steps end in a fall, and
-    # eases when more do. null gives all of it from the start.
+    # The noise rises from 0 while a smaller share of steps terminates; null keeps it constant.
     fall_rate: Annotated[float, Field(gt=0, le=1)] | None = None
 
     @model_validator(mode="after")
@@ -99,16 +96,16 @@ class ImaginationConfig(Config):
 
 
 class BranchConfig(Config):
-    every: Count = 1000  # real steps (MBPO) or updates (MOPO) between rounds of branching
-    count: BatchSize = 10_000  # branches side by side
-    length: Count = 5  # steps of each, at first
-    last_length: Count | None = None  # the length moves linearly to this...
-    # ...between these shares of the run
+    every: Count = 1000  # Real steps (MBPO) or updates (MOPO) between rounds.
+    count: BatchSize = 10_000  # Model rollouts per round (M).
+    length: Count = 5  # Rollout length (k or h) at the start.
+    last_length: Count | None = None  # Final rollout length.
+    # Shares of the run between which the length changes.
     ramp: Annotated[list[Fraction], Field(min_length=2, max_length=2)] = [0.1, 0.9]
-    kept_rounds: Count = 5  # SAC samples from the latest so many
-    real_share: Fraction = 0.05  # of each minibatch
-    penalty: NonNegative = 0.0  # times the uncertainty, taken from each imagined reward
-    uncertainty: Measure = "std"  # the measure that is penalised
+    kept_rounds: Count = 5  # Rounds kept in the model buffer.
+    real_share: Fraction = 0.05  # Real ratio: batch share of real steps.
+    penalty: NonNegative = 0.0  # MOPO's uncertainty penalty (lambda).
+    uncertainty: Measure = "std"  # The penalised measure.
 
     @property
     def capacity(self) -> int:

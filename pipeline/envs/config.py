@@ -47,18 +47,19 @@ class Bound(Config):
 class SystemConfig(Config):
     """Whatever is null comes from the preset, else from the simulator, else from the data."""
 
-    simulator: bool = True  # false never runs it, although `task` names it
-    kwargs: dict[str, JsonValue] = {}  # for making the simulator
-    horizon: Count | None = None  # an episode's time limit
-    healthy: list[Bound] | None = None  # [] for a system that never falls
-    terminated: Annotated[str, Field(pattern=".+:.+")] | None = None  # module:function
-    discrete: bool | None = None  # whether actions are choices
-    action_low: OneOrMore[float] | None = None  # one bound for all columns, or one for each
+    simulator: bool = True  # false never runs the task's simulator.
+    kwargs: dict[str, JsonValue] = {}  # Arguments for the environment.
+    horizon: Count | None = None  # Episode time limit, in steps.
+    healthy: list[Bound] | None = None  # Bounds on observations; [] means no termination.
+    # Termination function, as module:function.
+    terminated: Annotated[str, Field(pattern=".+:.+")] | None = None
+    discrete: bool | None = None  # Whether actions are discrete.
+    action_low: OneOrMore[float] | None = None  # One bound, or one per column.
     action_high: OneOrMore[float] | None = None
-    action_rate: OneOrMore[Positive] | None = None  # the most that an action may change per second
-    # Earlier steps that the model and the policy see. null picks them from the logs.
+    action_rate: OneOrMore[Positive] | None = None  # Slew rate limit, per second.
+    # Earlier steps that the model and the policy see (frame stacking); null is automatic.
     history: Annotated[Whole, Field(le=64)] | None = None
-    # Observation columns that come from outside, such as a set-point, by name or number.
+    # Exogenous observation columns, such as set-points.
     inputs: OneOrMore[Whole | str] | None = None
-    # Columns that wrap, in radians unless their names say degrees; or {column: its full turn}.
+    # Columns that wrap around, or {column: full turn}.
     angles: OneOrMore[Whole | str] | dict[Whole | str, Positive] | None = None

@@ -9,12 +9,13 @@ from ..core.config import Config, Episodes, Whole
 
 class EvaluateConfig(Config):
     episodes: Episodes = 50
-    expert_return: float | None = None  # for scores, instead of the expert data's mean return
-    sampled: bool = True  # also measure each policy with its exploration noise
-    # Episodes per checkpoint in the search for the oracle's pick; 0 measures no other checkpoint.
+    # The return that scores 1; null takes the expert data's mean.
+    expert_return: float | None = None
+    sampled: bool = True  # Also evaluates the stochastic policy.
+    # Real episodes per checkpoint for the oracle; 0 is off.
     oracle_episodes: Annotated[Whole, Field(le=10_000)] = 4
 
 
 class MonitorConfig(Config):
-    every: Whole = 0  # iterations between measurements; 0 is off
+    every: Whole = 0  # Iterations between real evaluations; 0 is off.
     episodes: Episodes = 50

@@ -18,11 +18,11 @@ from .refine.config import RefineConfig
 class Params(Config):
     # A preset, a Gymnasium id, module:name, or null for no simulator.
     task: Annotated[str, Field(min_length=1)] | None = "halfcheetah"
-    # Original has the published settings, which take hours.
+    # `original` has the published settings, which take hours.
     preset: Literal["default", "original"] = "default"
     seed: Annotated[int, Field(ge=0)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    threads: Annotated[Count, Field(le=1024)] | None = None  # null is every core, up to 8
+    threads: Annotated[Count, Field(le=1024)] | None = None  # null is every core, up to 8.
     system: SystemConfig = SystemConfig()
     collect: CollectConfig = CollectConfig()
     data: DataConfig = DataConfig()

@@ -24,58 +24,57 @@ ScriptedName = Literal["oracle", "noisy", "mistake", "skip", "equal", "myopic"]
 
 
 class RewardConfig(Config):
-    # mixed is a weighted mean of mmd and nearest. The others are for ablations and `original`.
+    # `mixed` averages `mmd` and `nearest`; the others are for ablations.
     kind: Literal["mixed", "mmd", "nearest", "constant"] = "mixed"
-    nearest_share: Fraction = 0.2  # of the mixed reward
-    input: RewardInput = "sa"  # which of state, action and next state are matched
-    penalty_weight: Fraction = 0.1  # pessimism where the members disagree
-    # Taken from the reward for each unit by which the uncertainty passes `tolerated_uncertainty`.
+    nearest_share: Fraction = 0.2  # Weight of `nearest` in the mixed reward.
+    input: RewardInput = "sa"  # What is matched: state (s), action (a), next state (second s).
+    penalty_weight: Fraction = 0.1  # Pessimism weight (lambda).
+    # Penalty per unit of uncertainty above `tolerated_uncertainty`.
     excess_penalty: NonNegative = 0.5
     tolerated_uncertainty: Annotated[float, Field(ge=1)] = 1.5
-    # positive: imitation, never negative, times (1 - weight x uncertainty), so a fall does not pay.
-    # published: -(1 - weight) x clip(cost, -1, 0) - weight x uncertainty.
+    # `positive` is imitation x (1 - lambda x uncertainty). `published` is -(1 - lambda) x
+    # clip(cost, -1, 0) - lambda x uncertainty.
     form: Literal["positive", "published"] = "positive"
-    features: Annotated[Count, Field(le=65_536)] = 512  # random Fourier features of the MMD
-    bandwidth_quantile: Annotated[float, Field(gt=0, le=1)] = 0.3  # of distances among expert pairs
-    min_bandwidth: NonNegative = 0.5  # times the square root of the input's width
-    feature_memory: Decay = 0.8  # of the moving average of the policy's mean features
-    # The MMD's witness is whitened by the features' covariance, plus this share of its trace on the
-    # diagonal. It is not with null, the published form, or over 4,096 features.
+    features: Annotated[Count, Field(le=65_536)] = 512  # Random Fourier features of the MMD.
+    # Kernel bandwidth, as a quantile of distances between expert pairs.
+    bandwidth_quantile: Annotated[float, Field(gt=0, le=1)] = 0.3
+    min_bandwidth: NonNegative = 0.5  # Multiplied by the square root of the input's width.
+    feature_memory: Decay = 0.8  # Moving-average decay of the policy's mean features.
+    # Ridge for whitening the MMD, as a share of the covariance's trace. Whitening is off with null,
+    # the published form, or over 4,096 features.
     whitening_ridge: Annotated[float, Field(ge=1e-5)] | None = 0.01
 
 
 class DiscriminatorConfig(Config):
-    # With D its chance for "expert": -log(1 - D), which pays for staying up; log D, which pays for
-    # ending soon; or their sum, the logit. `constant` is a control that ignores the expert.
+    # With D the probability of "expert": -log(1 - D), log D, their sum, or a constant.
     reward: Literal["positive", "negative", "logit", "constant"] = "positive"
     hidden: Widths = [100, 100]
     learning_rate: Positive = 1e-3
     batch_size: BatchSize = 256
-    gradient_penalty: NonNegative = 10.0  # the weight of keeping its slope near 1
-    epochs: Annotated[Positive, Field(le=1000)] = 1.0  # passes over each rollout
-    warmup_updates: Whole = 10  # the first rollouts...
-    warmup_epochs: Annotated[Positive, Field(le=1000)] = 10.0  # ...get this many
+    gradient_penalty: NonNegative = 10.0  # Gradient penalty weight (lambda).
+    epochs: Annotated[Positive, Field(le=1000)] = 1.0  # Passes over each rollout.
+    warmup_updates: Whole = 10  # Initial rollouts that get `warmup_epochs` instead.
+    warmup_epochs: Annotated[Positive, Field(le=1000)] = 10.0
 
 
 class RewardModelConfig(Config):
-    members: Annotated[Count, Field(le=64)] = 3
+    members: Annotated[Count, Field(le=64)] = 3  # Ensemble size.
     hidden: Widths = [64, 64]
     output: Literal["tanh", "sigmoid", "relu"] = "tanh"
     learning_rate: Positive = 1e-3
-    batch_size: BatchSize = 32  # pairs
-    # A round makes whole passes over all labels, until it has reached any one of these:
-    epochs: Count = 100
-    steps: Count = 200  # minibatches
-    enough_accuracy: Fraction = 0.97  # on the labels that prefer one side
+    batch_size: BatchSize = 32  # Pairs of segments.
+    epochs: Count = 100  # Maximum passes per round.
+    steps: Count = 200  # A round stops after the pass that reaches this many minibatches.
+    # It also stops at this accuracy on labels that prefer one side.
+    enough_accuracy: Fraction = 0.97
     label_smoothing: Fraction = 0.0
 
 
 class ScriptedConfig(Config):
     """The oracle. The method's presets.yaml says how each other labeller differs."""
 
-    rationality: Positive | None = None  # times its lead, the log-odds of a choice; null is sure
-    memory: Fraction = 1.0  # each step counts this much of the next
-    mistakes: Fraction = 0.0  # the share of choices that are flipped
-    # In units of a recent segment's mean return:
-    skip: NonNegative = 0.0  # no answer unless one of the two returns more than this
-    equal: NonNegative = 0.0  # they are equal if they differ by less
+    rationality: Positive | None = None  # Bradley-Terry rationality (beta); null is deterministic.
+    memory: Fraction = 1.0  # Myopic discount (gamma).
+    mistakes: Fraction = 0.0  # Probability of a flipped answer (epsilon).
+    skip: NonNegative = 0.0  # Skip threshold, in units of a recent segment's mean return.
+    equal: NonNegative = 0.0  # Tie threshold, in the same units.

@@ -25,29 +25,31 @@ _STD_BOUNDS: dict[str, Any] = {"min_log_std": -3.0, "max_log_std": 1.0}
 
 
 class PolicyConfig(Config):
-    encoder: Literal["mlp", "conv", "residual"] = "mlp"  # the last two are for pictures
-    channels: Annotated[Widths, Field(max_length=8)] = [16, 32, 32]  # of their stages
-    features: Width = 0  # the encoder's outputs, which the critic shares; 0 is no encoder
-    memory: Width = 0  # the width of a GRU after the encoder; 0 is none
+    encoder: Literal["mlp", "conv", "residual"] = "mlp"  # `conv` and `residual` are for images.
+    # Channels of each convolutional stage.
+    channels: Annotated[Widths, Field(max_length=8)] = [16, 32, 32]
+    features: Width = 0  # Encoder outputs, shared with the critic; 0 is no encoder.
+    memory: Width = 0  # GRU width; 0 is no recurrence.
     hidden: Widths = [64, 64]
-    log_std: LogStd = -0.5  # at the start, with action bounds of -1 and 1
-    gsde_steps: Whole = 0  # state-dependent exploration that is redrawn this often; 0 is off
+    log_std: LogStd = -0.5  # Initial log sigma.
+    gsde_steps: Whole = 0  # Steps between gSDE noise samples (sde_sample_freq); 0 is off.
 
 
 class FinalEvaluationConfig(Config):
     episodes: Episodes = 50
-    solved_above: float | None = None  # the return above which an episode counts as solved
+    solved_above: float | None = None  # The return above which an episode is solved.
 
 
 class EvaluationConfig(FinalEvaluationConfig):
-    snapshots: Annotated[Count, Field(le=1000)] = 20  # policies saved and measured along the way
+    # Policies saved and evaluated during training.
+    snapshots: Annotated[Count, Field(le=1000)] = 20
     snapshot_episodes: Episodes = 5
 
 
 class DemonstrationsConfig(Config):
-    trajectories: Count | None = None  # so many of the expert's episodes, drawn; null is all
-    subsample: Count = 1  # every so many steps of each, from a random offset
-    teacher_episodes: Episodes = 4  # that the shipped teacher plays, if data.expert is null
+    trajectories: Count | None = None  # Expert episodes to draw; null is all.
+    subsample: Count = 1  # Keeps every nth step, from a random offset.
+    teacher_episodes: Episodes = 4  # Episodes generated if `data.expert` is null.
 
 
 class LearningConfig(Config):
@@ -57,11 +59,11 @@ class LearningConfig(Config):
     apart_from_training: ClassVar[tuple[str, ...]] = ()  # sections that `train` does not read
 
     learners: list[OnPolicyName] = []
-    steps: Count = 500_000  # in the simulator; rounded up to whole rollouts
-    envs: Annotated[Count, Field(le=4096)] = 8  # side by side
-    rollout_steps: Count = 256  # of each environment, between updates
-    normalise_observations: bool = True  # by running statistics, kept inside the policy
-    normalise_rewards: bool = True  # by the running std of their discounted sums
+    steps: Count = 500_000  # Total timesteps, rounded up to whole rollouts.
+    envs: Annotated[Count, Field(le=4096)] = 8  # Parallel environments (n_envs).
+    rollout_steps: Count = 256  # Steps per environment and update (n_steps).
+    normalise_observations: bool = True  # Uses running statistics, stored in the policy.
+    normalise_rewards: bool = True  # Divides by the running std of discounted returns.
     policy: PolicyConfig = PolicyConfig()
     reconstruction: ReconstructionConfig = ReconstructionConfig()
     evaluation: EvaluationConfig = EvaluationConfig()

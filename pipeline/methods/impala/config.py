@@ -19,15 +19,17 @@ class ImpalaConfig(LearningConfig):
     apart_from_training = ("address",)
 
     learners: list[Literal["vtrace"]] = []  # type: ignore[assignment]
-    # Named like `task`, which is the only one if there are none. Actor i plays level i, in turn.
+    # Tasks that the actors take in turn; [] means `task`.
     levels: Annotated[list[Annotated[str, Field(min_length=1)]], Field(max_length=1024)] = []
-    address: str | None = None  # a cluster's HOST:PORT; else RAY_ADDRESS; else a Ray of its own
-    actors: Few | None = None  # null is one for each level, and at least 2
-    batch: Few | None = None  # unrolls in an update; null is as many as there are actors
-    queue: Annotated[Count, Field(le=64)] = 2  # unrolls that an actor may be ahead of the learner
-    in_order: bool = True  # false takes whichever unroll is ready, so that no two runs are alike
-    lag: Annotated[Whole, Field(le=1000)] = 0  # updates by which actors' weights are held back
-    reward_clip: RewardClip = "unit"  # to [-1, 1]; soft is 5 tanh(r / 5), times 0.3 below 0
+    # A Ray cluster's HOST:PORT; null takes RAY_ADDRESS, or starts a local Ray.
+    address: str | None = None
+    actors: Few | None = None  # null is one per level, and at least 2.
+    batch: Few | None = None  # Unrolls per update; null is one per actor.
+    queue: Annotated[Count, Field(le=64)] = 2  # Unrolls that an actor may be ahead of the learner.
+    in_order: bool = True  # false takes whichever unroll is ready, which is not reproducible.
+    lag: Annotated[Whole, Field(le=1000)] = 0  # Extra policy lag, in updates.
+    # `unit` clips to [-1, 1]; `soft` is 5 tanh(r / 5), times 0.3 below 0.
+    reward_clip: RewardClip = "unit"
     vtrace: VTraceConfig = VTraceConfig()
 
     @property

@@ -10,24 +10,22 @@ from ...learners.config import CriticConfig, NPGConfig, PPOConfig
 
 
 class SelectionConfig(Config):
-    # What is delivered: the checkpoint with the best selection score (imagined) or the last one; or
-    # with cautious, a clone instead of the first of these unless that does clearly better.
+    # Delivers the best candidate (`cautious`), the best checkpoint (`imagined`) or the last.
     rule: Literal["cautious", "imagined", "last"] = "cautious"
-    episodes: BatchSize = 32  # imagined for each checkpoint
-    steps: Count = 1000  # in each of them, or the task's time limit if that is shorter
-    noise_share: Fraction = 0.5  # of `imagination.noise`, which not every task's training reaches
-    distrust: Fraction = 0.2  # the weight that a step past the threshold loses
-    # Further candidates: the optimised policy trains on under each of these cloning weights in
-    # turn, which do not fade, for a twentieth of `iterations` each.
+    episodes: BatchSize = 32  # Model rollouts per checkpoint.
+    steps: Count = 1000  # Maximum length of those rollouts.
+    noise_share: Fraction = 0.5  # Share of `imagination.noise` in those rollouts.
+    distrust: Fraction = 0.2  # Weight lost by a step above the uncertainty threshold.
+    # Constant BC weights of the `near_clone` candidates.
     cloning_weights: Annotated[list[Positive], Field(max_length=8)] = [0.3, 3.0]
-    iql_updates: Whole = 0  # above 0, SEABO's policy after so many updates is a candidate too
+    iql_updates: Whole = 0  # IQL updates of a SEABO candidate; 0 is off.
 
 
 class OptimizeConfig(Config):
     iterations: Count = 200
-    inner_steps: Count = 1  # policy steps per iteration, each on fresh samples
-    averaging: Decay = 0.9  # checkpoints hold this moving average of the weights
-    checkpoint_every: Count = 20  # the optimised policy is one of these checkpoints, or the last
+    inner_steps: Count = 1  # Policy updates per iteration, each on fresh samples.
+    averaging: Decay = 0.9  # Decay of the weights' exponential moving average (EMA).
+    checkpoint_every: Count = 20  # Iterations between checkpoints.
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig(early_starts=0.5, max_uncertainty=10.0)
     learner: Literal["npg", "ppo"] = "npg"

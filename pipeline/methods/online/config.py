@@ -10,8 +10,8 @@ from ..common.config import LearnerName, LearningConfig
 
 
 class GradesConfig(Config):
-    steps: Annotated[Whole, Field(le=10**8)] = 50_000  # at least, in each set; 0 writes no data
-    medium_share: Fraction = 0.4  # of the way from the random return to the expert's
+    steps: Annotated[Whole, Field(le=10**8)] = 50_000  # Minimum steps per data set; 0 writes none.
+    medium_share: Fraction = 0.4  # Level of `medium`, from random (0) to expert (1).
 
 
 class OnlineConfig(LearningConfig):

@@ -22,9 +22,10 @@ class RolloutLearnerConfig(Config):
 
 class PlanningConfig(Config):
     learners: list[Literal["mppi", "polo", "aop", "vpg", "ppo"]] = []
-    scene: str = "hopper"  # hopper, maze, or your module:name
-    steps: Count = 2000  # of the run
-    goals: Annotated[list[float], Field(min_length=1)] = [1.5, 2.5, 1.0, 3.0]  # in turn, evenly
+    scene: str = "hopper"  # `hopper`, `maze` or your module:name.
+    steps: Count = 2000  # Length of the run.
+    # Each applies for an equal part of the run.
+    goals: Annotated[list[float], Field(min_length=1)] = [1.5, 2.5, 1.0, 3.0]
     mppi: MPPIConfig = MPPIConfig()
     values: ValueConfig = ValueConfig()
     prior: PriorConfig = PriorConfig()

@@ -14,31 +14,32 @@ _ASKING_SHARE = 0.7
 
 
 class PretrainingConfig(Config):
-    steps: Whole = 32_000  # of `steps`; rounded up to whole rollouts, and at least one
-    epochs: Count | None = 20  # instead of ppo.epochs
-    neighbour: Count = 5  # a state's novelty is the distance to this one
+    steps: Whole = 32_000  # Unsupervised steps, out of `steps`; at least one rollout.
+    epochs: Count | None = 20  # Replaces `ppo.epochs`.
+    neighbour: Count = 5  # k of the k-NN state entropy reward.
 
 
 class QueriesConfig(Config):
     scheme: Scheme = "disagreement"
-    budget: Annotated[Count, Field(le=10**6)] = 1400  # skipped ones included
+    # Total queries (feedback budget), including skipped ones.
+    budget: Annotated[Count, Field(le=10**6)] = 1400
     per_round: Annotated[Count, Field(le=10**5)] = 100
-    every: Count | None = None  # steps between rounds; null spreads them over the run
-    segment_length: Count = 50  # at most the task's time limit
-    pool_factor: Annotated[Count, Field(le=1000)] = 10  # candidates for each query
-    kept_steps: Count = 100_000  # segments come from the latest so many
+    every: Count | None = None  # Steps between rounds; null spreads them over the run.
+    segment_length: Count = 50  # Steps per clip (H).
+    pool_factor: Annotated[Count, Field(le=1000)] = 10  # Candidates per query.
+    kept_steps: Count = 100_000  # Recent steps that segments are drawn from.
 
 
 class PageConfig(Config):
-    port: Annotated[Whole, Field(le=65_535)] = 0  # 0 takes a free one
-    size: Annotated[Whole, Field(ge=32, le=1024)] = 320  # each clip's side, in pixels
+    port: Annotated[Whole, Field(le=65_535)] = 0  # 0 takes a free port.
+    size: Annotated[Whole, Field(ge=32, le=1024)] = 320  # Clip size in pixels.
 
 
 class PreferencesConfig(LearningConfig):
     family = "preferences"
 
     learners: list[Literal["ppo"]] = []  # type: ignore[assignment]
-    teacher: Literal[ScriptedName, "human"] = "oracle"
+    teacher: Literal[ScriptedName, "human"] = "oracle"  # The preference labeller.
     scripted: ScriptedConfig = ScriptedConfig()
     page: PageConfig = PageConfig()
     pretraining: PretrainingConfig = PretrainingConfig()

@@ -29,7 +29,7 @@ class ShipConfig(Config):
 
     lowest_share: Fraction = 0.2
     highest_share: Fraction = 0.6
-    # Under a half, so that the mean of freshly collected episodes stays under it too.
+    # Under a half, so that newly collected episodes also average under a half.
     max_mean_share: Fraction = 0.46
     max_snapshots: Count = 8
     snapshot_episodes: Count = 10
