@@ -57,6 +57,5 @@ stages:
       - benchmarks/records
     outs:
       - docs/explanation/benchmarks/offline.md: {cache: false, persist: true}
-      - docs/how-to/real-machines.md: {cache: false, persist: true}
-      - docs/explanation/verdict.md: {cache: false, persist: true}
+      - docs/explanation/benchmarks/machines.md: {cache: false, persist: true}
       - docs/images/pairs.png: {cache: false, persist: true}

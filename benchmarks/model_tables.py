@@ -58,9 +58,9 @@ def mopo(measured: Measured) -> str:
 
 
 def lives(measured: Measured) -> str:
-    header = ["Scene", "Agent", "Total reward", "Per step, in the last tenth", "Its policy alone"]
+    header = ["Scene", "Agent", "Total reward", "Per step, in the last tenth", "Policy alone"]
     return table(
-        [*header, "Random actions", "Simulated steps", "Seconds planning", "Updating"],
+        [*header, "Random actions", "Simulated steps", "Planning (s)", "Updating (s)"],
         (
             [
                 problem["title"],
@@ -92,7 +92,7 @@ def main() -> None:
     worlds = {"threads": "`mujoco.rollout`, two threads", "one_thread": "One thread"}
     tables = {
         "noise": _parts("noise", ".2f", {"coverage": "Inside the 90% interval", **reaches}),
-        "lqr": _parts("lqr", ".2f", {"mppi": "MPPI's cost", "lqr": "LQR's"}),
+        "lqr": _parts("lqr", ".2f", {"mppi": "MPPI's cost", "lqr": "LQR's cost"}),
         "speed": _parts("speed", ".0f", worlds | {"gymnasium": "A loop over Gymnasium"}),
     }
     fill_in(PAGE, tables | {make.__name__: make(measured) for make in (mbpo, mopo, lives)})

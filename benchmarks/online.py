@@ -70,8 +70,8 @@ def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
         if name != "collect" or collects or problem.get("then_milo"):
             run_stage(name, method.load(recipe), outputs=outputs)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
-    if "target" in problem:
-        record["steps_to_target"] = steps_to(problem["target"], curve)
+    if "threshold" in problem:
+        record["steps_to_target"] = steps_to(problem["threshold"], curve)
     if "holds" in problem:
         record["holds_from"] = holds_from(problem["holds"], curve)
     record["seconds"] = read_record(outputs.timings / "train.json")["seconds"]

@@ -2,18 +2,19 @@
 # stages/ changes that pipeline's params.yaml.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
 
+# `threshold` is the return at which a task counts as solved, for measuring sample efficiency.
 problems:
   cartpole_vpg: &cartpole
     title: CartPole
     task: CartPole-v1
     learner: vpg
-    target: 475
+    threshold: 475
     online: {}
   cartpole_a2c: {<<: *cartpole, learner: a2c}
   cartpole_ppo: {<<: *cartpole, learner: ppo}
   cartpole_npg: {<<: *cartpole, learner: npg}
   cartpole_acktr: {<<: *cartpole, learner: acktr}
-  pendulum_ppo: &pendulum {title: Pendulum, task: Pendulum-v1, learner: ppo, target: -200, online: {}}
+  pendulum_ppo: &pendulum {title: Pendulum, task: Pendulum-v1, learner: ppo, threshold: -200, online: {}}
   pendulum_sac: {<<: *pendulum, learner: sac}
   # The main pipeline then runs on its medium-replay and expert sets.
   pendulum_sac_data: {title: Pendulum, task: Pendulum-v1, learner: sac, online: {}, then_milo: true}
@@ -21,7 +22,7 @@ problems:
     title: CartPole without velocities, GRU
     task: benchmarks.tasks:cartpole_without_velocities
     learner: ppo
-    target: 400
+    threshold: 400
     online:
       steps: 150000
       policy: {memory: 64}
@@ -43,7 +44,7 @@ problems:
     title: CartPole
     task: CartPole-v1
     learner: ppo
-    expert: ../shared/data/imitation/cartpole_final.npz
+    expert: data/outside/cartpole_final.npz
     gail: {}
   gail_cartpole_constant: {<<: *gail, gail: &constant {discriminator: {reward: constant}}}
   gail_halfcheetah: &cheetah
@@ -51,7 +52,7 @@ problems:
     title: HalfCheetah
     task: halfcheetah
     learner: npg
-    expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
+    expert: data/outside/expert_data_HalfCheetah-v4.pkl
   gail_halfcheetah_constant: {<<: *cheetah, gail: *constant}
   iupe_cartpole: &states
     title: CartPole
@@ -64,7 +65,7 @@ problems:
   iupe_cartpole_outside:
     <<: *states
     title: CartPole, outside expert
-    expert: ../shared/data/imitation/cartpole_final.npz
+    expert: data/outside/cartpole_final.npz
   iupe_acrobot: &acrobot
     <<: *states
     title: Acrobot
@@ -81,7 +82,7 @@ problems:
     <<: *states
     title: HalfCheetah
     task: halfcheetah
-    expert: ../shared/data/cs285/expert_data_HalfCheetah-v4.pkl
+    expert: data/outside/expert_data_HalfCheetah-v4.pkl
   abco_halfcheetah: {<<: *gait, learner: abco}
   bco_halfcheetah: {<<: *gait, learner: bco}
   iupe_minigrid: &doorkey
@@ -163,22 +164,22 @@ problems:
   mbpo_halfcheetah_sac:
     {title: HalfCheetah, task: halfcheetah, learner: sac, seeds: [0], online: {steps: 20000, evaluation: *few}}
   mopo_halfcheetah: &logs
-    title: HalfCheetah, reference
+    title: HalfCheetah, outside expert
     task: halfcheetah
     learner: sac
     data: {offline: data/outside/HalfCheetah/offline.hdf5, expert: data/outside/HalfCheetah/expert.hdf5}
     mopo: {evaluation: {episodes: 10}}
   mopo_halfcheetah_published:
     <<: *logs
-    title: HalfCheetah, reference, the published penalty of 0.5
+    title: HalfCheetah, outside expert, the published penalty of 0.5
     seeds: [0]
     mopo: {updates: 30000, evaluation: {episodes: 10}, branches: {penalty: 0.5}}
   mopo_halfcheetah_bold:
     <<: *logs
-    title: HalfCheetah, reference, no penalty
+    title: HalfCheetah, outside expert, no penalty
     mopo: {evaluation: {episodes: 10}, branches: {penalty: 0.0}}
   mopo_pendulum:
-    title: Pendulum, the shipped teachers' logs
+    title: Pendulum, the example logs
     task: pendulum
     learner: sac
     mopo: {updates: 5000, branches: {penalty: 0.5}, plans: true, model: {hidden: [64, 64], steps: 1000}, evaluation: {episodes: 20}}

@@ -33,21 +33,21 @@ def _steps_to_target(records: Records) -> str:
 
 
 def returns(measured: Measured) -> str:
-    header = ["Task", "Learner", "Steps", "Goal", "Return", "Random actions"]
+    header = ["Task", "Learner", "Steps", "Return", "Random actions", "Threshold"]
     return table(
-        [*header, "Thousands of steps to the goal"],
+        [*header, "Thousands of steps to reach it"],
         (
             [
                 problem["title"],
                 problem["learner"].upper(),
                 f"{records[0]['env_steps']:,}",
-                str(problem["target"]),
                 _of(records, "return", "policy"),
                 f"{fmean(x['return']['random'] for x in records):.0f}",
+                str(problem["threshold"]),
                 _steps_to_target(records),
             ]
             for problem, records in measured
-            if "target" in problem
+            if "threshold" in problem
         ),
     )
 
@@ -59,7 +59,7 @@ def pixels(measured: Measured) -> str:
         return " to ".join(_of(records, key, end, ".2f") for end in (0, 1))
 
     return table(
-        ["Task", "Steps", "Solved: sampled", "Greedy", "Random", "Loss: this frame", "The next"],
+        ["Task", "Steps", "Solved: sampled", "Greedy", "Random", "Loss: this frame", "Next frame"],
         (
             [
                 problem["title"],
@@ -68,7 +68,7 @@ def pixels(measured: Measured) -> str:
                 *(fall(records, x) for x in ("reconstruction_loss", "next_reconstruction_loss")),
             ]
             for problem, records in measured
-            if "solved" in records[0]
+            if "online" in problem and "solved" in records[0]
         ),
     )
 
@@ -101,7 +101,7 @@ def peers(seeds: list[int]) -> str:
                     spread([x["ours"] / x["peer"] for x in speeds], ".2f"),
                 ]
             )
-    header = ["Learner", "Return", "SB3's return", "Steps a second", "SB3's", "Ratio"]
+    header = ["Learner", "Return", "SB3's return", "Steps/s", "SB3's steps/s", "Ratio"]
     return table(header, rows)
 
 

@@ -6,14 +6,14 @@ set: {collect: {expert_episodes: 20}, data: {expert_samples: 100}}  # for every 
 seabo: {seeds: [0], updates: 20000}  # beside the defaults, on the presets' systems
 
 problems:
-  hopper: {title: Hopper, target: 0.95}
-  walker2d: {title: Walker2d, target: 0.90}
-  halfcheetah: {title: HalfCheetah, target: 0.95}
-  ant: {title: Ant, target: 0.95}
-  humanoid: {title: Humanoid, target: 0.95}
+  hopper: {title: Hopper}
+  walker2d: {title: Walker2d}
+  halfcheetah: {title: HalfCheetah}
+  ant: {title: Ant}
+  humanoid: {title: Humanoid}
   own_pendulum: {title: Pendulum, system: pendulum}
 
-  # For docs/how-to/real-machines.md. Each has five expert runs, and only says what its columns are.
+  # For docs/explanation/benchmarks/machines.md. Each has five expert runs, and only says what its columns are.
   # Where seeds 0 to 2 led to a change of the settings, others are reported.
   crane:
     title: "Crane: delay, positions only"
@@ -70,20 +70,19 @@ problems:
 
   # An extra runs only when it is named. These need files from outside the repository.
   reference_hopper:
-    title: Hopper, reference
+    title: Hopper, outside expert
     extra: true
     system: hopper
     set:
       data: &hopper {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
   reference_walker2d:
-    title: Walker2d, reference
+    title: Walker2d, outside expert
     extra: true
-    target: 0.90
     system: walker2d
     set:
       data: &walker2d {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
   reference_halfcheetah:
-    title: HalfCheetah, reference
+    title: HalfCheetah, outside expert
     extra: true
     system: halfcheetah
     set:
@@ -123,7 +122,7 @@ problems:
   # Where the expert jumps higher than any log does, AdamW's smoother fit and clipped inputs
   # extrapolate better, and a narrow kernel tells the expert's hop from a dive.
   reference_hopper_tuned:
-    title: Hopper, reference, tuned for it
+    title: Hopper, outside expert, tuned for it
     extra: true
     tuned: true
     system: hopper
@@ -140,7 +139,7 @@ problems:
         npg: {kl_first: 0.05, kl_last: 0.02, min_log_std: -1.5, cloning_fade: 0.0, critic: {steps: 60}}
   # The nearest-pair reward alone fails Pendulum, and this much noise Humanoid.
   reference_walker2d_tuned:
-    title: Walker2d, reference, tuned for it
+    title: Walker2d, outside expert, tuned for it
     extra: true
     tuned: true
     system: walker2d

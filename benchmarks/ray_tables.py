@@ -11,7 +11,7 @@ from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
 PAGE = Path("docs/explanation/benchmarks/ray.md")
-_SWEEPS = {"local": "DVC's queue, two workers", "cluster": "Two nodes", "killed": "One is killed"}
+_SWEEPS = {"local": "DVC's queue, two workers", "cluster": "Two nodes", "killed": "One node killed"}
 
 
 def levels(measured: Measured) -> str:
@@ -24,7 +24,7 @@ def levels(measured: Measured) -> str:
                 for who in ("policy", "sampled", "random")
             )
             rows.append([name, mean_of(records, "env_steps"), returns_of(own, "sampled"), *solved])
-    header = ["Level", "Steps, of all three", "Return, sampled", "Solved: greedy", "Sampled"]
+    header = ["Level", "Total steps", "Return, sampled", "Solved: greedy", "Sampled"]
     return table([*header, "Random actions"], rows)
 
 
@@ -48,16 +48,16 @@ def lag(measured: Measured) -> str:
 def sweeps() -> dict[str, str]:
     record = read_record(RECORD)
     counts = ("experiments", "rows", "same_metrics", "ensembles", "evaluations", "seconds")
-    header = ["Sweep", "DVC experiments", "MLflow rows", "With the local metrics"]
+    header = ["Sweep", "DVC experiments", "MLflow rows", "Same metrics as local"]
     each = record["cluster"]["each"]
     parts = [each["total"] - each["exp"] - each["push"], each["exp"], each["push"], each["total"]]
     return {
         "sweeps": table(
-            [*header, "Runs of `ensemble`", "Of `evaluate`", "Seconds"],
+            [*header, "Runs of `ensemble`", "Runs of `evaluate`", "Seconds"],
             ([title, *(f"{record[x][key]:.0f}" for key in counts)] for x, title in _SWEEPS.items()),
         ),
         "overhead": table(
-            ["Unpacking the code", "`dvc exp run --pull`", "`dvc push`", "In all"],
+            ["Unpacking the code", "`dvc exp run --pull`", "`dvc push`", "Total"],
             [[f"{x:.1f}" for x in parts]],
         ),
     }

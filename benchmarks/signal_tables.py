@@ -105,12 +105,12 @@ def teachers(measured: Measured) -> str:
         if name.startswith(("teacher_", "scheme_")) and (given := problem.get("preferences"))
     ]
     rows.append(["The true reward", "-", "-", "-", returns_of(rivals)])
-    return table(["Labeller", "Scheme", "Labels", "Of them equal", "Return"], rows)
+    return table(["Labeller", "Scheme", "Labels", "Ties", "Return"], rows)
 
 
 def successes(measured: Measured) -> str:
     return table(
-        ["Task", "Steps", "Queries", "Success rate", "That of random actions"],
+        ["Task", "Steps", "Queries", "Success rate", "Random actions"],
         (
             [
                 problem["title"],

@@ -18,8 +18,7 @@ from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 
 PAGE, FIGURE = Path("docs/explanation/benchmarks/offline.md"), Path("docs/images/pairs.png")
-VERDICT_PAGE = Path("docs/explanation/verdict.md")
-MACHINES_PAGE = Path("docs/how-to/real-machines.md")
+MACHINES_PAGE = PAGE.with_name("machines.md")
 _MARKED = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _BASELINES = POLICIES[1:]
 Records = list[dict[str, Any]]
@@ -54,16 +53,19 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
+def _levels(records: Records) -> str:
+    return ", ".join(dict.fromkeys(f"`{x['verdict']['level']}`" for x in records))
+
+
 def scores(problems: dict[str, Any]) -> str:
     rows = []
     for name, problem in problems.items():
-        records, target = recorded(name)[BASE], problem.get("target")
-        if records and "title" in problem:
-            goal = target and f"{target:.2f}, {'met' if mean(records) >= target else 'missed'}"
-            cells = [cell(records, policy) for policy in ("milo", "seabo", *_BASELINES)]
-            rows.append([problem["title"], goal or "-", *cells, f"{mean(records, 'offline'):z.2f}"])
+        if (records := recorded(name)[BASE]) and "title" in problem:
+            milo, *others = (cell(records, policy) for policy in ("milo", "seabo", *_BASELINES))
+            logs = f"{mean(records, 'offline'):z.2f}"
+            rows.append([problem["title"], milo, _levels(records), *others, logs])
     labels = [LABELS[name] for name in (*_BASELINES, "offline")]
-    return table(["Problem", "Goal", "MILO", "SEABO", *labels], rows)
+    return table(["Problem", "MILO", "Verdict", "SEABO", *labels], rows)
 
 
 def machines(problems: dict[str, Any]) -> str:
@@ -74,7 +76,7 @@ def machines(problems: dict[str, Any]) -> str:
             [
                 problems[name]["title"],
                 *(cell(records, policy) for policy in policies),
-                ", ".join(dict.fromkeys(f"`{x['verdict']['level']}`" for x in records)),
+                _levels(records),
                 *(", ".join(str(x["history"][k]) for x in records) for k in ("steps", "delay")),
             ]
             for name, records in default_runs(problems).items()
@@ -139,7 +141,8 @@ def verdict_counts(problems: dict[str, Any]) -> str:
     )
 
 
-def verdicts(problems: dict[str, Any]) -> str:
+def regulators(problems: dict[str, Any]) -> str:
+    """They are the problems without a title."""
     columns: dict[str, Callable[[dict[str, Any]], str]] = {
         "Verdict": lambda x: x["verdict"]["level"],
         "Delivered": lambda x: f"`{x['verdict']['delivered']}`",
@@ -152,6 +155,7 @@ def verdicts(problems: dict[str, Any]) -> str:
         (
             [f"`{name}`", *(", ".join(map(column, records)) for column in columns.values())]
             for name, records in default_runs(problems).items()
+            if "title" not in problems[name]
         ),
     )
 
@@ -191,6 +195,8 @@ def pairs_figure(titles: dict[str, str]) -> Figure:
 
 def ablations(variants: dict[str, Any]) -> str:
     records = recorded(variants["ablated"])
+    if not records.keys() & variants["ablations"]:
+        return ""
     titles = {BASE: "The defaults"} | {k: x["title"] for k, x in variants["ablations"].items()}
     return table(
         ["Change", "Delivered", "Optimised", "Verdict", "Model's error on the expert"],
@@ -220,16 +226,18 @@ def main() -> None:
     real = {name: x for name, x in problems.items() if x.get("machine")}
     usual = {name: x for name, x in problems.items() if name not in real}
     fill_in(MACHINES_PAGE, {"machines": machines(real)})
+    has_pairs = any(len(by_pairs(problem)) > 1 for problem in titles)
     tables = {
         "scores": scores(usual),
         "selection": selection(usual),
         "models": models(usual),
-        "pairs": pairs(titles),
+        "summary": verdict_counts(problems),
+        "regulators": regulators(usual),
+        "pairs": pairs(titles) if has_pairs else "",
         "ablations": ablations(variants),
     }
     fill_in(PAGE, tables)
-    fill_in(VERDICT_PAGE, {"summary": verdict_counts(problems), "runs": verdicts(problems)})
-    if any(len(by_pairs(problem)) > 1 for problem in titles):
+    if has_pairs:
         with atomic_path(FIGURE) as partial:
             pairs_figure(titles).savefig(partial, format="png", dpi=100)
 

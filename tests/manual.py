@@ -13,10 +13,11 @@ from pipeline.project.validation import overlay, read_yaml
 from tests.projects import ROOT, SIZES, set_params
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+METHODS_PAGE = ROOT / "docs/how-to/choose-a-method.md"
 
 
 def table_commands():
-    return re.findall(r"\| `(understudy [^`]*)` \|", PAGES[0].read_text("utf-8"))
+    return re.findall(r"\| `(understudy [^`]*)` \|", METHODS_PAGE.read_text("utf-8"))
 
 
 def laid_out_like_another(line):

@@ -35,7 +35,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     shutil.copytree(
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
     )
-    for page in (tables.PAGE, tables.VERDICT_PAGE, tables.MACHINES_PAGE):
+    for page in (tables.PAGE, tables.MACHINES_PAGE):
         (project / page).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / page, project / page)
     tiny = read_yaml(project / "params.yaml")
@@ -45,7 +45,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         "variant_seeds": [3],
         "set": tiny,
         "seabo": {"seeds": [3], "updates": 2},
-        "problems": {"pendulum": {"title": "Tiny", "target": 2}},
+        "problems": {"pendulum": {"title": "Tiny"}},
         "variants": {
             "pairs": {"problems": ["pendulum"], "counts": [10]},
             "ablated": "pendulum",
@@ -66,11 +66,11 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     assert capfd.readouterr() == ("", "")
 
     tables.main()
-    page = (project / "docs/explanation/benchmarks/offline.md").read_text()
+    page = (project / tables.PAGE).read_text()
     score = json.loads((project / max(records)).read_text())["score"]["milo"]
-    assert "| Tiny | 2.00, missed |" in page and f"| Tiny | 10 | {score:z.2f} " in page
+    assert f"| Tiny | 10 | {score:z.2f} " in page
     verdict = json.loads((project / min(records)).read_text())["verdict"]["level"]
-    assert f"| `pendulum` | {verdict} |" in (project / tables.VERDICT_PAGE).read_text()
+    assert f" | `{verdict}` | " in page
 
 
 def test_a_regulators_files_hold_its_episodes(tmp_path):

@@ -42,12 +42,13 @@ from tests.projects import (
 
 COMMANDS = {words: page.stem for page in PAGES for words in commands(page)}
 EXPERIMENTS = {x for x in COMMANDS if x[:3] == ("dvc", "exp", "run")}
-# test_train.py runs the README's and the new method's under DVC. Graded data has its own test.
+# test_train.py runs the table's and the new method's under DVC. The crane and the graded data have
+# their own tests.
 RUN = [
     words
     for words, page in COMMANDS.items()
     if words[:2] == ("understudy", "train")
-    and page not in ("README", "experiments", "extending")
+    and page not in ("README", "first-policy", "experiments", "extending")
     and " ".join(words) not in table_commands()
     and "medium-replay" not in " ".join(words)
 ]
@@ -77,7 +78,7 @@ def run_in_this_process(experiment, _name):
         run_online(project, learner, family=family)
 
 
-@pytest.mark.parametrize("words", RUN, ids=lambda x: f"{COMMANDS.get(x, 'README')} {x[2]}")
+@pytest.mark.parametrize("words", RUN, ids=lambda x: f"{COMMANDS.get(x, 'table')} {x[2]}")
 def test_a_documented_run_ends_with_its_row(words, tmp_path, monkeypatch):
     shrink(project := make_project(tmp_path))
     write_data(project, dict(itertools.pairwise(words)).get("--task"))
@@ -116,18 +117,17 @@ def test_python_examples_run(page, last, tmp_path, monkeypatch):
     assert last in names
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
-def test_the_apis_examples_run(page, tmp_path, monkeypatch):
+def test_the_apis_example_runs(tmp_path, monkeypatch):
     write_data(tmp_path, None)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "understudy", pipeline)
     quick = {key: x for key, x in TINY.items() if key != "task"}
     monkeypatch.setitem(vars(pipeline), "train", partial(pipeline.train, **quick))
-    exec(python_blocks(page)[0], {})
+    exec(python_blocks("docs/reference/python.md")[0], {})
     assert (tmp_path / "policy.onnx").exists()
 
 
-def test_the_readmes_commands_are_short_and_none_discards_edits():
+def test_the_tables_commands_are_short_and_none_discards_edits():
     assert max(map(len, table_commands())) <= 80
     for page in PAGES:
         assert not re.search("git (restore|checkout|reset|stash|clean)", page.read_text("utf-8"))

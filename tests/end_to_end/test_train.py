@@ -1,4 +1,4 @@
-"""`understudy train` under the real DVC: each kind of pipeline in the README, and a new one."""
+"""`understudy train` under the real DVC: each kind of pipeline in the manual, and a new one."""
 
 import itertools
 import json

@@ -197,7 +197,7 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "policy.onnx").rename("crane.onnx")
-    exec(python_blocks("README.md")[1], names := {})
+    exec(python_blocks("docs/tutorial/first-policy.md")[0], names := {})
     assert names["step"] == 249 and names["crane"].error(names["machine"]) < 0.2
 
 
