@@ -22,7 +22,10 @@ from ..runtime.git import ensure_repository, git_output, require_git, stand_in_i
 from .project_files import PROJECT_FILES
 from .unlisted_keys import adding_unlisted_keys
 
-_CHECKOUT_FILES = ("pipeline", "tests", "benchmarks", ".ci", "README.md", "pyproject.toml")
+_CHECKOUT_FILES = (
+    *("pipeline", "tests", "benchmarks", ".ci"),
+    *("README.md", "pyproject.toml", "mkdocs.yml"),
+)
 _USE_DVC = {"sweep", "train", "refine", "trial"}
 _WHOLE_LOCK = re.compile(r"(size|nfiles): \d+\n\Z")
 
