@@ -20,6 +20,7 @@ from ..maths.kernels import quantile
 from ..nets.fit import Fit
 from ..nets.mlp import MLP
 from ..nets.normaliser import Normaliser
+from ..nets.optimisers import AdamW
 from ..nets.weights import StoredModule
 
 # One ending past a column's range is chance; so is a minority, among endings without a flag.
@@ -87,7 +88,7 @@ def _train_classifier(endings: Endings, generator: torch.Generator) -> EndClassi
         rows = [x[random_rows(len(x), (_BATCH_SIZE,), generator)] for x in (falls, living)]
         return functional.binary_cross_entropy_with_logits(model.logits(torch.cat(rows)), labels)
 
-    list(Fit(model, torch.optim.AdamW(model.parameters(), 1e-2, fused=True), loss, _STEPS))
+    list(Fit(model, AdamW(model.parameters(), 1e-2, fused=True), loss, _STEPS))
     with torch.no_grad():
         # Trained on even classes, it would cut healthy episodes short at a threshold of 0.
         model.threshold.fill_(max(0, quantile(model.logits(living), 1 - _FALSE_ALARMS)))

@@ -10,6 +10,7 @@ from ..core.seeds import random_rows, random_subset
 from ..core.statistics import Statistics
 from ..core.types import Demonstrations, Transitions
 from ..nets.fit import Fit
+from ..nets.optimisers import AdamW
 from ..nets.soap import SOAP
 from .config import EnsembleConfig
 from .ensemble import Ensemble, sensor_limits
@@ -67,7 +68,7 @@ def _optimiser(model: Ensemble, config: EnsembleConfig) -> torch.optim.Optimizer
     if config.optimiser == "soap":
         return SOAP(parameters, rate, decay, config.mixed_precision)
     if config.optimiser == "adamw":
-        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
+        return AdamW(parameters, rate, weight_decay=decay, fused=True)
     return torch.optim.SGD(parameters, rate, 0.9, weight_decay=decay, nesterov=True, fused=True)
 
 

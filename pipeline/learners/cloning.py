@@ -10,6 +10,7 @@ from ..core.task import Task
 from ..core.types import Demonstrations, Transitions
 from ..nets.fit import Fit
 from ..nets.normaliser import Normaliser
+from ..nets.optimisers import AdamW
 from ..nets.policy import NetPolicy, policy_for
 from .config import CloningConfig
 
@@ -48,7 +49,7 @@ def clone(
         shown = expert.actions[theirs].view(from_expert, offline.actions.shape[1])
         return policy.net(inputs), torch.cat([shown, offline.actions[logged]])
 
-    optimiser = torch.optim.AdamW(
+    optimiser = AdamW(
         policy.net.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
     )
     return Fit(

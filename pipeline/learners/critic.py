@@ -9,6 +9,7 @@ from torch.nn import functional
 from ..core.seeds import random_rows, weights_generator
 from ..core.state import Stateful
 from ..nets.mlp import MLP
+from ..nets.optimisers import Adam
 from .config import CriticConfig
 
 
@@ -38,7 +39,7 @@ class Critic(nn.Module, Stateful):
             mixed_precision=config.mixed_precision,
         )
         self.to(generator.device)
-        self._optimiser = torch.optim.Adam(
+        self._optimiser = Adam(
             self.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
 

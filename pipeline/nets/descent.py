@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.state import Stateful
+from .optimisers import Adam
 
 
 class Descent(Stateful):
@@ -26,7 +27,7 @@ class Descent(Stateful):
         self._parameters, self._max_norm = list(parameters), max_norm
         self.flat = flattened(self._parameters)
         self._optimiser = (
-            torch.optim.Adam([self.flat], rate, betas, eps=epsilon, fused=True)
+            Adam([self.flat], rate, betas, eps=epsilon, fused=True)
             if kind == "adam"
             else torch.optim.RMSprop([self.flat], rate, eps=epsilon)
         )

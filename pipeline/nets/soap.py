@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .optimisers import UncompiledOptimiser
 from .precision import fastest_type
 
 _MOMENTUM, _SQUARE_DECAY = 0.95, 0.99
@@ -21,7 +22,7 @@ def _eigenbasis(covariance: Tensor) -> Tensor:
     return basis.float()
 
 
-class SOAP(torch.optim.Optimizer):
+class SOAP(UncompiledOptimiser):
     """For stacked (M, rows, columns) parameters. Those with one row, the biases, get plain Adam."""
 
     def __init__(

@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from pipeline.core.errors import UnderstudyError
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.envs.tasks import TASKS
-from pipeline.nets import weights
+from pipeline.nets import optimisers, weights
 from pipeline.nets.fit import fit
 from pipeline.nets.mlp import MLP
 from pipeline.nets.normaliser import Normaliser
@@ -129,3 +129,19 @@ def test_mixed_precision_follows_float32_and_keeps_its_type(monkeypatch, generat
     mixed.sum().backward()
     assert mixed.dtype == net.weights[0].grad.dtype == torch.float32
     assert 0 < (mixed - exact).norm() < 0.02 * exact.norm()
+
+
+@pytest.mark.parametrize("name", ["Adam", "AdamW"])
+def test_our_optimisers_step_as_torchs_do_without_its_compiler(name, monkeypatch):
+    def trained(kind):
+        optimiser = kind([weights := torch.ones(3, requires_grad=True)], 0.1, weight_decay=0.5)
+        for _ in range(3):
+            optimiser.zero_grad()
+            (weights * torch.arange(3)).square().sum().backward()
+            optimiser.step()
+            optimiser.load_state_dict(optimiser.state_dict())
+        return weights
+
+    expected = trained(getattr(torch.optim, name))
+    monkeypatch.setitem(sys.modules, "torch._dynamo", None)  # Importing it now fails.
+    assert torch.equal(trained(getattr(optimisers, name)), expected)

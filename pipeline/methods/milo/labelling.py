@@ -14,6 +14,7 @@ from ...datasets.episodes import Array, Episodes
 from ...datasets.prepare import gather
 from ...nets.fit import Fit
 from ...nets.inverse import InverseModel
+from ...nets.optimisers import Adam
 
 _MAX_ROWS, _MAX_HOLDOUT_ROWS = 2_000_000, 8192
 
@@ -35,7 +36,7 @@ def fit_inverse(
     model.head.normaliser.blend(model.pairs(train), weight=1)
     training = Fit(
         model,
-        torch.optim.Adam(model.parameters(), config.learning_rate, fused=True),
+        Adam(model.parameters(), config.learning_rate, fused=True),
         lambda: model.loss(train[random_rows(len(train), (config.batch_size,), generator)]),
         config.steps,
         lambda: model.loss(holdout),

@@ -24,6 +24,7 @@ from ...nets.backbone import Backbone
 from ...nets.fit import Fit
 from ...nets.inverse import InverseModel
 from ...nets.normaliser import Normaliser
+from ...nets.optimisers import AdamW
 from ...nets.policy import NetPolicy, policy_for
 from ...nets.weights import copy_weights
 from ...project.console import say
@@ -73,9 +74,7 @@ class _Trainer(Stateful):
         for part in module.modules():
             if isinstance(part, Backbone) and config.pretrained:
                 part.load_pretrained()
-        self._optimiser = torch.optim.AdamW(
-            module.parameters(), weight_decay=config.weight_decay, fused=True
-        )
+        self._optimiser = AdamW(module.parameters(), weight_decay=config.weight_decay, fused=True)
 
     def learn(self, loss: Callable[[int], Tensor], iteration: int) -> float:
         """`loss` is of a minibatch of that size."""
