@@ -9,10 +9,12 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Annotated
 
+from filelock import FileLock
 from typer import Option
 
 from ..core.errors import UnderstudyError
 from ..project import layout
+from ..runtime.tracking.deferred_log import mark_watched
 from ..runtime.tracking.store_location import (
     EXPERIMENT,
     TABLE_PAGE,
@@ -63,14 +65,15 @@ def ui(
 ) -> None:
     """Start the MLflow UI on loopback, and print the link to the comparison table."""
     layout.require_project()
-    from ..runtime.tracking.runs import STAGE_EXPERIMENT, close_dead_runs
+    from ..runtime.tracking.runs import send_stage_runs
     from ..runtime.tracking.store import open_experiment
     from ..runtime.tracking.views import save_view
 
     try:
         client, experiment_id = open_experiment(EXPERIMENT)
         save_view(client, experiment_id)
-        close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
+        with FileLock(layout.local_folder("locks") / "outbox"):
+            send_stage_runs()
     except Exception as error:  # Stores and transports each raise kinds of their own.
         raise UnderstudyError(
             f"the MLflow store cannot be opened: {error_summary(error)}"
@@ -94,7 +97,9 @@ def ui(
             time.sleep(0.2)
         if server.poll() is None:
             print(f"http://{_HOST}:{port}{TABLE_PAGE}\nCtrl-C stops it.", flush=True)
-        server.wait()
+        while server.poll() is None:
+            mark_watched()
+            time.sleep(1)
         raise UnderstudyError(f"the MLflow server stopped; {log.name} says why")
     except KeyboardInterrupt:
         pass

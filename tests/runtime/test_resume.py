@@ -21,6 +21,7 @@ from pipeline.methods.teachers.recipe import TeacherTraining
 from pipeline.project import digests as digests_module
 from pipeline.runtime.driver import stage as driver
 from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
+from pipeline.runtime.tracking.deferred_log import mark_watched
 from pipeline.runtime.tracking.runs import StageLog
 from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params
 
@@ -258,3 +259,27 @@ def test_a_remembered_digest_notices_an_edit_that_keeps_size_and_date(tmp_path, 
         path.write_text("two")
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
         assert digests_module.file_digest(path) != before
+
+
+def test_under_dvc_a_stage_logs_at_once_only_if_it_is_watched_or_cut_short(project, monkeypatch):
+    def added():
+        return runs(project, "understudy-stages")[len(before) :]
+
+    monkeypatch.setenv("DVC_STAGE", "any")
+    monkeypatch.setattr("pipeline.runtime.driver.run.stop_with_dvc", lambda: None)
+    before = runs(project, "understudy-stages")
+    run_here(project, "warmstart")
+    assert added() == []
+    run_here(project, "report")
+    assert added() == [("warmstart", "FINISHED")] and not any(project.glob(".resume/stage_runs/*"))
+    curves = """SELECT group_concat(step || ' ' || value) FROM metrics JOIN runs USING (run_uuid)
+        WHERE name = 'warmstart' AND key = 'warmstart/train_loss' GROUP BY run_uuid"""
+    live, deferred = query(project, curves)
+    assert live == deferred
+
+    interrupt(project, "ensemble", 5)
+    run_here(project, "ensemble")
+    with chdir(project):
+        mark_watched()
+    run_here(project, "threshold")
+    assert added()[1:] == [("ensemble", "FINISHED"), ("threshold", "FINISHED")]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -22,11 +22,9 @@ from ...project.console import progress_bar, say, warn
 from ...project.curves import write_curve
 from ...project.digests import fingerprint
 from .. import CORES
+from ..tracking.deferred_log import DeferredLog
 from .provenance import Stopwatch
 from .snapshots import read_snapshot, write_snapshot
-
-if TYPE_CHECKING:
-    from ..tracking.runs import StageLog
 
 C = TypeVar("C", bound=Config)
 T = TypeVar("T")
@@ -62,12 +60,6 @@ def device_name(settings: Mapping[str, Any]) -> str:
     return ("cuda" if _has_usable_gpu() else "cpu") if choice == "auto" else choice
 
 
-def _live_run(name: str, settings: Mapping[str, Any], folder: Path | None) -> "StageLog":
-    from ..tracking.runs import StageLog  # MLflow takes seconds to import.
-
-    return StageLog(name, settings, folder)
-
-
 class Stage:
     """With a `folder`, its progress is kept there, and taken up from there."""
 
@@ -84,7 +76,7 @@ class Stage:
         self.inputs, self.root = inputs or Inputs(), outputs.root
         self.threads, self.device = thread_count(settings), torch.device(device_name(settings))
         torch.set_num_threads(self.threads)
-        self.tracker = _live_run(name, settings, folder) if is_tracked else None
+        self.tracker = DeferredLog(name, settings, folder) if is_tracked else None
         self.stopwatch = Stopwatch(folder)
 
     def config(self, section: str, kind: type[C]) -> C:

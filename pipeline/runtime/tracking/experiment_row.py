@@ -18,6 +18,7 @@ from ...project.digests import fingerprint
 from ...project.packages import is_from_run
 from ..driver.provenance import read_timings
 from ..git import git_output
+from .deferred_log import waiting_records
 from .store_location import error_summary, local_row, shared_uri, table_link
 
 # Set on a cluster's nodes, whose rows go back to the sweep that started them.
@@ -85,7 +86,7 @@ def write_row(
                 },
                 outputs,
             )
-        elif not any(layout.local_folder("outbox").iterdir()):
+        elif not any(layout.local_folder("outbox").iterdir()) and not waiting_records():
             return experiment_id
         if KEEPS_ROWS in os.environ:
             return ""

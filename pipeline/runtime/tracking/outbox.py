@@ -14,7 +14,7 @@ from ...core.files import read_record
 from ...project import layout
 from ...project.console import warn
 from .mlflow_model import log_policy
-from .runs import STAGE_EXPERIMENT, Run, close_dead_runs
+from .runs import STAGE_EXPERIMENT, Run, send_stage_runs
 from .store import open_experiment
 from .store_location import EXPERIMENT, error_summary
 from .views import save_view
@@ -77,7 +77,7 @@ def deliver() -> str:
             record.unlink()
         shutil.rmtree(folder)
     save_view(client, experiment_id)
-    close_dead_runs(*open_experiment(STAGE_EXPERIMENT))
+    send_stage_runs()
     return experiment_id
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,14 +10,15 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.exceptions import MlflowException
 
-from ...core.files import atomic_path
+from ...core.files import atomic_path, read_record
 from ...project import layout
 from ...project.console import warn
 from ...project.validation import flatten
 from ..driver.process import uninterrupted
 from ..driver.resume import is_running
+from .deferred_log import Entry, curve_entries, waiting_records
 from .store import open_experiment
-from .store_location import error_summary
+from .store_location import RUN_NOTE, error_summary
 
 STAGE_EXPERIMENT = "understudy-stages"
 _FLUSH_SECONDS = 5
@@ -57,6 +58,10 @@ class Run:
         numbers = ((key, x) for key, x in values if isinstance(x, int | float))
         self._pending += [Metric(key, x, timestamp, step) for key, x in numbers]
 
+    def add_all(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.add(*entry)
+
     def attach(self, folder: Path) -> None:
         self._client.log_artifacts(self.id, str(folder), folder.name)
 
@@ -94,25 +99,52 @@ def _earlier_run(client: MlflowClient, note: Path) -> str | None:
     return None
 
 
+def _stage_tags(stage: str, experiment: str, key: str | None) -> dict[str, str]:
+    own = {"understudy.project": layout.project_id(), _KEY_TAG: key} if key else {}
+    return {"stage": stage, "dvc_experiment": experiment, **own}
+
+
+def send_stage_runs() -> None:
+    """Those that stages have left as records. Hold the outbox's lock."""
+    client, experiment_id = open_experiment(STAGE_EXPERIMENT)
+    for path in waiting_records():
+        record = read_record(path)
+        (started, ended), stage = record["times"], record["stage"]
+        tags = _stage_tags(stage, record["experiment"], record["key"])
+        run = Run(client, experiment_id, stage, record["params"], tags, start_time=started)
+        run.add_all(record["entries"])
+        with uninterrupted():
+            run.finish(end_time=ended)
+            path.unlink()
+    close_dead_runs(client, experiment_id)
+
+
 class StageLog:
     """The live run of a stage that really executes; a resumed stage keeps its run.
 
     After a fault it stays quiet until the stage's end, and then tries once more.
     """
 
-    def __init__(self, stage: str, params: Mapping[str, object], folder: Path | None = None):
+    def __init__(
+        self,
+        stage: str,
+        params: Mapping[str, object],
+        folder: Path | None = None,
+        start_time: int | None = None,
+    ):
         self._run: Run | None = None
         self._is_reachable = True
-        tags = {"stage": stage, "dvc_experiment": os.environ.get("DVC_EXP_NAME", "")}
         with self._tolerating_faults():
             client, experiment_id = open_experiment(STAGE_EXPERIMENT)
+            tags = _stage_tags(
+                stage, os.environ.get("DVC_EXP_NAME", ""), folder.name if folder else None
+            )
             if not folder:
                 self._run = Run(client, experiment_id, stage, params, tags)
                 return
-            tags |= {"understudy.project": layout.project_id(), _KEY_TAG: folder.name}
             close_dead_runs(client, experiment_id)
-            note = folder / "mlflow_run"
-            self._run = Run(client, experiment_id, stage, params, tags, _earlier_run(client, note))
+            earlier = _earlier_run(client, note := folder / RUN_NOTE)
+            self._run = Run(client, experiment_id, stage, params, tags, earlier, start_time)
             with atomic_path(note) as partial:
                 partial.write_text(self._run.id)
 
@@ -131,10 +163,11 @@ class StageLog:
 
     def log_curve(self, label: str, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
         """Each point is a timestamp in milliseconds, and metrics that include their `step`."""
-        if self._run and points:
-            for timestamp, metrics in points:
-                values = dict(metrics)
-                self._run.add(values, int(values.pop("step")), f"{label}/", timestamp)
+        self.log_entries(curve_entries(label, points))
+
+    def log_entries(self, entries: Sequence[Entry]) -> None:
+        if self._run and entries:
+            self._run.add_all(entries)
             if self._is_reachable:
                 with self._tolerating_faults():
                     self._run.flush()

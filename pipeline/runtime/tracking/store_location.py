@@ -11,6 +11,7 @@ from urllib.parse import quote
 from ...project import layout
 
 EXPERIMENT, VIEW, TABLE_PAGE = "understudy", "main", "/table"
+RUN_NOTE = "mlflow_run"  # in a stage's folder, with the id of its run
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
 
 
