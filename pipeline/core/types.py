@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Self, TypeVar
 
 import torch
@@ -71,6 +72,9 @@ class Transitions(Batch):
         rows = torch.arange(len(self), device=self.actions.device)
         firsts = (rows * self.ended.roll(1)).cummax(0).values
         return rows[rows - firsts < steps]
+
+    def episodes(self) -> list[Self]:
+        return [self[a:b] for a, b in pairwise([*self.early_rows(1).tolist(), len(self)])]
 
 
 @dataclass(frozen=True)

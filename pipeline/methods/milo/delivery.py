@@ -1,5 +1,8 @@
 """Set the optimised policy against the clones, and keep the evidence for the verdict."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from ...core.files import read_record, write_record
 from ...core.task import Task
 from ...core.types import Metrics, Transitions
@@ -45,6 +48,11 @@ def _clones(stage: Stage, task: Task) -> dict[str, NetPolicy]:
     return {name: x for name, x in found.items() if x.config.items() >= sizes.items()}
 
 
+def expert_ended(task: Task, summary: Mapping[str, Any]) -> float:
+    """The share of the expert's episodes that terminate, if imagined ones can."""
+    return summary.get("expert_ended", 0.0) if task.healthy or task.ends else 0.0
+
+
 def deliver(
     stage: Stage, task: Task, world: Imagination, trained: dict[str, NetPolicy], may_choose: bool
 ) -> None:
@@ -60,12 +68,11 @@ def deliver(
     measured = imagined_behaviour(env, list(policies.values()), states, space, steps)
     behaviours = dict(zip(policies, measured, strict=True))
     can_end, summary = task.healthy or task.ends, read_record(stage.root / layout.DATA_SUMMARY)
-    expert_ended = summary.get("expert_ended", 0.0) if can_end else 0.0
     evidence = {
         "candidates": behaviours,
         "steps": steps,
         "can_end": bool(can_end),
-        "expert_ended": expert_ended,
+        "expert_ended": expert_ended(task, summary),
         "linear_unexplained": linear and linear[1],
         "has_inputs": bool(task.state_layout.inputs),
         "history": summary.get("history", {}),

@@ -21,8 +21,7 @@ def _expert_lines(stage: Stage, pairs: Demonstrations, steps: int) -> list[Tenso
     """Episodes; or the lowest and highest values, if there are only isolated pairs."""
     if (path := stage.root / layout.EXPERT_EPISODES).exists():  # Earlier releases' runs have none.
         shown = read_batch(path, Transitions, "cpu")
-        episodes = shown.observations.tensor_split(shown.early_rows(1)[1:])
-        if lines := [x for x in episodes if len(x) > 1]:
+        if lines := [x.observations for x in shown.episodes() if len(x) > 1]:
             return lines
     return [x.expand(steps, -1) for x in pairs.observations.aminmax(dim=0)]
 

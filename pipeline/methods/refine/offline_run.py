@@ -15,6 +15,7 @@ from ...project import layout
 from ...project.curves import read_curves
 from ...project.digests import file_digest, fingerprint
 from ..common.prepared_task import load_task
+from ..milo.delivery import expert_ended
 from ..milo.imagination import Imagination
 from ..milo.results import results
 from .files import Round
@@ -36,8 +37,7 @@ def world_of(
         Imagination(task, device, offline.folder),
         read_record(offline.folder / layout.DATA_SUMMARY),
     )
-    expert_ended = summary.get("expert_ended", 0.0) if task.healthy or task.ends else 0.0
-    return task, world, Measures(task, world, expert_ended, params["seed"])
+    return task, world, Measures(task, world, expert_ended(task, summary), params["seed"])
 
 
 def begin(root: Path) -> Round:

@@ -19,7 +19,7 @@ from .config import RefineConfig
 from .files import Round
 from .improvement import improve
 from .offline_run import world_of
-from .recordings import episodes_of, policy_behind
+from .recordings import policy_behind
 
 _THRESHOLD_ROWS = 20_000
 
@@ -70,7 +70,7 @@ def refine_round(stage: Stage) -> None:
     number, expected = before["number"] + 1, before["expected"]
     episodes = before["episodes"] + [
         {"round": number, "policy": policy_behind(x, policies, task), **measures.of(x)}
-        for x in episodes_of(new)
+        for x in new.episodes()
     ]
 
     generator = stage.generator(f"errors/{len(trials)}")

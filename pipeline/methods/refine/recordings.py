@@ -21,11 +21,6 @@ _CUT_SHORT = 0.9  # of the time limit
 _SAME_ACTIONS = 0.03  # the median gap, where the bounds are -1 and 1
 
 
-def episodes_of(steps: Transitions) -> list[Transitions]:
-    firsts = steps.early_rows(1).tolist()
-    return [steps[a:b] for a, b in zip(firsts, [*firsts[1:], len(steps)], strict=True)]
-
-
 def _fell(episodes: Episodes, task: Task) -> np.ndarray:
     """(E,) bool. Where no file says why episodes ended, a short one counts as a fall."""
     last = episodes.last_rows

@@ -13,7 +13,7 @@ from ...project.console import say
 from ..common.prepared_task import load_task
 from .files import STAGE, Round, numbered_rounds
 from .offline_run import begin
-from .recordings import episodes_of, only_new
+from .recordings import only_new
 
 
 def latest(root: Path) -> Round:
@@ -41,7 +41,7 @@ def add_round(
 ) -> Round | None:
     """None if it has all these episodes already. `settings` lie over the offline run's params."""
     record = parent.record()
-    known = episodes_of(read_batch(parent.trials, Transitions)) if record["number"] else []
+    known = read_batch(parent.trials, Transitions).episodes() if record["number"] else []
     if not (new := only_new(episodes, known)):
         return None
     this = parent.other(
