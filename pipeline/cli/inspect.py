@@ -12,7 +12,7 @@ from .options import Actions, Observations, Period, reading_changes
 
 def _parts(width: int, parts: dict[str, int]) -> str:
     listed = ", ".join(key if size == 1 else f"{key} ({size})" for key, size in parts.items())
-    return f"{width} columns" + (f": {listed}" if listed else "")
+    return f"{width} column{'s' * (width != 1)}" + (f": {listed}" if listed else "")
 
 
 def _lines(facts: dict[str, Any], has_task: bool) -> dict[str, object]:

@@ -3,6 +3,7 @@
 Its charts are plain SVG, since Matplotlib would add seconds to a run for some sixty of them.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
@@ -78,10 +79,13 @@ def _section(title: str, meaning: str, charts: Sequence[Mapping[str, Any]]) -> s
     return f"<section><h2>{title}</h2><p>{meaning}</p><p>{legend}</p>{grid}</section>"
 
 
+_QUOTED, _AS_CODE = re.compile("`([^`]+)`"), r"<code>\1</code>"
+
+
 def verdict_header(verdict: Verdict) -> str:
     level = escape(verdict.level)
     reasons, advice = (
-        "".join(f"<li>{escape(x)}</li>" for x in items)
+        "".join(f"<li>{_QUOTED.sub(_AS_CODE, escape(x))}</li>" for x in items)
         for items in (verdict.reasons, verdict.advice)
     )
     return (

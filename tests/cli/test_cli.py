@@ -45,7 +45,7 @@ def test_inspect_takes_the_projects_column_names(tmp_path, capsys):
         "data: {other: 1, columns: {observations: angle, actions: torque}}"
     )
     understudy(tmp_path, "inspect", "log.csv")
-    assert "1 columns: angle" in capsys.readouterr().out
+    assert "1 column: angle" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("first_action", [None, -1])

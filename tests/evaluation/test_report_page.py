@@ -58,7 +58,7 @@ def test_a_browser_shows_the_verdict_and_each_named_column_and_fetches_nothing(t
         page.goto(address := (tmp_path / "reports/report.html").as_uri())
         assert page.locator("h1").inner_text() == f"Verdict: {result.verdict.level}"
         said = page.locator("header li").all_inner_texts()
-        assert said == [*result.verdict.reasons, *result.verdict.advice]
+        assert said == [x.replace("`", "") for x in result.verdict.reasons + result.verdict.advice]
         assert page.locator("figcaption").all_inner_texts() == [*[MARKUP, "speed"] * 3, "torque"]
         assert page.locator("polyline.logs").first.bounding_box()["width"] > 100
         # In each state column: a histogram, and both of the expert's episodes.
