@@ -1,4 +1,4 @@
-"""Refine the benchmarks' offline runs in rounds of real trials, and rewrite docs/trials.md's table.
+"""Refine the benchmarks' offline runs in rounds of real trials, and rewrite the table of the trials.
 
     ./run python -m benchmarks.trials [PROBLEM...] [--seeds 0] [--baselines] [--jobs 2]
 
@@ -38,7 +38,7 @@ from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.driver.stage import Stage, usable_cores
 
-PAGE, FIGURE = Path("docs/trials.md"), Path("docs/images/trials.png")
+PAGE, FIGURE = Path("docs/how-to/trials.md"), Path("docs/images/trials.png")
 _PROBLEMS = ("walker2d", "reference_walker2d", "reference_hopper", "hopper", "halfcheetah", "ant")
 _ROUNDS, _EPISODES = 4, 20  # The latter only score a policy.
 

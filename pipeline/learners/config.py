@@ -78,12 +78,12 @@ class NPGConfig(CloningTermConfig, ActorCriticConfig):
 
 
 class SHACConfig(Config):
-    learning_rate: Positive = 1e-3
-    discount: Decay = 0.99  # gamma
-    trace_decay: Fraction = 0.95  # the critic's TD lambda
-    action_std: Positive = 0.1  # of exploration at most, where the bounds are -1 and 1
-    kl_weight: NonNegative = 0.03  # of the KL divergence from the policy that it starts from
-    # Smooth, since the policy follows its gradient.
+    learning_rate: Positive = 1e-3  # The policy's peak learning rate.
+    discount: Decay = 0.99  # The discount factor (gamma).
+    trace_decay: Fraction = 0.95  # The critic's TD lambda.
+    action_std: Positive = 0.1  # The largest exploration std, where the bounds are -1 and 1.
+    kl_weight: NonNegative = 0.03  # The weight (beta) of the KL divergence from the first policy.
+    # The critic is smooth, because the policy follows its gradient.
     critic: CriticConfig = CriticConfig(activation="silu", steps=8, learning_rate=2e-3)
 
 

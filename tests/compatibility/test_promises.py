@@ -295,3 +295,13 @@ def test_the_first_policy_with_a_window_and_the_first_round_open_whole():
     np.testing.assert_allclose(familiarity, recorded["familiarity"], atol=1e-4)
     record = find("pipeline.core.files:read_record")(NEWER / "round.json")
     assert find("pipeline.evaluation.trials:judge")(record).delivered == record["delivered"]
+
+
+def test_a_waiting_stage_run_reaches_mlflow(tmp_path, monkeypatch):
+    monkeypatch.chdir(project := make_project(tmp_path))
+    shutil.copy(
+        NEWER / "stage_run.json", find("pipeline.project.layout:local_folder")("stage_runs")
+    )
+    find("pipeline.runtime.tracking.runs:send_stage_runs")()
+    assert runs(project, "understudy-stages") == [("warmstart", "FINISHED")]
+    assert query(project, "SELECT key, step, value FROM metrics") == [("warmstart/loss", 1, 0.5)]
