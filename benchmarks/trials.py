@@ -1,4 +1,4 @@
-"""Refine the benchmarks' offline runs in rounds of real trials, and rewrite the table of the trials.
+"""Refine the benchmarks' offline runs in rounds of real trials, and rewrite their table.
 
     ./run python -m benchmarks.trials [PROBLEM...] [--seeds 0] [--baselines] [--jobs 2]
 

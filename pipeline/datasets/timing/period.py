@@ -107,8 +107,8 @@ def _on_period(episodes: Episodes, period: float) -> Episodes:
         longest = max(rate.longest, period) if episodes.period else 1.5 * period
         if (gaps := intervals > longest).any():
             episodes.warnings.append(
-                f"its clock has {gaps.sum()} gap{'s' * int(gaps.sum() > 1)}; episodes are cut there, "
-                "and their returns are not counted"
+                f"its clock has {gaps.sum()} gap{'s' * int(gaps.sum() > 1)}; "
+                "episodes are cut there, and their returns are not counted"
             )
             episodes = cut(episodes, gaps, is_partial=True)
         episodes = replace(episodes, jitter=rate.jitter)
