@@ -67,11 +67,14 @@ class TrainedPolicy:
             raise UnderstudyError(f"last_action must be what `act` returns; got {action!r}")
         return torch.from_numpy(values).view(*rows.shape[:-1], size)
 
-    def act(self, observation: Any, last_action: Any = None) -> NDArray[Any] | np.int64:
+    def act(
+        self, observation: Any, last_action: Any = None, sample: bool = False
+    ) -> NDArray[Any] | np.int64:
         """The greedy action for one observation (a row, dict or picture), or one for each of N.
 
         Continuous actions are within their bounds and their rate limit. Discrete ones are integers.
         `last_action` is what the system was given a step ago, if that was not this policy's action.
+        With `sample`, a discrete action is drawn from the policy's distribution instead.
         """
         rows, state = self._rows(observation), self._state
         if state is not None and state.shape[:-1] != rows.shape[:-1]:
@@ -80,7 +83,7 @@ class TrainedPolicy:
             given = self._action_rows(last_action, rows)
             state = self._controller.with_last_action(given, rows, state)
         with torch.no_grad():
-            commands, state = self._controller(rows, state)
+            commands, state = self._controller(rows, state, sample)
         self._state = state if self.memory else None
         actions: NDArray[Any] = commands.numpy()
         return actions[()]
@@ -108,12 +111,15 @@ class TrainedPolicy:
         if self.verdict:
             self.verdict.save_beside(Path(path))
 
-    def export_onnx(self, path: Path | str, familiarity: bool = False) -> None:
+    def export_onnx(
+        self, path: Path | str, familiarity: bool = False, sample: bool = False
+    ) -> None:
         """With the normalisation and the limits inside, and `familiarity` as a further output."""
         from ..nets.onnx_export import to_onnx  # Acting needs no onnx package.
 
+        model = to_onnx(self._net, self.verdict, familiarity, sample)
         with atomic_path(Path(path)) as partial:
-            partial.write_bytes(to_onnx(self._net, self.verdict, familiarity).SerializeToString())
+            partial.write_bytes(model.SerializeToString())
 
 
 def load_policy(path: Path | str = "data/models/policy.safetensors") -> TrainedPolicy:

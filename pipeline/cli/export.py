@@ -23,6 +23,9 @@ def export(
     round_name: Annotated[
         str | None, Option("--round", help="Export the policy of this round of trials instead")
     ] = None,
+    sample: Annotated[
+        bool, Option("--sample", help="Draw discrete actions instead of taking the likeliest")
+    ] = False,
 ) -> None:
     """Write the policy as ONNX, with its normalisation and action bounds inside."""
     output = named_output or output or Path("policy.onnx")
@@ -44,7 +47,7 @@ def export(
 
     trained = load_policy(policy)
     with blaming(policy):
-        trained.export_onnx(output, familiarity)
+        trained.export_onnx(output, familiarity, sample)
     rows = f"(N, {trained.observation_size}) {trained.observation_dtype}"
     print(f"Wrote {output}: observations {rows} -> actions")
     if trained.memory:

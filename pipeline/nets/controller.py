@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ..core.errors import UnderstudyError
 from ..core.names import column_names
 from .actor import Actor, BoundedActor
+from .policy import CategoricalPolicy
 
 
 class Controller(nn.Module):
@@ -21,17 +22,27 @@ class Controller(nn.Module):
         sizes = self.window.action_size + 1 + self.window.state_size
         self.memory = sizes if self.window.steps else actor.memory
 
-    def forward(self, observations: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Greedy commands, and the next state."""
+    def _command(self, features: Tensor, sample: bool) -> Tensor:
+        if not sample:
+            return self.actor.command(features)
+        if not isinstance(self.actor, CategoricalPolicy):
+            raise UnderstudyError("only a policy with discrete actions can sample them")
+        return self.actor.command(features, sample=True)
+
+    def forward(
+        self, observations: Tensor, state: Tensor | None = None, sample: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Commands, and the next state."""
         actor, window, observations = self.actor, self.window, self.centring.centred(observations)
         if not window.steps:
             features = actor.features(window.first(observations), state)
-            return self._bounded(actor.command(features)), features
+            return self._bounded(self._command(features, sample)), features
         states = window.first(observations)
         if state is not None:
             last, has_begun, before = state.split([window.action_size, 1, window.state_size], -1)
             states = torch.where(has_begun > 0, window.after(before, last, observations), states)
-        commands = self._bounded(window.limited(states, actor.command(actor.features(states))))
+        commands = self._command(actor.features(states), sample)
+        commands = self._bounded(window.limited(states, commands))
         actions = commands
         if actor.choices:
             actions = (commands.unsqueeze(-1) == torch.tensor(actor.choices)).float()

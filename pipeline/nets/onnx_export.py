@@ -19,18 +19,18 @@ _OPSET = 17
 
 
 class _Graph(torch.nn.Module):
-    def __init__(self, controller: Controller, familiarity: bool):
+    def __init__(self, controller: Controller, familiarity: bool, sample: bool):
         super().__init__()
-        self.controller, self._has_familiarity = controller, familiarity
+        self.controller, self._has_familiarity, self._sample = controller, familiarity, sample
 
     def forward(self, observations: Tensor, state: Tensor | None = None) -> tuple[Tensor, ...]:
-        outputs = self.controller(observations, state)[: 1 if state is None else 2]
+        outputs = self.controller(observations, state, self._sample)[: 1 if state is None else 2]
         familiarity = [self.controller.familiarity(observations)] if self._has_familiarity else []
         return *outputs, *familiarity
 
 
 def to_onnx(
-    policy: Actor, verdict: Verdict | None = None, familiarity: bool = False
+    policy: Actor, verdict: Verdict | None = None, familiarity: bool = False, sample: bool = False
 ) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete.
 
@@ -48,7 +48,7 @@ def to_onnx(
     # The tracing exporter is deprecated, but unlike its successor it needs no further package.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            _Graph(controller, familiarity),
+            _Graph(controller, familiarity, sample),
             tuple(torch.zeros(2, n, dtype=dtypes.get(name)) for name, n in widths.items()),
             graph,  # type: ignore[arg-type]
             input_names=list(widths),
@@ -59,6 +59,7 @@ def to_onnx(
         )
     model = onnx.load_from_string(graph.getvalue())
     header = {"kind": policy.kind, "version": EXPORT_VERSION, "config": policy.config}
+    header |= {"sample": True} if sample else {}
     header |= {"verdict": asdict(verdict)} if verdict else {}
     period = {"period": str(policy.config["period"])} if "period" in policy.config else {}
     columns = {key: json.dumps(x) for key, x in controller.description().items()}

@@ -139,8 +139,10 @@ class CategoricalPolicy(NetPolicy):
     def distribution(self, features: Tensor) -> Categorical:
         return Categorical(self.net(features))
 
-    def command(self, features: Tensor) -> Tensor:
+    def command(self, features: Tensor, sample: bool = False) -> Tensor:
         logits: Tensor = self.net(features)
+        if sample:  # ONNX can hold no generator, so this is the one use of torch's own.
+            logits = logits - (-torch.rand_like(logits).log()).log()
         return torch.tensor(self.choices, device=logits.device)[logits.argmax(-1)]
 
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:

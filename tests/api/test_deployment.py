@@ -19,6 +19,8 @@ from pipeline.core.task import HealthyRange, Task
 from pipeline.datasets.precision import find_centring
 from pipeline.datasets.prepare import encode_and_fit
 from pipeline.envs import spaces
+from pipeline.methods.common.results import sampling_advice
+from pipeline.nets.policy import CategoricalPolicy, GaussianPolicy
 from pipeline.project import layout
 from pipeline.runtime.tracking.mlflow_model import log_policy
 from tests.projects import TINY
@@ -123,3 +125,25 @@ def test_a_jump_in_a_coordinate_is_no_transition():
     north = 5_400_000 + np.array([0, 0.1, 0.2, 0.3, 7, 7.1, 7.2])
     episodes = understudy.load_data({"obs": north, "next_obs": north + 0.1, "action": north % 1})
     assert episodes.lengths.tolist() == [4, 3]
+
+
+def test_a_discrete_policy_samples_its_own_distribution_in_python_and_onnx(tmp_path, generator):
+    net = CategoricalPolicy(1, 3, [2], generator, first_action=5)
+    net.net.biases[-1].data = torch.tensor([0.6, 0.3, 0.1]).log()
+    policy, rows = understudy.TrainedPolicy(net), np.zeros((4000, 1), np.float32)
+    policy.export_onnx(tmp_path / "policy.onnx", sample=True)
+    torch.manual_seed(0), onnxruntime.set_seed(0)
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    first, second = (session.run(None, {"observations": rows})[0] for _ in range(2))
+    for drawn in (first, policy.act(rows, sample=True)):
+        np.testing.assert_allclose(np.bincount(drawn - 5) / len(rows), [0.6, 0.3, 0.1], atol=0.04)
+    assert (first != second).any() and (policy.act(rows) == 5).all()
+    with pytest.raises(understudy.UnderstudyError, match="only a policy with discrete actions"):
+        understudy.TrainedPolicy(GaussianPolicy(1, 1, [2], generator)).act([0], sample=True)
+
+
+@pytest.mark.parametrize(("greedy", "error", "warns"), [(0, 0.03, 1), (0, 0.3, 0), (0.6, 0, 0)])
+def test_a_greedy_policy_that_is_clearly_worse_gets_a_warning(greedy, error, warns):
+    returns = {"policy": greedy, "sampled": 0.66, "random": 0.02}
+    errors = {"policy": 0, "sampled": error}
+    assert len(sampling_advice({"return": returns, "standard_error": errors})) == warns

@@ -1,5 +1,6 @@
 """The result of one learner's run, from its files."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,21 @@ from ...core.files import read_json, read_record
 from ...evaluation.table import online_table
 from ...project.layout import Outputs
 from ..spec import Results
+
+
+def sampling_advice(metrics: Mapping[str, Any]) -> list[str]:
+    """In a deterministic task, one wrong greedy action can repeat for ever."""
+    returns, errors = metrics["return"], metrics.get("standard_error", {})
+    if "sampled" not in returns:
+        return []
+    lead, gain = (returns["sampled"] - returns[x] for x in ("policy", "random"))
+    if lead <= max(0.2 * abs(gain), 3 * math.hypot(errors["sampled"], errors["policy"])):
+        return []
+    return [
+        f"greedy actions return {returns['policy']:.3g}, but sampled ones "
+        f"{returns['sampled']:.3g}. `act` and ONNX are greedy by default. For discrete actions, "
+        "use `understudy export --sample` or `act(observation, sample=True)`"
+    ]
 
 
 def learner_results(outputs: Outputs, more_metrics: Mapping[str, Any] | None = None) -> Results:
@@ -27,13 +43,15 @@ def learner_results(outputs: Outputs, more_metrics: Mapping[str, Any] | None = N
     used = ", ".join(f"{x:,.0f} {name}" for name, x in counts.items() if x or name == "steps")
     levels = [f"  {name}\n{online_table(x)}" for name, x in metrics.get("levels", {}).items()]
     tables = levels or [online_table(metrics)]
-    return Results(params, metrics, "\n\n".join([f"{title}: {used}", *tables]))
+    text = "\n\n".join([f"{title}: {used}", *tables])
+    return Results(params, metrics, text, warnings=sampling_advice(metrics))
 
 
 def imitation_results(outputs: Outputs) -> Results:
     summary = read_record(outputs.expert_summary)
+    found = learner_results(outputs, {"expert_pairs": summary["pairs"]})
     return replace(
-        learner_results(outputs, {"expert_pairs": summary["pairs"]}),
+        found,
         tags={"data.expert.sha256": read_record(outputs.settings / "prepare.json")["sha256"]},
-        warnings=[f"expert data: {warning}" for warning in summary["warnings"]],
+        warnings=[*(f"expert data: {x}" for x in summary["warnings"]), *found.warnings],
     )
