@@ -113,6 +113,10 @@ def _best(record: Record, real: Mapping[str, Tried]) -> tuple[str, str]:
         ]
         if not better:
             return held, f"The policy is still `{held}`, which has had no real trial."
+    # Beyond the expert's own score, a policy only fits the chance in the choice of its pairs.
+    enough = max(_GOOD, record.get("expert_score", 1))
+    if held in real and not real[held].failures and real[held].score >= enough:
+        return held, f"The policy is `{held}`, which is as like the expert as its pairs can show."
     best = max(real, key=lambda name: real[name].lower_bound)
     if held in real and real[held].score >= real[best].score:
         best = held

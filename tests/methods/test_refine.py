@@ -51,6 +51,9 @@ def test_a_policy_is_trusted_and_replaced_only_on_real_evidence():
     assert outcome(optimised=[-0.4, -0.5, 0.9]) == ("untrusted", "optimised")
     assert outcome(optimised=[-0.4, -0.5], bc_expert=[0.8] * 3) == ("trusted", "bc_expert")
     assert outcome(optimised=[0.85] * 3, bc_expert=[0.87]) == ("trusted", "optimised")
+    close = record_of(optimised=[0.9] * 3, round_1=[0.95] * 3)
+    delivered = [judge(close | {"expert_score": x}).delivered for x in (0.89, 0.97)]
+    assert delivered == ["optimised", "round_1"]
     pieces = record_of(optimised=[0.9] * 5)
     pieces["episodes"] = [x | {"completed": 0.2} for x in pieces["episodes"]]
     assert judge(pieces).level == "doubtful"

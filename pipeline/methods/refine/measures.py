@@ -27,6 +27,13 @@ class Measures:
         )
         self._expert = ExpertStates(world.expert.observations, self._space.states)
 
+    def expert_score(self) -> float:
+        """What the expert itself would score, since its pairs are only a sample."""
+        space = self._space
+        features = space.features(space.expert_points[:: len(space.expert_points) // _ROWS + 1])
+        variance = float(features.var(0).sum()) / len(space.expert_points)
+        return float(1 - (variance / space.mmd(0 * space.expert_features)) ** 0.5)
+
     def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
         """Its score is its likeness to the expert, times the share of the limit that it lasted."""
         space, steps = self._space, len(episode) + self._task.state_layout.steps

@@ -74,6 +74,7 @@ def begin(root: Path) -> Round:
         "delivered": delivered,
         "newest": OPTIMISED if OPTIMISED in sources else delivered,
         "expected": {name: measures.expected(read_policy(x)) for name, x in sources.items()},
+        "expert_score": measures.expert_score(),
         "episodes": [],
     }
     write_record(offline.record_file, record)
