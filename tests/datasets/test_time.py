@@ -77,7 +77,7 @@ def test_no_transition_spans_a_lost_row(lost, newest_first, seed):
     episodes = load_data(frame[::-1] if newest_first else frame)
     kept = [x for x in range(39) if not {x, x + 1} & lost]
     np.testing.assert_allclose(pairs(episodes), np.c_[SECONDS, SECONDS + 0.05][kept], atol=1e-6)
-    assert warned(episodes, "gaps") == bool(lost) and 0.001 < episodes.jitter < 0.006
+    assert warned(episodes, " gap") == bool(lost) and 0.001 < episodes.jitter < 0.006
 
 
 def test_a_clock_that_jumps_back_ends_an_episode_that_keeps_its_return():

@@ -48,6 +48,8 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
         "pipeline/aliases.py",
         "pipeline/project/console.py",
         "pipeline/runtime/driver/process.py",
+        "pipeline/runtime/tracking/deferred_log.py",
+        "pipeline/runtime/tracking/store_location.py",
     }
 
 

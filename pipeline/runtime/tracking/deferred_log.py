@@ -65,8 +65,8 @@ class DeferredLog:
 
             self._live = StageLog(self._stage, self._params, self._folder, self._started)
         if self._live:
-            self._live.log_entries(self._entries)
-            self._entries = []
+            entries, self._entries = self._entries, []  # A stop may come during the write.
+            self._live.log_entries(entries)
 
     def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
         self._entries.append((metrics, step, prefix, _now()))
