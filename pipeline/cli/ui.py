@@ -9,7 +9,6 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Annotated
 
-from filelock import FileLock
 from typer import Option
 
 from ..core.errors import UnderstudyError
@@ -20,6 +19,7 @@ from ..runtime.tracking.store_location import (
     TABLE_PAGE,
     database,
     error_summary,
+    outbox_lock,
     shared_uri,
     sqlite_uri,
     table_link,
@@ -72,7 +72,7 @@ def ui(
     try:
         client, experiment_id = open_experiment(EXPERIMENT)
         save_view(client, experiment_id)
-        with FileLock(layout.local_folder("locks") / "outbox"):
+        with outbox_lock():
             send_stage_runs()
     except Exception as error:  # Stores and transports each raise kinds of their own.
         raise UnderstudyError(

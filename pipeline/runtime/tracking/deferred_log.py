@@ -42,7 +42,7 @@ def _is_watched() -> bool:
     return mark.exists() and time.time() - mark.stat().st_mtime < _WATCHED_SECONDS
 
 
-def _now() -> int:
+def now_in_milliseconds() -> int:
     return int(time.time() * 1000)
 
 
@@ -50,7 +50,12 @@ class DeferredLog:
     """It turns into a `StageLog` when the stage is watched, long, resumed or cut short."""
 
     def __init__(self, stage: str, params: Mapping[str, object], folder: Path | None):
-        self._stage, self._params, self._folder, self._started = stage, params, folder, _now()
+        self._stage, self._params, self._folder, self._started = (
+            stage,
+            params,
+            folder,
+            now_in_milliseconds(),
+        )
         self._entries: list[Entry] = []
         self._live: StageLog | None = None
         # Under DVC a report follows. On a shared server, others may be watching.
@@ -59,7 +64,7 @@ class DeferredLog:
         self._catch_up()
 
     def _catch_up(self) -> None:
-        is_short = _now() - self._started < 1000 * _LIVE_AFTER_SECONDS
+        is_short = now_in_milliseconds() - self._started < 1000 * _LIVE_AFTER_SECONDS
         if not self._live and not (self._may_wait and is_short and not _is_watched()):
             from .runs import StageLog
 
@@ -69,7 +74,7 @@ class DeferredLog:
             self._live.log_entries(entries)
 
     def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
-        self._entries.append((metrics, step, prefix, _now()))
+        self._entries.append((metrics, step, prefix, now_in_milliseconds()))
         self._catch_up()
 
     def log_curve(self, label: str, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
@@ -88,7 +93,7 @@ class DeferredLog:
                 "params": self._params,
                 "experiment": os.environ.get("DVC_EXP_NAME", ""),
                 "key": self._folder.name,
-                "times": [self._started, _now()],
+                "times": [self._started, now_in_milliseconds()],
                 "entries": self._entries,
             }
             # DVC runs a stage again if it was killed before it had noted the stage's end.

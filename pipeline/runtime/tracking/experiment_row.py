@@ -8,8 +8,6 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from filelock import FileLock
-
 from ...core.files import atomic_path, read_record, write_record
 from ...project import layout
 from ...project.console import warn
@@ -19,7 +17,7 @@ from ...project.packages import is_from_run
 from ..driver.provenance import read_timings
 from ..git import git_output
 from .deferred_log import waiting_records
-from .store_location import error_summary, local_row, shared_uri, table_link
+from .store_location import error_summary, local_row, outbox_lock, shared_uri, table_link
 
 # Set on a cluster's nodes, whose rows go back to the sweep that started them.
 KEEPS_ROWS = "UNDERSTUDY_KEEPS_ROWS"
@@ -42,7 +40,7 @@ def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:
 
 def adopt_rows(files: Mapping[str, bytes]) -> None:
     """Put another folder's outbox into this one's."""
-    with FileLock(layout.local_folder("locks") / "outbox"):
+    with outbox_lock():
         for name in sorted(files, key=lambda x: x.endswith("row.json")):
             with atomic_path(path := layout.local_folder("outbox") / name) as partial:
                 partial.write_bytes(files[name])
@@ -69,7 +67,7 @@ def write_row(
     if name:
         identity["understudy.experiment"] = fingerprint(name, commit)
 
-    with FileLock(layout.local_folder("locks") / "outbox"):
+    with outbox_lock():
         if not (experiment_id := local_row(identity)):
             name = (
                 name or f"{params['task'] or 'offline'}{method}-seed{params['seed']}-{results[:6]}"

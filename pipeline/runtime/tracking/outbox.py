@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
@@ -16,7 +15,7 @@ from ...project.console import warn
 from .mlflow_model import log_policy
 from .runs import STAGE_EXPERIMENT, Run, send_stage_runs
 from .store import open_experiment
-from .store_location import EXPERIMENT, error_summary
+from .store_location import EXPERIMENT, error_summary, outbox_lock
 from .views import save_view
 
 
@@ -83,7 +82,7 @@ def deliver() -> str:
 
 def deliver_after_sweep(names: Collection[str]) -> None:
     """Also close the stage runs that a dead node left open."""
-    with FileLock(layout.local_folder("locks") / "outbox"):
+    with outbox_lock():
         deliver()
     client, experiment_id = open_experiment(STAGE_EXPERIMENT)
     for run in client.search_runs([experiment_id], "attributes.status = 'RUNNING'"):

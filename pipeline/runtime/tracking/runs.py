@@ -16,7 +16,7 @@ from ...project.console import warn
 from ...project.validation import flatten
 from ..driver.process import uninterrupted
 from ..driver.resume import is_running
-from .deferred_log import Entry, curve_entries, waiting_records
+from .deferred_log import Entry, curve_entries, now_in_milliseconds, waiting_records
 from .store import open_experiment
 from .store_location import RUN_NOTE, error_summary
 
@@ -49,7 +49,7 @@ class Run:
         self._flushed_at = time.monotonic()
 
     def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
-        self.add(metrics, step, prefix, int(time.time() * 1000))
+        self.add(metrics, step, prefix, now_in_milliseconds())
         if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
             self.flush()
 
@@ -105,7 +105,7 @@ def _stage_tags(stage: str, experiment: str, key: str | None) -> dict[str, str]:
 
 
 def send_stage_runs() -> None:
-    """Those that stages have left as records. Hold the outbox's lock."""
+    """Those that stages have left as records. Hold `outbox_lock`."""
     client, experiment_id = open_experiment(STAGE_EXPERIMENT)
     for path in waiting_records():
         record = read_record(path)
@@ -159,7 +159,7 @@ class StageLog:
 
     def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
         if self._run:
-            self._run.add(metrics, step, prefix, int(time.time() * 1000))
+            self._run.add(metrics, step, prefix, now_in_milliseconds())
 
     def log_curve(self, label: str, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
         """Each point is a timestamp in milliseconds, and metrics that include their `step`."""

@@ -8,6 +8,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
+from filelock import BaseFileLock, FileLock
+
 from ...project import layout
 
 EXPERIMENT, VIEW, TABLE_PAGE = "understudy", "main", "/table"
@@ -33,6 +35,11 @@ def error_summary(error: Exception) -> str:
 
 def database() -> Path:
     return layout.workspace() / "mlflow.db"
+
+
+def outbox_lock() -> BaseFileLock:
+    """Held while rows and stage runs are posted or sent."""
+    return FileLock(layout.local_folder("locks") / "outbox")
 
 
 def sqlite_uri(path: Path) -> str:
