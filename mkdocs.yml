@@ -48,5 +48,6 @@ nav:
           - explanation/benchmarks/speed.md
           - explanation/benchmarks/online.md
           - explanation/benchmarks/without-rewards.md
+          - explanation/benchmarks/preferences.md
           - explanation/benchmarks/model-based.md
           - explanation/benchmarks/ray.md

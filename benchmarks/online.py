@@ -25,7 +25,13 @@ from pipeline.runtime.params.resolver import read_files
 from pipeline.runtime.params.settings import runs_of
 
 ONLINE_PLAN = Path("benchmarks/online.yaml")
+PREFERENCES_PLAN = Path("benchmarks/preferences.yaml")
 _WINDOW, _EXPERT_SEED = 10, 100
+
+
+def read_plan() -> dict[str, Any]:
+    plan: dict[str, Any] = read_yaml(ONLINE_PLAN)
+    return plan | {"problems": plan["problems"] | read_yaml(PREFERENCES_PLAN)["problems"]}
 
 
 def record_of(name: str, seed: int) -> Path:
@@ -100,7 +106,7 @@ def expert_file(problem: dict[str, Any]) -> Path:
 
 
 def main() -> None:
-    plan = read_yaml(ONLINE_PLAN)
+    plan = read_plan()
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -109,7 +115,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", help="[default: the plan's]")
     args = parser.parse_args()
     if unknown := set(args.problems) - set(plan["problems"]):
-        parser.error(f"{ONLINE_PLAN} has no problem {min(unknown)}")
+        parser.error(f"{ONLINE_PLAN} and {PREFERENCES_PLAN} have no problem {min(unknown)}")
     for variable in ("DVC_ROOT", "MLFLOW_TRACKING_URI"):  # Each run has a store of its own.
         os.environ.pop(variable, None)
     for name in args.problems or usual:

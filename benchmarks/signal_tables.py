@@ -26,12 +26,6 @@ def mean_of(records: Records, key: str) -> str:
     return f"{fmean(record[key] for record in records):,.0f}"
 
 
-def _against(records: Records, rivals: Records) -> str:
-    """Each seed's score, where the rival's mean is 1."""
-    random, best = (fmean(x["return"][who] for x in rivals) for who in ("random", "policy"))
-    return spread([(x["return"]["policy"] - random) / (best - random) for x in records], "z.2f")
-
-
 def gail(measured: Measured) -> str:
     return table(
         ["Task", "Reward", "Steps", "Return", "Score", "Cloning's score", "The expert's return"],
@@ -69,66 +63,9 @@ def observation(measured: Measured) -> str:
     )
 
 
-def preferences(measured: Measured) -> str:
-    rows = []
-    for problem, records in measured.values():
-        for place, name in enumerate(problem.get("rivals", ())):
-            if name not in measured:
-                continue
-            rivals = measured[name][1]
-            rows.append(
-                [
-                    problem["title"],
-                    *(mean_of(records, key) for key in ("env_steps", "queries")),
-                    returns_of(records),
-                    f"{returns_of(rivals)}, {'its own defaults' if place else 'the same settings'}",
-                    f"{fmean(x['return']['random'] for x in rivals):.0f}",
-                    _against(records, rivals),
-                ]
-            )
-    header = ["Task", "Steps", "Queries", "Return", "PPO on the true reward", "Random actions"]
-    return table([*header, "Score"], rows)
-
-
-def teachers(measured: Measured) -> str:
-    if "teacher_true_reward" not in measured:
-        return ""
-    rivals = measured["teacher_true_reward"][1]
-    rows = [
-        [
-            f"`{given.get('teacher', 'oracle')}`",
-            f"`{given['queries'].get('scheme', 'disagreement')}`",
-            *(mean_of(records, key) for key in ("labels", "equal_labels")),
-            returns_of(records),
-        ]
-        for name, (problem, records) in measured.items()
-        if name.startswith(("teacher_", "scheme_")) and (given := problem.get("preferences"))
-    ]
-    rows.append(["The true reward", "-", "-", "-", returns_of(rivals)])
-    return table(["Labeller", "Scheme", "Labels", "Ties", "Return"], rows)
-
-
-def successes(measured: Measured) -> str:
-    return table(
-        ["Task", "Steps", "Queries", "Success rate", "Random actions"],
-        (
-            [
-                problem["title"],
-                *(mean_of(records, key) for key in ("env_steps", "queries")),
-                *(
-                    spread([x["success_rate"][who] for x in records], ".0%")
-                    for who in ("policy", "random")
-                ),
-            ]
-            for problem, records in measured.values()
-            if "success_rate" in records[0]
-        ),
-    )
-
-
 def main() -> None:
     measured = measured_problems(read_yaml(ONLINE_PLAN))
-    makers = (gail, observation, preferences, teachers, successes)
+    makers = (gail, observation)
     fill_in(PAGE, {make.__name__: make(measured) for make in makers})
 
 
