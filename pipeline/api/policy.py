@@ -28,6 +28,7 @@ class TrainedPolicy:
         self.observation_names: list[str] = described["observation_names"]
         self.action_names: list[str] = described["action_names"]
         self.choices = net.choices  # the discrete actions; empty if they are continuous
+        self.samples = net.samples  # whether it draws them by default
         # Each is [lowest, highest], with a value for every column; or None.
         self.action_bounds: list[list[float]] | None = described.get("action_bounds")
         self.training_range: list[list[float]] | None = described.get("training_range")
@@ -68,13 +69,13 @@ class TrainedPolicy:
         return torch.from_numpy(values).view(*rows.shape[:-1], size)
 
     def act(
-        self, observation: Any, last_action: Any = None, sample: bool = False
+        self, observation: Any, last_action: Any = None, sample: bool | None = None
     ) -> NDArray[Any] | np.int64:
-        """The greedy action for one observation (a row, dict or picture), or one for each of N.
+        """The action for one observation (a row, dict or picture), or one for each of N.
 
         Continuous actions are within their bounds and their rate limit. Discrete ones are integers.
         `last_action` is what the system was given a step ago, if that was not this policy's action.
-        With `sample`, a discrete action is drawn from the policy's distribution instead.
+        `sample` draws a discrete action, or if False takes the likeliest. It overrides `samples`.
         """
         rows, state = self._rows(observation), self._state
         if state is not None and state.shape[:-1] != rows.shape[:-1]:
@@ -112,7 +113,7 @@ class TrainedPolicy:
             self.verdict.save_beside(Path(path))
 
     def export_onnx(
-        self, path: Path | str, familiarity: bool = False, sample: bool = False
+        self, path: Path | str, familiarity: bool = False, sample: bool | None = None
     ) -> None:
         """With the normalisation and the limits inside, and `familiarity` as a further output."""
         from ..nets.onnx_export import to_onnx  # Acting needs no onnx package.

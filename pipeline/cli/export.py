@@ -8,7 +8,7 @@ from typer import Argument, Option
 from ..core.errors import UnderstudyError, blaming
 from ..methods.refine.files import numbered_rounds
 from ..project import layout
-from ..project.console import say
+from ..project.console import say, warn
 
 
 def export(
@@ -24,8 +24,12 @@ def export(
         str | None, Option("--round", help="Export the policy of this round of trials instead")
     ] = None,
     sample: Annotated[
-        bool, Option("--sample", help="Draw discrete actions instead of taking the likeliest")
-    ] = False,
+        bool | None,
+        Option(
+            "--sample/--greedy",
+            help="Draw discrete actions, or take the likeliest [default: as training chose]",
+        ),
+    ] = None,
 ) -> None:
     """Write the policy as ONNX, with its normalisation and action bounds inside."""
     output = named_output or output or Path("policy.onnx")
@@ -50,6 +54,11 @@ def export(
         trained.export_onnx(output, familiarity, sample)
     rows = f"(N, {trained.observation_size}) {trained.observation_dtype}"
     print(f"Wrote {output}: observations {rows} -> actions")
+    if trained.choices:
+        is_sampled = trained.samples if sample is None else sample
+        print("Actions are drawn at random from the policy" if is_sampled else "Actions are greedy")
+        if trained.samples and not is_sampled:
+            warn("this policy was delivered with sampled actions, and greedy ones may get stuck")
     if trained.memory:
         print(f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state")
     if familiarity:

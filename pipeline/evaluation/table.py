@@ -83,10 +83,11 @@ def online_table(metrics: Mapping[str, Any]) -> str:
         "Steps": ({f"{k}.h5": x["steps"] for k, x in grades.items()}, ","),
     }
     shown = {title: column for title, column in columns.items() if column[0]}
-    labels = LABELS | {"policy": "Policy", "sampled": "Policy, sampled"}
+    labels = LABELS | {"policy": "Policy", "greedy": "Policy, greedy", "sampled": "Policy, sampled"}
     labels |= {"first": "First iteration", "last": "Last iteration"}
     labels |= {"alone": "Learned policy alone", "mppi": "MPPI in the model"}
     rows = [["", *shown]]
-    for name in columns["Return"][0]:
+    same_as_policy = "sampled" if metrics.get("samples") else "greedy"
+    for name in (x for x in columns["Return"][0] if x != same_as_policy):
         rows.append([labels.get(name, name), *(_cell(x.get(name), f) for x, f in shown.values())])
     return "\n".join(f"  {label:<22}" + "".join(f"{x:>9}" for x in cells) for label, *cells in rows)

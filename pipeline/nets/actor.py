@@ -90,6 +90,11 @@ class Actor(StoredModule, ABC):
             return []
         return list(self.config.get("choices") or range(first, first + self.config["action_size"]))
 
+    @property
+    def samples(self) -> bool:
+        """Whether the `Controller` draws its actions, unless it is told otherwise."""
+        return bool(self.config.get("delivery", {}).get("sample"))
+
     def inputs(self, observations: Tensor) -> Tensor:
         if "raw_inputs" in self.config:  # Of any size, so the limit would cut true values.
             return observations

@@ -22,17 +22,17 @@ class Controller(nn.Module):
         sizes = self.window.action_size + 1 + self.window.state_size
         self.memory = sizes if self.window.steps else actor.memory
 
-    def _command(self, features: Tensor, sample: bool) -> Tensor:
-        if not sample:
+    def _command(self, features: Tensor, sample: bool | None) -> Tensor:
+        if not (self.actor.samples if sample is None else sample):
             return self.actor.command(features)
         if not isinstance(self.actor, CategoricalPolicy):
             raise UnderstudyError("only a policy with discrete actions can sample them")
         return self.actor.command(features, sample=True)
 
     def forward(
-        self, observations: Tensor, state: Tensor | None = None, sample: bool = False
+        self, observations: Tensor, state: Tensor | None = None, sample: bool | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Commands, and the next state."""
+        """Commands, and the next state. Without `sample`, it acts as the policy was delivered."""
         actor, window, observations = self.actor, self.window, self.centring.centred(observations)
         if not window.steps:
             features = actor.features(window.first(observations), state)

@@ -30,14 +30,19 @@ class _Graph(torch.nn.Module):
 
 
 def to_onnx(
-    policy: Actor, verdict: Verdict | None = None, familiarity: bool = False, sample: bool = False
+    policy: Actor,
+    verdict: Verdict | None = None,
+    familiarity: bool = False,
+    sample: bool | None = None,
 ) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete.
 
     Observations are float64 if the policy takes an origin from them.
     A policy with memory also takes `state` (N, memory), zeros at first, and gives `next_state`.
     The last output is `familiarity` (N,), if it is asked for.
+    Without `sample`, it acts as the policy was delivered.
     """
+    sample = policy.samples if sample is None else sample
     controller = Controller(copy.deepcopy(policy).cpu())
     widths, outputs = {"observations": controller.window.observation_size}, ["actions"]
     if controller.memory:

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path, check_version
 
-WEIGHTS_VERSION = 3  # Each only adds: 2 windows, periods and familiarity; 3 centring and ranges.
+# Each only adds: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`.
+WEIGHTS_VERSION = 4
 # One key only: safetensors writes several in a random order, and files should repeat exactly.
 _HEADER_KEY = "understudy"
 

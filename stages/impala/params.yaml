@@ -25,3 +25,6 @@ vtrace:
 
 evaluation:
   episodes: 50              # on each level
+
+delivery:
+  sample: null              # draw discrete actions: true, false, or null for whichever does better

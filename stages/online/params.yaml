@@ -27,6 +27,9 @@ evaluation:
   episodes: 50
   solved_above: auto        # the return above which an episode counts as solved [null]
 
+delivery:
+  sample: null              # draw discrete actions: true, false, or null for whichever does better
+
 grades:
   steps: auto               # in each of the random, medium and expert sets; 0 writes none [50000]
   medium_share: 0.4         # of the way from the random return to the expert's

@@ -286,6 +286,12 @@ def test_the_first_policy_and_task_with_centring_open_whole():
     assert [list(x) for x in task.training_range] == policy.training_range
 
 
+def test_the_first_policy_that_samples_still_does():
+    policy = find("pipeline.api:load_policy")(NEWER / "policy_that_samples.safetensors")
+    rows = np.zeros((100, 1))
+    assert set(policy.act(rows)) == {0, 1} and len(set(policy.act(rows, sample=False))) == 1
+
+
 def test_the_first_policy_with_a_window_and_the_first_round_open_whole():
     policy = find("pipeline.api:load_policy")(NEWER / "policy_with_window.safetensors")
     recorded = json.loads((NEWER / "policy_with_window.json").read_text())

@@ -40,6 +40,7 @@ from tests.projects import (
 POLICY = "data/impala/vtrace/policy.safetensors"
 SMALL = {"learners": ["vtrace"], "steps": 640, "envs": 4, "rollout_steps": 8}
 SMALL |= {"evaluation": {"episodes": 2, "snapshots": 2, "snapshot_episodes": 1}}
+SMALL |= {"delivery": {"episodes": 2}}
 COSTLY = """
 import os, time
 

@@ -46,6 +46,7 @@ TINY = {
     "rollout_steps": 50,
     "policy": {"hidden": [8]},
     "evaluation": {"snapshots": 4, "snapshot_episodes": 2, "episodes": 2},
+    "delivery": {"episodes": 2},
     "grades": {"steps": 400},
     "ppo": {"epochs": 1},
     "sac": {"warmup_steps": 200, "updates_per_step": 0.02, "critic_hidden": [8]},

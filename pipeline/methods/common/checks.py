@@ -40,6 +40,8 @@ def _policy_conflicts(request: Request) -> Iterator[str]:
             yield f"{name} does not work with {feature}; ppo does"
     if policy.gsde_steps and task.is_discrete:
         yield f"policy.gsde_steps: gSDE needs continuous actions, and {task.name}'s are discrete"
+    if config.delivery.sample and not task.is_discrete:
+        yield f"delivery.sample: needs discrete actions, and {task.name}'s are continuous"
     if policy.encoder != "mlp" and not task.image_shape:
         yield f"policy.encoder: {policy.encoder} needs pictures, and {task.name} shows vectors"
     if not policy.features and (policy.encoder != "mlp" or (decodes and not policy.memory)):

@@ -46,6 +46,13 @@ class EvaluationConfig(FinalEvaluationConfig):
     snapshot_episodes: Episodes = 5
 
 
+class DeliveryConfig(Config):
+    # Whether the saved policy samples its discrete actions. With null, a method that learns from
+    # the task's reward tries both ways, and any other is greedy (deterministic).
+    sample: bool | None = None
+    episodes: Annotated[Episodes, Field(ge=2)] = 50  # Episodes that each way is tried on.
+
+
 class DemonstrationsConfig(Config):
     trajectories: Count | None = None  # Expert episodes to draw; null is all.
     subsample: Count = 1  # Keeps every nth step, from a random offset.
@@ -67,6 +74,7 @@ class LearningConfig(Config):
     policy: PolicyConfig = PolicyConfig()
     reconstruction: ReconstructionConfig = ReconstructionConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
+    delivery: DeliveryConfig = DeliveryConfig()
     vpg: GradientConfig = GradientConfig(learning_rate=1e-2, critic=_LONE_CRITIC, **_STD_BOUNDS)
     a2c: GradientConfig = GradientConfig(
         optimiser="rmsprop",

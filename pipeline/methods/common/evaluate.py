@@ -24,7 +24,7 @@ def measure(stage: Stage, **baselines: Policy) -> dict[str, Any]:
 def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[str, Any]:
     config = stage.config("evaluation", EvaluationConfig)
     policy, results = read_actor(stage.outputs.policy), {}
-    players: dict[str, Policy] = {"policy": policy, "sampled": policy, **baselines}
+    players: dict[str, Policy] = {"greedy": policy, "sampled": policy, **baselines}
     players["random"] = RandomPolicy(task)
     for name in with_progress("evaluate", players, len(players), "policy"):
         seed, sampled = stage.seed("starts"), name in ("sampled", "random")
@@ -32,11 +32,13 @@ def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[s
             task, players[name], config.episodes, seed, sampled, stage.threads
         )
         results[name] = Returns.measure(batches, stage.remember, f"{task.name}/{name}")
+    results = {"policy": results["sampled" if policy.samples else "greedy"], **results}
     metrics = {
         "return": {name: x.mean for name, x in results.items()},
         "standard_error": {name: x.standard_error for name, x in results.items()},
         "length": {name: x.length for name, x in results.items()},
         "env_steps": stage.settings.get("env_steps"),
+        "samples": int(policy.samples),
     }
     if (bar := config.solved_above) is not None:
         metrics["solved"] = {name: x.share_above(bar) for name, x in results.items()}

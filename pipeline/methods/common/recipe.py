@@ -15,6 +15,7 @@ from ..loops.checkpoints import Snapshots, Watched, snapshot_name
 from ..loops.rounds import Rounds
 from ..stage import Stage
 from .config import LearningConfig
+from .delivery import deliver
 from .stage_task import task_of
 from .training import OnlineTraining
 
@@ -46,7 +47,7 @@ def follow(stage: Stage, config: LearningConfig, recipe: Callable[[Task, Recorde
 
         watched = Watched(training, training.policy, snapshots, measure)
         stage.train("train", watched, config.total_steps)
-    training.policy.save(stage.outputs.policy)
+    deliver(stage, config.delivery, [task], training.policy)
     return training
 
 

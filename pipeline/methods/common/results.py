@@ -10,19 +10,30 @@ from ...evaluation.table import online_table
 from ...project.layout import Outputs
 from ..spec import Results
 
+_SAMPLES = "  The policy samples its actions, and so do `act`, its ONNX file and its MLflow model."
+
+
+def _is_clearly_better(metrics: Mapping[str, Any], other: str) -> bool:
+    """Than the delivered policy."""
+    returns, errors = metrics["return"], metrics.get("standard_error", {})
+    if other not in returns:
+        return False
+    lead, gain = (returns[other] - returns[x] for x in ("policy", "random"))
+    return bool(lead > max(0.2 * abs(gain), 3 * math.hypot(errors[other], errors["policy"])))
+
 
 def sampling_advice(metrics: Mapping[str, Any]) -> list[str]:
-    """In a deterministic task, one wrong greedy action can repeat for ever."""
-    returns, errors = metrics["return"], metrics.get("standard_error", {})
-    if "sampled" not in returns:
-        return []
-    lead, gain = (returns["sampled"] - returns[x] for x in ("policy", "random"))
-    if lead <= max(0.2 * abs(gain), 3 * math.hypot(errors["sampled"], errors["policy"])):
-        return []
+    """If the way of acting that was not delivered does clearly better, on any level."""
+    samples = bool(metrics.get("samples"))
+    own, other = ("sampled", "greedy") if samples else ("greedy", "sampled")
+    places = {f"on {name}, ": x for name, x in metrics.get("levels", {}).items()} or {"": metrics}
     return [
-        f"greedy actions return {returns['policy']:.3g}, but sampled ones "
-        f"{returns['sampled']:.3g}. `act` and ONNX are greedy by default. For discrete actions, "
-        "use `understudy export --sample` or `act(observation, sample=True)`"
+        f"{place}{own} actions return {x['return']['policy']:.3g}, but {other} ones "
+        f"{x['return'][other]:.3g}. This policy's actions are {own} by default. For discrete "
+        f"actions, use `understudy export {'--greedy' if samples else '--sample'}` or "
+        f"`act(observation, sample={not samples})`"
+        for place, x in places.items()
+        if _is_clearly_better(x, other)
     ]
 
 
@@ -41,9 +52,13 @@ def learner_results(outputs: Outputs, more_metrics: Mapping[str, Any] | None = N
         f"{params['method'].upper()} on {params['task'] or 'your system'}, seed {params['seed']}"
     )
     used = ", ".join(f"{x:,.0f} {name}" for name, x in counts.items() if x or name == "steps")
-    levels = [f"  {name}\n{online_table(x)}" for name, x in metrics.get("levels", {}).items()]
+    levels = [
+        f"  {name}\n{online_table(x | {'samples': metrics.get('samples')})}"
+        for name, x in metrics.get("levels", {}).items()
+    ]
     tables = levels or [online_table(metrics)]
-    text = "\n\n".join([f"{title}: {used}", *tables])
+    notes = [_SAMPLES] if metrics.get("samples") else []
+    text = "\n\n".join([f"{title}: {used}", *tables, *notes])
     return Results(params, metrics, text, warnings=sampling_advice(metrics))
 
 

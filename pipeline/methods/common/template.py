@@ -56,9 +56,10 @@ def learning_shares(request: Request) -> Shares:
     evaluation = values["evaluation"]
     periodic = {key: x for key, x in evaluation.items() if key.startswith("snapshot")}
     trained = {key: x for key, x in values.items() if key not in config.apart_from_training}
+    rewards = {"knows_rewards": "rewards" in request.method.needs}
     return {
         "all": base | {"online": values},
-        "train": base | {"online": trained | {"evaluation": periodic}},
+        "train": base | rewards | {"online": trained | {"evaluation": periodic}},
         "evaluate": base | {"evaluation": evaluation, "env_steps": config.total_steps},
     }
 

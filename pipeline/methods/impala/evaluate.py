@@ -25,12 +25,10 @@ def _over_levels(each: list[dict[str, Any]]) -> dict[str, Any]:
 def evaluate(stage: Stage) -> None:
     each = {level_key(level): measure_on(stage, level, {}) for level in levels_of(stage)}
     for level in each.values():
-        del level["env_steps"]
+        shared = {key: level.pop(key) for key in ("env_steps", "samples")}
     curve = read_curves(stage.outputs)["train"]
-    metrics = _over_levels(list(each.values())) | {
-        "env_steps": stage.settings["env_steps"],
-        "policy_lag": fmean(row["policy_lag"] for row in curve),
-    }
+    lag = {"policy_lag": fmean(row["policy_lag"] for row in curve)}
+    metrics = _over_levels(list(each.values())) | shared | lag
     stage.write_metrics(
         stage.outputs.metrics, metrics | ({"levels": each} if len(each) > 1 else {})
     )

@@ -10,6 +10,7 @@ import torch
 from ...core.task import Task
 from ...core.types import Metrics
 from ...learners.vtrace import Unroll, VTrace
+from ..common.delivery import deliver
 from ..common.recipe import snapshot_returns
 from ..common.training import new_policy
 from ..loops.checkpoints import Snapshots, Watched
@@ -110,4 +111,4 @@ def train(stage: Stage, config: ImpalaConfig, pool: ActorPool) -> None:
 
     snapshots = Snapshots(stage.outputs.snapshots, 1, stage.folder)
     stage.train("train", Watched(training, training.policy, snapshots, measure), config.total_steps)
-    training.policy.save(stage.outputs.policy)
+    deliver(stage, config.delivery, levels, training.policy)

@@ -38,7 +38,8 @@ def shares(request: Request) -> Shares:
 
 def results(outputs: Outputs) -> Results:
     found = learner_results(outputs, read_json(outputs.reports / "ensemble.json"))
-    return replace(found, tags=data_tags(outputs.root), warnings=data_warnings(outputs.root))
+    warnings = [*data_warnings(outputs.root), *found.warnings]
+    return replace(found, tags=data_tags(outputs.root), warnings=warnings)
 
 
 METHOD = Method(

@@ -25,7 +25,8 @@ def shares(request: Request) -> Shares:
 def results(outputs: Outputs) -> Results:
     found, root = learner_results(outputs), outputs.root
     unjudged = "SEABO has no model, and so gives no verdict: its policy may be poor"
-    return replace(found, tags=data_tags(root), warnings=[*data_warnings(root), unjudged])
+    warnings = [*data_warnings(root), *found.warnings, unjudged]
+    return replace(found, tags=data_tags(root), warnings=warnings)
 
 
 METHOD = Method(
