@@ -219,8 +219,11 @@ class Ensemble(StoredModule):
     ) -> tuple[Tensor, Tensor]:
         """Next observations (M, N, O), and their disagreement (N,) in standardised units."""
         successors = self.advance(observations, actions, past=past)
+        return successors, self.disagreement(observations, successors)
+
+    def disagreement(self, observations: Tensor, successors: Tensor) -> Tensor:
         changes = self.changes.rescale(successors - self.window.observations(observations))
-        return successors, largest_pairwise_distance(changes)
+        return largest_pairwise_distance(changes)
 
 
 class HeldOutDynamics:
@@ -230,10 +233,12 @@ class HeldOutDynamics:
         self._model, self.saturate, self.history = model, model.saturate, model.history
         self.members = int(model.config["held_out"])
         self.sensor_noise = getattr(model, "sensor_noise", None)
+        self._net = model.reunited().net
+        for stack in self._net.parameters():
+            stack.data = stack.data.roll(self.members, 0)
 
     def predict(
         self, observations: Tensor, actions: Tensor, past: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        others, disagreement = self._model.predict(observations, actions, past)
-        held_out = self._model.advance(observations, actions, self._model.held_out_net, past)
-        return torch.cat([held_out, others]), disagreement
+        successors = self._model.advance(observations, actions, self._net, past)
+        return successors, self._model.disagreement(observations, successors[self.members :])

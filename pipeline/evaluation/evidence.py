@@ -62,7 +62,7 @@ class ExpertStates:
         return (self._lengths(states) / self._usual).float()
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def imagined_behaviour(
     env: ModelEnv,
     policies: Sequence[Policy],

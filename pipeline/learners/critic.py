@@ -78,8 +78,9 @@ class Critic(nn.Module, Stateful):
         actions = observations[:, :0] if actions is None else actions
         shape = (self._config.steps, self._config.batch_size)
         for rows in random_rows(len(features), shape, self._generator):
+            inputs, taken, targets = (x.index_select(0, rows) for x in (features, actions, returns))
             self._optimiser.zero_grad()
-            self.loss(self.prediction(features[rows], actions[rows]), returns[rows]).backward()
+            self.loss(self.prediction(inputs, taken), targets).backward()
             self._optimiser.step()
         with torch.no_grad():
             return float(self.loss(self.prediction(features, actions), returns))

@@ -1,6 +1,6 @@
 """Natural policy gradient (Kakade, 2001) with a normalised step (Rajeswaran et al., 2017)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -24,6 +24,10 @@ def _split_like(vector: Tensor, tensors: list[Tensor]) -> list[Tensor]:
     return [piece.view_as(tensor) for piece, tensor in zip(pieces, tensors, strict=True)]
 
 
+def _dot(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
+    return torch.stack([(x * y).sum() for x, y in zip(first, second, strict=True)]).sum()
+
+
 def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor], Tensor]:
     """v -> Fv over `policy.parameters()`, as J' M J v with M the distribution's own metric."""
     return _fisher_product(list(policy.parameters()), policy.geometry(observations))
@@ -32,11 +36,12 @@ def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor]
 def _fisher_product(parameters: list[Tensor], geometry: Geometry) -> Callable[[Tensor], Tensor]:
     outputs, metric = geometry
     probes = [torch.zeros_like(output, requires_grad=True) for output in outputs]
-    pulled_back = grad(outputs, parameters, probes, create_graph=True)
+    # Each gradient is of a scalar: torch imports SymPy to check the shapes of any other.
+    pulled_back = parameters_to_vector(grad(_dot(outputs, probes), parameters, create_graph=True))
 
     def product(vector: Tensor) -> Tensor:
-        pushed = grad(pulled_back, probes, _split_like(vector, parameters), retain_graph=True)
-        return parameters_to_vector(grad(outputs, parameters, metric(pushed), retain_graph=True))
+        pushed = metric(grad(pulled_back @ vector, probes, retain_graph=True))
+        return parameters_to_vector(grad(_dot(outputs, pushed), parameters, retain_graph=True))
 
     return product
 

@@ -14,8 +14,29 @@ from .layer_hooks import LayerUse, RecordableLayer
 from .precision import fastest_type
 
 Activation = Literal["tanh", "relu", "leaky_relu", "silu"]
+_FEW_NUMBERS = 8192
+
+
+def _tanh(rows: Tensor) -> Tensor:
+    """Torch's own goes through MKL, which takes ten times as long as a sigmoid on AMD's CPUs."""
+    is_slow = rows.is_cpu and rows.dtype == torch.float32 and not torch.jit.is_tracing()
+    return _TanhBySigmoid.apply(rows) if is_slow and rows.numel() > _FEW_NUMBERS else rows.tanh_()
+
+
+class _TanhBySigmoid(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor) -> Tensor:
+        context.mark_dirty(rows.mul_(2).sigmoid_().mul_(2).sub_(1))
+        context.save_for_backward(rows)
+        return rows
+
+    @staticmethod
+    def backward(context: Any, slopes: Tensor) -> Any:
+        return torch.ops.aten.tanh_backward.default(slopes, *context.saved_tensors)
+
+
 _ACTIVATIONS = {
-    "tanh": torch.tanh_,
+    "tanh": _tanh,
     "relu": torch.relu_,
     "leaky_relu": functional.leaky_relu_,
     "silu": functional.silu,

@@ -1,13 +1,12 @@
 """SOAP (Vyas et al., 2024): Adam, run in the eigenbasis of each layer's gradient statistics."""
 
 from collections.abc import Iterable
-from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .optimisers import UncompiledOptimiser
+from .optimisers import UncompiledOptimiser, fused_adam, new_moments
 from .precision import fastest_type
 
 _MOMENTUM, _SQUARE_DECAY = 0.95, 0.99
@@ -32,39 +31,44 @@ class SOAP(UncompiledOptimiser):
         weight_decay: float,
         mixed_precision: bool = False,
     ):
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "fused": True})
         self._mixed_precision = mixed_precision
-
-    def _product(self, *factors: Tensor) -> Tensor:
-        dtype = fastest_type(factors[0].device) if self._mixed_precision else torch.float32
-        return reduce(torch.bmm, (factor.to(dtype) for factor in factors)).float()
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for parameter in group["params"]:
-                direction = self._direction(parameter.grad, self.state[parameter])
-                parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                parameter.sub_(direction, alpha=group["lr"])
+            parameters, rate = group["params"], group["lr"]
+            states = [self.state[x] for x in parameters]
+            rotated = [
+                self._rotated(x.grad, state) for x, state in zip(parameters, states, strict=True)
+            ]
+            # From zeros, Adam's step is the change itself.
+            changes = [torch.zeros_like(x) for x in rotated]
+            fused_adam(changes, rotated, states, rate, (_MOMENTUM, _SQUARE_DECAY), 1e-10)
+            torch._foreach_mul_(parameters, 1 - rate * group["weight_decay"])
+            for parameter, change, state in zip(parameters, changes, states, strict=True):
+                if "left_basis" in state:
+                    left, right = self._bases(state)
+                    change = torch.bmm(torch.bmm(left, change.to(left.dtype)), right.mT)
+                parameter += change
 
-    def _direction(self, gradient: Tensor, state: dict[str, Any]) -> Tensor:
+    def _bases(self, state: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        left, right = state["left_basis"], state["right_basis"]
+        dtype = fastest_type(left.device) if self._mixed_precision else left.dtype
+        return left.to(dtype), right.to(dtype)
+
+    def _rotated(self, gradient: Tensor, state: dict[str, Any]) -> Tensor:
         if not state:
-            state.update(step=0, mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        rotates = gradient.shape[1] > 1
-        if rotates:
-            self._track_basis(gradient, state)
-            gradient = self._product(state["left_basis"].mT, gradient, state["right_basis"])
-        state["step"] += 1
-        state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-        state["square"].lerp_(gradient.square(), 1 - _SQUARE_DECAY)
-        unbias = (1 - _SQUARE_DECAY ** state["step"]) ** 0.5 / (1 - _MOMENTUM ** state["step"])
-        direction: Tensor = (state["mean"] / state["square"].sqrt().add_(1e-10)).mul_(unbias)
-        if rotates:
-            return self._product(state["left_basis"], direction, state["right_basis"].mT)
-        return direction
+            state.update(new_moments(gradient), count=0)
+        if gradient.shape[1] == 1:
+            return gradient
+        self._track_basis(gradient, state)
+        state["count"] += 1
+        left, right = self._bases(state)
+        return torch.bmm(torch.bmm(left.mT, gradient.to(left.dtype)), right).float()
 
     def _track_basis(self, gradient: Tensor, state: dict[str, Any]) -> None:
-        step = state["step"]
+        step = state["count"]  # `step` is on the device, which would have to be waited for.
         if step % _STATISTICS_EVERY == 0:
             for side, product in (
                 ("left", gradient @ gradient.mT),
@@ -75,6 +79,6 @@ class SOAP(UncompiledOptimiser):
             # Eigenvectors come sorted, so the second moments stay roughly aligned as they are.
             left, right = _eigenbasis(state["left"]), _eigenbasis(state["right"])
             if step:
-                mean = state["left_basis"] @ state["mean"] @ state["right_basis"].mT
-                state["mean"] = left.mT @ mean @ right
+                mean = state["left_basis"] @ state["exp_avg"] @ state["right_basis"].mT
+                state["exp_avg"] = left.mT @ mean @ right
             state.update(left_basis=left, right_basis=right)

@@ -15,6 +15,7 @@ from pipeline.nets.fit import fit
 from pipeline.nets.mlp import MLP
 from pipeline.nets.normaliser import Normaliser
 from pipeline.nets.policy import GaussianPolicy
+from pipeline.nets.precision import fastest_float32_kernels
 from pipeline.nets.soap import SOAP
 from tests.projects import ROOT
 
@@ -91,6 +92,25 @@ def test_stacked_members_are_separate_nets(generator):
     for member in range(4):
         expected = (rows[member] @ net.weights[0][member]).relu() @ net.weights[1][member]
         torch.testing.assert_close(net(rows)[member], expected)
+
+
+def test_a_large_batch_has_the_outputs_and_slopes_of_its_small_pieces(generator):
+    net, rows = MLP([3, 64, 2], "tanh", generator), 3 * torch.randn(512, 3, generator=generator)
+
+    def derivatives(size):
+        outputs = torch.cat([net(piece) for piece in rows.split(size)])
+        (slope,) = torch.autograd.grad(outputs.mean(), net.weights[0], create_graph=True)
+        return outputs, slope, *torch.autograd.grad(slope.sum(), net.weights[0])
+
+    torch.testing.assert_close(derivatives(512), derivatives(32))
+
+
+def test_the_fastest_float32_kernels_round_nothing_and_leave_no_setting_behind(generator):
+    left, right = torch.randn(2, 256, 256, generator=generator)
+    with fastest_float32_kernels():
+        product = left @ right
+    assert (product - left.double() @ right.double()).abs().max() < 1e-3
+    assert torch.get_float32_matmul_precision() == "highest"
 
 
 def test_fit_ends_with_the_best_holdout_weights():
