@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -48,17 +47,19 @@ def _play_share(
     states = torch.zeros(count, window.state_size)
     playing, steps, owners, memory = torch.tensor(share), [], [], None
     with Simulator(task, share, seed) as simulator, single_threaded():
-        own = window.first(simulator.observations)
-        while len(playing):
-            actions, memory = policy.act(states.index_copy_(0, playing, own), generator, memory)
-            step = simulator.step(window.limited(own, actions.index_select(0, playing)))
-            later = window.after(own, step.actions, step.next_observations)
-            step, own = replace(step, observations=own, next_observations=later), later
-            steps.append(Played(**step.columns(), verdicts=simulator.verdicts))
-            owners.append(playing)
-            if (ended := step.ended).any():
-                simulator.keep(~ended)
-                playing, own = playing[~ended], own[~ended]
+        with torch.inference_mode():
+            own = window.first(simulator.observations)
+            while len(playing):
+                actions, memory = policy.act(states.index_copy_(0, playing, own), generator, memory)
+                step = simulator.step(window.limited(own, actions.index_select(0, playing)))
+                later = window.after(own, step.actions, step.next_observations)
+                seen = {"observations": own, "next_observations": later}
+                steps.append(Played(**step.columns() | seen, verdicts=simulator.verdicts))
+                owners.append(playing)
+                own = later
+                if (ended := step.ended).any():
+                    simulator.keep(~ended)
+                    playing, own = playing[~ended], own[~ended]
         joined, owner = Played.concatenate(steps), torch.cat(owners)
         return [joined[(owner == episode).nonzero()[:, 0]] for episode in share]
 

@@ -1,7 +1,8 @@
 """Gymnasium tasks as a `BatchEnv`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import compress
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from ..core.seeds import derive_seed
 from ..core.state import Stateful
 from ..core.task import Task
 from ..core.types import Step
+from .locomotion import Locomotion, Rows
 from .registry import Env
 from .spaces import make_flat_env
 
@@ -41,20 +43,22 @@ class Simulator(Stateful):
     """
 
     def __init__(self, task: Task, count: int | range, seed: int, threads: int = 1):
-        self._bounds = task.action_bounds()
+        self._task, self._bounds = task, task.action_bounds()
         self.seeds = seeds = [
             derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)
         ]
         self._envs = [make_flat_env(task) for _ in seeds]
         starts = [env.reset(seed=x)[0] for env, x in zip(self._envs, seeds, strict=True)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
-        self._episode_steps = torch.zeros(len(seeds), dtype=torch.long)
+        self._episode_steps = np.zeros(len(seeds), np.int64)
         # Each episode's random state before its reset (None for the first), and its actions.
         self._histories: list[tuple[Any, list[Any]]] = [(None, []) for _ in seeds]
         # Whether the task called each last step a success: 1, 0, or -1 if it did not say.
         self.verdicts = torch.full((len(seeds),), -1)
         self._threads = threads if isinstance(self._envs[0].unwrapped, MujocoEnv) else 1
         self._pool = ThreadPoolExecutor(self._threads)
+        # For a lone copy, Gymnasium's own step is quicker.
+        self._gait = Locomotion.of(task, self._envs) if len(seeds) > 1 else None
 
     def __enter__(self) -> Self:
         return self
@@ -64,28 +68,45 @@ class Simulator(Stateful):
         for env in self._envs:
             env.close()
 
-    def step(self, actions: Tensor) -> Step:
-        actions = actions.clamp(*self._bounds)
-        count, commands = len(self._envs), actions.numpy()
-        successors, current = np.empty((2, *self.observations.shape), np.float32)
-        rewards, verdicts = np.empty(count, np.float32), np.empty(count, int)
-        terminated, truncated = np.empty((2, count), bool)
-
-        def advance(thread: int) -> None:
-            for i in range(thread, count, self._threads):
-                env = self._envs[i]
-                successors[i], rewards[i], terminated[i], truncated[i], info = env.step(commands[i])
-                verdicts[i] = info.get("success", info.get("is_success", -1))
-                self._histories[i][1].append(commands[i].copy())
-                current[i] = successors[i]
-                if terminated[i] or truncated[i]:
-                    self._histories[i] = env.np_random.bit_generator.state, []
-                    current[i] = env.reset()[0]
-
-        others = [self._pool.submit(advance, x) for x in range(1, min(self._threads, count))]
-        advance(0)
+    def _in_threads(self, advance: Callable[[range], None]) -> None:
+        count, threads = len(self._envs), self._threads
+        shares = [range(thread, count, threads) for thread in range(min(threads, count))]
+        others = [self._pool.submit(advance, share) for share in shares[1:]]
+        advance(shares[0])
         for other in others:
             other.result()
+
+    def _outcomes(self, commands: Rows, episode_steps: Rows) -> tuple[Rows, ...]:
+        """Observations, rewards, terminations, truncations and verdicts."""
+        count = len(self._envs)
+        verdicts = np.full(count, -1)
+        if self._gait:
+            self._in_threads(partial(self._gait.advance, actions=commands))
+            return *self._gait.outcomes(commands), episode_steps >= self._task.horizon, verdicts
+        successors = np.empty(self.observations.shape, np.float32)
+        rewards, (terminated, truncated) = np.empty(count, np.float32), np.empty((2, count), bool)
+
+        def advance(copies: range) -> None:
+            for i in copies:
+                outcome = self._envs[i].step(commands[i])
+                successors[i], rewards[i], terminated[i], truncated[i], info = outcome
+                verdicts[i] = info.get("success", info.get("is_success", -1))
+
+        self._in_threads(advance)
+        return successors, rewards, terminated, truncated, verdicts
+
+    def step(self, actions: Tensor) -> Step:
+        actions = actions.clamp(*self._bounds)
+        commands, episode_steps = actions.numpy(), self._episode_steps + 1
+        successors, rewards, terminated, truncated, verdicts = self._outcomes(
+            commands, episode_steps
+        )
+        for (_, history), command in zip(self._histories, commands.copy(), strict=True):
+            history.append(command)
+        current, self._episode_steps = successors.copy(), episode_steps.copy()
+        for i in (terminated | truncated).nonzero()[0]:
+            self._histories[i] = self._envs[i].np_random.bit_generator.state, []
+            current[i], self._episode_steps[i] = self._envs[i].reset()[0], 0
         step = Step(
             observations=self.observations,
             actions=actions,
@@ -93,12 +114,11 @@ class Simulator(Stateful):
             terminated=torch.from_numpy(terminated),
             truncated=torch.from_numpy(truncated & ~terminated),
             rewards=torch.from_numpy(rewards),
-            uncertainty=torch.zeros(count),
-            diverged=torch.zeros(count, dtype=torch.bool),
-            episode_steps=self._episode_steps + 1,
+            uncertainty=torch.zeros(len(current)),
+            diverged=torch.zeros(len(current), dtype=torch.bool),
+            episode_steps=torch.from_numpy(episode_steps),
         )
         self.observations, self.verdicts = torch.from_numpy(current), torch.from_numpy(verdicts)
-        self._episode_steps = step.episode_steps.masked_fill(step.ended, 0)
         return step
 
     def origin(self, env: int) -> Any:
@@ -110,7 +130,9 @@ class Simulator(Stateful):
         self._envs = list(compress(self._envs, wanted.tolist()))
         self._histories = list(compress(self._histories, wanted.tolist()))
         self.observations = self.observations[wanted]
-        self._episode_steps = self._episode_steps[wanted]
+        self._episode_steps = self._episode_steps[wanted.numpy()]
+        if self._gait and self._envs:
+            self._gait = Locomotion.of(self._task, self._envs)
 
     def capture(self) -> dict[str, Any]:
         histories = [
@@ -126,4 +148,4 @@ class Simulator(Stateful):
         for env, (random, actions) in zip(self._envs, self._histories, strict=True):
             replay(env, random, actions)
         self.observations = state["observations"]
-        self._episode_steps = torch.tensor([len(actions) for _, actions in self._histories])
+        self._episode_steps = np.array([len(actions) for _, actions in self._histories])

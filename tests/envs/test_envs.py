@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -85,3 +87,31 @@ def test_remembered_minigrid_pictures_are_those_that_minigrid_draws():
             assert np.array_equal(shown, env.unwrapped.get_frame(False, 8, True).ravel())
             if terminated or truncated:
                 env.reset()
+
+
+@pytest.mark.parametrize("name", ["hopper", "walker2d", "halfcheetah", "ant"])
+def test_gaits_that_are_stepped_together_are_exactly_gymnasiums(name, generator):
+    task = replace(TASKS[name], horizon=90)
+    with Simulator(task, 3, 0) as simulator:
+        assert simulator._gait
+        envs = [gymnasium.make(task.env_id, task.horizon, **task.kwargs) for _ in range(3)]
+        for env, seed in zip(envs, simulator.seeds, strict=True):
+            env.reset(seed=seed)
+        ends = 0
+        for _ in range(200):
+            step = simulator.step(torch.randn(3, task.action_size, generator=generator))
+            for i, env in enumerate(envs):
+                seen, reward, terminated, truncated, _ = env.step(step.actions[i].numpy())
+                assert np.array_equal(step.next_observations[i], seen.astype(np.float32))
+                assert float(step.rewards[i]) == np.float32(reward)
+                assert (step.terminated[i], step.ended[i]) == (terminated, terminated or truncated)
+                if terminated or truncated:
+                    ends += 1
+                    assert np.array_equal(simulator.observations[i], np.float32(env.reset()[0]))
+    assert ends >= 6
+
+
+def test_a_gait_with_other_settings_is_left_to_gymnasium():
+    task = replace(TASKS["halfcheetah"], kwargs={"forward_reward_weight": 0.0})
+    with Simulator(task, 2, 0) as simulator:
+        assert simulator.step(torch.ones(2, 6)).rewards.tolist() == pytest.approx([-0.6, -0.6])
