@@ -67,7 +67,7 @@ reward:
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:
-  iterations: auto          # [200]
+  iterations: auto          # at most, since it may stop early [200]
   checkpoint_every: 20      # one of these checkpoints is selected, without the simulator
   imagination:
     episodes: auto          # imagined side by side [1024]

@@ -1,12 +1,25 @@
 """Offline selection: judge a policy by the data and the model alone."""
 
+from collections.abc import Sequence
+
 import torch
 
 from ..core.protocols import BatchEnv, Policy
 from ..rewards.space import MatchingSpace
 
+MARGIN = 0.01  # Scores that close differ by the trial's luck.
+_LIKE_THE_EXPERT = 0.95
 
-@torch.no_grad()
+
+def has_plateaued(scores: Sequence[float], patience: int | None) -> bool:
+    """A policy that is still unlike the expert often improves again after a long pause."""
+    if patience is None or len(scores) <= patience:
+        return False
+    earlier, latest = scores[:-patience], scores[-patience:]
+    return min(latest) > _LIKE_THE_EXPERT and max(latest) < max(earlier) + MARGIN
+
+
+@torch.inference_mode()
 def selection_score(
     env: BatchEnv, policy: Policy, space: MatchingSpace, steps: int, distrust: float
 ) -> float:

@@ -12,6 +12,7 @@ import torch
 from mlflow import MlflowClient
 
 from pipeline.dynamics.ensemble import Ensemble
+from pipeline.methods.milo.recipe import Milo
 from tests.projects import (
     EVERY_STAGE,
     LEARNING,
@@ -118,6 +119,18 @@ def test_the_monitor_logs_real_returns_and_changes_nothing(finished, project):
         "iteration_000004",
         "selected",
     ]
+
+
+def test_a_level_score_stops_the_run_early_with_its_schedules_finished(project, monkeypatch):
+    progress, iterate = [], Milo._iterate
+    monkeypatch.setattr(Milo, "_iterate", lambda x, p: progress.append(p) or iterate(x, p))
+    monkeypatch.setattr("pipeline.methods.milo.recipe.selection_score", lambda *_: 0.99)
+    selection = {"patience": 1, "rule": "last"}
+    set_params(project, {"optimize.iterations": 40, "optimize.selection": selection})
+    run_here(project, "validate", *LEARNING)
+    assert progress == pytest.approx([0, 0.025, 0.05, 0.075, 0.1, 0.55])
+    last = project / "data/models/checkpoints/iteration_000006.safetensors"
+    assert (project / "data/models/policy.safetensors").read_bytes() == last.read_bytes()
 
 
 def test_the_best_scored_checkpoint_is_delivered_and_the_oracle_only_reported(project, monkeypatch):

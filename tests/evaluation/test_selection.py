@@ -8,7 +8,7 @@ from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
 from pipeline.dynamics.ensemble import Ensemble, HeldOutDynamics
 from pipeline.dynamics.model_env import ModelEnv
 from pipeline.evaluation.oracle import oracle_pick
-from pipeline.evaluation.selection import selection_score
+from pipeline.evaluation.selection import has_plateaued, selection_score
 from pipeline.methods.loops.checkpoints import Checkpoints
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
@@ -53,6 +53,22 @@ def test_the_latest_checkpoint_near_the_best_is_selected(tmp_path):
     checkpoints, scores = Checkpoints(tmp_path, 1), [0.5, 0.9, 0.7, 0.893, 0.886]
     names = [checkpoints.names({"step": i, "selection_score": x}) for i, x in enumerate(scores)]
     assert ["selected" in x for x in names] == [True, True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("scores", "patience", "expected"),
+    [
+        ([0.5, 0.98, 0.985, 0.97], 2, True),
+        ([0.5, 0.98, 0.985, 0.97], 3, False),
+        ([0.5, 0.98, 0.985, 0.97], None, False),
+        ([0.96, 0.965, 0.98], 2, False),
+        ([0.8, 0.8, 0.8, 0.8], 2, False),
+        ([0.99, 0.6, 0.99], 2, False),
+        ([0.99, 0.99], 2, False),
+    ],
+)
+def test_only_a_level_score_near_the_experts_is_a_plateau(scores, patience, expected):
+    assert has_plateaued(scores, patience) == expected
 
 
 @pytest.mark.parametrize("count", [0, 1, 2])

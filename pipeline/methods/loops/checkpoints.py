@@ -10,12 +10,13 @@ import torch
 from ...core.files import copy_file
 from ...core.state import Stateful, Training
 from ...core.types import Metrics
+from ...evaluation.selection import MARGIN
 from ...nets.weights import StoredModule
 
 # File name -> the metric it keeps the best of, that metric's better direction, and the margin
-# within which a later policy wins. Selection scores that close differ by the trial's luck.
+# within which a later policy wins.
 _BEST = {
-    "selected": ("selection_score", 1, 0.01),
+    "selected": ("selection_score", 1, MARGIN),
     "best_imagined": ("penalised_mmd", -1, 0.0),
     "oracle": ("real_return", 1, 0.0),
 }

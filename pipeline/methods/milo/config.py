@@ -16,13 +16,15 @@ class SelectionConfig(Config):
     steps: Count = 1000  # Maximum length of those rollouts.
     noise_share: Fraction = 0.5  # Share of `imagination.noise` in those rollouts.
     distrust: Fraction = 0.2  # Weight lost by a step above the uncertainty threshold.
+    # Early stopping: checkpoints in a row that score like the expert but gain nothing; null is off.
+    patience: Count | None = 2
     # Constant BC weights of the `near_clone` candidates.
     cloning_weights: Annotated[list[Positive], Field(max_length=8)] = [0.3, 3.0]
     iql_updates: Whole = 0  # IQL updates of a SEABO candidate; 0 is off.
 
 
 class OptimizeConfig(Config):
-    iterations: Count = 200
+    iterations: Count = 200  # At most; see `selection.patience`.
     inner_steps: Count = 1  # Policy updates per iteration, each on fresh samples.
     averaging: Decay = 0.9  # Decay of the weights' exponential moving average (EMA).
     checkpoint_every: Count = 20  # Iterations between checkpoints.

@@ -72,7 +72,7 @@ presets:
       iterations: 300
       inner_steps: 1
       averaging: 0.0
-      selection: {rule: last}
+      selection: {rule: last, patience: null}
       imagination: {episodes: 1000, steps: 40, horizon: 400, expert_starts: 0.2, early_starts: 0.0, noise: 0.0, fall_rate: null}
       npg:
         discount: 0.995
@@ -94,11 +94,12 @@ traits:
   small_and_linear:
     ensemble: {hidden: [64, 64, 64], steps: 800}
     baselines: {bc_expert: {steps: 2000}, bc_offline: {steps: 1000}, bc_both: {steps: 1500}}
-    optimize: {iterations: 100, imagination: {episodes: 256}}
+    # Its last iterations add precision, which the selection score barely shows.
+    optimize: {iterations: 100, imagination: {episodes: 256}, selection: &to_the_end {patience: null}}
   # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
-  # A longer view makes a fall cost more.
+  # A longer view makes a fall cost more. The margin from a fall grows after the score has levelled.
   can_fall:
-    optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}}
+    optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}, selection: *to_the_end}
   # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.
   # More noise makes up for that, and a policy held near the expert's actions would lose that margin.
   can_fall_with_history:
@@ -107,7 +108,7 @@ traits:
   # A narrow reward that peaks at those states then gives precise tracking.
   has_inputs:
     reward: {input: s, nearest_share: 0.9, min_bandwidth: 0.1}
-    optimize: {iterations: 200}  # New set-points take time, however small the system.
+    optimize: {iterations: 200, selection: *to_the_end}  # New set-points take time, however small the system.
   # Such as target positions. Exploring over their whole range would throw the system about.
   actions_follow_the_state:
     warmstart: {expert_share: 0.8, expert_input_noise: 0.05, log_std: null}

@@ -17,13 +17,14 @@ from ...dynamics.model_env import ModelEnv
 from ...evaluation.candidates import NEAR_CLONE, OPTIMISED
 from ...evaluation.config import MonitorConfig
 from ...evaluation.monitor import Monitor
-from ...evaluation.selection import selection_score
+from ...evaluation.selection import has_plateaued, selection_score
 from ...learners.config import IQLConfig
 from ...learners.npg import NPG
 from ...learners.ppo import PPO
 from ...nets.policy import NetPolicy, read_policy
 from ...nets.weights import copy_weights
 from ...project import layout
+from ...project.console import say
 from ...rewards.config import RewardConfig
 from ...rewards.imitation import ImitationReward
 from ..common.nearest_expert import seabo
@@ -39,7 +40,10 @@ from .imagination import Imagination
 class Milo(Training):
     """`policy` is the result so far: a moving average of the weights that are being trained."""
 
-    state_fields = ("policy", "learner", "_env", "_reward", "_generator", "_iteration")
+    state_fields = (
+        *("policy", "learner", "_env", "_reward", "_generator"),
+        *("_iteration", "last_iteration", "_progress", "_scores"),
+    )
 
     def __init__(
         self,
@@ -59,16 +63,25 @@ class Milo(Training):
             else NPG(copy.deepcopy(start), config.npg, generator, expert)
         )
         self.policy = copy.deepcopy(start)
-        self._iteration = 0
+        self._iteration, self.last_iteration, self._progress = 0, config.iterations, 0.0
+        self._scores: list[float] = []
 
     def steps(self) -> Iterator[Metrics]:
-        while self._iteration < self._config.iterations:
-            metrics = self._iterate(progress=self._iteration / self._config.iterations)
+        while self._iteration < self.last_iteration:
+            metrics = self._iterate(self._progress)
             self._average()
+            self._progress += (1 - self._progress) / (self.last_iteration - self._iteration)
             self._iteration += 1
             yield {"step": self._iteration, **metrics}
 
     run = steps
+
+    def note_score(self, score: float) -> None:
+        """After a plateau, the schedules run to their ends within one more checkpoint."""
+        self._scores.append(score)
+        if has_plateaued(self._scores, self._config.selection.patience):
+            soon = self._iteration + self._config.checkpoint_every
+            self.last_iteration = min(self.last_iteration, soon)
 
     def held_near_clone(self, start: NetPolicy, weight: float, iterations: int) -> "Milo":
         """A short sequel with the same critic, in which the cloning term has a lasting weight."""
@@ -128,7 +141,7 @@ def optimize(stage: Stage) -> None:
 
     def measure(iteration: int) -> Metrics:
         metrics = monitor.measure(milo.policy, iteration)
-        if iteration % config.checkpoint_every == 0 or iteration == config.iterations:
+        if iteration % config.checkpoint_every == 0 or iteration == milo.last_iteration:
             # Every checkpoint meets the same start states and the same noise.
             noise = selection.noise_share * config.imagination.noise
             trial = world.trial_env(selection.episodes, noise, stage.generator("trial"))
@@ -136,12 +149,15 @@ def optimize(stage: Stage) -> None:
             metrics["selection_score"] = selection_score(
                 trial, milo.policy, evaluation_space, steps, selection.distrust
             )
+            milo.note_score(metrics["selection_score"])
         return metrics
 
     checkpoints = Checkpoints(
         stage.root / layout.CHECKPOINTS, config.checkpoint_every, stage.folder
     )
     stage.train("optimize", Watched(milo, milo.policy, checkpoints, measure), config.iterations)
+    if milo.last_iteration < config.iterations:
+        say(f"optimize: stopped after {milo.last_iteration} iterations, as the score is level")
     selected = read_policy(stage.root / layout.CHECKPOINTS / "selected.safetensors")
     optimised = milo.policy if selection.rule == "last" else selected.to(stage.device)
     may_choose, rivals, latest = selection.rule == "cautious", {}, optimised
