@@ -6,10 +6,14 @@ and policies hold the centred values. Users' rules and simulators see the true o
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:  # Reading data needs no torch.
+    import torch
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -30,17 +34,26 @@ class Centring:
         return cls(**{key: tuple(x) for key, x in record.items()})
 
     @property
-    def dtype(self) -> torch.dtype:
+    def dtype(self) -> "torch.dtype":
         """What true values need."""
+        import torch
+
         return torch.float64 if any(self.origin) else torch.float32
 
-    def centred(self, rows: Tensor) -> Tensor:
+    def centred(self, rows: "Tensor") -> "Tensor":
         if not self:
             return rows
         rows = rows.double()
         return ((rows - rows.new_tensor(self.origin)) / rows.new_tensor(self.unit)).float()
 
-    def restored(self, rows: Tensor) -> Tensor:
+    def centred_array(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """The same bits as `centred` gives."""
+        if not self:
+            return rows
+        with np.errstate(over="ignore"):
+            return ((rows.astype(np.float64) - self.origin) / self.unit).astype(np.float32)
+
+    def restored(self, rows: "Tensor") -> "Tensor":
         if not self:
             return rows
         rows = rows.double()

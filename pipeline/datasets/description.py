@@ -1,24 +1,25 @@
-"""What `understudy inspect` says of a data set."""
+"""What `understudy inspect` says of a data set. Without a task, it imports no torch."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.task import Task
 from .episodes import Array, Episodes
 from .hints import column_hints
+from .moments import constant_columns, moments
 from .outliers import without_outliers
 from .precision import centred, find_centring
-from .prepare import encode_and_fit
 from .spaces import count_outside, looks_discrete
-from .statistics import constant_columns, moments
+
+if TYPE_CHECKING:
+    from ..core.task import Task
 
 
 def _range(values: Array) -> list[float] | None:
     return [values.min().item(), values.max().item()] if values.size else None
 
 
-def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
+def describe(episodes: Episodes, task: "Task | None" = None) -> dict[str, Any]:
     """With a task, the episodes are fitted to it in place."""
     actions, horizon = episodes.actions, task.horizon if task else None
     is_discrete = task.is_discrete if task else looks_discrete(actions)
@@ -40,5 +41,7 @@ def describe(episodes: Episodes, task: Task | None = None) -> dict[str, Any]:
     facts["constant_columns"] = constant_columns(moments(rows.__getitem__, len(rows)))
     episodes.warnings.extend(column_hints(episodes))
     if task:
+        from .prepare import encode_and_fit
+
         episodes = encode_and_fit(episodes, task)
     return episodes.summary(horizon) | facts

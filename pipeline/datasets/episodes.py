@@ -1,5 +1,6 @@
 """Recorded episodes in one layout, whatever file they came from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Parts = dict[str, int]  # the keys of a dict or table, in the order of their columns, with widths
+# Gives a column's values for some rows, so that a large selection is never copied whole.
+ColumnSource = Callable[[slice], Array]
 
 
 @dataclass(frozen=True)

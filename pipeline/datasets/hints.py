@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.centring import NO_CENTRING, Centring
 from ..core.names import column_names
-from ..core.task import Task
-from ..core.window import Window
 from .episodes import Episodes
 from .spaces import count_outside
+
+if TYPE_CHECKING:
+    from ..core.task import Task
+    from ..core.window import Window
 
 _ROWS = 200_000
 _WIDER, _SMALLER, _FEWEST_ROWS, _NAMED = 4, 30, 10, 6
@@ -20,15 +23,16 @@ _SELDOM = 0.05  # of the steps
 _SLOW, _USEFUL = 0.01, 0.05  # a step's change, in standard deviations
 
 
-def column_hints(episodes: Episodes, window: Window | None = None) -> Iterator[str]:
+def column_hints(episodes: Episodes, window: "Window | None" = None) -> Iterator[str]:
     rows = np.flatnonzero(episodes.has_successor[:_ROWS])
     if episodes.image_shape or not len(rows):
         return
-    window = window or Window(*episodes.widths)
+    predicted = window.predicted if window else range(episodes.widths[0])
+    angles = {angle.column for angle in window.angles} if window else set()
     before = episodes.observations[rows]
     jumps = np.abs(episodes.next_observations(rows) - before)
     names = column_names(episodes.observation_parts, episodes.widths[0], "column")
-    angles, shares = {angle.column for angle in window.angles}, (jumps > 0).mean(0)
+    shares = (jumps > 0).mean(0)
     for turn in (math.tau, 360.0):
         # Its steps are either small or nearly a whole turn.
         is_between = ((jumps > 0.4 * turn) & (jumps < 0.7 * turn)).any(0)
@@ -39,12 +43,12 @@ def column_hints(episodes: Episodes, window: Window | None = None) -> Iterator[s
                 "If it is an angle, name it in system.angles"
             )
     is_stepwise = (shares > 0) & (shares < _SELDOM)
-    if found := [names[x] for x in window.predicted if is_stepwise[x]]:
+    if found := [names[x] for x in predicted if is_stepwise[x]]:
         yield (
             f"{', '.join(found)} changes in few steps. If it is a set-point or a goal, "
             "name it in system.inputs"
         )
-    moving = [x for x in window.predicted if shares[x] >= _SELDOM]
+    moving = [x for x in predicted if shares[x] >= _SELDOM]
     if moving and episodes.period:
         fastest = float((jumps.mean(0)[moving] / before.std(0)[moving].clip(1e-30)).max())
         if fastest < _SLOW:
@@ -66,7 +70,7 @@ def beyond_the_logs(expert: Episodes, offline: Episodes) -> Iterator[str]:
             )
 
 
-def beyond_the_task(episodes: Episodes, task: Task) -> Iterator[str]:
+def beyond_the_task(episodes: Episodes, task: "Task") -> Iterator[str]:
     if not task.observation_bounds:
         return
     low, high = np.array(task.observation_bounds)

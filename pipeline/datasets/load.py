@@ -1,4 +1,7 @@
-"""Open data files, recognising each one's layout from its content."""
+"""Open data files, recognising each one's layout from its content.
+
+A reader that needs a large library (h5py, pandas, pyarrow) is imported when its layout turns up.
+"""
 
 import csv
 import pickle
@@ -10,20 +13,17 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
-import h5py
-
 from ..core.errors import UnderstudyError, blaming
 from .columns import NO_KNOWN_LAYOUT
 from .config import DataConfig
 from .episodes import Episodes
 from .formats.bags import read_bag
-from .formats.hdf5 import read_hdf5
-from .formats.matlab import read_matlab
 from .formats.minari_sets import read_minari_arrow
 from .formats.npz import read_npz
 from .formats.objects import read_objects
 from .formats.unpickling import load_pickle, load_torch
 from .formats.zarr_buffers import is_zarr, read_zarr
+from .hdf5_marks import is_hdf5
 from .join import join
 from .sources import Source, find_sources
 from .timing.period import on_one_period
@@ -89,8 +89,12 @@ def _read_file(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]
         if head.startswith(beginning):
             return read_bag(path, layout, config)
     if re.match(rb"MATLAB \d\.\d MAT-file", head):
+        from .formats.matlab import read_matlab
+
         return read_matlab(path, config.columns)
-    if h5py.is_hdf5(path):
+    if is_hdf5(path):
+        from .formats.hdf5 import read_hdf5
+
         return read_hdf5(path, config)
     if head.startswith(b"PK\x03\x04"):
         return _read_zip(path, config)
@@ -98,9 +102,7 @@ def _read_file(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]
         return read_objects(load_torch(path), "torch", config.columns)
     if head.startswith((b"\x80", b"(lp", b"(dp", b"]q", b"}q")):
         return read_objects(load_pickle(path), "pickle", config.columns)
-    from .tables import (
-        read as tables,  # pandas takes a second, which the other layouts need not spend.
-    )
+    from .tables import read as tables
 
     if head.startswith(b"PAR1"):
         return tables.read_parquet(path, config.columns, config.period)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..core.centring import Centring
 from .episodes import Array, Episodes
@@ -58,8 +57,8 @@ def centred(episodes: Episodes, centring: Centring) -> Episodes:
             return None
         if not centring:
             return true.astype(np.float32, copy=False)
-        pieces = torch.from_numpy(true).split(_BLOCK_ROWS)
-        return torch.cat([centring.centred(x) for x in pieces]).numpy()
+        pieces = np.split(true, range(_BLOCK_ROWS, len(true), _BLOCK_ROWS))
+        return np.concatenate([centring.centred_array(x) for x in pieces])
 
     names = "observations", "stored_successors", "final_observations"
     return replace(episodes, **{name: rows(getattr(episodes, name)) for name in names})

@@ -11,12 +11,12 @@ from ..core.task import Task
 from ..core.types import Demonstrations, Rewards, Transitions
 from ..core.window import Window
 from .config import DataConfig
-from .episodes import Array, Episodes
+from .episodes import Array, ColumnSource, Episodes
 from .hints import beyond_the_task
 from .precision import centred
 from .spaces import check_widths, count_outside, encode_actions
 from .states import next_states, states, with_past
-from .store import B, ColumnSource, write_batch
+from .store import B, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
 

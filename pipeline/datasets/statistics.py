@@ -1,34 +1,20 @@
-"""Column statistics, summed in float64 a block at a time."""
+"""The statistics of the training data that models and policies scale by."""
 
 import math
 
 import numpy as np
 import torch
 
-from ..core.statistics import CONSTANT_BELOW, Moments, Statistics
+from ..core.statistics import Statistics
 from ..core.window import Window
 from .columns import blocks
-from .episodes import Array, Episodes
+from .episodes import Array, ColumnSource, Episodes
+from .moments import moments
 from .prepare import column_sources
-from .store import ColumnSource
 
 # A continuous signal reaches its extreme once; this many exact hits mean that it is clipped there.
 _SATURATION_HITS = 10
 _RARE_SHARE, _QUANTILE_ROWS = 0.002, 100_000
-
-
-def moments(source: ColumnSource, rows: int) -> Moments:
-    mean = np.sum([source(b).sum(0, np.float64) for b in blocks(rows)], 0) / rows
-    squared, absolute = np.zeros((2, len(mean)))
-    for block in blocks(rows):
-        deviations = np.abs(source(block) - mean)
-        squared += np.square(deviations).sum(0)
-        absolute += deviations.sum(0)
-    return Moments(
-        mean=mean.tolist(),
-        std=np.sqrt(squared / rows).tolist(),
-        mean_absolute=(absolute / rows).tolist(),
-    )
 
 
 def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[float | None]:
@@ -63,8 +49,3 @@ def compute_statistics(episodes: Episodes, rows: Array, window: Window | None = 
         floor=floor,
         ceiling=ceiling,
     )
-
-
-def constant_columns(moments: Moments) -> list[int]:
-    limits = CONSTANT_BELOW * np.maximum(1, np.abs(moments.mean))
-    return [int(column) for column in np.flatnonzero(np.array(moments.std) <= limits)]

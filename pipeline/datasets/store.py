@@ -1,7 +1,7 @@
 """Understudy's own HDF5 files. docs/reference/storage.md describes them."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TypeVar
@@ -14,17 +14,14 @@ from ..core.files import atomic_path, check_version
 from ..core.task import Task
 from ..core.types import Batch, Experience
 from .columns import blocks
-from .episodes import Array
+from .episodes import ColumnSource
+from .hdf5_marks import EPISODES_FORMAT, HDF5_VERSION
 
-HDF5_VERSION = 1
-EPISODES_FORMAT = "understudy.episodes"
 _D4RL_KEYS = {
     **{name: name for name in ("observations", "actions", "next_observations", "rewards")},
     **{"terminated": "terminals", "truncated": "timeouts"},
 }
 B = TypeVar("B", bound=Batch)
-# Gives a column's values for some rows, so that a large selection is never copied whole.
-ColumnSource = Callable[[slice], Array]
 
 
 def _write(path: Path, columns: Mapping[str, ColumnSource], rows: int, **attributes: str) -> None:

@@ -10,7 +10,8 @@ from pipeline.core.types import Demonstrations, Step, Transitions
 from pipeline.datasets import columns, prepare
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes
-from pipeline.datasets.statistics import compute_statistics, constant_columns
+from pipeline.datasets.moments import constant_columns
+from pipeline.datasets.statistics import compute_statistics
 from pipeline.datasets.store import read_batch, write_episodes
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS

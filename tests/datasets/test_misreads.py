@@ -15,9 +15,10 @@ from minari.data_collector import EpisodeBuffer
 from pipeline import TrainedPolicy, UnderstudyError, load_data
 from pipeline.core.task import Task
 from pipeline.datasets.hints import ranges_that_disagree
+from pipeline.datasets.inferred_spaces import spaces_of
 from pipeline.datasets.outliers import without_outliers
 from pipeline.datasets.prepare import encode_and_fit
-from pipeline.datasets.spaces import encode_actions, spaces_of
+from pipeline.datasets.spaces import encode_actions
 from pipeline.envs.config import SystemConfig
 from pipeline.envs.tasks import named_task
 from pipeline.nets.policy import policy_for

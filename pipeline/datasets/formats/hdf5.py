@@ -15,7 +15,7 @@ from ...core.files import check_version
 from ..arrays import Header, NamedArrays
 from ..config import DataConfig
 from ..episodes import Array, Episodes
-from ..store import EPISODES_FORMAT, HDF5_VERSION
+from ..hdf5_marks import EPISODES_FORMAT, HDF5_VERSION
 from ..tables.names import field_of, listing, natural_order, unused_keys
 from .d3rlpy import is_d3rlpy, read_d3rlpy
 from .episodic import EpisodeSource, read_episodes

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...core.errors import UnderstudyError
 from ..columns import MAX_VALUES
@@ -115,6 +114,8 @@ def load_pickle(path: Path) -> object:
 
 
 def load_torch(path: Path) -> object:
+    import torch  # It takes seconds, which a plain pickle need not spend.
+
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             if (size := sum(member.file_size for member in archive.infolist())) > MAX_BYTES:

@@ -17,9 +17,10 @@ from ...datasets.episodes import Array, Episodes
 from ...datasets.hints import beyond_the_logs, ranges_that_disagree
 from ...datasets.join import align
 from ...datasets.load import load_named
+from ...datasets.moments import constant_columns
 from ...datasets.outliers import without_outliers
 from ...datasets.states import with_past
-from ...datasets.statistics import compute_statistics, constant_columns
+from ...datasets.statistics import compute_statistics
 from ...datasets.timing.period import on_period_of, period_for_logs
 from ...envs.config import SystemConfig
 from ...envs.tasks import is_preset

@@ -1,0 +1,45 @@
+"""Reading and describing data needs no torch, and its NumPy stand-ins agree with the originals."""
+
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+from pipeline.core.centring import Centring
+from pipeline.datasets.hdf5_marks import is_hdf5
+from tests.projects import ROOT
+
+INSPECT = """
+import sys, pipeline.cli.__main__ as cli
+cli.app(["inspect", sys.argv[1]], standalone_mode=False)
+print(*sys.modules, file=sys.stderr)
+"""
+
+
+def test_inspecting_a_table_imports_no_slow_library_that_it_does_not_need(tmp_path):
+    rows = "".join(f"{5_400_000 + step / 100},{step % 3 / 4}\n" for step in range(60))
+    (file := tmp_path / "log.csv").write_text(f"obs,action\n{rows}")
+    command = [sys.executable, "-c", INSPECT, file]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    assert "Constant columns  none" in result.stdout
+    loaded = set(result.stderr.split())
+    assert "pandas" in loaded and not loaded & {"torch", "mlflow", "scipy", "gymnasium", "h5py"}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_arrays_are_centred_to_the_same_bits_as_tensors(dtype):
+    centring = Centring(origin=(5_400_000.3, 0.0), unit=(1.0, 1e-7))
+    rows = np.random.default_rng(0).normal(centring.origin, centring.unit, (1000, 2)).astype(dtype)
+    expected = centring.centred(torch.from_numpy(rows)).numpy()
+    assert centring.centred_array(rows).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("user_block", [0, 512, 4096])
+def test_hdf5_is_recognised_as_h5py_does(tmp_path, user_block):
+    h5py.File(file := tmp_path / "data", "w", userblock_size=user_block).close()
+    assert is_hdf5(file) and h5py.is_hdf5(file)
+    file.write_bytes(b" " + file.read_bytes())
+    assert not is_hdf5(file) and not h5py.is_hdf5(file)
