@@ -1,5 +1,7 @@
 """The latest steps of environments that run side by side."""
 
+from typing import Self
+
 import torch
 from torch import Tensor
 
@@ -14,6 +16,13 @@ class Tape(Stateful):
     def __init__(self, length: int):
         self._length, self.now = length, 0
         self._columns: dict[str, Tensor] = {}
+
+    @classmethod
+    def of(cls, **columns: Tensor) -> Self:
+        """The (time, ...) columns of a log, as one environment."""
+        tape = cls(steps := len(next(iter(columns.values()))))
+        tape.now, tape._columns = steps, {name: x[:, None] for name, x in columns.items()}
+        return tape
 
     def append(self, **row: Tensor) -> None:
         for name, values in row.items():

@@ -86,6 +86,7 @@ def online_table(metrics: Mapping[str, Any]) -> str:
     labels = LABELS | {"policy": "Policy", "greedy": "Policy, greedy", "sampled": "Policy, sampled"}
     labels |= {"first": "First iteration", "last": "Last iteration"}
     labels |= {"alone": "Learned policy alone", "mppi": "MPPI in the model"}
+    labels |= {"bc_preferred": "Cloning, chosen clips"}
     rows = [["", *shown]]
     same_as_policy = "sampled" if metrics.get("samples") else "greedy"
     for name in (x for x in columns["Return"][0] if x != same_as_policy):

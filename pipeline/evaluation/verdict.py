@@ -1,6 +1,6 @@
 """From the evidence to a verdict. The thresholds were set on seed 100 of the benchmarks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core.verdict import Level, Verdict
@@ -31,11 +31,17 @@ _TRY_IT = (
 )
 
 
-class _Check(NamedTuple):
+class Check(NamedTuple):
     finding: str
     is_doubtful: bool
     is_failed: bool
     advice: str
+
+
+def faults_among(checks: Sequence[Check]) -> list[Check]:
+    """The failed ones come first."""
+    faults = (x for x in checks if x.is_failed or x.is_doubtful)
+    return sorted(faults, key=lambda x: not x.is_failed)
 
 
 def _title(name: str) -> str:
@@ -43,10 +49,10 @@ def _title(name: str) -> str:
     return _CANDIDATES.get(name, f"one held near the expert's actions with weight {weight}")
 
 
-def _model_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
+def model_checks(evidence: Mapping[str, Any]) -> Iterator[Check]:
     model = evidence["model"]
     error, still, linear = (model[x] for x in ("error", "no_change", "linear"))
-    yield _Check(
+    yield Check(
         f"After {model['steps']:.0f} steps on held-out logs, the model is off by {error:.2f} "
         f"standard deviations. Predicting no change is off by {still:.2f}, and a linear model by "
         f"{linear:.2f}.",
@@ -57,7 +63,7 @@ def _model_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
     if (on_expert := model.get("expert_share")) is not None:
         # An error that merely shifts a regulator can topple a walker, unseen by the model.
         least, ratio = (0.12, 1.75) if evidence.get("can_end") else (0.25, 2)
-        yield _Check(
+        yield Check(
             f"On the expert's steps, the model misses {on_expert:.0%} of each change; on held-out "
             f"logs, {model['holdout_share']:.0%}.",
             on_expert > max(least, ratio * model["holdout_share"]),
@@ -67,7 +73,7 @@ def _model_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
 
 
 def _has_usable_model(evidence: Mapping[str, Any]) -> bool:
-    return not any(check.is_failed for check in _model_checks(evidence))
+    return not any(check.is_failed for check in model_checks(evidence))
 
 
 def _has_linear_expert(evidence: Mapping[str, Any]) -> bool:
@@ -85,17 +91,17 @@ def safest_candidate(evidence: Mapping[str, Any]) -> str:
     return best_candidate(evidence["candidates"], evidence["expert_ended"], has_history)
 
 
-def _history_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
+def history_checks(evidence: Mapping[str, Any]) -> Iterator[Check]:
     steps, needed = (evidence.get("history", {}).get(x, 0) for x in ("steps", "needed"))
     if 2 * steps < needed:
-        yield _Check(
+        yield Check(
             f"The logs call for a history of {needed} steps, but the policy sees {steps}.",
             True,
             False,
             "Leave system.history at `auto`, and give the expert's steps in longer snippets.",
         )
     elif needed and evidence.get("can_end"):
-        yield _Check(
+        yield Check(
             "The system can fall, and its observations hide part of its state. The model knows "
             "only what a history reveals, so it can miss falls.",
             True,
@@ -104,11 +110,11 @@ def _history_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
         )
 
 
-def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
+def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[Check]:
     name, linear = evidence["delivered"], evidence["linear_unexplained"]
     own, best = evidence["candidates"][name], safest_candidate(evidence)
     failures = failure_share(own, evidence["expert_ended"])
-    yield _Check(
+    yield Check(
         f"{failures:.0%} of its imagined episodes of {evidence['steps']:,} steps run away, or end "
         "otherwise than the expert's do.",
         failures > 0.1,
@@ -117,10 +123,10 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
     )
     if own["unsure"] > 0.5:
         finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
-        yield _Check(finding, True, False, _NEARER_LOGS)
+        yield Check(finding, True, False, _NEARER_LOGS)
     if evidence.get("has_inputs"):
         # The logs' set-points may jump further than the expert's, which would inflate a mean.
-        yield _Check(
+        yield Check(
             f"Under the logs' inputs, its imagined states typically lie "
             f"{own['median_distance']:.1f} times as far from the expert's course as the expert's "
             "own do on average.",
@@ -132,9 +138,9 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
         finding = (
             f"A linear fit explains {1 - linear:.1%} of the variance in unseen expert actions."
         )
-        yield _Check(finding, False, False, "")
+        yield Check(finding, False, False, "")
     else:
-        yield _Check(
+        yield Check(
             f"Its imagined states lie {own['distance']:.1f} times as far from the expert's mean as "
             "the expert's own do.",
             not 0.6 < own["distance"] < (1.45 if evidence.get("can_end") else 1.7),
@@ -143,23 +149,21 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[_Check]:
         )
     if name in ("bc_both", "bc_offline", "warmstart", "seabo"):
         finding = "It copies the logged controller at least in part, and not only the expert."
-        yield _Check(finding, True, False, _MORE_EXPERT)
+        yield Check(finding, True, False, _MORE_EXPERT)
     if best != name:
         finding = f"By the evidence, {_title(best)} is the safer choice."
-        yield _Check(
+        yield Check(
             finding, True, False, "Set optimize.selection.rule to `cautious`, which delivers that."
         )
 
 
 def judge(evidence: Mapping[str, Any], covered: float) -> Verdict:
     """`covered` is the share of the expert's pairs on which the model's members agree."""
-    checks = [*_model_checks(evidence), *_history_checks(evidence), *_policy_checks(evidence)]
+    checks = [*model_checks(evidence), *history_checks(evidence), *_policy_checks(evidence)]
     if covered < ENOUGH_COVERED:
         finding = f"The model's members agree on only {covered:.0%} of the expert's pairs."
-        checks.append(_Check(finding, True, False, _NEARER_LOGS))
-    faults = [x for x in checks if x.is_failed] + [
-        x for x in checks if x.is_doubtful and not x.is_failed
-    ]
+        checks.append(Check(finding, True, False, _NEARER_LOGS))
+    faults = faults_among(checks)
     level: Level = "trusted" if not faults else "untrusted" if faults[0].is_failed else "doubtful"
     reasons, name = [x.finding for x in faults or checks], evidence["delivered"]
     if name != OPTIMISED:

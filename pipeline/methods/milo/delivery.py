@@ -21,7 +21,7 @@ from .imagination import Imagination
 _EPISODES, _LONGEST = 32, 2000  # for each candidate
 
 
-def _model_evidence(stage: Stage, world: Imagination) -> Metrics:
+def model_evidence(stage: Stage, world: Imagination) -> Metrics:
     holdout, model = read_batch(stage.root / layout.HOLDOUT, Transitions, stage.device), world.model
     ours, linear = (
         open_loop_errors(x, holdout, stage.generator("windows"))[-1]
@@ -76,7 +76,7 @@ def deliver(
         "linear_unexplained": linear and linear[1],
         "has_inputs": bool(task.state_layout.inputs),
         "history": summary.get("history", {}),
-        "model": _model_evidence(stage, world),
+        "model": model_evidence(stage, world),
     }
     delivered = safest_candidate(evidence) if may_choose else OPTIMISED
     policies[delivered].save(stage.outputs.policy)

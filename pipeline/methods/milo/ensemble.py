@@ -50,7 +50,7 @@ def fit_ensemble(stage: Stage) -> None:
         else (fit_deterministic(stage, train, holdout, config, window), {})
     )
     model.measure_sensor_noise(holdout)
-    model.save(stage.root / layout.ENSEMBLE)
+    model.save(stage.outputs.ensemble)
 
     errors = open_loop_errors(model, holdout, stage.generator("windows"))
     write_curve("model_error", errors, outputs=stage.outputs)

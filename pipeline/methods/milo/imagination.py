@@ -11,7 +11,7 @@ from ...core.task import Task
 from ...core.types import Demonstrations, Transitions, thinned
 from ...datasets.store import read_batch
 from ...dynamics.config import ImaginationConfig
-from ...dynamics.ensemble import HeldOutDynamics
+from ...dynamics.ensemble import Ensemble, HeldOutDynamics
 from ...dynamics.model_env import ModelEnv
 from ...dynamics.stored_ensembles import read_ensemble
 from ...project import layout
@@ -20,12 +20,23 @@ from ...rewards.space import MatchingSpace
 
 
 class Imagination:
-    def __init__(self, task: Task, device: torch.device | str, root: Path = Path()):
+    threshold: float
+
+    def __init__(
+        self,
+        task: Task,
+        device: torch.device | str,
+        root: Path = Path(),
+        own: tuple[Demonstrations, Ensemble, float] | None = None,
+    ):
+        """`own` has another method's examples, model and threshold."""
         self._task = task
         self.offline = read_batch(root / layout.TRAIN, Transitions, device)
-        self.expert = read_batch(root / layout.EXPERT, Demonstrations, device)
-        self.model = read_ensemble(root / layout.ENSEMBLE, device)
-        self.threshold = read_record(root / layout.THRESHOLD)["threshold"]
+        self.expert, self.model, self.threshold = own or (
+            read_batch(root / layout.EXPERT, Demonstrations, device),
+            read_ensemble(root / layout.ENSEMBLE, device),
+            read_record(root / layout.THRESHOLD)["threshold"],
+        )
         self._statistics = Statistics.load(root / layout.STATISTICS)
 
     def _env(

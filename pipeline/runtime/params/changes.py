@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from ...core.errors import UnderstudyError, did_you_mean
+from ...envs.config import preset_named
 from ...methods.params import Params
 from ...methods.spec import Method
 from ...project import layout
@@ -88,6 +89,8 @@ def data_changes(method: Method, logs: Any, expert: Any, task: str | None) -> di
     changes = {key: value for key, value in changes.items() if value is not None}
     if "logs" in method.needs and changes and task is None:
         changes["task"] = None
-        if "expert" not in method.needs and logs is not None:
-            changes.setdefault("data.expert", logs)  # The main pipeline's stages want one.
+    # The main pipeline's stages want an expert, and only a preset has one to score against.
+    is_spare = "logs" in method.needs and "expert" not in method.needs
+    if is_spare and logs is not None and not preset_named(task):
+        changes.setdefault("data.expert", logs)
     return changes
