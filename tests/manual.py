@@ -22,7 +22,7 @@ def table_commands():
 
 def laid_out_like_another(line):
     """Its DVC stages are like MILO's, MOPO's or GAIL's, so it runs in the tests' own process."""
-    return any(word in line for word in ("labelling", "seabo", "mbpo", "iupe"))
+    return any(word in line for word in ("labelling", "seabo", "oprl", "mbpo", "iupe"))
 
 
 def commands(page):

@@ -57,6 +57,14 @@ mopo:
   sac: {critic_hidden: [8], batch_size: 16}
   evaluation: {episodes: 1}
 seabo: {iql: {updates: 4, hidden: [8]}, evaluation: {episodes: 1}}
+oprl:
+  teacher: oracle
+  queries: {budget: 4}
+  reward_model: {hidden: [8]}
+  ensemble: {hidden: [8], steps: 4}
+  warmstart: {steps: 2}
+  optimize: {iterations: 1, imagination: {episodes: 8, steps: 4}, npg: {critic: {steps: 1}}}
+  evaluation: {episodes: 1}
 planning:
   steps: 8
   mppi: {horizon: 3, samples: 2}

@@ -37,6 +37,15 @@ class Preferences(Queries):
     def answered(self) -> "Preferences":
         return self[~self.labels.isnan()]
 
+    @property
+    def strict(self) -> "Preferences":
+        """Those that choose a side."""
+        return self[(self.labels == 0) | (self.labels == 1)]
+
+    def counts(self) -> dict[str, int]:
+        labels = len(self.answered)
+        return {"queries": len(self), "labels": labels, "equal_labels": labels - len(self.strict)}
+
 
 class Labeller(Protocol):
     """It works on the CPU."""

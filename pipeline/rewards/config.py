@@ -70,8 +70,16 @@ class RewardModelConfig(Config):
     label_smoothing: Fraction = 0.0
 
 
+class PessimismConfig(Config):
+    """In units in which the learned reward of logged steps spans 0 to 1."""
+
+    # Penalty (lambda) per unit of the dynamics ensemble's uncertainty above its threshold.
+    dynamics_penalty: NonNegative = 0.5
+    reward_penalty: NonNegative = 1.0  # Penalty per std among the reward model's members.
+
+
 class ScriptedConfig(Config):
-    """The oracle. The method's presets.yaml says how each other labeller differs."""
+    """The oracle. methods/preferences/labellers.yaml says how each other labeller differs."""
 
     rationality: Positive | None = None  # Bradley-Terry rationality (beta); null is deterministic.
     memory: Fraction = 1.0  # Myopic discount (gamma).

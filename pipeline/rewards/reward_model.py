@@ -45,9 +45,13 @@ class RewardModel(StoredModule):
         inputs = self.normaliser.clipped(rows).flatten(1, -2).expand(self.members, -1, -1)
         return self._output(self.net(inputs)).view(self.members, *rows.shape[1:-1])
 
+    def each(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """Each member's, (M, N), for (N, O) and (N, A). Discrete actions are one-hot."""
+        return self._rewards(torch.cat([observations, actions], -1)[None])
+
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """The members' mean for (N, O) and (N, A). Discrete actions are one-hot."""
-        return self._rewards(torch.cat([observations, actions], -1)[None]).mean(0)
+        """The members' mean."""
+        return self.each(observations, actions).mean(0)
 
     def logits(self, queries: Queries) -> Tensor:
         """(M or 1, N) pairs -> (M, N): each member's log-odds that the second is better."""

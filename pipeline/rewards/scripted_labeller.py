@@ -1,5 +1,7 @@
 """B-Pref's scripted labellers (Lee et al., 2021). Only this reads the true reward."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -17,7 +19,7 @@ _POOR_SHARE = 0.1
 class ScriptedLabeller(Stateful):
     """It remembers `kept_steps` of each environment. The last `recent_steps` set its standards."""
 
-    state_fields = ("_tape", "_generator")
+    state_fields: ClassVar[tuple[str, ...]] = ("_tape", "_generator")
 
     def __init__(
         self, config: ScriptedConfig, kept_steps: int, recent_steps: int, generator: torch.Generator
@@ -54,3 +56,13 @@ class ScriptedLabeller(Stateful):
         if bar := config.skip * margin:
             labels[returns.amax(-1) - floor <= bar] = LABELS["skip"]
         return labels
+
+
+class LoggedRewardLabeller(ScriptedLabeller):
+    """It answers about `LoggedSegments`, from the reward of each row of the logs."""
+
+    state_fields = ("_generator",)
+
+    def __init__(self, config: ScriptedConfig, rewards: Tensor, generator: torch.Generator):
+        super().__init__(config, len(rewards), len(rewards), generator)
+        self._tape = Tape.of(rewards=rewards)

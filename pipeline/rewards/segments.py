@@ -1,4 +1,6 @@
-"""Where queries come from: the latest steps of training, cut into segments."""
+"""Where queries come from: the latest steps of training, or logs, cut into segments."""
+
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -7,7 +9,9 @@ from ..core.preferences import Queries
 from ..core.seeds import random_rows
 from ..core.state import Stateful
 from ..core.tape import Tape
-from ..core.types import Step
+from ..core.types import Step, Transitions
+
+_KEPT = ("observations", "actions", "terminated", "ended")
 
 
 class Segments(Stateful):
@@ -16,14 +20,13 @@ class Segments(Stateful):
     It is short only if the task ended it, so that ending counts, or if it is the whole episode.
     """
 
-    state_fields = ("_tape",)
+    state_fields: ClassVar[tuple[str, ...]] = ("_tape",)
 
     def __init__(self, length: int, kept_steps: int):
         self._length, self._tape = length, Tape(kept_steps)
 
     def watch(self, step: Step) -> None:
-        kept = ("observations", "actions", "terminated", "ended", "episode_steps")
-        self._tape.append(**{name: getattr(step, name) for name in kept})
+        self._tape.append(**{name: getattr(step, name) for name in (*_KEPT, "episode_steps")})
 
     def _sizes(self) -> Tensor:
         """(T, B): of the segment that starts at each held step, or 0 if none does."""
@@ -48,3 +51,16 @@ class Segments(Stateful):
             for name in ("observations", "actions")
         )
         return Queries(observations, actions, present, starts, envs)
+
+
+class LoggedSegments(Segments):
+    """Its queries' `starts` are rows of the logs."""
+
+    state_fields = ()
+
+    def __init__(self, length: int, logs: Transitions):
+        rows = torch.arange(len(logs))
+        firsts = (rows * logs.ended.roll(1)).cummax(0).values
+        steps = rows - firsts + 1
+        self._length = min(length, int(steps.max()))
+        self._tape = Tape.of(**{x: getattr(logs, x) for x in _KEPT}, episode_steps=steps)

@@ -9,9 +9,4 @@ from .files import preferences_path
 
 def evaluate(stage: Stage) -> None:
     asked = read_batch(preferences_path(stage.outputs), Preferences)
-    counts = {
-        "queries": len(asked),
-        "labels": len(asked.answered),
-        "equal_labels": int((asked.labels == 0.5).sum()),
-    }
-    stage.write_metrics(stage.outputs.metrics, measure(stage) | counts)
+    stage.write_metrics(stage.outputs.metrics, measure(stage) | asked.counts())

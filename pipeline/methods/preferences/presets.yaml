@@ -10,10 +10,3 @@ tasks:
       policy: {hidden: [128, 128]}
       ppo: {discount: 0.97, batch_size: 256, critic: {hidden: [128, 128]}}
       reward_model: {hidden: [128, 128], steps: 150}
-# How each scripted labeller differs from the oracle.
-traits:
-  noisy: {scripted: {rationality: 1.0}}
-  mistake: {scripted: {mistakes: 0.1}}
-  skip: {scripted: {skip: 0.1}}
-  equal: {scripted: {equal: 0.1}}
-  myopic: {scripted: {memory: 0.9}}

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ...core.preferences import Labeller, Preferences, Queries
+from ...core.preferences import Labeller
 from ...core.protocols import Reward
-from ...core.seeds import make_generator, weights_generator
+from ...core.seeds import make_generator
 from ...core.state import Stateful
 from ...core.task import Task
 from ...core.types import Metrics, Rollout
@@ -16,60 +16,15 @@ from ...envs.recorder import Recorder
 from ...envs.simulator import Simulator
 from ...learners.ppo import PPO
 from ...rewards.novelty import NoveltyReward
-from ...rewards.query_schemes import choose_queries
-from ...rewards.reward_model import PreferenceReward, RewardModel
 from ...rewards.scaling import ScaledReward
 from ...rewards.scripted_labeller import ScriptedLabeller
-from ...rewards.segments import Segments
 from ..common.recipe import follow
 from ..common.training import on_policy_loop
 from ..loops.rounds import Rounds
 from ..stage import Stage
 from .config import PreferencesConfig
+from .feedback import Feedback
 from .files import preferences_path, reward_model_path
-
-
-class Feedback(Stateful):
-    """The rounds of questions, and the reward that is fitted to their answers."""
-
-    state_fields = ("reward", "segments", "metrics", "_labeller", "_columns", "_generator")
-
-    def __init__(
-        self, task: Task, config: PreferencesConfig, labeller: Labeller, generator: torch.Generator
-    ):
-        self._config, self._labeller, self._generator = config.queries, labeller, generator
-        shape = config.reward_model.model_dump(include={"hidden", "members", "output"})
-        inputs, weights = task.observation_size + task.action_size, weights_generator(generator)
-        model = RewardModel(inputs, **shape, generator=weights).to(generator.device)
-        self.reward = PreferenceReward(model, config.reward_model, generator)
-        self.segments = Segments(min(self._config.segment_length, task.horizon), config.kept_steps)
-        self.metrics: Metrics = {"queries": 0}
-        self._columns: dict[str, Tensor] = {}
-
-    @property
-    def preferences(self) -> Preferences | None:
-        return Preferences(**self._columns) if self._columns else None
-
-    def _draw(self, count: int) -> Queries | None:
-        """The first round is uniform: the model knows nothing yet."""
-        asked, scheme = self.preferences, self._config.scheme
-        size = count if asked is None or scheme == "uniform" else count * self._config.pool_factor
-        if (pool := self.segments.draw(size, self._generator)) is None:
-            return None
-        pool = pool.map(lambda x: x.to(self._generator.device))
-        if asked is None:
-            return pool
-        return choose_queries(scheme, pool, count, self.reward.model.chances, asked)
-
-    def ask_until(self, total: int) -> None:
-        count = total - int(self.metrics["queries"])
-        if not count or (queries := self._draw(count)) is None:
-            return
-        labels = self._labeller.label(queries.map(Tensor.cpu)).to(self._generator.device)
-        new = Preferences(**queries.columns(), labels=labels)
-        every = Preferences.concatenate([self.preferences, new]) if self.preferences else new
-        self._columns = every.columns()
-        self.metrics = {"queries": total, "labels": len(every.answered), **self.reward.fit(every)}
 
 
 class _TwoRewards(Stateful):

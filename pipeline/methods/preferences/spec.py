@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from ...project.layout import Outputs
 from ..common.checks import size_conflicts, vector_conflicts
 from ..common.results import learner_results
-from ..common.template import ON_SIMULATOR, policy_traits
+from ..common.template import ON_SIMULATOR, PRESETS, policy_traits
 from ..spec import Request, Results
-from .config import PreferencesConfig
+from .config import LABELLERS, PreferencesConfig
 
 if TYPE_CHECKING:
     from ...core.task import Task
@@ -24,8 +24,7 @@ def _schedule_conflicts(config: PreferencesConfig, task: "Task") -> Iterator[str
         yield "queries.segment_length: no environment takes that many steps before the last round"
     elif (due := config.queries_due(last)) < queries.budget:
         yield f"queries.every: the run would end after {due} of {queries.budget} queries"
-    if queries.scheme.startswith("disagreement") and config.reward_model.members < 2:
-        yield f"reward_model.members: the scheme {queries.scheme} needs at least 2"
+    yield from config.queries.conflicts(config.reward_model)
 
 
 def conflicts(request: Request) -> Iterator[str]:
@@ -61,6 +60,7 @@ METHOD = replace(
     },
     results=results,
     other_names={"prefppo": "ppo"},
+    shared_presets=(PRESETS, LABELLERS),
     traits=lambda config, learner: [*policy_traits(config, learner), config.teacher],
     conflicts=conflicts,
 )

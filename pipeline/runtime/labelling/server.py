@@ -15,13 +15,14 @@ from .answers import Answers
 
 _HOST = "127.0.0.1"
 _PAGE = Path(__file__).with_name("page.html")
+_PICTURES = {".gif": "image/gif", ".svg": "image/svg+xml"}
 
 
 @dataclass
 class Round:
     answers: Answers
     later: int  # queries that the budget has left after it
-    clips: dict[int, Path] = field(default_factory=dict)  # those that are filmed so far
+    clips: dict[int, Path] = field(default_factory=dict)  # those that are drawn so far
 
 
 class LabelServer(ThreadingHTTPServer):
@@ -81,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
             case ["state"]:
                 self._send_state()
             case ["clips", name, place] if now and name == now.answers.name and place in clips:
-                self._send(clips[place].read_bytes(), "image/gif")
+                self._send(clips[place].read_bytes(), _PICTURES[clips[place].suffix])
             case _:
                 self.send_error(HTTPStatus.NOT_FOUND, "Open the link that the run printed last")
 

@@ -1,0 +1,40 @@
+"""Settings of OPRL."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from ...core.config import Config, Count
+from ...dynamics.config import EnsembleConfig, ThresholdConfig
+from ...learners.config import WarmstartConfig
+from ...rewards.config import PessimismConfig, RewardModelConfig, ScriptedConfig
+from ..common.config import FinalEvaluationConfig
+from ..milo.config import OptimizeConfig
+from ..preferences.config import AskingConfig, PageConfig, Teacher
+
+
+class LoggedQueriesConfig(AskingConfig):
+    budget: Annotated[Count, Field(ge=2)] = 200
+    per_round: Count = 40
+    # Share of the budget for the last round, whose random pairs test the reward model.
+    held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.2
+
+    @property
+    def test_queries(self) -> int:
+        return max(1, round(self.held_out * self.budget))
+
+
+class OPRLConfig(Config):
+    learners: list[Literal["npg"]] = []
+    teacher: Teacher = "human"  # The preference labeller. Scripted ones need logged rewards.
+    scripted: ScriptedConfig = ScriptedConfig()
+    page: PageConfig = PageConfig()
+    queries: LoggedQueriesConfig = LoggedQueriesConfig()
+    reward_model: RewardModelConfig = RewardModelConfig()
+    pessimism: PessimismConfig = PessimismConfig()
+    ensemble: EnsembleConfig = EnsembleConfig(expert_share=0.0)
+    threshold: ThresholdConfig = ThresholdConfig()
+    warmstart: WarmstartConfig = WarmstartConfig()  # The chosen clips take the expert's place.
+    # Likewise. It has no `selection`, `checkpoint_every`, `learner` or `ppo`.
+    optimize: OptimizeConfig = OptimizeConfig(iterations=120)
+    evaluation: FinalEvaluationConfig = FinalEvaluationConfig()

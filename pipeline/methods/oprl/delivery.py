@@ -1,0 +1,102 @@
+"""Set the optimised policy against the clones inside the model, and deliver one with a verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from ...core.files import atomic_path, read_record
+from ...core.protocols import Policy
+from ...core.task import Task
+from ...core.types import Metrics, Step, thinned
+from ...dynamics.model_env import ModelEnv
+from ...evaluation.candidates import OPTIMISED
+from ...evaluation.signal_plots import SignalPlots
+from ...nets.policy import NetPolicy, read_policy
+from ...project import layout
+from ...rewards.pessimistic import PessimisticReward
+from ..milo.delivery import model_evidence
+from ..milo.imagination import Imagination
+from ..stage import Stage
+from .files import imagined_metrics_path, imagined_plot_path
+from .verdict import CHOSEN_CLONE, LOGS_CLONE, judge
+
+_EPISODES, _LONGEST = 32, 2000  # for each candidate
+_PLOTTED_STEPS, _LOGGED_ROWS = 200, 50_000
+
+
+@torch.no_grad()
+def imagined_outcomes(
+    env: ModelEnv, policies: Sequence[Policy], reward: PessimisticReward, steps: int
+) -> tuple[list[Metrics], Step]:
+    """Each plays greedily from the same starts. Also (T, policies): their first episodes' steps."""
+    count = len(policies)
+    env.repeat_starts(count)
+    alive = torch.ones_like(env.observations[:, 0], dtype=torch.bool)
+    totals, firsts = env.observations.new_zeros(7, len(alive)), []
+    for time in range(steps):
+        shares = zip(policies, env.observations.chunk(count), strict=True)
+        step = env.step(torch.cat([policy.act(rows)[0] for policy, rows in shares]))
+        ratings, ran_away = reward.ratings(step), step.diverged & ~step.terminated
+        # Even where an end is the goal, running away must not save the remaining steps' cost.
+        rating = ratings.mean(-1) + reward.floor * ran_away * (steps - time - 1)
+        novel, unsure = ratings.mean(-1) > reward.floor + 1, step.uncertainty >= 1
+        facts = rating, reward.penalties(step, ratings), alive, novel, unsure
+        totals += alive * torch.stack([*facts, step.terminated, ran_away])
+        alive &= ~step.ended
+        firsts += [step[:: len(step) // count]] if time < _PLOTTED_STEPS else []
+    means = totals.unflatten(1, (count, -1)).mean(2).T.tolist()
+    outcomes = [
+        {
+            "reward": rating / steps,
+            "penalty": penalty / steps,
+            "beyond_logs": novel / lived,
+            "unsure": unsure / lived,
+            "ended": ended,
+            "ran_away": ran_away,
+        }
+        for rating, penalty, lived, novel, unsure, ended, ran_away in means
+    ]
+    return outcomes, Step.stack(firsts)
+
+
+def _plot(stage: Stage, task: Task, steps: Step, places: Mapping[str, int]) -> None:
+    by_policy = steps.map(lambda x: x.transpose(0, 1).cpu())
+    episodes = {title: by_policy[torch.tensor(x)].episodes()[0] for title, x in places.items()}
+    clips = {title: (x.observations, x.actions) for title, x in episodes.items()}
+    with atomic_path(imagined_plot_path(stage.outputs)) as partial:
+        partial.write_text(SignalPlots(task).draw(clips, len(steps)), "utf-8")
+
+
+def deliver(
+    stage: Stage,
+    task: Task,
+    world: Imagination,
+    reward: PessimisticReward,
+    answers: Mapping[str, Any],
+    optimised: NetPolicy,
+    chosen_clone: NetPolicy,
+) -> None:
+    logs_clone = read_policy(stage.root / layout.policy_path(LOGS_CLONE), stage.device)
+    policies = {LOGS_CLONE: logs_clone, CHOSEN_CLONE: chosen_clone, OPTIMISED: optimised}
+    steps = min(task.horizon, _LONGEST)
+    env = world.trial_env(_EPISODES * len(policies), 0.0, stage.generator("candidates"))
+    outcomes, firsts = imagined_outcomes(env, list(policies.values()), reward, steps)
+    model = model_evidence(stage, world)
+    imagined = {
+        "candidates": dict(zip(policies, outcomes, strict=True)),
+        "logged_reward": float(reward.ratings(thinned(world.offline, _LOGGED_ROWS)).mean()),
+        "steps": steps,
+        # The model has trained on the chosen clips, so its error on them shows nothing.
+        "model": {key: x for key, x in model.items() if not key.endswith("_share")},
+    }
+    known = {
+        "can_end": bool(task.healthy or task.ends),
+        "history": read_record(stage.root / layout.DATA_SUMMARY).get("history", {}),
+    }
+    verdict = judge({**imagined, **answers, **known})
+    policies[verdict.delivered].save(stage.outputs.policy)
+    verdict.save_beside(stage.outputs.policy)
+    place = list(policies).index(verdict.delivered)
+    _plot(stage, task, firsts, {"Clone of the logs, imagined": 0, "The policy, imagined": place})
+    stage.write_metrics(imagined_metrics_path(stage.outputs), {"in_model": imagined})

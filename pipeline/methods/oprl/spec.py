@@ -1,0 +1,81 @@
+"""OPRL. It takes its data and the clone of the logs from the main pipeline's stages."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...dynamics.config import MAX_SAMPLES
+from ...evaluation.labels import ONLINE_METRIC
+from ...project.validation import flatten
+from ..common.template import SHARED_KEYS, base_share
+from ..milo.settings import adaptations
+from ..preferences.config import LABELLERS
+from ..spec import Method, Request, Shares
+from .config import OPRLConfig
+from .results import results
+
+_ONLY_MILO = {"selection", "checkpoint_every", "learner", "ppo"}  # keys of `optimize`
+_ASKING = {"teacher", "scripted", "page", "queries", "reward_model"}
+_TRAINING = {"pessimism", "threshold", "warmstart", "optimize"}
+# Those of MILO's traits that are about the system and its logs, and not about the expert.
+_TRAITS = "can_fall", "can_fall_with_history", "has_inputs", "actions_follow_the_state"
+
+
+def conflicts(request: Request) -> Iterator[str]:
+    config, queries = request.config, request.config.queries
+    yield from queries.conflicts(config.reward_model)
+    for key in flatten(request.given):
+        if key.startswith(tuple(f"optimize.{x}" for x in _ONLY_MILO)):
+            yield f"{key}: only MILO reads it"
+    if config.ensemble.expert_share:
+        yield "ensemble.expert_share: should be 0, since there is no expert"
+    pool = min(queries.per_round, queries.budget) * queries.pool_factor
+    for key, pairs in {"budget": queries.budget, "per_round x pool_factor": pool}.items():
+        if 2 * pairs * queries.segment_length > MAX_SAMPLES:
+            yield f"queries: 2 x {key} x segment_length should be at most {MAX_SAMPLES:,}"
+
+
+def _adaptations(request: Request) -> dict[str, Any]:
+    return {
+        trait: {key: x for key, x in changes.items() if key in _TRAINING}
+        for trait, changes in adaptations(request.params, request.given).items()
+        if trait in _TRAITS
+    }
+
+
+def shares(request: Request) -> Shares:
+    params, base = request.params, base_share(request)
+    values = request.config.model_dump(exclude={"learners": True, "optimize": _ONLY_MILO})
+    trained = {key: values[key] for key in sorted(_TRAINING)}
+    trained["baseline"] = params.baselines.bc_expert.model_dump()
+    scale = {"env_steps": 0, "expert_return": params.evaluate.expert_return}
+    return {
+        "all": base | params.model_dump(include={"data"}) | {"online": values},
+        "reward": base | {"online": {key: values[key] for key in sorted(_ASKING)}},
+        "ensemble": base | {"ensemble": values["ensemble"]},
+        "train": base | trained | {"adaptations": _adaptations(request)},
+        "evaluate": base | scale | {"evaluation": values["evaluation"]},
+    }
+
+
+METHOD = Method(
+    package=__package__,
+    title="Preferences between logged clips, inside a model",
+    needs=("logs",),
+    config=OPRLConfig,
+    stages={
+        "reward": "runtime.labelling.logged_stage:learn_reward_with_labeller",
+        "ensemble": "methods.milo.ensemble:fit_ensemble",
+        "train": ".recipe:train",
+        "evaluate": ".evaluate:evaluate",
+    },
+    shares=shares,
+    results=results,
+    figures="evaluation.figures:update_figures",
+    headline_metrics=(ONLINE_METRIC,),
+    reads=(*SHARED_KEYS, "data", "collect", "baselines", "evaluate.expert_return"),
+    upstream=("collect", "prepare", "baselines"),
+    usual_learner="npg",
+    shared_presets=(LABELLERS,),
+    traits=lambda config, learner: [config.teacher],
+    conflicts=conflicts,
+)

@@ -1,0 +1,53 @@
+"""A preference reward for use inside a learned model, where a policy must not exploit either."""
+
+import torch
+from torch import Tensor
+
+from ..core.state import Stateful
+from ..core.types import Metrics, Rollout, Step, Transitions, thinned
+from ..maths.kernels import quantile
+from .config import PessimismConfig
+from .reward_model import RewardModel
+
+_LOGGED_ROWS = 50_000
+_TAIL = 0.01
+
+
+class PessimisticReward(Stateful):
+    """Answers fix neither a reward's zero nor its unit, so the logs' steps are made to span 0 to 1.
+
+    Every step then pays, and an early end is a loss. With `ends_are_goals`, they span -1 to 0.
+    """
+
+    def __init__(
+        self, model: RewardModel, logs: Transitions, config: PessimismConfig, ends_are_goals: bool
+    ):
+        self._model, self._config, self.floor = model, config, -1.0 if ends_are_goals else 0.0
+        self._seen = model.config["inputs"] - logs.actions.shape[-1]
+        logged = self._raw(thinned(logs, _LOGGED_ROWS))
+        self._centres = logged.mean(1)
+        low, high = (quantile((logged.T - self._centres).mean(1), x) for x in (_TAIL, 1 - _TAIL))
+        self._low, self._span = low, max(high - low, 1e-6)
+
+    @torch.no_grad()
+    def _raw(self, steps: Transitions) -> Tensor:
+        return self._model.each(steps.observations[..., : self._seen], steps.actions)
+
+    def ratings(self, steps: Transitions) -> Tensor:
+        """Each member's, (..., M), with no penalty."""
+        centred = self._raw(steps).movedim(0, -1) - self._centres
+        return (centred - self._low) / self._span + self.floor
+
+    def penalties(self, steps: Step, ratings: Tensor) -> Tensor:
+        excess = (steps.uncertainty - 1).relu()
+        spread = ratings.std(-1, correction=0)
+        return self._config.dynamics_penalty * excess + self._config.reward_penalty * spread
+
+    def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
+        ratings = self.ratings(rollout)
+        penalties = self.penalties(rollout, ratings)
+        return ratings.mean(-1) - penalties, {
+            "imagined_reward": float(ratings.mean()),
+            "penalty": float(penalties.mean()),
+            "uncertainty": float(rollout.uncertainty.clamp(max=1).mean()),
+        }
