@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from ... import runtime
 from ...core.errors import UnderstudyError
-from .. import STARTED_BY
 
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -28,7 +28,7 @@ def stop_with_dvc() -> None:
     """A stage that outlived a killed DVC would write over the outputs of the next run."""
 
     def watch() -> None:
-        while os.getppid() == STARTED_BY:
+        while os.getppid() == runtime.STARTED_BY:
             time.sleep(0.2)
         os.kill(os.getpid(), signal.SIGTERM)
 
