@@ -34,7 +34,11 @@ from pipeline.runtime.params.resolver import configure
 
 TASK, EPISODES, TURN_STEPS = TASKS["halfcheetah"], 20, {"ppo": 2048, "sac": 250}
 # The defaults, but for the schedule: the peer's would start again at each of its turns.
-CHANGES: dict[str, dict[str, Any]] = {"ppo": {"ppo": {"anneal": False}}, "sac": {}}
+# The peer has no bfloat16.
+CHANGES: dict[str, dict[str, Any]] = {
+    "ppo": {"ppo": {"anneal": False}},
+    "sac": {"sac": {"mixed_precision": False}},
+}
 
 
 def peer_like(name: str, config: OnlineConfig, seed: int) -> Any:

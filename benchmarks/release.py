@@ -1,8 +1,9 @@
 """Time the main pipeline of HEAD beside that of an earlier commit, each in a fresh clone.
 
-    ./run python -m benchmarks.release [--against 10abdd4] [--tiny] [--repeats 1]
+    ./run python -m benchmarks.release [--against 10abdd4] [--tiny] [--float32] [--threads N]
 
-With --tiny next to nothing is trained, so the time is that of starting and tracking.
+With --tiny next to nothing is trained. With --float32 no stage uses bfloat16.
+Overhead is the time outside the stages' own work: starting DVC and Python, plots and tracking.
 """
 
 import argparse
@@ -12,45 +13,64 @@ import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks.tables import table
 from pipeline.core.files import read_json, write_json
 from pipeline.project import layout
+from pipeline.project.console import say
 from pipeline.project.validation import overlay, read_yaml
 
 _TINY = Path("tests/tiny.yaml")
+FLOAT32 = {
+    "ensemble": {"mixed_precision": False},
+    "optimize": {"npg": {"critic": {"mixed_precision": False}}},
+}
+# The earlier commit runs without what today's `./run` sets.
+_TUNING = "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"
 
 
-def timed_run(commit: str, is_tiny: bool) -> tuple[float, float]:
-    """Its seconds and its score."""
-    own = {k: x for k, x in os.environ.items() if k not in ("DVC_ROOT", "MLFLOW_TRACKING_URI")}
+def timed_run(commit: str, changes: dict[str, Any]) -> tuple[float, float, float]:
+    """Its seconds, those of them that are overhead, and its score."""
+    unset = {"DVC_ROOT", "MLFLOW_TRACKING_URI", "PYTHONDONTWRITEBYTECODE"}
+    unset.update(_TUNING if commit != "HEAD" else ())
+    own = {key: x for key, x in os.environ.items() if key not in unset}
     with TemporaryDirectory() as folder:
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", ".", folder], check=True)
         subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder, check=True)
-        if is_tiny:
-            params = Path(folder, layout.PARAMS)
-            write_json(params, overlay(read_yaml(params), read_yaml(_TINY)["main"]))
+        params = Path(folder, layout.PARAMS)
+        write_json(params, overlay(read_yaml(params), changes))
         started = time.perf_counter()
         subprocess.run(["dvc", "repro"], cwd=folder, env=own, check=True, capture_output=True)
-        return time.perf_counter() - started, read_json(folder / layout.METRICS)["score"]["milo"]
+        seconds = time.perf_counter() - started
+        stages = {x.stem: read_json(x)["seconds"] for x in (folder / layout.MAIN.timings).iterdir()}
+        say(f"{commit}: {seconds:.0f} s, of which {stages}")
+        score = read_json(folder / layout.METRICS)["score"]["milo"]
+        return seconds, seconds - sum(stages.values()), score
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--against", default="10abdd4", metavar="COMMIT")
+    parser.add_argument("--against", nargs="*", default=["10abdd4"], metavar="COMMIT")
     parser.add_argument("--tiny", action="store_true")
+    parser.add_argument("--float32", action="store_true")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()
-    commits = args.against, "HEAD"
+    changes = overlay(read_yaml(_TINY)["main"] if args.tiny else {}, {"seed": args.seed})
+    changes = overlay(changes, FLOAT32 if args.float32 else {})
+    changes |= {"threads": args.threads} if args.threads else {}
+    commits = *args.against, "HEAD"
     # In turns, since the machine's speed drifts.
-    runs = [[timed_run(commit, args.tiny) for commit in commits] for _ in range(args.repeats)]
-    rows = [
-        [commit, f"{median(seconds for seconds, _ in own):.0f}", f"{own[0][1]:.2f}"]
-        for commit, own in zip(commits, zip(*runs, strict=True), strict=True)
-    ]
-    print(table(["Commit", "Seconds", "Score"], rows))
+    runs = [[timed_run(commit, changes) for commit in commits] for _ in range(args.repeats)]
+    rows = []
+    for commit, own in zip(commits, zip(*runs, strict=True), strict=True):
+        seconds, overhead, score = map(median, zip(*own, strict=True))
+        rows.append([commit, f"{seconds:.0f}", f"{overhead:.0f}", f"{score:.2f}"])
+    print(table(["Commit", "Seconds", "Overhead", "Score"], rows))
 
 
 if __name__ == "__main__":

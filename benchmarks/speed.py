@@ -1,6 +1,6 @@
 """The ensemble's work beside the machine's matmul rate, and real play beside one environment.
 
-    ./run python -m benchmarks.speed [--preset original] [--device cpu] [--threads N]
+    ./run python -m benchmarks.speed [--preset original] [--device cpu] [--threads N] [--float32]
 
 Only matmuls count as work; all else that a step does counts as time.
 """
@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.release import FLOAT32
 from pipeline.core.seeds import derive_seed, make_generator
 from pipeline.core.task import Task
 from pipeline.core.types import Demonstrations, Transitions
@@ -33,8 +34,9 @@ from pipeline.methods.common.collection import read_expert
 from pipeline.methods.loops.on_policy import collect_rollout
 from pipeline.methods.milo.recipe import Milo
 from pipeline.nets.fit import REPORTS
-from pipeline.nets.precision import fastest_type
+from pipeline.nets.precision import fastest_type, large_products
 from pipeline.project import layout
+from pipeline.project.validation import overlay
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
 from pipeline.runtime.params.resolver import resolve_params
@@ -74,16 +76,19 @@ def report(label: str, work: Callable[[], object], own_flop: float, device: torc
     with FlopCounterMode(display=False) as counter:
         work()
     # The peers are measured beside every repeat, since a shared machine's speed drifts.
-    types = list(dict.fromkeys([torch.float32, fastest_type(device)]))
-    repeats = [
-        (seconds(work, device), *(matmul_rate(device, x) for x in types)) for _ in range(_REPEATS)
-    ]
-    elapsed, *peers = (statistics.median(column) for column in zip(*repeats, strict=True))
+    peers = {
+        "torch's float32": partial(matmul_rate, device),
+        "the fastest float32": large_products()(partial(matmul_rate, device)),
+    }
+    if (dtype := fastest_type(device)) != torch.float32:
+        peers["bfloat16"] = partial(matmul_rate, device, dtype)
+    repeats = [(seconds(work, device), *(x() for x in peers.values())) for _ in range(_REPEATS)]
+    elapsed, *rates = (statistics.median(column) for column in zip(*repeats, strict=True))
     rate = counter.get_total_flops() / elapsed
     print(f"{label}: {elapsed:.3f} s, {rate / 1e9:.0f} GFLOP/s")
-    for dtype, peer in zip(types, peers, strict=True):
+    for name, peer in zip(peers, rates, strict=True):
         print(
-            f"  {rate / peer:.0%} of {dtype} matmuls at {peer / 1e9:.0f} GFLOP/s, "
+            f"  {rate / peer:.0%} of {name} matmuls at {peer / 1e9:.0f} GFLOP/s, "
             f"or {own_flop / elapsed / peer:.0%} counting the members alone"
         )
 
@@ -124,6 +129,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--play", nargs="*", choices=TASKS, default=["walker2d", "ant"])
+    parser.add_argument("--float32", action="store_true")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     device, task, steps_per_report = args.device, TASKS["walker2d"], 80
@@ -132,7 +138,7 @@ def main() -> None:
         "preset": args.preset,
         "ensemble": {"steps": steps_per_report * REPORTS},
     }
-    params = resolve_params(given, Path("benchmark"))
+    params = resolve_params(overlay(given, FLOAT32 if args.float32 else {}), Path("benchmark"))
     weights, generator = make_generator(0, "weights"), make_generator(0, "draws", device)
 
     steps = Transitions.concatenate(list(play(task, RandomPolicy(task), 500, 0, sampled=True)))
@@ -164,7 +170,12 @@ def main() -> None:
     samples = config.imagination.episodes * config.imagination.steps * config.inner_steps
     report(f"Iteration, {samples:,} samples", partial(next, iterations), forward * samples, device)
     rollouts = partial(collect_rollout, env, start, config.imagination.steps, generator)
-    report("Its rollouts alone", rollouts, forward * samples / config.inner_steps, device)
+    report(
+        "Its rollouts alone",
+        large_products()(rollouts),
+        forward * samples / config.inner_steps,
+        device,
+    )
     for name in args.play:
         report_simulator(TASKS[name], args.threads)
 

@@ -11,9 +11,10 @@ from ..core.protocols import Policy
 from ..core.seeds import derive_seed, make_generator
 from ..core.state import Memo, no_memo
 from ..core.task import Task
+from ..core.threads import single_threaded
 from ..core.types import Played, Step
 from .simulator import Simulator, is_mujoco
-from .workers import in_processes, single_threaded
+from .workers import in_processes
 
 SIDE_BY_SIDE = 64
 

@@ -6,26 +6,16 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
 
+from ..core.threads import single_threaded as single_threaded
+
 T = TypeVar("T")
 _jobs: Sequence[Callable[[], object]] = ()  # Set only in a worker.
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """Torch's idle threads spin, and would take the cores from the workers."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _end_with_parent() -> None:

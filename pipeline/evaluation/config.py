@@ -12,6 +12,7 @@ class EvaluateConfig(Config):
     # The return that scores 1; null takes the expert data's mean.
     expert_return: float | None = None
     sampled: bool = True  # Also evaluates the stochastic policy.
+    sampled_episodes: Episodes = 10  # For the stochastic policy; at most `episodes`.
     # Real episodes per checkpoint for the oracle; 0 is off.
     oracle_episodes: Annotated[Whole, Field(le=10_000)] = 4
 

@@ -40,14 +40,13 @@ def clone(
         from_expert = round(size * config.expert_share)
         theirs = random_rows(len(expert), (from_expert,), generator)
         logged = random_rows(len(offline), (size - from_expert,), generator)
-        inputs = policy.inputs(
-            torch.cat([expert.observations[theirs], offline.observations[logged]])
-        )
+        sources = (expert, theirs), (offline, logged)
+        inputs = policy.inputs(torch.cat([x.observations.index_select(0, i) for x, i in sources]))
         if noise:
             blurred = inputs[:from_expert]
             blurred += noise * torch.randn(blurred.shape, generator=generator, device=inputs.device)
-        shown = expert.actions[theirs].view(from_expert, offline.actions.shape[1])
-        return policy.net(inputs), torch.cat([shown, offline.actions[logged]])
+        actions = [x.actions.index_select(0, i) for x, i in sources if len(i)]
+        return policy.net(inputs), torch.cat(actions)
 
     optimiser = AdamW(
         policy.net.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True

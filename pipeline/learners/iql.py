@@ -13,6 +13,7 @@ from ..nets.descent import Descent, flattened
 from ..nets.fit import REPORTS
 from ..nets.mlp import MLP
 from ..nets.policy import NetPolicy
+from ..nets.precision import large_products
 from .config import IQLConfig
 from .critic import twin_critics
 
@@ -46,6 +47,7 @@ class IQL(Training):
         self._critic_descent = Descent(critics, config.learning_rate)
         self._descent, self._updates = Descent(policy.parameters(), config.learning_rate), 0
 
+    @large_products()
     def _update(self, batch: Experience) -> tuple[Tensor, Tensor]:
         config, policy = self._config, self.policy
         inputs, units = policy.inputs(batch.observations), policy.to_units(batch.actions)

@@ -10,6 +10,7 @@ from ..core.state import Stateful
 from ..core.types import Experience, Metrics
 from ..nets.descent import Descent, flattened
 from ..nets.mlp import MLP
+from ..nets.precision import large_products
 from ..nets.squashed import SquashedPolicy
 from .config import SACConfig
 from .critic import twin_critics
@@ -47,6 +48,7 @@ class SAC(Stateful):
         policy = self.policy
         return self._values(self.critics, policy.inputs(observations), policy.to_units(actions))
 
+    @large_products()
     def update(self, batch: Experience) -> Metrics:
         config, policy, log_temperature = self._config, self.policy, self._log_temperature[0]
         temperature = log_temperature.detach().exp()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import ClassVar
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from ..core.errors import UnderstudyError
 from ..core.state import Training
 from ..core.types import Metrics
+from .precision import is_wide, large_products
 from .weights import copy_weights
 
 REPORTS = 40
@@ -55,6 +57,7 @@ class Fit(Training):
         self._steps, self._anneal, self._report_count = steps, anneal, min(steps, reports)
         self._before_step, self._finish = before_step, finish
         self._peak_rates = [group["lr"] for group in optimiser.param_groups]
+        self._kernels = large_products if is_wide(module) else nullcontext
         self._step = self._reported = 0
         self._loss_sum: Tensor | float = 0.0
         self._best_loss = math.inf
@@ -62,7 +65,8 @@ class Fit(Training):
 
     def steps(self) -> Iterator[Metrics]:
         while not self._is_over():
-            self._descend()
+            with self._kernels():
+                self._descend()
             yield self._report() if self._step == self._step_of(self._reported + 1) else {}
         if self._best_weights is not None:
             self._module.load_state_dict(self._best_weights)

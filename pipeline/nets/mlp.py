@@ -14,13 +14,15 @@ from .layer_hooks import LayerUse, RecordableLayer
 from .precision import fastest_type
 
 Activation = Literal["tanh", "relu", "leaky_relu", "silu"]
-_FEW_NUMBERS = 8192
+_FEW_NUMBERS = 16_384
 
 
 def _tanh(rows: Tensor) -> Tensor:
     """Torch's own goes through MKL, which takes ten times as long as a sigmoid on AMD's CPUs."""
-    is_slow = rows.is_cpu and rows.dtype == torch.float32 and not torch.jit.is_tracing()
-    return _TanhBySigmoid.apply(rows) if is_slow and rows.numel() > _FEW_NUMBERS else rows.tanh_()
+    is_traced = torch._C._get_tracing_state()  # For ONNX.
+    if not is_traced and rows.numel() > _FEW_NUMBERS and rows.is_cpu and rows.itemsize == 4:
+        return _TanhBySigmoid.apply(rows)  # type: ignore[no-untyped-call, no-any-return]
+    return rows.tanh_()
 
 
 class _TanhBySigmoid(torch.autograd.Function):

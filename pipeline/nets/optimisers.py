@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+_SETTINGS = "lr", "betas", "eps", "weight_decay", "decoupled_weight_decay"
+
 
 class UncompiledOptimiser(Optimizer):
     add_param_group = unwrap(Optimizer.add_param_group)
@@ -30,8 +32,7 @@ class Adam(UncompiledOptimiser, torch.optim.Adam):
                 [x.detach() for x in parameters],
                 [x.grad for x in parameters],
                 states,
-                *(group[key] for key in ("lr", "betas", "eps", "weight_decay")),
-                is_decoupled=group["decoupled_weight_decay"],
+                *(group[key] for key in _SETTINGS),
             )
 
     step.hooked = True  # type: ignore[attr-defined]  # Or torch wraps it for its profiler.

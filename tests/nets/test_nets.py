@@ -15,7 +15,7 @@ from pipeline.nets.fit import fit
 from pipeline.nets.mlp import MLP
 from pipeline.nets.normaliser import Normaliser
 from pipeline.nets.policy import GaussianPolicy
-from pipeline.nets.precision import fastest_float32_kernels
+from pipeline.nets.precision import large_products
 from pipeline.nets.soap import SOAP
 from tests.projects import ROOT
 
@@ -105,9 +105,9 @@ def test_a_large_batch_has_the_outputs_and_slopes_of_its_small_pieces(generator)
     torch.testing.assert_close(derivatives(512), derivatives(32))
 
 
-def test_the_fastest_float32_kernels_round_nothing_and_leave_no_setting_behind(generator):
+def test_large_products_are_not_rounded_and_leave_no_setting_behind(generator):
     left, right = torch.randn(2, 256, 256, generator=generator)
-    with fastest_float32_kernels():
+    with large_products():
         product = left @ right
     assert (product - left.double() @ right.double()).abs().max() < 1e-3
     assert torch.get_float32_matmul_precision() == "highest"

@@ -1,11 +1,15 @@
 """Behaviour cloning: the warm start, and the baselines."""
 
+from contextlib import nullcontext
+
 from ...core.statistics import Statistics
+from ...core.threads import single_threaded
 from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
 from ...learners.cloning import clone, new_policy
 from ...learners.config import BaselinesConfig, CloningConfig, WarmstartConfig
 from ...nets.policy import NetPolicy
+from ...nets.precision import is_wide
 from ...project import layout
 from ...project.curves import write_curve
 from ..common.prepared_task import task_prepared_for
@@ -25,7 +29,8 @@ class PreparedData:
         training = clone(
             policy.to(stage.device), self._offline, self.expert, config, stage.generator(name)
         )
-        stage.train(name, training, config.steps)
+        with nullcontext() if is_wide(policy.net) else single_threaded():
+            stage.train(name, training, config.steps)
         return policy
 
 

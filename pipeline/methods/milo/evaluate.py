@@ -65,7 +65,8 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> di
     for name in with_progress("evaluate", policies, len(policies), "policy"):
         greedy[name] = measure(stage.root / layout.policy_path(name))
         if config.sampled:
-            sampled[name] = measure(stage.root / layout.policy_path(name), sampled=True)
+            count = min(config.sampled_episodes, config.episodes)
+            sampled[name] = measure(stage.root / layout.policy_path(name), count, sampled=True)
     picks, saved = (
         checkpoint_picks(stage, measure),
         saved_iterations(stage.root / layout.CHECKPOINTS),

@@ -12,6 +12,7 @@ import torch
 from ...core.protocols import Reward
 from ...core.state import Training
 from ...core.task import Task
+from ...core.threads import single_threaded
 from ...core.types import Demonstrations, Metrics
 from ...dynamics.model_env import ModelEnv
 from ...evaluation.candidates import NEAR_CLONE, OPTIMISED
@@ -22,6 +23,7 @@ from ...learners.config import IQLConfig
 from ...learners.npg import NPG
 from ...learners.ppo import PPO
 from ...nets.policy import NetPolicy, read_policy
+from ...nets.precision import large_products
 from ...nets.weights import copy_weights
 from ...project import layout
 from ...project.console import say
@@ -93,6 +95,7 @@ class Milo(Training):
         sequel.learner.critic.load_state_dict(self.learner.critic.state_dict())
         return sequel
 
+    @large_products()
     def _iterate(self, progress: float) -> Metrics:
         critic, steps = self.learner.critic, self._config.imagination.steps
         lowest_loss, best_critic = math.inf, copy_weights(critic)
@@ -146,9 +149,10 @@ def optimize(stage: Stage) -> None:
             noise = selection.noise_share * config.imagination.noise
             trial = world.trial_env(selection.episodes, noise, stage.generator("trial"))
             steps = min(selection.steps, task.horizon)
-            metrics["selection_score"] = selection_score(
-                trial, milo.policy, evaluation_space, steps, selection.distrust
-            )
+            with single_threaded():
+                metrics["selection_score"] = selection_score(
+                    trial, milo.policy, evaluation_space, steps, selection.distrust
+                )
             milo.note_score(metrics["selection_score"])
         return metrics
 

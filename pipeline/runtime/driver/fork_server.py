@@ -5,6 +5,7 @@ A later stage asks that copy to fork and run it, and then ends as the fork does.
 The forks are in DVC's process group, so Ctrl-C reaches them directly.
 """
 
+import atexit
 import gc
 import hashlib
 import importlib
@@ -55,9 +56,9 @@ def _hand_over(address: str) -> None:
 
 def _wait_for(stage: int, connection: socket.socket, dvc: int) -> None:
     """If DVC ends, so does this server, which the stage takes as its sign to stop."""
-    ready, _, _ = select.select([ended := os.pidfd_open(stage), connection, dvc], [], [])
+    ready, _, _ = select.select([ended := os.pidfd_open(stage), connection.fileno(), dvc], [], [])
     os.close(ended)
-    if connection in ready:  # Its process was killed.
+    if connection.fileno() in ready:  # Its process was killed.
         os.kill(stage, signal.SIGKILL)
     elif ended not in ready:
         return
@@ -68,7 +69,7 @@ def _wait_for(stage: int, connection: socket.socket, dvc: int) -> None:
 
 def _serve(listener: socket.socket, dvc: int) -> socket.socket | None:
     """In each fork, its connection. In the server, None once DVC has ended."""
-    while dvc not in select.select([listener, dvc], [], [])[0]:
+    while dvc not in select.select([listener.fileno(), dvc], [], [])[0]:
         connection, _ = listener.accept()
         with connection:
             if not (request := connection.makefile().readline()):
@@ -105,7 +106,9 @@ def _leave_server(address: str) -> None:
     with connection:
         connection.send(b".")
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-    sys.exit()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(0)  # Taking torch's modules apart would take longer than a short stage does.
 
 
 def start_quickly() -> None:

@@ -17,7 +17,6 @@ from ...core.seeds import derive_seed, make_generator
 from ...core.state import Training
 from ...core.types import Metrics
 from ...methods.stage import Inputs
-from ...nets.precision import fastest_float32_kernels
 from ...project import layout
 from ...project.console import progress_bar, say, warn
 from ...project.curves import write_curve
@@ -132,8 +131,7 @@ class Stage:
             pause = CHECKPOINT_SECONDS * max(1, took / _CHECKPOINT_BUDGET)
             published, due_at = len(history), time.monotonic() + pause
 
-        bar = progress_bar(label, steps, "step", done)
-        with bar, blaming(label), fastest_float32_kernels():
+        with progress_bar(label, steps, "step", done) as bar, blaming(label):
             for metrics in training.steps() if training else progress:
                 if metrics:
                     _check_losses(metrics)
