@@ -8,7 +8,7 @@ from ..core.protocols import BatchEnv, Policy
 from ..rewards.space import MatchingSpace
 
 MARGIN = 0.01  # Scores that close differ by the trial's luck.
-_LIKE_THE_EXPERT = 0.95
+LIKE_THE_EXPERT = 0.95
 
 
 def has_plateaued(scores: Sequence[float], patience: int | None) -> bool:
@@ -16,7 +16,7 @@ def has_plateaued(scores: Sequence[float], patience: int | None) -> bool:
     if patience is None or len(scores) <= patience:
         return False
     earlier, latest = scores[:-patience], scores[-patience:]
-    return min(latest) > _LIKE_THE_EXPERT and max(latest) < max(earlier) + MARGIN
+    return min(latest) > LIKE_THE_EXPERT and max(latest) < max(earlier) + MARGIN
 
 
 @torch.inference_mode()

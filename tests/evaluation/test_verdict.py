@@ -51,6 +51,22 @@ def test_the_optimised_policy_has_to_win_clearly(optimised, clone, expert_ended,
 
 
 @pytest.mark.parametrize(
+    ("name", "optimised", "clone_wins"),
+    [
+        ("warmstart", {"likeness": 0.98}, False),
+        ("bc_expert", {"likeness": 0.98}, True),
+        ("warmstart", {"likeness": 0.98, "ended": 0.2}, True),
+        ("warmstart", {"likeness": 0.96}, True),
+    ],
+)
+def test_a_clone_of_the_logs_must_be_as_like_the_expert_as_a_sound_policy(
+    name, optimised, clone_wins
+):
+    behaviours = {"optimised": GOOD | optimised, name: GOOD | {"likeness": 0.97}}
+    assert (best_candidate(behaviours, 0) == name) == clone_wins
+
+
+@pytest.mark.parametrize(
     ("changes", "level", "figure"),
     [
         ({}, "trusted", "off by 0.10"),
