@@ -34,7 +34,7 @@ _SHARED_MODULES = ".run", "h5py", "gymnasium", "tqdm"
 
 def _own_address() -> str:
     """A fork stands in only for a process that has the same Python, environment and streams."""
-    environment = {key: x for key, x in os.environ.items() if key != "DVC_STAGE"}
+    environment = {key: x for key, x in os.environ.items() if key not in ("DVC_STAGE", "SHLVL")}
     streams = [os.fstat(x.fileno())[1:3] for x in (sys.stdin, sys.stdout, sys.stderr) if x]
     identity = runtime.STARTED_BY, sys.executable, sorted(environment.items()), streams
     return f".dvc/tmp/stages-{hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]}"
