@@ -9,7 +9,7 @@ teachers:
 tasks:
   hopper: {}
   walker2d: {}
-  halfcheetah: {optimize: {iterations: 140}}
+  halfcheetah: {ensemble: {steps: 1200}, optimize: {iterations: 140}}
   ant: {}
   humanoid:
     collect: {offline_steps: 400000}
