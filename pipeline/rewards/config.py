@@ -76,6 +76,7 @@ class PessimismConfig(Config):
     # Penalty (lambda) per unit of the dynamics ensemble's uncertainty above its threshold.
     dynamics_penalty: NonNegative = 0.5
     reward_penalty: NonNegative = 1.0  # Penalty per std among the reward model's members.
+    distance_penalty: NonNegative = 1.0  # Penalty per unit of distance outside the logs' states.
 
 
 class ScriptedConfig(Config):

@@ -6,11 +6,12 @@ from torch import Tensor
 from ..core.state import Stateful
 from ..core.types import Metrics, Rollout, Step, Transitions, thinned
 from ..maths.kernels import quantile
+from ..nets.familiarity import Familiarity
 from .config import PessimismConfig
 from .reward_model import RewardModel
 
 _LOGGED_ROWS = 50_000
-_TAIL = 0.01
+_TAIL, _FARTHEST = 0.01, 10.0
 
 
 class PessimisticReward(Stateful):
@@ -20,11 +21,19 @@ class PessimisticReward(Stateful):
     """
 
     def __init__(
-        self, model: RewardModel, logs: Transitions, config: PessimismConfig, ends_are_goals: bool
+        self,
+        model: RewardModel,
+        logs: Transitions,
+        config: PessimismConfig,
+        ends_are_goals: bool,
+        generator: torch.Generator,  # on the CPU
     ):
         self._model, self._config, self.floor = model, config, -1.0 if ends_are_goals else 0.0
         self._seen = model.config["inputs"] - logs.actions.shape[-1]
-        logged = self._raw(thinned(logs, _LOGGED_ROWS))
+        logs = thinned(logs, _LOGGED_ROWS)
+        states = logs.observations[:, : self._seen].cpu()
+        near = Familiarity.fit(states[::2], states[1::2], states[:0], generator)
+        self._familiarity, logged = near.to(logs.actions.device), self._raw(logs)
         self._centres = logged.mean(1)
         low, high = (quantile((logged.T - self._centres).mean(1), x) for x in (_TAIL, 1 - _TAIL))
         self._low, self._span = low, max(high - low, 1e-6)
@@ -38,10 +47,19 @@ class PessimisticReward(Stateful):
         centred = self._raw(steps).movedim(0, -1) - self._centres
         return (centred - self._low) / self._span + self.floor
 
+    def distances(self, steps: Transitions) -> Tensor:
+        """From the logs' states, of which one in a thousand lies beyond 1."""
+        familiarity: Tensor = self._familiarity(steps.observations[..., : self._seen])
+        return (1 / familiarity - 1).sqrt().clamp(max=_FARTHEST)
+
     def penalties(self, steps: Step, ratings: Tensor) -> Tensor:
-        excess = (steps.uncertainty - 1).relu()
-        spread = ratings.std(-1, correction=0)
-        return self._config.dynamics_penalty * excess + self._config.reward_penalty * spread
+        """Members of either model may extrapolate alike, and then only the distance shows it."""
+        config = self._config
+        return (
+            config.dynamics_penalty * (steps.uncertainty - 1).relu()
+            + config.reward_penalty * ratings.std(-1, correction=0)
+            + config.distance_penalty * (self.distances(steps) - 1).relu()
+        )
 
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         ratings = self.ratings(rollout)

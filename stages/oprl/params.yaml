@@ -9,7 +9,7 @@ queries:
   budget: 200               # exactly so many are asked
   per_round: 40
   held_out: 0.2             # share of the budget that tests the reward
-  segment_length: 50
+  segment_length: 25        # steps in a clip
 
 page:
   port: 0                   # 0 takes a free one
@@ -18,13 +18,14 @@ page:
 pessimism:
   dynamics_penalty: 0.5     # where the members of the dynamics ensemble disagree
   reward_penalty: 1.0       # where those of the reward model do
+  distance_penalty: 1.0     # outside the logs' states
 
 ensemble:
   hidden: auto              # layer widths [[160, 160, 160, 160]]
   steps: auto               # [2400]
 
 optimize:
-  iterations: auto          # [120]
+  iterations: auto          # [100]
 
 evaluation:
   episodes: 50

@@ -167,7 +167,9 @@ def prepare_data(stage: Stage) -> None:
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     found["expert_ended"] = float(expert.terminated[expert.last_rows].mean())
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
+    is_stand_in = expert_name == offline_name  # for a method that needs no expert
     for role, facts in summary.items():
         stage.log({role: {key: facts[key] for key in ("transitions", "mean_return")}})
         for warning in facts["warnings"]:
-            warn(f"{role} data: {warning}")
+            if role == "offline" or warning not in offline.warnings or not is_stand_in:
+                warn(f"{role} data: {warning}")

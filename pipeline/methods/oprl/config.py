@@ -16,6 +16,7 @@ from ..preferences.config import AskingConfig, PageConfig, Teacher
 class LoggedQueriesConfig(AskingConfig):
     budget: Annotated[Count, Field(ge=2)] = 200
     per_round: Count = 40
+    segment_length: Count = 25
     # Share of the budget for the last round, whose random pairs test the reward model.
     held_out: Annotated[float, Field(gt=0, le=0.5)] = 0.2
 
@@ -30,11 +31,12 @@ class OPRLConfig(Config):
     scripted: ScriptedConfig = ScriptedConfig()
     page: PageConfig = PageConfig()
     queries: LoggedQueriesConfig = LoggedQueriesConfig()
-    reward_model: RewardModelConfig = RewardModelConfig()
+    # Stopped early, the reward is nearly linear, and a policy overshoots what was preferred.
+    reward_model: RewardModelConfig = RewardModelConfig(enough_accuracy=1.0)
     pessimism: PessimismConfig = PessimismConfig()
     ensemble: EnsembleConfig = EnsembleConfig(expert_share=0.0)
     threshold: ThresholdConfig = ThresholdConfig()
     warmstart: WarmstartConfig = WarmstartConfig()  # The chosen clips take the expert's place.
     # Likewise. It has no `selection`, `checkpoint_every`, `learner` or `ppo`.
-    optimize: OptimizeConfig = OptimizeConfig(iterations=120)
+    optimize: OptimizeConfig = OptimizeConfig(iterations=100)
     evaluation: FinalEvaluationConfig = FinalEvaluationConfig()

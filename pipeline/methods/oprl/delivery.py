@@ -40,8 +40,8 @@ def imagined_outcomes(
         ratings, ran_away = reward.ratings(step), step.diverged & ~step.terminated
         # Even where an end is the goal, running away must not save the remaining steps' cost.
         rating = ratings.mean(-1) + reward.floor * ran_away * (steps - time - 1)
-        novel, unsure = ratings.mean(-1) > reward.floor + 1, step.uncertainty >= 1
-        facts = rating, reward.penalties(step, ratings), alive, novel, unsure
+        novel = (ratings.mean(-1) > reward.floor + 1) | (reward.distances(step) > 1)
+        facts = rating, reward.penalties(step, ratings), alive, novel, step.uncertainty >= 1
         totals += alive * torch.stack([*facts, step.terminated, ran_away])
         alive &= ~step.ended
         firsts += [step[:: len(step) // count]] if time < _PLOTTED_STEPS else []

@@ -69,6 +69,7 @@ def train(stage: Stage) -> None:
         world.offline,
         stage.config("pessimism", PessimismConfig),
         ends_are_goals(answers),
+        stage.weights_generator("anchors"),
     )
     chosen = _clone(stage, task, world, "bc_preferred", stage.config("baseline", CloningConfig))
     chosen.save(chosen_clone_path(stage.outputs))

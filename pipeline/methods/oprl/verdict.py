@@ -76,8 +76,8 @@ def _policy_checks(evidence: Mapping[str, Any], name: str) -> Iterator[Check]:
         yield Check(finding, True, own["unsure"] > 0.5, _MORE_LOGS)
     if own["beyond_logs"] > 0.2:
         finding = (
-            f"{own['beyond_logs']:.0%} of its imagined steps are rated above nearly all logged "
-            "ones, where the reward is an extrapolation."
+            f"{own['beyond_logs']:.0%} of its imagined steps lie outside the logs or are rated "
+            "above nearly all logged ones, so their reward is an extrapolation."
         )
         yield Check(finding, True, False, "")
     if own["reward"] <= evidence["logged_reward"]:
@@ -96,7 +96,7 @@ def judge(evidence: Mapping[str, Any]) -> Verdict:
     reasons = [x.finding for x in (*faults, *(x for x in checks if x not in faults))]
     if name != OPTIMISED:
         cause = (
-            "the optimised one was no better in the model"
+            "the optimised one earned less in the model, or failed more often"
             if can_compare
             else "there is no evidence by which to improve on them"
         )
