@@ -7,7 +7,7 @@ teacher: oracle             # noisy, mistake, skip, equal or myopic; or human, t
 steps: auto                 # in the simulator, pre-training included [500000]
 
 pretraining:
-  steps: auto               # that seek new states, before the first query [32000]
+  steps: auto               # that seek new states, before the first query [32000; 4096 on Meta-World]
 
 queries:
   scheme: disagreement      # uniform, entropy, coverage, disagreement_coverage or entropy_coverage
@@ -23,6 +23,7 @@ reward_model:
 
 page:                       # for a person who labels
   port: 0                   # 0 takes a free one
+  signals: null             # columns to plot instead of a video, such as [observation 0, action 0]
 
 policy:
   gsde_steps: auto          # state-dependent exploration, redrawn this often [4 for continuous actions]

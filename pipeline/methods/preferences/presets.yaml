@@ -10,3 +10,6 @@ tasks:
       policy: {hidden: [128, 128]}
       ppo: {discount: 0.97, batch_size: 256, critic: {hidden: [128, 128]}}
       reward_model: {hidden: [128, 128], steps: 150}
+  # The newest states lie far from the object, where all clips tie. So this is one update only.
+  Meta-World:
+    all: {pretraining: {steps: 4096}}

@@ -45,6 +45,11 @@ def results(outputs: Outputs) -> Results:
     found = learner_results(outputs)
     if found.metrics["labels"] == found.metrics["equal_labels"]:
         found.warnings.append("every query was skipped or called equal, so no reward was learned")
+    if (returns := found.metrics["return"])["policy"] <= returns["random"]:
+        found.warnings.append(
+            "by the simulator's own reward, the policy is no better than random actions. If the "
+            "return in training fell before the first query, lower pretraining.steps"
+        )
     return found
 
 
