@@ -6,14 +6,17 @@
 import argparse
 import os
 from contextlib import chdir
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+from benchmarks import logged_preferences
 from benchmarks.experts import demonstrations
 from benchmarks.plan import BASE, RECORDS, Run
 from benchmarks.run import lay_out, run_stages
 from pipeline.core.files import read_json, read_record, write_record
+from pipeline.core.verdict import Verdict
 from pipeline.methods.milo.settings import STAGE_KEYS
 from pipeline.methods.registry import methods
 from pipeline.project import layout
@@ -76,6 +79,10 @@ def measure(problem: dict[str, Any], collects: bool = False) -> dict[str, Any]:
         if name != "collect" or collects or problem.get("then_milo"):
             run_stage(name, method.load(recipe), outputs=outputs)
     curve, record = read_curves(outputs)["train"], read_json(outputs.metrics)
+    if verdict := Verdict.beside(outputs.policy):
+        record = method.results(outputs).metrics | {"verdict": asdict(verdict)}
+    if "regulator" in problem:
+        record["score"] = logged_preferences.scores(problem["regulator"], outputs)
     if "threshold" in problem:
         record["steps_to_target"] = steps_to(problem["threshold"], curve)
     if "holds" in problem:
@@ -125,10 +132,14 @@ def main() -> None:
         if not problem.get("then_milo"):
             data = {"expert": str(expert_file(problem))} if "expert" in problem else {}
         data |= {role: str(Path(x).resolve()) for role, x in problem.get("data", {}).items()}
+        if "regulator" in problem:
+            data = dict.fromkeys(("offline", "expert"), str(logged_preferences.LOGS))
         for seed in args.seeds or problem.get("seeds", plan["seeds"]):
             params = {"task": problem.get("task"), "seed": seed, "data": data}
             params["system"] = {"kwargs": problem.get("kwargs", {})}
             with chdir(lay_out(Run(f"online/{name}", BASE, seed, params), "cpu")):
+                if "regulator" in problem:
+                    logged_preferences.write_logs(problem["regulator"], seed)
                 record = measure(problem)
             write_record(record_of(name, seed), record)
 

@@ -58,25 +58,41 @@ def teachers(measured: Measured) -> str:
 
 def successes(measured: Measured) -> str:
     return table(
-        ["Task", "Steps", "Queries", "Success rate", "Random actions"],
+        ["PPO learns from", "Success rate", "Return", "Random actions' success rate"],
         (
             [
                 problem["title"],
-                *(mean_of(records, key) for key in ("env_steps", "queries")),
-                *(
-                    spread([x["success_rate"][who] for x in records], ".0%")
-                    for who in ("policy", "random")
-                ),
+                spread([x["success_rate"]["policy"] for x in records], ".0%"),
+                spread([x["return"]["policy"] for x in records], ".0f"),
+                spread([x["success_rate"]["random"] for x in records], ".0%"),
             ]
-            for problem, records in measured.values()
-            if "success_rate" in records[0]
+            for name, (problem, records) in measured.items()
+            if "metaworld" in name
         ),
     )
 
 
+def logged(measured: Measured) -> str:
+    rows = [
+        [
+            problem["title"],
+            *(
+                spread([x["score"][who] for x in records], "z.2f")
+                for who in ("policy", "bc_preferred", "bc_offline", "offline")
+            ),
+            spread([x["held_out"]["right"] / x["held_out"]["answers"] for x in records], ".0%"),
+            ", ".join(x["verdict"]["level"] for x in records),
+        ]
+        for problem, records in measured.values()
+        if "oprl" in problem
+    ]
+    baselines = "Cloning the chosen clips", "Cloning the logs", "The logs"
+    return table(["System", "OPRL", *baselines, "Held-out accuracy", "Verdicts"], rows)
+
+
 def main() -> None:
     measured = measured_problems(read_plan())
-    makers = (preferences, teachers, successes)
+    makers = (logged, preferences, teachers, successes)
     fill_in(PAGE, {make.__name__: make(measured) for make in makers})
 
 

@@ -28,15 +28,37 @@ problems:
       policy: {gsde_steps: 4, hidden: [128, 128]}
       ppo: {<<: *falling, discount: 0.97, batch_size: 256, critic: {hidden: [128, 128]}}
       evaluation: *few
-  # Needs UNDERSTUDY_LOCK=metaworld.
-  preferences_metaworld:
-    title: Meta-World drawer-close
+  # These three need UNDERSTUDY_LOCK=metaworld.
+  preferences_metaworld: &drawer
+    title: Preferences
     task: Meta-World/drawer-close-v3
     learner: ppo
-    seeds: [0]
     only_by_name: true
-    rivals: []
-    preferences: {steps: 80000, queries: {budget: 400}, evaluation: *few}
+    preferences: &drawer_queries
+      steps: 80000
+      queries: {budget: 400, per_round: 50}
+      evaluation: &final {episodes: 20, snapshots: 1, snapshot_episodes: 1}
+  metaworld_long_pretraining:
+    <<: *drawer
+    title: Preferences, after 32,000 steps of pre-training
+    preferences: {<<: *drawer_queries, pretraining: {steps: 32000}}
+  metaworld_true_reward:
+    title: The true reward
+    task: Meta-World/drawer-close-v3
+    learner: ppo
+    only_by_name: true
+    online: {steps: 80000, policy: {gsde_steps: 4}, ppo: *falling, evaluation: *final}
+  oprl_halfcheetah: &logged
+    title: HalfCheetah
+    task: halfcheetah
+    learner: npg
+    oprl: {teacher: oracle, evaluation: {episodes: 20}}
+  oprl_hopper: {<<: *logged, title: Hopper, task: hopper, seeds: [0]}
+  oprl_spring:
+    title: A mass on a spring
+    regulator: spring
+    learner: npg
+    oprl: {teacher: oracle, ensemble: {hidden: [64, 64, 64], steps: 800}}
   # With a small budget, so that teachers and schemes can differ.
   teacher_oracle: &short
     task: Pendulum-v1
