@@ -38,6 +38,7 @@ nav:
       - explanation/gail.md
       - explanation/observation.md
       - explanation/preferences.md
+      - explanation/oprl.md
       - explanation/online.md
       - explanation/model-based.md
       - explanation/planning.md

@@ -85,7 +85,7 @@ class Result:
 
     @property
     def verdict(self) -> Verdict | None:
-        """Whether MILO's policy can be trusted. The other methods give none."""
+        """Whether the policy can be trusted. Only MILO and OPRL give one."""
         return self._policy.verdict if self._policy else None
 
     def _round(self) -> tuple[_Files, Round]:

@@ -137,7 +137,7 @@ def simulated_task(name: str | None, system: SystemConfig) -> Task:
     if task is None or not task.has_simulator:
         raise UnderstudyError("task, system.simulator: online learning needs a simulator")
     if system.action_rate is not None:
-        raise UnderstudyError("system.action_rate: only MILO, SEABO and MOPO can keep this limit")
+        raise UnderstudyError("system.action_rate: only MILO, SEABO, MOPO and OPRL keep this limit")
     task = replace(task, horizon=task.horizon or USUAL_HORIZON)
     if task.is_discrete:
         return task

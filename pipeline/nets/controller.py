@@ -70,7 +70,7 @@ class Controller(nn.Module):
         if self.actor.familiarity is None:
             raise UnderstudyError(
                 "this policy does not know its training data, so it has no familiarity. "
-                "Policies that MILO, SEABO or MOPO train have one"
+                "Policies that MILO, SEABO, MOPO or OPRL train have one"
             )
         present = self.window.present(self.centring.centred(observations))
         values: Tensor = self.actor.familiarity(present)
