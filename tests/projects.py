@@ -57,7 +57,7 @@ def set_params(project, changes):
 
 
 @cache
-def _empty_store():
+def empty_store():
     """MLflow takes seconds to make one. The projects of test_dvc.py make their own."""
     with tempfile.TemporaryDirectory() as folder:
         MlflowClient(sqlite_uri(file := Path(folder, "mlflow.db"))).search_experiments()
@@ -70,9 +70,16 @@ def make_project(project, changes=None):
     (project / ".dvc").mkdir()
     for file in _FILES:
         shutil.copy(ROOT / file, project / file)
-    (project / "mlflow.db").write_bytes(_empty_store())
+    (project / "mlflow.db").write_bytes(empty_store())
     set_params(project, TINY | (changes or {}))
     return project
+
+
+def set_constant(project, module, name, value):
+    """As monkeypatch would, for the processes that run the project's own copy of the code."""
+    file = project / f"{module.replace('.', '/')}.py"
+    assert hasattr(importlib.import_module(module), name)
+    file.write_text(f"{file.read_text()}\n{name} = {value!r}\n")
 
 
 def lighten(project, *kept):

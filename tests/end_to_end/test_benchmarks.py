@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
@@ -10,18 +11,20 @@ import pytest
 from benchmarks import run as runner
 from benchmarks import tables
 from benchmarks.machines import MACHINES
-from benchmarks.plan import PLAN, planned_runs
+from benchmarks.plan import BASE, PLAN, planned_runs
 from benchmarks.regulators import REGULATORS
 from benchmarks.systems import POSITIONS, data_files, write_regulator_data
 from pipeline import load_data
 from pipeline.envs.tasks import TASKS
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.params.resolver import resolve_params
-from tests.projects import ROOT, command, digests, make_project
+from tests.projects import ROOT, command, digests, empty_store, make_project
 
 
 def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
     monkeypatch.chdir(ROOT)
+    for module in ("benchmarks.plan", "pipeline.runtime.params.resolver"):
+        monkeypatch.setattr(f"{module}.read_yaml", cache(read_yaml))  # Else it is most of the time.
     problems = list(read_yaml(PLAN)["problems"])
     assert read_yaml(PLAN.with_name("dvc.yaml"))["stages"]["run"]["foreach"] == problems
     for run in (run for problem in problems for run in planned_runs(problem, [7])):
@@ -53,6 +56,9 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         },
     }
     (project / PLAN).write_text(json.dumps(plan))
+    for name in ("data", BASE, "pairs10"):  # Each would take a second to make its own.
+        (folder := project / runner.WORK / f"pendulum/{name}-3").mkdir(parents=True)
+        (folder / "mlflow.db").write_bytes(empty_store())
     run = ("benchmarks.run", "pendulum", "--jobs", "1")
     assert "pendulum/pairs10-3" in command(project, sys.executable, "-m", *run)
     records = digests(project, "benchmarks/records/**/*")

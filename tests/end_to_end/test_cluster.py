@@ -15,6 +15,7 @@ import pytest
 from mlflow import MlflowClient
 
 from benchmarks.rig import free_port, kill_tree, rig
+from pipeline.runtime.tracking.store_location import sqlite_uri
 from tests import fork_server
 from tests.methods.test_impala import POLICY, impala_project, trained_here
 from tests.projects import (
@@ -23,9 +24,11 @@ from tests.projects import (
     command,
     commit,
     digests,
+    empty_store,
     environment,
     lighten,
     make_project,
+    set_constant,
     set_params,
     understudy,
 )
@@ -35,16 +38,26 @@ IMPALA = "stages.run", "impala", "train", "vtrace"
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(tmp_path_factory):
+    (store := tmp_path_factory.mktemp("server") / "mlflow.db").write_bytes(empty_store())
     with rig() as started:
-        started.serve_mlflow()
-        started.add_node(), started.add_node()
-        yield started
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in fork_server.variables().items():
+                patch.setenv(name, value)
+            patch.setenv("MLFLOW_BACKEND_STORE_URI", sqlite_uri(store))
+            started.serve_mlflow()
+        (server,) = (x for x in psutil.Process().children() if "mlflow" in x.cmdline())
+        try:
+            started.add_node(), started.add_node()
+            yield started
+        finally:  # The rig knows nothing of forks.
+            for process in fork_server.family(server):
+                kill_tree(process)
 
 
-def start(project, variables, *arguments):
+def start(project, variables, *arguments, cold=()):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    variables = environment(cold=arguments[:1]) | IDENTITY | variables
+    variables = environment(cold) | IDENTITY | variables
     return psutil.Popen([sys.executable, "-m", *arguments], cwd=project, env=variables, **streams)
 
 
@@ -56,7 +69,7 @@ def finish(process, status=0):
 
 def running(parent, text):
     found = []
-    for process in parent.children(recursive=True):
+    for process in fork_server.family(parent)[1:]:
         with suppress(psutil.Error):
             found += [process] if text in " ".join(process.cmdline()) else []
     return found
@@ -65,12 +78,12 @@ def running(parent, text):
 def wait_until(process, condition):
     while not (found := condition()):
         assert process.poll() is None, process.communicate()[0]
-        time.sleep(0.05)
+        time.sleep(0.1)
     return found
 
 
 def assert_private(parent):
-    family = [parent, *parent.children(recursive=True)]
+    family = fork_server.family(parent)
     hosts = set()
     for process in family:
         with suppress(psutil.NoSuchProcess):
@@ -96,7 +109,8 @@ def test_impala_outlives_an_actor_and_a_stop_and_nothing_outlives_impala(tmp_pat
     project = impala_project(tmp_path, steps=3200)
     expected = trained_here(project)
     (project / "slow").touch()
-    train = start(project, {}, *IMPALA)
+    set_constant(project, "pipeline.runtime.driver.stage", "CHECKPOINT_SECONDS", 0.5)
+    train = start(project, {}, *IMPALA, cold=["stages.run"])
     wait_until(train, lambda: any(project.glob(".resume/stages/train-*/*.checkpoint")))
     family = assert_private(train)
     train.terminate()
@@ -105,7 +119,7 @@ def test_impala_outlives_an_actor_and_a_stop_and_nothing_outlives_impala(tmp_pat
 
     train = start(project, {}, *IMPALA)
     wait_until(train, lambda: running(train, "_Host.unroll"))[0].kill()
-    family = train.children(recursive=True)
+    family = fork_server.family(train)
     (project / "slow").unlink()
     output = finish(train)
     assert "resuming from a checkpoint" in output and "has died" in output
@@ -147,6 +161,8 @@ def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, finis
 
     arguments = "pipeline.cli", "sweep", "--ray", cluster.address
     sweep = start(project, cluster.environment, *arguments, "evaluate.episodes=2,5")
+    # The shared stages come first, and looking for a file costs less than looking for a process.
+    wait_until(sweep, (tmp_path / "remote/runs").exists)
     wait_until(sweep, lambda: running(cluster.nodes[1], "stages.evaluate"))
     kill_tree(cluster.nodes[1])
     output = finish(sweep, status=1)

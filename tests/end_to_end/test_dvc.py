@@ -110,16 +110,17 @@ def first_run(installed, tmp_path_factory):
             lambda pid: os.killpg(pid, signal.SIGKILL),
         ),
         (
-            "optimize",
-            "data/models/checkpoints/*.safetensors",
-            lambda pid: os.killpg(pid, signal.SIGINT),
-        ),
-        (
             "baselines",
             "data/models/baselines/*.safetensors",
             lambda pid: os.kill(pid, signal.SIGKILL),
         ),
+        (
+            "optimize",
+            "data/models/checkpoints/*.safetensors",
+            lambda pid: os.killpg(pid, signal.SIGINT),
+        ),
     ):
+        assert not any(project.glob(pattern)), f"{stage} has run already"
         assert "Traceback" not in kill_when(
             start(project, cold=[f"stages.{stage}"]), pattern, project, kill
         )

@@ -1,8 +1,9 @@
 """Starts Python quickly. A tiny stage spends nine tenths of its time importing libraries.
 
-Under `variables()`, sitecustomize.py turns a start of a stage, of DVC or of the command into a
-request to this server, which has those libraries imported, and none of the project. A fork of it
-runs with the asking process's directory, environment and streams, and ends when that process does.
+Under `variables()`, sitecustomize.py turns a start of a stage, of DVC, of MLflow's server or of the
+command into a request to this server, which has those libraries imported, and none of the project.
+A fork of it runs with the asking process's directory, environment and streams, and ends when that
+process does.
 """
 
 import atexit
@@ -19,14 +20,20 @@ import sys
 import tempfile
 import threading
 import traceback
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
+# Not Ray or MuJoCo, which read their settings from the environment as they are imported.
 LIBRARIES = """torch torch._dynamo torch.onnx gymnasium h5py pandas pyarrow.parquet grimp onnx tqdm
     matplotlib.figure matplotlib.backends.backend_agg mlflow.onnx mlflow.pyfunc ruamel.yaml
     mlflow.store.tracking.sqlalchemy_store mlflow.store.model_registry.sqlalchemy_store
     dvc.cli.parser dvc.repo.experiments.queue.celery dvc.repo.index dvc.utils.hydra dvc.fs.dvc
-    dvc.repo.reproduce dvc.scm pygit2 dulwich.porcelain networkx typer pydantic.main"""
+    dvc.repo.reproduce dvc.scm pygit2 dulwich.porcelain networkx typer pydantic.main
+    dvc.repo.plots dvc.repo.datasets hydra.core.override_parser.overrides_parser filelock imageio
+    safetensors.torch sqlalchemy.dialects.sqlite"""
 
 
 @cache
@@ -52,6 +59,22 @@ def variables(cold=()):
     }
 
 
+def _note_of(address, asker):
+    """The file that names the fork which runs for this process."""
+    return Path(address).with_name(f"{asker.pid}-{asker.create_time()}")
+
+
+def family(process):
+    """It and its descendants, as if each fork were a child of the process that asked for it."""
+    found = []
+    with suppress(psutil.NoSuchProcess):
+        found = [process, *process.children(recursive=True)]
+    for asker in tuple(found):
+        with suppress(psutil.NoSuchProcess, FileNotFoundError):
+            found += family(psutil.Process(int(_note_of(_address(), asker).readlink().name)))
+    return found
+
+
 def _relay_signals(connection):
     while number := connection.recv(1):
         os.kill(os.getpid(), number[0])
@@ -65,6 +88,8 @@ def _run_request(connection):
         os.dup2(stream, place)
         os.close(stream)
     folder, environment, arguments = json.loads(connection.makefile().readline())
+    asker = psutil.Process(int(environment.pop("FORK_ASKER")))
+    _note_of(connection.getsockname(), asker).symlink_to(str(os.getpid()))
     threading.Thread(target=_relay_signals, args=[connection], daemon=True).start()
     os.chdir(folder)
     os.environ.clear()

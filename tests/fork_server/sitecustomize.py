@@ -14,9 +14,8 @@ def _ask(arguments):
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(os.environ["FORK_SERVER"])
     socket.send_fds(connection, [b"."], [0, 1, 2])
-    connection.sendall(
-        json.dumps([os.path.realpath("."), dict(os.environ), arguments]).encode() + b"\n"
-    )
+    request = os.path.realpath("."), os.environ | {"FORK_ASKER": str(os.getpid())}, arguments
+    connection.sendall(json.dumps(request).encode() + b"\n")
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda number, _: connection.send(bytes([number])))
     os._exit((connection.recv(1) or [137])[0])
@@ -25,7 +24,7 @@ def _ask(arguments):
 def _request():
     match sys.orig_argv[1:]:
         case ["-m", module, *rest] if module.startswith(
-            ("stages.", "dvc", "pipeline.", "benchmarks.")
+            ("stages.", "dvc", "pipeline.", "benchmarks.", "mlflow", "uvicorn")
         ):
             return [module, *rest]
         case [script, *rest] if script.endswith("/bin/dvc"):

@@ -15,7 +15,17 @@ from playwright.sync_api import expect, sync_playwright
 
 from pipeline.runtime.driver import stage as driver
 from pipeline.runtime.tracking.experiment_row import write_row
-from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params, understudy
+from tests import fork_server
+from tests.projects import (
+    WEIGHTS,
+    digests,
+    environment,
+    query,
+    run_here,
+    runs,
+    set_params,
+    understudy,
+)
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NO_BACKGROUND_TRAFFIC = [
@@ -44,13 +54,15 @@ def served(finished, tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     ui = [sys.executable, "-m", "pipeline.cli", "ui", "--port", port]
-    with subprocess.Popen(ui, cwd=project, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        ui, cwd=project, env=environment(), stdout=subprocess.PIPE, text=True
+    ) as server:
         yield project, server, server.stdout.readline().strip()
         server.terminate()
 
 
 def test_the_server_listens_on_loopback_alone(served):
-    processes = psutil.Process(served[1].pid).children(recursive=True)
+    processes = fork_server.family(psutil.Process(served[1].pid))
     listening = {x.laddr for p in processes for x in p.net_connections() if x.status == "LISTEN"}
     assert listening == {("127.0.0.1", urlsplit(served[2]).port)}
 

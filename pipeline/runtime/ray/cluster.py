@@ -40,6 +40,12 @@ def _without_api_server() -> Any:
     return mock.patch("ray._private.node.Node.start_api_server")
 
 
+def _without_monitors() -> Any:
+    """A private Ray has no nodes to add and no logs to forward. Each would be another Python."""
+    unused = dict.fromkeys(("start_monitor", "start_log_monitor"), mock.DEFAULT)
+    return mock.patch.multiple("ray._private.node.Node", **unused)
+
+
 def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())[:500]
 
@@ -86,6 +92,7 @@ def ray_session(address: str | None, files: Iterable[str] = ()) -> Iterator[Any]
             os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
             os.environ.setdefault("RAY_AUTH_MODE", "token")
             ray = import_ray()
+            stack.enter_context(_without_monitors())
             options = {"num_cpus": 0, "num_gpus": 0, "include_dashboard": False}
             options |= {"object_store_memory": _OBJECT_STORE_BYTES, "_temp_dir": folder}
         stack.callback(ray.shutdown)

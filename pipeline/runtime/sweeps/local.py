@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 # Asking DVC for the queue's status costs seconds of CPU; looking for finished experiments does not.
 _STATUS_SECONDS = 15
+# A file for each task that has ended, well or not.
+_RESULTS = Path(".dvc/tmp/exps/celery/result")
 
 
 def _run_shared(experiments: Sequence[Planned], jobs: int) -> None:
@@ -62,13 +65,17 @@ def _clear_earlier_attempts(names: set[str]) -> set[str]:
 
 def _follow(names: set[str], jobs: int) -> None:
     """Until none is queued or running. `dvc exp run --run-all` would hang if its workers died."""
+    earlier = set(_RESULTS.glob("*"))
     dvc("queue", "start", "--jobs", str(jobs))
     asked_at, was_abandoned = time.monotonic(), False
     with progress_bar("experiments", len(names), "experiment") as bar:
         while left := names - finished_names():
             bar.update(len(names) - len(left) - bar.n)
             time.sleep(1)
-            if time.monotonic() - asked_at < _STATUS_SECONDS:
+            # A failure leaves no reference, so ask at once if every task seems to have ended.
+            if len((results := set(_RESULTS.glob("*"))) - earlier) >= len(names):
+                earlier = results
+            elif time.monotonic() - asked_at < _STATUS_SECONDS:
                 continue
             status, asked_at = QueueStatus(), time.monotonic()
             running, failed = status.tasks(left, "Running"), status.tasks(left, "Failed")
