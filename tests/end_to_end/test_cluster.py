@@ -41,6 +41,8 @@ IMPALA = "stages.run", "impala", "train", "vtrace"
 def cluster(tmp_path_factory):
     (store := tmp_path_factory.mktemp("server") / "mlflow.db").write_bytes(empty_store())
     with rig() as started:
+        # Or a lost node is missed for 15 seconds. A slow node still has 10 to answer.
+        started.environment["RAY_health_check_period_ms"] = "200"
         with pytest.MonkeyPatch.context() as patch:
             for name, value in fork_server.variables().items():
                 patch.setenv(name, value)
