@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from pipeline.core.preferences import Preferences, Queries
 from pipeline.core.seeds import make_generator
 from pipeline.maths.kernels import farthest_first
-from pipeline.methods.preferences.config import PreferencesConfig
-from pipeline.methods.registry import find_method
+from pipeline.methods.preferences.config import LABELLERS, PreferencesConfig
 from pipeline.project.validation import read_yaml
 from pipeline.rewards.config import RewardModelConfig, ScriptedConfig
 from pipeline.rewards.novelty import NoveltyReward
@@ -32,7 +31,7 @@ def queries_of(observations, present=None):
 
 def labels_of(name, rewards, present=None):
     queries = queries_of(rewards, present)
-    traits = read_yaml(find_method("preferences")[0].presets[-1])["traits"]
+    traits = read_yaml(LABELLERS)["traits"]
     config = ScriptedConfig(**traits.get(name, {}).get("scripted", {}))
     teacher = ScriptedLabeller(config, 10, 10, make_generator(0, ""))
     rows = queries.observations.flatten(0, 1).transpose(0, 1)

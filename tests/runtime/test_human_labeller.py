@@ -21,9 +21,10 @@ from pipeline.envs.play import RandomPolicy
 from pipeline.envs.simulator import Simulator
 from pipeline.rewards.segments import Segments
 from pipeline.runtime.labelling.answers import Answers
+from pipeline.runtime.labelling.human_labeller import HumanLabeller
 from pipeline.runtime.labelling.server import LabelServer, Round
 from tests.methods.test_online_learning import task_named
-from tests.methods.test_preferences import preferences_project
+from tests.methods.test_preferences import config_of, preferences_project
 from tests.projects import ROOT, run_online
 from tests.rewards.test_preference_parts import queries_of
 from tests.runtime.test_servers import CHROMIUM, NO_BACKGROUND_TRAFFIC
@@ -138,3 +139,11 @@ def test_a_person_labels_with_keys_undoes_and_goes_on_after_a_kill(tmp_path):
     labels = read_batch(project / "data/preferences/ppo/preferences.h5", Preferences).labels
     torch.testing.assert_close(labels, torch.tensor([1, 0, 0.5, torch.nan, 0]), equal_nan=True)
     assert not faults
+
+
+def test_a_simulator_that_cannot_render_is_plotted_instead(tmp_path, capsys):
+    config = config_of(task := task_named("Aim"))
+    with Simulator(task, 1, 0) as simulator, HumanLabeller(task, simulator, config, None) as person:
+        picture = person._draw(queries_of([[[1, 2], [3, 4]]]), 0, tmp_path)
+    assert picture.suffix == ".svg" and "observation 0" in picture.read_text("utf-8")
+    assert "plots signals instead of a video" in capsys.readouterr().err
