@@ -52,19 +52,28 @@ def returns(measured: Measured) -> str:
     )
 
 
+def solved_shares(records: Records) -> list[str]:
+    """As delivered, greedy, sampled and random. Without `greedy`, a record's policy is greedy."""
+    each = [{"greedy": x["solved"]["policy"]} | x["solved"] for x in records]
+    cells = [spread([x[who] for x in each], ".0%") for who in ("greedy", "sampled", "random")]
+    is_chosen = all("greedy" in x["solved"] for x in records)
+    return [_of(records, "solved", "policy", ".0%") if is_chosen else "not measured", *cells]
+
+
 def pixels(measured: Measured) -> str:
     def fall(records: Records, key: str) -> str:
         if key not in records[0]:
             return "-"
         return " to ".join(_of(records, key, end, ".2f") for end in (0, 1))
 
+    header = ["Task", "Steps", "Solved: as delivered", "Greedy", "Sampled", "Random"]
     return table(
-        ["Task", "Steps", "Solved: sampled", "Greedy", "Random", "Loss: this frame", "Next frame"],
+        [*header, "Loss: this frame", "Next frame"],
         (
             [
                 problem["title"],
                 f"{records[0]['env_steps']:,}",
-                *(_of(records, "solved", who, ".0%") for who in ("sampled", "policy", "random")),
+                *solved_shares(records),
                 *(fall(records, x) for x in ("reconstruction_loss", "next_reconstruction_loss")),
             ]
             for problem, records in measured

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from benchmarks.cluster import RECORD
 from benchmarks.online import ONLINE_PLAN, measured_problems
+from benchmarks.online_tables import solved_shares
 from benchmarks.signal_tables import Measured, mean_of, returns_of
-from benchmarks.tables import fill_in, spread, table
+from benchmarks.tables import fill_in, table
 from pipeline.core.files import read_record
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.driver.process import run_command
@@ -19,12 +20,16 @@ def levels(measured: Measured) -> str:
     for records in (records for _, records in measured.values() if "levels" in records[0]):
         for name in records[0]["levels"]:
             own = [record["levels"][name] for record in records]
-            solved = (
-                spread([x["solved"][who] for x in own], ".0%")
-                for who in ("policy", "sampled", "random")
-            )
+            solved = solved_shares(own)
             rows.append([name, mean_of(records, "env_steps"), returns_of(own, "sampled"), *solved])
-    header = ["Level", "Total steps", "Return, sampled", "Solved: greedy", "Sampled"]
+    header = [
+        "Level",
+        "Total steps",
+        "Return, sampled",
+        "Solved: as delivered",
+        "Greedy",
+        "Sampled",
+    ]
     return table([*header, "Random actions"], rows)
 
 
@@ -37,7 +42,8 @@ def lag(measured: Measured) -> str:
                 if problem["impala"].get("vtrace", {}).get("correct", True)
                 else "Uncorrected",
                 *(mean_of(records, key) for key in ("policy_lag", "env_steps")),
-                *(returns_of(records, who) for who in ("policy", "sampled", "random")),
+                returns_of(records, "greedy" if all("samples" in x for x in records) else "policy"),
+                *(returns_of(records, who) for who in ("sampled", "random")),
             ]
             for problem, records in measured.values()
             if "impala" in problem and "levels" not in records[0]
