@@ -49,11 +49,16 @@ problems:
   gail_cartpole_constant: {<<: *gail, gail: &constant {discriminator: {reward: constant}}}
   gail_halfcheetah: &cheetah
     <<: *gail
-    title: HalfCheetah
+    title: HalfCheetah, 2,000 pairs
     task: halfcheetah
     learner: npg
     expert: data/outside/expert_data_HalfCheetah-v4.pkl
   gail_halfcheetah_constant: {<<: *cheetah, gail: *constant}
+  # Every 20th step of one episode.
+  gail_halfcheetah_few:
+    <<: *cheetah
+    title: HalfCheetah, 50 pairs
+    gail: {demonstrations: {trajectories: 1, subsample: 20}}
   iupe_cartpole: &states
     title: CartPole
     task: CartPole-v1
@@ -128,6 +133,25 @@ problems:
     mopo: {updates: 5000, branches: {penalty: 0.5}, plans: true, model: {hidden: [64, 64], steps: 1000}, evaluation: {episodes: 20}}
   maze_polo: &maze {title: Maze, learner: polo, planning: {scene: maze}}
   maze_mppi: {<<: *maze, learner: mppi}
+  # AOP, and fixed planners that simulate at least as many steps.
+  changing_aop: &changing {title: AOP, learner: aop, planning: &walls {scene: changing_maze}}
+  changing_aop_published:
+    <<: *changing
+    title: AOP with the published rules
+    planning: {<<: *walls, adaptive: {persistence: 0.2, min_horizon: 1, terminal_value: true}}
+  changing_aop_fixed:
+    <<: *changing
+    title: AOP with a fixed horizon of 8
+    planning: {<<: *walls, adaptive: {min_horizon: 8, error_limit: 1000.0}}
+  changing_mppi: &fixed {title: MPPI in full, learner: mppi, planning: *walls}
+  changing_iterations: {<<: *fixed, title: "MPPI, 1 iteration", planning: {<<: *walls, mppi: {iterations: 1}}}
+  changing_rollouts: {<<: *fixed, title: "MPPI, 7 rollouts", planning: {<<: *walls, mppi: {samples: 7}}}
+  changing_horizon: {<<: *fixed, title: "MPPI, horizon 9", planning: &short {<<: *walls, mppi: {horizon: 9}}}
+  changing_mixed:
+    <<: *fixed
+    title: MPPI, 1 iteration of 29 rollouts, horizon 10, noise 0.6
+    planning: {<<: *walls, mppi: {iterations: 1, samples: 29, horizon: 10, noise: 0.6}}
+  changing_polo: {title: "POLO, horizon 9", learner: polo, planning: *short}
   hopper_mppi: &life {title: Hopper, learner: mppi, seeds: [0], planning: {}}
   hopper_aop: {<<: *life, learner: aop}
   hopper_mppi_brief: {<<: *life, title: "Hopper, two iterations", planning: {mppi: {iterations: 2}}}

@@ -30,6 +30,8 @@ class Scene:
     frame_skip: int
     observe: Callable[[Moment], Tensor]  # what nets see, in numbers of about 1
     reward: Callable[[Moment, Tensor, Moment], Tensor]  # of before, the action, and after
+    # For a world that changes: the model under each goal, with the same sizes as `model`.
+    model_at: Callable[[float], mujoco.MjModel] | None = None
 
 
 class Physics:
@@ -75,9 +77,9 @@ class Physics:
         )
 
     def unroll(self, states: Tensor, actions: Tensor) -> Futures:
-        skip = self._scene.frame_skip
+        """Where the goal changes the model, all states have the first one's goal."""
+        scene, skip = self._scene, self._scene.frame_skip
+        model = scene.model_at(float(states[0, -1])) if scene.model_at else scene.model
         controls = actions.double().repeat_interleave(skip, 1).numpy()
-        reached, _ = self._pool.rollout(
-            self._scene.model, self._data, states[:, :-1].numpy(), controls
-        )
+        reached, _ = self._pool.rollout(model, self._data, states[:, :-1].numpy(), controls)
         return self.futures(states, actions, torch.from_numpy(reached[:, skip - 1 :: skip]))

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..core.errors import UnderstudyError
 from ..core.references import resolve
+from .changing_maze import changing_maze
 from .physics import Moment, Scene
 from .registry import make_env
 
@@ -67,8 +68,10 @@ def maze() -> Scene:
 
 
 def scene_named(name: str) -> Scene:
-    if not (make := resolve(name) if ":" in name else {"hopper": hopper, "maze": maze}.get(name)):
-        raise UnderstudyError(f"scene: should be hopper, maze or module:name, but is {name!r}")
+    shipped = {x.__name__: x for x in (hopper, maze, changing_maze)}
+    if not (make := resolve(name) if ":" in name else shipped.get(name)):
+        names = ", ".join(shipped)
+        raise UnderstudyError(f"scene: should be {names} or module:name, but is {name!r}")
     try:
         scene = make()
     except Exception as error:  # It may be the user's code, which may raise anything.

@@ -51,3 +51,6 @@ class AdaptiveConfig(Config):
     first_gain: float = 0.01  # Relative gain over the prior needed to start planning.
     later_gain: float = 0.05  # Relative gain needed for another iteration.
     persistence: Fraction = 0.2  # Probability of planning regardless.
+    min_horizon: Count = 1  # The horizon is never shortened below this.
+    # Whether a plan's score ends with the learned value. If not, values only set the horizon.
+    terminal_value: bool = True

@@ -3,7 +3,7 @@
 # pipeline/methods/planning/config.py have more keys.
 
 learners: []                # a list: any of mppi, polo, aop, vpg and ppo
-scene: hopper               # maze, or your own module:name
+scene: hopper               # maze, changing_maze, or your own module:name
 steps: auto                 # of the run [2000]
 goals: auto                 # each for an equal part of it [[1.5, 2.5, 1.0, 3.0]]
 

@@ -12,6 +12,7 @@ from benchmarks.planning import lqr
 from pipeline.core.seeds import make_generator
 from pipeline.core.task import HealthyRange
 from pipeline.dynamics.model_world import ModelWorld, with_known_reward
+from pipeline.envs.changing_maze import changing_maze, walls_of
 from pipeline.envs.physics import Physics
 from pipeline.envs.registry import make_env
 from pipeline.envs.scenes import hopper, maze
@@ -155,6 +156,24 @@ def test_adaptive_planning_saves_steps_and_its_prior_works_alone():
     assert full.totals["simulator_steps"] == 80 * 6 * (1 + 3 * 13)
     assert run.totals["simulator_steps"] < full.totals["simulator_steps"] / 2
     assert alone.totals["total_reward"] > -16
+
+
+def test_the_ball_passes_only_where_the_present_maze_has_no_wall(generator):
+    pushes = torch.randn(40, 20, 2, generator=generator).sign().repeat_interleave(3, 1)
+    with Physics(changing_maze()) as world:
+        for number in (0, 1):
+            futures = world.unroll(world.first_state(number).expand(40, -1), pushes)
+            paths = (2 * world.moment(futures.states).positions + 2).long().tolist()
+            moves = {tuple(map(tuple, sorted(x))) for y in paths for x in itertools.pairwise(y)}
+            assert not moves & walls_of(number) and moves & walls_of(1 - number)
+            assert (futures.rewards[:, 0] > -0.5).all() == bool(number)  # Odd ones end there.
+
+
+def test_aop_looks_far_ahead_after_a_change_and_not_while_it_rests():
+    adaptive = {"min_horizon": 2, "terminal_value": False, "persistence": 1.0, "error_limit": 0.3}
+    with life("aop", adaptive=adaptive, mppi={"iterations": 1}) as (run, *_):
+        horizons = [row["horizon"] for row in run]
+    assert min(horizons) == max(horizons[35:40]) == max(horizons[-5:]) == 2 < horizons[40]
 
 
 def test_rows_count_both_kinds_of_steps_with_or_without_a_policy(tmp_path, capsys):

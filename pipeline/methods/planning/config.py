@@ -22,7 +22,7 @@ class RolloutLearnerConfig(Config):
 
 class PlanningConfig(Config):
     learners: list[Literal["mppi", "polo", "aop", "vpg", "ppo"]] = []
-    scene: str = "hopper"  # `hopper`, `maze` or your module:name.
+    scene: str = "hopper"  # `hopper`, `maze`, `changing_maze` or your module:name.
     steps: Count = 2000  # Length of the run.
     # Each applies for an equal part of the run.
     goals: Annotated[list[float], Field(min_length=1)] = [1.5, 2.5, 1.0, 3.0]

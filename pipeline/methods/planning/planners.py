@@ -52,7 +52,8 @@ class AdaptivePlanner(Stateful):
     def __init__(self, world: Physics, config: PlanningConfig, generator: torch.Generator):
         self._world, self._config, self._generator = world, config, generator
         self._values = _values(world, config, generator)
-        self._mppi = MPPI(world, world.task, config.mppi, generator, self._values.optimistic)
+        terminal_value = self._values.optimistic if config.adaptive.terminal_value else None
+        self._mppi = MPPI(world, world.task, config.mppi, generator, terminal_value)
         self._plan: Tensor | None = None
         self._prior = Prior(world.task, config.prior, generator)
         self.policy = self._prior.policy
@@ -63,7 +64,8 @@ class AdaptivePlanner(Stateful):
             return self._config.mppi.horizon
         values = self._values.optimistic(states)
         errors = bellman_errors(path.rewards[0], values, self._config.mppi.discount)
-        return needed_horizon(errors, config.error_limit)
+        needed = needed_horizon(errors, config.error_limit)
+        return min(max(needed, config.min_horizon), self._config.mppi.horizon)
 
     def _improve(self, best: Futures, gain: float) -> tuple[Futures, int]:
         config, score = self._config.adaptive, float(self._mppi.score(best))
