@@ -32,7 +32,7 @@ def gail(measured: Measured) -> str:
         (
             [
                 problem["title"],
-                "Constant" if problem["gail"] else "The discriminator's",
+                "Constant" if "discriminator" in problem["gail"] else "The discriminator's",
                 mean_of(records, "env_steps"),
                 returns_of(records),
                 *(_scores(records, who) for who in ("policy", "bc_expert")),
