@@ -17,7 +17,7 @@ class SelectionConfig(Config):
     noise_share: Fraction = 0.5  # Share of `imagination.noise` in those rollouts.
     distrust: Fraction = 0.2  # Weight lost by a step above the uncertainty threshold.
     # Early stopping: checkpoints in a row that score like the expert but gain nothing; null is off.
-    patience: Count | None = 2
+    patience: Count | None = 3
     # Constant BC weights of the `near_clone` candidates.
     cloning_weights: Annotated[list[Positive], Field(max_length=8)] = [0.3, 3.0]
     iql_updates: Whole = 0  # IQL updates of a SEABO candidate; 0 is off.
