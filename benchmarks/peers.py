@@ -1,8 +1,9 @@
 """PPO and SAC on HalfCheetah beside Stable-Baselines3, with equal settings and steps.
 
-    ./run python -m benchmarks.peers ppo sac [--seeds 0 1 2]
+    ./run python -m benchmarks.peers ppo sac [--seeds 0 1 2] [--speed]
 
 The two take turns in one process, on one thread, so that a busy machine slows both alike.
+With --speed, short runs in float32 only print how fast they are.
 """
 
 import argparse
@@ -34,10 +35,11 @@ from pipeline.runtime.params.resolver import configure
 
 TASK, EPISODES, TURN_STEPS = TASKS["halfcheetah"], 20, {"ppo": 2048, "sac": 250}
 # The defaults, but for the schedule: the peer's would start again at each of its turns.
-# The peer has no bfloat16.
-CHANGES: dict[str, dict[str, Any]] = {
-    "ppo": {"ppo": {"anneal": False}},
-    "sac": {"sac": {"mixed_precision": False}},
+CHANGES: dict[str, dict[str, Any]] = {"ppo": {"ppo": {"anneal": False}}, "sac": {}}
+# For --speed. The peer has no bfloat16, and a warm-up without updates would flatter both.
+_SHORT: dict[str, dict[str, Any]] = {
+    "ppo": {"steps": 20_480},
+    "sac": {"steps": 1000, "sac": {"mixed_precision": False, "warmup_steps": 0}},
 }
 
 
@@ -94,7 +96,9 @@ class PeerPolicy:
         return torch.from_numpy(self._model.predict(rows, deterministic=True)[0]), None
 
 
-def compare(name: str, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
+def compare(
+    name: str, seed: int, changes: dict[str, Any], episodes: int = EPISODES
+) -> dict[str, Any]:
     config = configure(find_method(name)[0], name, TASK, changes)
     peer, turn = peer_like(name, config, seed), TURN_STEPS[name]
     with Simulator(TASK, config.envs, seed) as simulator:
@@ -119,7 +123,7 @@ def compare(name: str, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
         "peer_version": stable_baselines3.__version__,
         "type": str(fastest_type(torch.device("cpu")) if is_mixed else torch.float32),
         "return": {
-            side: Returns.of(play(TASK, policy, EPISODES, seed, sampled=False)).mean
+            side: Returns.of(play(TASK, policy, episodes, seed, sampled=False)).mean
             for side, policy in policies.items()
         },
         "steps_per_second": {side: config.total_steps / x for side, x in seconds.items()},
@@ -132,10 +136,16 @@ def main() -> None:
     )
     parser.add_argument("learners", nargs="+", choices=list(CHANGES))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--speed", action="store_true")
     args = parser.parse_args()
     torch.set_num_threads(1)
     for name in args.learners:
         for seed in args.seeds:
+            if args.speed:
+                rates = compare(name, seed, CHANGES[name] | _SHORT[name], 1)["steps_per_second"]
+                ours, peer = rates["ours"], rates["peer"]
+                say(f"{name}, seed {seed}: {ours:.0f} and {peer:.0f} steps/s, {ours / peer:.2f}x")
+                continue
             record = compare(name, seed, CHANGES[name])
             write_record(RECORDS / "peers" / f"{name}-{seed}.json", record)
             say(f"{name}, seed {seed}: {record}")
