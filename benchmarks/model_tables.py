@@ -60,7 +60,7 @@ def mopo(measured: Measured) -> str:
 def lives(measured: Measured) -> str:
     header = ["Scene", "Agent", "Total reward", "Per step, in the last tenth", "Policy alone"]
     return table(
-        [*header, "Random actions", "Simulated steps", "Planning (s)", "Updating (s)"],
+        [*header, "Random actions", "Simulated steps"],
         (
             [
                 problem["title"],
@@ -69,15 +69,36 @@ def lives(measured: Measured) -> str:
                 spread([record["late_reward"] for record in records], "z.2f"),
                 returns_of(records, "alone") if "alone" in records[0]["return"] else "-",
                 f"{fmean(x['return']['random'] for x in records):.0f}",
-                *(
-                    mean_of(records, x)
-                    for x in ("simulator_steps", "planning_seconds", "update_seconds")
-                ),
+                mean_of(records, "simulator_steps"),
             ]
-            for problem, records in measured.values()
-            if "planning" in problem
+            for name, (problem, records) in measured.items()
+            if "planning" in problem and not name.startswith("changing")
         ),
     )
+
+
+def changing(measured: Measured) -> str:
+    runs = {
+        x["title"]: found for name, (x, found) in measured.items() if name.startswith("changing")
+    }
+
+    def per_step(records: Records, totals: list[float], style: str) -> str:
+        return spread([x / records[0]["env_steps"] for x in totals], style)
+
+    rows = [
+        [
+            title,
+            per_step(records, [-x["return"]["policy"] for x in records], ".2f"),
+            per_step(records, [x["simulator_steps"] for x in records], ".0f"),
+        ]
+        for title, records in runs.items()
+    ]
+    for title, who in {"AOP's prior alone": "alone", "Random actions": "random"}.items():
+        if records := runs.get("AOP"):
+            rows.append(
+                [title, per_step(records, [-x["return"][who] for x in records], ".2f"), "0"]
+            )
+    return table(["Agent", "Mean distance from the exit", "Simulated steps per action"], rows)
 
 
 def _parts(name: str, style: str, columns: dict[str, str]) -> str:
@@ -95,7 +116,9 @@ def main() -> None:
         "lqr": _parts("lqr", ".2f", {"mppi": "MPPI's cost", "lqr": "LQR's cost"}),
         "speed": _parts("speed", ".0f", worlds | {"gymnasium": "A loop over Gymnasium"}),
     }
-    fill_in(PAGE, tables | {make.__name__: make(measured) for make in (mbpo, mopo, lives)})
+    fill_in(
+        PAGE, tables | {make.__name__: make(measured) for make in (mbpo, mopo, lives, changing)}
+    )
 
 
 if __name__ == "__main__":

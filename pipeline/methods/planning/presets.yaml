@@ -19,7 +19,7 @@ traits:
     # Short targets, since one that runs across a change makes the exit look worse than it is.
     values: {hidden: [32, 32], scale: 3.0, lookahead: 4, steps: 8, learning_rate: 3e-3}
     prior: {hidden: [64, 64], steps: 8, learning_rate: 3e-3}
-    # It saves by its horizon alone. Relative gains are largest at the exit, where returns are near
+    # It saves by its horizon alone. Relative gains stay large at the exit, where returns are near
     # 0. The values cannot see the walls, so they notice a change but are too rough to steer by.
     adaptive:
       std_limit: 100.0
