@@ -82,16 +82,18 @@ def deliver(
     steps = min(task.horizon, _LONGEST)
     env = world.trial_env(_EPISODES * len(policies), 0.0, stage.generator("candidates"))
     outcomes, firsts = imagined_outcomes(env, list(policies.values()), reward, steps)
-    model = model_evidence(stage, world)
+    model, can_end = model_evidence(stage, world), bool(task.healthy or task.ends)
+    logged = float(reward.ratings(thinned(world.offline, _LOGGED_ROWS)).mean())
     imagined = {
         "candidates": dict(zip(policies, outcomes, strict=True)),
-        "logged_reward": float(reward.ratings(thinned(world.offline, _LOGGED_ROWS)).mean()),
+        # A candidate's mean also counts the steps after its end, which the logs do not have.
+        "logged_reward": None if can_end else logged,
         "steps": steps,
         # The model has trained on the chosen clips, so its error on them shows nothing.
         "model": {key: x for key, x in model.items() if not key.endswith("_share")},
     }
     known = {
-        "can_end": bool(task.healthy or task.ends),
+        "can_end": can_end,
         "history": read_record(stage.root / layout.DATA_SUMMARY).get("history", {}),
     }
     verdict = judge({**imagined, **answers, **known})

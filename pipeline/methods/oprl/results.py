@@ -25,7 +25,8 @@ def _imagined_table(imagined: Mapping[str, Any]) -> str:
         own = imagined["candidates"][name]
         shares = f"{own['ended']:.0%}", f"{own['ran_away']:.0%}"
         rows.append((label, f"{own['reward']:z.2f}", f"{own['penalty']:.2f}", *shares))
-    rows.append(("Offline data", f"{imagined['logged_reward']:z.2f}", "-", "-", "-"))
+    if (logged := imagined["logged_reward"]) is not None:
+        rows.append(("Offline data", f"{logged:z.2f}", "-", "-", "-"))
     lines = ["{:<22}{:>9}{:>9}{:>9}{:>9}".format(*row) for row in rows]
     lines.append("That is the learned reward per step, of which the logs span a range of 1.")
     return "\n".join(f"  {line}" for line in lines)

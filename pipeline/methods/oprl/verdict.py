@@ -80,7 +80,7 @@ def _policy_checks(evidence: Mapping[str, Any], name: str) -> Iterator[Check]:
             "above nearly all logged ones, so their reward is an extrapolation."
         )
         yield Check(finding, True, False, "")
-    if own["reward"] <= evidence["logged_reward"]:
+    if (logged := evidence["logged_reward"]) is not None and own["reward"] <= logged:
         finding = "By the learned reward, it does no better in the model than the logs did."
         yield Check(finding, True, False, _MORE_LOGS)
 
