@@ -54,11 +54,11 @@ problems:
     learner: npg
     expert: data/outside/expert_data_HalfCheetah-v4.pkl
   gail_halfcheetah_constant: {<<: *cheetah, gail: *constant}
-  # Every 20th step of one episode.
+  # Every 20th step of one episode. Cloning gets the weight decay that suited it best on seed 100.
   gail_halfcheetah_few:
     <<: *cheetah
     title: HalfCheetah, 50 pairs
-    gail: {demonstrations: {trajectories: 1, subsample: 20}}
+    gail: {demonstrations: {trajectories: 1, subsample: 20}, cloning: {weight_decay: 3.0}}
   iupe_cartpole: &states
     title: CartPole
     task: CartPole-v1
