@@ -101,16 +101,13 @@ def peers(seeds: list[int]) -> str:
     rows = []
     for name in ("ppo", "sac"):
         if records := _existing(RECORDS / "peers" / f"{name}-{seed}.json" for seed in seeds):
-            speeds = [record["steps_per_second"] for record in records]
             rows.append(
                 [
                     f"{name.upper()}, {records[0]['steps']:,} steps",
                     *(_of(records, "return", side) for side in ("ours", "peer")),
-                    *(f"{fmean(x[side] for x in speeds):.0f}" for side in ("ours", "peer")),
-                    spread([x["ours"] / x["peer"] for x in speeds], ".2f"),
                 ]
             )
-    header = ["Learner", "Return", "SB3's return", "Steps/s", "SB3's steps/s", "Ratio"]
+    header = ["Learner", "Return", "SB3's return"]
     return table(header, rows)
 
 
