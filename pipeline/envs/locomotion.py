@@ -35,6 +35,14 @@ _GAITS = {
 }
 
 
+def gait_name(task: Task) -> str | None:
+    """None unless the task is simulated exactly as one of the presets is."""
+    for name in _GAITS if task.horizon and not task.centring else ():
+        if (task.env_id, dict(task.kwargs)) == (TASKS[name].env_id, dict(TASKS[name].kwargs)):
+            return name
+    return None
+
+
 class Locomotion:
     def __init__(self, gait: _Gait, healthy: Sequence[HealthyRange], envs: Sequence[Env]):
         import mujoco  # Not above: it picks its OpenGL when imported.
@@ -54,13 +62,8 @@ class Locomotion:
 
     @classmethod
     def of(cls, task: Task, envs: Sequence[Env]) -> Self | None:
-        """None unless the task is simulated exactly as one of the presets is."""
-        for name, gait in _GAITS.items():
-            preset = TASKS[name]
-            is_same = (task.env_id, dict(task.kwargs)) == (preset.env_id, dict(preset.kwargs))
-            if is_same and task.horizon and not task.centring:
-                return cls(gait, preset.healthy, envs)
-        return None
+        name = gait_name(task)
+        return cls(_GAITS[name], TASKS[name].healthy, envs) if name else None
 
     def advance(self, copies: range, actions: Rows) -> None:
         mujoco, model, size = self._mujoco, self._model, self._model.nq

@@ -1,5 +1,6 @@
 """Gymnasium tasks as a `BatchEnv`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,12 +16,18 @@ from ..core.seeds import derive_seed
 from ..core.state import Stateful
 from ..core.task import Task
 from ..core.types import Step
-from .locomotion import Locomotion, Rows
+from .locomotion import Locomotion, Rows, gait_name
 from .registry import Env
 from .spaces import make_flat_env
 
+_MOST_SPARES = 64
+# By gait and horizon. Making one takes as long as 60 steps, and a seeded reset leaves it as new.
+_spare_envs: dict[tuple[str, int], list[Env]] = defaultdict(list)
+
 
 def is_mujoco(task: Task) -> bool:
+    if gait_name(task):
+        return True
     with make_flat_env(task) as env:
         inner = env.unwrapped
     return isinstance(inner, MujocoEnv)
@@ -47,7 +54,9 @@ class Simulator(Stateful):
         self.seeds = seeds = [
             derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)
         ]
-        self._envs = [make_flat_env(task) for _ in seeds]
+        self._spares = _spare_envs[name, task.horizon] if (name := gait_name(task)) else None
+        self._envs = [self._spares.pop() if self._spares else make_flat_env(task) for _ in seeds]
+        self._made = self._envs
         starts = [env.reset(seed=x)[0] for env, x in zip(self._envs, seeds, strict=True)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
         self._episode_steps = np.zeros(len(seeds), np.int64)
@@ -65,8 +74,12 @@ class Simulator(Stateful):
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown()
-        for env in self._envs:
-            env.close()
+        made, self._made = self._made, []
+        if self._spares is not None:
+            self._spares += made[:_MOST_SPARES]
+        else:
+            for env in made:
+                env.close()
 
     def _in_threads(self, advance: Callable[[range], None]) -> None:
         count, threads = len(self._envs), self._threads

@@ -115,3 +115,14 @@ def test_a_gait_with_other_settings_is_left_to_gymnasium():
     task = replace(TASKS["halfcheetah"], kwargs={"forward_reward_weight": 0.0})
     with Simulator(task, 2, 0) as simulator:
         assert simulator.step(torch.ones(2, 6)).rewards.tolist() == pytest.approx([-0.6, -0.6])
+
+
+@pytest.mark.parametrize("name", ["hopper", "ant"])
+def test_a_reused_simulator_plays_as_a_new_one_does(name):
+    task = replace(TASKS[name], horizon=41)  # No other test has left one of this horizon.
+
+    def episodes(seed):
+        return Step.concatenate(list(play(task, RandomPolicy(task), 3, seed, True))).columns()
+
+    new, _, reused = episodes(0), episodes(1), episodes(0)
+    torch.testing.assert_close(reused, new, rtol=0, atol=0)
