@@ -15,6 +15,7 @@ from filelock import FileLock
 from ..core.errors import UnderstudyError
 from ..project import layout
 from ..project.console import say, warn
+from ..project.digests import tree_digests
 from ..project.packages import install_extra_with
 from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
@@ -87,9 +88,14 @@ def _is_up_to_date() -> bool:
     """`dvc repro` would rewrite dvc.lock twice to find out, which takes longer than asking."""
     if not Path("dvc.lock").exists():
         return False
-    validate = subprocess.run([sys.executable, "-m", "stages.validate"], capture_output=True)
+    # Side by side: the status still holds if `validate` changes nothing.
+    before, quiet = tree_digests([str(layout.MAIN.settings)]), subprocess.DEVNULL
+    command = [sys.executable, "-m", "stages.validate"]
+    with subprocess.Popen(command, stdout=quiet, stderr=quiet) as validate:
+        status = _status(layout.PIPELINE)
     unchanged = {name: ["always changed"] for name in ("validate", "report")}
-    return not validate.returncode and _status(layout.PIPELINE) == unchanged
+    is_same = not validate.returncode and tree_digests([str(layout.MAIN.settings)]) == before
+    return is_same and status == unchanged
 
 
 def _run_in_workspace(command: list[str]) -> None:
