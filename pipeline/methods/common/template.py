@@ -1,5 +1,6 @@
-"""The spec of a method that trains on a simulator and is evaluated there. Others vary it."""
+"""What the specs of methods share: those that train on a simulator, and those that use logs."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -105,4 +106,13 @@ ON_SIMULATOR = Method(
     tasks=named_tasks,
     traits=policy_traits,
     conflicts=vector_conflicts,
+)
+
+# A method that takes its data and its baselines from the main pipeline's stages.
+offline_method = partial(
+    Method,
+    figures="evaluation.figures:update_figures",
+    headline_metrics=(ONLINE_METRIC,),
+    reads=(*SHARED_KEYS, "data", "collect", "baselines", "evaluate.expert_return"),
+    upstream=("collect", "prepare", "baselines"),
 )

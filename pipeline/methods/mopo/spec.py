@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...core.files import read_json
-from ...evaluation.labels import ONLINE_METRIC
 from ...project.layout import Outputs
 from ...project.validation import flatten
 from ..common.results import learner_results
-from ..common.template import SHARED_KEYS, base_share
+from ..common.template import base_share, offline_method
 from ..milo.results import data_tags, data_warnings
-from ..spec import Method, Request, Results, Shares
+from ..spec import Request, Results, Shares
 from .config import MOPOConfig
 
 _ONLINE_KEYS = {"updates_per_step", "warmup_steps", "buffer_size"}  # of SAC
@@ -42,7 +41,7 @@ def results(outputs: Outputs) -> Results:
     return replace(found, tags=data_tags(outputs.root), warnings=warnings)
 
 
-METHOD = Method(
+METHOD = offline_method(
     package=__package__,
     title="Offline reinforcement learning inside a model",
     needs=("logs", "rewards"),
@@ -54,10 +53,6 @@ METHOD = Method(
     },
     shares=shares,
     results=results,
-    figures="evaluation.figures:update_figures",
-    headline_metrics=(ONLINE_METRIC,),
-    reads=(*SHARED_KEYS, "data", "collect", "baselines", "evaluate.expert_return"),
-    upstream=("collect", "prepare", "baselines"),
     usual_learner="sac",
     conflicts=conflicts,
 )

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...dynamics.config import MAX_SAMPLES
-from ...evaluation.labels import ONLINE_METRIC
 from ...project.validation import flatten
-from ..common.template import SHARED_KEYS, base_share
+from ..common.template import base_share, offline_method
 from ..milo.settings import adaptations
 from ..preferences.config import LABELLERS
-from ..spec import Method, Request, Shares
+from ..spec import Request, Shares
 from .config import OPRLConfig
 from .results import results
 
@@ -57,7 +56,7 @@ def shares(request: Request) -> Shares:
     }
 
 
-METHOD = Method(
+METHOD = offline_method(
     package=__package__,
     title="Preferences between logged clips, inside a model",
     needs=("logs",),
@@ -70,10 +69,6 @@ METHOD = Method(
     },
     shares=shares,
     results=results,
-    figures="evaluation.figures:update_figures",
-    headline_metrics=(ONLINE_METRIC,),
-    reads=(*SHARED_KEYS, "data", "collect", "baselines", "evaluate.expert_return"),
-    upstream=("collect", "prepare", "baselines"),
     usual_learner="npg",
     shared_presets=(LABELLERS,),
     traits=lambda config, learner: [config.teacher],

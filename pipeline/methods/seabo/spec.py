@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from ...evaluation.labels import ONLINE_METRIC
 from ...project.layout import Outputs
 from ..common.results import learner_results
-from ..common.template import SHARED_KEYS, base_share
+from ..common.template import base_share, offline_method
 from ..milo.results import data_tags, data_warnings
-from ..spec import Method, Request, Results, Shares
+from ..spec import Request, Results, Shares
 from .config import SEABOConfig
 
 
@@ -29,7 +28,7 @@ def results(outputs: Outputs) -> Results:
     return replace(found, tags=data_tags(root), warnings=warnings)
 
 
-METHOD = Method(
+METHOD = offline_method(
     package=__package__,
     title="Offline imitation without a model",
     needs=("logs", "expert"),
@@ -37,9 +36,5 @@ METHOD = Method(
     stages={"train": ".recipe:train", "evaluate": ".recipe:evaluate"},
     shares=shares,
     results=results,
-    figures="evaluation.figures:update_figures",
-    headline_metrics=(ONLINE_METRIC,),
-    reads=(*SHARED_KEYS, "data", "collect", "baselines", "evaluate.expert_return"),
-    upstream=("collect", "prepare", "baselines"),
     usual_learner="iql",
 )
