@@ -67,11 +67,14 @@ class Transitions(Batch):
     def ended(self) -> Tensor:
         return self.terminated | self.truncated
 
+    def steps_into_episode(self) -> Tensor:
+        """For each row, counted from 0."""
+        rows = torch.arange(len(self), device=self.actions.device)
+        return rows - (rows * self.ended.roll(1)).cummax(0).values
+
     def early_rows(self, steps: int) -> Tensor:
         """Those among the first so many of their episode."""
-        rows = torch.arange(len(self), device=self.actions.device)
-        firsts = (rows * self.ended.roll(1)).cummax(0).values
-        return rows[rows - firsts < steps]
+        return (self.steps_into_episode() < steps).nonzero()[:, 0]
 
     def episodes(self) -> list[Self]:
         return [self[a:b] for a, b in pairwise([*self.early_rows(1).tolist(), len(self)])]

@@ -59,8 +59,6 @@ class LoggedSegments(Segments):
     state_fields = ()
 
     def __init__(self, length: int, logs: Transitions):
-        rows = torch.arange(len(logs))
-        firsts = (rows * logs.ended.roll(1)).cummax(0).values
-        steps = rows - firsts + 1
+        steps = logs.steps_into_episode() + 1
         self._length = min(length, int(steps.max()))
         self._tape = Tape.of(**{x: getattr(logs, x) for x in _KEPT}, episode_steps=steps)
