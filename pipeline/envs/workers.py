@@ -12,8 +12,6 @@ from typing import TypeVar
 
 import torch
 
-from ..core.threads import single_threaded as single_threaded
-
 T = TypeVar("T")
 _jobs: Sequence[Callable[[], object]] = ()  # Set only in a worker.
 
