@@ -181,6 +181,14 @@ def test_a_log_probability_is_no_action_and_an_id_has_one_spelling(tmp_path):
     assert warned(episodes, "not used: action_log_prob")
 
 
+@pytest.mark.parametrize("unit", ["_m/s", " m/s^2", "_rad/sec", " [km/h]"])
+def test_a_slash_in_a_unit_starts_no_name(unit):
+    frame = pd.DataFrame({f"obs_vy{unit}": [1, 2, 3], f"obs_vx{unit}": [4, 5, 6], "action": 0.5})
+    found = load_data(frame)
+    assert [name[:2] for name in found.observation_parts] == ["vy", "vx"]
+    assert found.observations[0].tolist() == [1, 4]
+
+
 def test_columns_in_other_units_are_named():
     logs = pd.DataFrame(
         np.random.default_rng(0).normal(size=(200, 3)), columns=["obs_x", "obs_speed", "action"]

@@ -47,6 +47,9 @@ _LISTED, ALL_NAMES = 12, 300
 _UNIT_SUFFIX = re.compile(
     r"_(s|secs?|seconds|[mun]s|[mun]sec|(milli|micro|nano)(s|seconds)|min|h)$"
 )
+_RATE_SUFFIX = re.compile(
+    r"(?i)(?<=[\W_])([ckm]?m|ft|rad|deg|°|rev|l|k?g)/(s|sec|min|h)(\^?[23]|[²³])?$"
+)
 
 
 class NoObservationsError(UnderstudyError):
@@ -125,9 +128,14 @@ class Selection:
             raise NoObservationsError(f"{fault}\n{mapping_to_paste(free, roles)}")
 
 
+def _is_nested(name: str) -> bool:
+    """`obs/speed` is. In `obs_speed_m/s` and `obs_speed [m/s]`, the slash belongs to the unit."""
+    return "/" in _RATE_SUFFIX.sub("", split_unit(name)[0])
+
+
 def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
     """A table keeps its own order, except among numbered columns. A dict's keys are sorted."""
-    is_table &= not all("/" in split_unit(name)[0] for _, name in parts)
+    is_table &= not all(_is_nested(name) for _, name in parts)
     stems: dict[str, int] = {}
     for key, _ in parts:
         stems.setdefault(re.split(r"\d", key)[0], len(stems) if is_table else 0)
@@ -151,7 +159,7 @@ def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, 
             continue
         pattern = re.compile(rf"{spelling}(?:_|(?=\d))(.+)")
         found = [
-            (name.partition("/")[2] if "/" in split_unit(name)[0] else match[1], name)
+            (name.partition("/")[2] if _is_nested(name) else match[1], name)
             for name, plain in names.items()
             if (match := pattern.fullmatch(plain))
             and not (role == "actions" and _ABOUT_ACTIONS.match(match[1]))
