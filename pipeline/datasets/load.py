@@ -1,6 +1,6 @@
 """Open data files, recognising each one's layout from its content.
 
-A reader that needs a large library (h5py, pandas, pyarrow) is imported when its layout turns up.
+A reader that needs a large library (pandas, pyarrow, SciPy) is imported when its layout turns up.
 """
 
 import csv
@@ -13,6 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
+import h5py
+
 from ..core.errors import UnderstudyError, blaming
 from .columns import NO_KNOWN_LAYOUT
 from .config import DataConfig
@@ -23,7 +25,6 @@ from .formats.npz import read_npz
 from .formats.objects import read_objects
 from .formats.unpickling import load_pickle, load_torch
 from .formats.zarr_buffers import is_zarr, read_zarr
-from .hdf5_marks import is_hdf5
 from .join import join
 from .sources import Source, find_sources
 from .timing.period import on_one_period
@@ -92,7 +93,7 @@ def _read_file(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]
         from .formats.matlab import read_matlab
 
         return read_matlab(path, config.columns)
-    if is_hdf5(path):
+    if h5py.is_hdf5(path):
         from .formats.hdf5 import read_hdf5
 
         return read_hdf5(path, config)

@@ -3,13 +3,11 @@
 import subprocess
 import sys
 
-import h5py
 import numpy as np
 import pytest
 import torch
 
 from pipeline.core.centring import Centring
-from pipeline.datasets.hdf5_marks import is_hdf5
 from tests.projects import ROOT
 
 INSPECT = """
@@ -26,7 +24,7 @@ def test_inspecting_a_table_imports_no_slow_library_that_it_does_not_need(tmp_pa
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert "Constant columns  none" in result.stdout
     loaded = set(result.stderr.split())
-    assert "pandas" in loaded and not loaded & {"torch", "mlflow", "scipy", "gymnasium", "h5py"}
+    assert "pandas" in loaded and not loaded & {"torch", "mlflow", "scipy", "gymnasium"}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -35,11 +33,3 @@ def test_arrays_are_centred_to_the_same_bits_as_tensors(dtype):
     rows = np.random.default_rng(0).normal(centring.origin, centring.unit, (1000, 2)).astype(dtype)
     expected = centring.centred(torch.from_numpy(rows)).numpy()
     assert centring.centred_array(rows).tobytes() == expected.tobytes()
-
-
-@pytest.mark.parametrize("user_block", [0, 512, 4096])
-def test_hdf5_is_recognised_as_h5py_does(tmp_path, user_block):
-    h5py.File(file := tmp_path / "data", "w", userblock_size=user_block).close()
-    assert is_hdf5(file) and h5py.is_hdf5(file)
-    file.write_bytes(b" " + file.read_bytes())
-    assert not is_hdf5(file) and not h5py.is_hdf5(file)
