@@ -1,13 +1,13 @@
 """Figures that bear on whether a policy will hold up. None needs a simulator or a reward."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from ..core.protocols import Policy
-from ..core.types import Metrics, Transitions, thinned
+from ..core.types import Metrics, Step, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.model_env import ModelEnv
 from ..maths.linear import ridge
@@ -62,6 +62,22 @@ class ExpertStates:
         return (self._lengths(states) / self._usual).float()
 
 
+def imagined_steps(
+    env: ModelEnv, policies: Sequence[Policy], steps: int
+) -> Iterator[tuple[Step, Tensor]]:
+    """Each plays an equal share of the episodes, greedily and from the same starts.
+
+    With each step comes a mask of the episodes that had not ended before it.
+    """
+    env.repeat_starts(len(policies))
+    alive = torch.ones_like(env.observations[:, 0], dtype=torch.bool)
+    for _ in range(steps):
+        shares = zip(policies, env.observations.chunk(len(policies)), strict=True)
+        step = env.step(torch.cat([policy.act(rows)[0] for policy, rows in shares]))
+        yield step, alive
+        alive = alive & ~step.ended
+
+
 @torch.inference_mode()
 def imagined_behaviour(
     env: ModelEnv,
@@ -70,23 +86,18 @@ def imagined_behaviour(
     space: MatchingSpace,
     steps: int,
 ) -> list[Metrics]:
-    """Each plays an equal share of the episodes, greedily and from the same starts."""
+    """For each policy, how near it stays to the expert and how its episodes end."""
     count = len(policies)
-    env.repeat_starts(count)
-    alive = torch.ones_like(env.observations[:, 0], dtype=torch.bool)
-    totals = env.observations.new_zeros(5, len(alive))
+    totals = env.observations.new_zeros(5, len(env.observations))
     features = env.observations.new_zeros(count, len(space.expert_features))
     distances = []
-    for time in range(steps):
-        shares = zip(policies, env.observations.chunk(count), strict=True)
-        step = env.step(torch.cat([policy.act(rows)[0] for policy, rows in shares]))
+    for time, (step, alive) in enumerate(imagined_steps(env, policies, steps)):
         distances.append(expert.distances(step.observations).where(alive, torch.nan))
         facts = alive, distances[-1].nan_to_num(), step.uncertainty >= 1
         totals += alive * torch.stack([*facts, step.terminated, step.diverged & ~step.terminated])
         if time % _FEATURES_EVERY == 0:
             seen = alive[:, None] * space.features(space.points(step))
             features += seen.unflatten(0, (count, -1)).mean(1)
-        alive &= ~step.ended
     features /= math.ceil(steps / _FEATURES_EVERY)
     means = totals.unflatten(1, (count, -1)).mean(2).T.tolist()
     medians = torch.stack(distances, 1).view(count, -1).nanmedian(1).values.tolist()

@@ -11,6 +11,7 @@ from ...core.task import Task
 from ...core.types import Metrics, Step, thinned
 from ...dynamics.model_env import ModelEnv
 from ...evaluation.candidates import OPTIMISED
+from ...evaluation.evidence import imagined_steps
 from ...evaluation.signal_plots import SignalPlots
 from ...nets.policy import NetPolicy, read_policy
 from ...project import layout
@@ -29,21 +30,16 @@ _PLOTTED_STEPS, _LOGGED_ROWS = 200, 50_000
 def imagined_outcomes(
     env: ModelEnv, policies: Sequence[Policy], reward: PessimisticReward, steps: int
 ) -> tuple[list[Metrics], Step]:
-    """Each plays greedily from the same starts. Also (T, policies): their first episodes' steps."""
+    """For each policy, what it earns. Also (T, policies): the steps of their first episodes."""
     count = len(policies)
-    env.repeat_starts(count)
-    alive = torch.ones_like(env.observations[:, 0], dtype=torch.bool)
-    totals, firsts = env.observations.new_zeros(7, len(alive)), []
-    for time in range(steps):
-        shares = zip(policies, env.observations.chunk(count), strict=True)
-        step = env.step(torch.cat([policy.act(rows)[0] for policy, rows in shares]))
+    totals, firsts = env.observations.new_zeros(7, len(env.observations)), []
+    for time, (step, alive) in enumerate(imagined_steps(env, policies, steps)):
         ratings, ran_away = reward.ratings(step), step.diverged & ~step.terminated
         # Even where an end is the goal, running away must not save the remaining steps' cost.
         rating = ratings.mean(-1) + reward.floor * ran_away * (steps - time - 1)
         novel = (ratings.mean(-1) > reward.floor + 1) | (reward.distances(step) > 1)
         facts = rating, reward.penalties(step, ratings), alive, novel, step.uncertainty >= 1
         totals += alive * torch.stack([*facts, step.terminated, ran_away])
-        alive &= ~step.ended
         firsts += [step[:: len(step) // count]] if time < _PLOTTED_STEPS else []
     means = totals.unflatten(1, (count, -1)).mean(2).T.tolist()
     outcomes = [
