@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline import load_data, train
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Experience, Rewards, Transitions
 from pipeline.datasets.store import read_batch
@@ -29,6 +30,8 @@ from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import toy
 from tests.methods.test_online_learning import task_named
 from tests.projects import (
+    SIZES,
+    TINY,
     configured,
     forbid_simulators,
     make_project,
@@ -151,3 +154,10 @@ def test_rewards_stay_with_their_steps_in_shuffled_logs_and_are_never_invented(t
     run_here(project, "validate", "prepare")
     with pytest.raises(SystemExit, match=r"data\.offline: 'rewards' is missing"):
         run_online(project, "sac", "ensemble", family="mopo")
+
+
+def test_logs_that_stand_in_for_the_expert_set_no_scale_for_scores(finished):
+    logs = load_data(finished / "data/collected/offline.h5")
+    sizes = SIZES["mopo"] | {key: x for key, x in TINY.items() if key.startswith("baselines.")}
+    metrics = train("mopo", logs=logs, expert=logs, task="pendulum", threads=1, **sizes).metrics
+    assert metrics["return"]["offline"] < 0 and "score" not in metrics

@@ -72,7 +72,7 @@ def evaluate_offline(stage: Stage, baselines: Callable[[Task], dict[str, Policy]
     if task.has_simulator:
         metrics = measure_on(stage, task, baselines(task))
         metrics["return"]["offline"] = data["offline"]["mean_return"]
-        has_expert = data["expert"]["mean_return"] != data["offline"]["mean_return"]
-        if has_expert or stage.settings["expert_return"] is not None:  # Or the logs stand in.
+        has_scale = not data.get("expert_is_logs") and data["expert"]["mean_return"] is not None
+        if has_scale or stage.settings["expert_return"] is not None:
             metrics = with_scores(stage, metrics, data["expert"])
     stage.write_metrics(stage.outputs.metrics, metrics)

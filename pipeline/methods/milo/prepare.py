@@ -127,6 +127,8 @@ def _write(
 def prepare_data(stage: Stage) -> None:
     config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
     (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system)
+    # A method that needs no expert is given the logs as one.
+    expert_is_logs = np.array_equal(expert.observations, offline.observations)
     task = settle_spaces(stage.settings["task"], system, offline, expert)
     task = replace(task, period=task.period or config.period)
     with blaming(offline_name):
@@ -150,7 +152,7 @@ def prepare_data(stage: Stage) -> None:
     with blaming(expert_name):
         rng = np.random.default_rng(stage.seed("expert"))
         pairs = prepare.draw_expert_rows(expert, config, rng, steps)
-    found: dict[str, object] = {"history": history}
+    found: dict[str, object] = {"history": history, "expert_is_logs": expert_is_logs}
     if config.labelling.enabled:
         expert, found["labelling"] = label(stage, task, offline, split, expert)
         if history.get("delay"):
@@ -167,9 +169,8 @@ def prepare_data(stage: Stage) -> None:
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     found["expert_ended"] = float(expert.terminated[expert.last_rows].mean())
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
-    is_stand_in = expert_name == offline_name  # for a method that needs no expert
     for role, facts in summary.items():
         stage.log({role: {key: facts[key] for key in ("transitions", "mean_return")}})
         for warning in facts["warnings"]:
-            if role == "offline" or warning not in offline.warnings or not is_stand_in:
+            if role == "offline" or warning not in offline.warnings or not expert_is_logs:
                 warn(f"{role} data: {warning}")

@@ -1,5 +1,6 @@
 """The result of a run of the main pipeline, from its files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,9 @@ def data_tags(root: Path = Path()) -> dict[str, str]:
     return tags
 
 
-def data_warnings(root: Path) -> list[str]:
+def data_warnings(root: Path, roles: Sequence[str] = ("offline", "expert")) -> list[str]:
     summary = read_record(root / layout.DATA_SUMMARY)
-    return [
-        f"{role} data: {x}" for role in ("offline", "expert") for x in summary[role]["warnings"]
-    ]
+    return [f"{role} data: {x}" for role in roles for x in summary[role]["warnings"]]
 
 
 def _timing(data: dict[str, Any]) -> str:

@@ -41,11 +41,9 @@ def results(outputs: Outputs) -> Results:
     }
     found, verdict = learner_results(outputs, more), Verdict.beside(outputs.policy)
     parts = [found.text, _imagined_table(more["in_model"]), *([str(verdict)] if verdict else [])]
-    # The logs only stand in for the expert that the main pipeline's stages want.
-    of_logs = [x for x in data_warnings(outputs.root) if not x.startswith("expert")]
     return replace(
         found,
         text="\n\n".join(parts),
         tags=data_tags(outputs.root) | (verdict.tags() if verdict else {}),
-        warnings=[*of_logs, *found.warnings],
+        warnings=[*data_warnings(outputs.root, ["offline"]), *found.warnings],
     )
