@@ -22,7 +22,7 @@ def table_commands():
 
 def laid_out_like_another(line):
     """Its DVC stages are like MILO's, MOPO's or GAIL's, so it runs in the tests' own process."""
-    return any(word in line for word in ("labelling", "seabo", "oprl", "mbpo", "iupe"))
+    return any(word in line for word in ("labelling", "seabo", "oprl", "mbpo", "iupe", "prefppo"))
 
 
 def commands(page):
@@ -46,7 +46,9 @@ def shrink(project):
     set_params(project, {"data.labelling.steps": 5})
     for name in SIZES.keys() - {"main"}:
         file = project / layout.params_of(name)
-        file.write_text(json.dumps(overlay(read_yaml(file), SIZES[name])))
+        # The first release, which tiny.yaml also drives, has no such key.
+        delivery = {"delivery": {"episodes": 2}} if name == "impala" else {}
+        file.write_text(json.dumps(overlay(read_yaml(file), SIZES[name] | delivery)))
 
 
 def without_a_person(words):
