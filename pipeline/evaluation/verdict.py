@@ -17,6 +17,7 @@ _CANDIDATES = {
     "warmstart": "the warm start",
     "seabo": "SEABO's weighted clone of the logs",
 }
+_MOSTLY_UNSURE = 0.5  # the share of imagined steps on which the members disagree
 _MORE_LOGS = (
     "Record more logs, with more varied actions, and check that each row holds the whole state, "
     "such as velocities."
@@ -81,14 +82,25 @@ def _has_linear_expert(evidence: Mapping[str, Any]) -> bool:
     return unexplained is not None and unexplained <= LINEAR_EXPERT
 
 
-def safest_candidate(evidence: Mapping[str, Any]) -> str:
-    """A model that fails its checks cannot judge. Then only what needs no model is delivered."""
+def _choice(evidence: Mapping[str, Any]) -> tuple[str, str]:
+    """The candidate to deliver, and why that is not the optimised one."""
+    candidates, has_history = evidence["candidates"], bool(evidence.get("history", {}).get("steps"))
+    is_linear = "linear" in candidates and _has_linear_expert(evidence)
+    best = best_candidate(candidates, evidence["expert_ended"], has_history)
     if not _has_usable_model(evidence):
-        fallback = "linear" if _has_linear_expert(evidence) else "bc_offline"
-        if fallback in evidence["candidates"]:
-            return fallback
-    has_history = bool(evidence.get("history", {}).get("steps"))
-    return best_candidate(evidence["candidates"], evidence["expert_ended"], has_history)
+        fallback = "linear" if is_linear else "bc_offline"
+        cause = "the model is too poor to optimise or judge a policy in"
+        return fallback if fallback in candidates else best, cause
+    # With a history, even an exact linear fit can be unstable.
+    is_sure = best == "linear" or candidates[best]["unsure"] <= _MOSTLY_UNSURE
+    if is_linear and not is_sure and not has_history:
+        return "linear", "the model's favourite mostly goes where the model's members disagree"
+    return best, "the optimised one was not clearly better in the model"
+
+
+def safest_candidate(evidence: Mapping[str, Any]) -> str:
+    """Where the model cannot judge, only what needs no model is delivered."""
+    return _choice(evidence)[0]
 
 
 def history_checks(evidence: Mapping[str, Any]) -> Iterator[Check]:
@@ -121,7 +133,7 @@ def _policy_checks(evidence: Mapping[str, Any]) -> Iterator[Check]:
         failures >= 0.5,
         _NEARER_LOGS,
     )
-    if own["unsure"] > 0.5:
+    if own["unsure"] > _MOSTLY_UNSURE:
         finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
         yield Check(finding, True, False, _NEARER_LOGS)
     if evidence.get("has_inputs"):
@@ -167,12 +179,7 @@ def judge(evidence: Mapping[str, Any], covered: float) -> Verdict:
     level: Level = "trusted" if not faults else "untrusted" if faults[0].is_failed else "doubtful"
     reasons, name = [x.finding for x in faults or checks], evidence["delivered"]
     if name != OPTIMISED:
-        cause = (
-            "the optimised one was not clearly better in the model"
-            if _has_usable_model(evidence)
-            else "the model is too poor to optimise or judge a policy in"
-        )
-        reasons.insert(0, f"The policy is {_title(name)}, since {cause}.")
+        reasons.insert(0, f"The policy is {_title(name)}, since {_choice(evidence)[1]}.")
     advice = list(dict.fromkeys(x.advice for x in faults))
     first = "Do not run it on hardware." if level == "untrusted" else _TRY_IT
     return Verdict(level, reasons, [first, *advice], name)

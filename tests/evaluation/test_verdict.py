@@ -119,6 +119,24 @@ def test_a_failed_model_does_not_get_to_choose(error, unexplained, delivered):
     assert safest_candidate(evidence | {"linear_unexplained": unexplained}) == delivered
 
 
+@pytest.mark.parametrize(
+    ("unsure", "unexplained", "history", "delivered"),
+    [
+        (0.8, 0.0, 0, "linear"),
+        (0.3, 0.0, 0, "optimised"),
+        (0.8, 0.5, 0, "optimised"),
+        (0.8, 0.0, 2, "optimised"),
+    ],
+)
+def test_a_win_where_the_members_disagree_does_not_beat_a_linear_expert(
+    unsure, unexplained, history, delivered
+):
+    candidates = {"optimised": GOOD | {"unsure": unsure}, "linear": GOOD | {"distance": 2.0}}
+    evidence = {"model": MODEL, "candidates": candidates, "expert_ended": 0.0}
+    evidence |= {"linear_unexplained": unexplained, "history": {"steps": history}}
+    assert safest_candidate(evidence) == delivered
+
+
 def test_a_small_gap_to_the_set_point_counts_as_far(generator):
     set_points = torch.randn(500, 1, generator=generator)
     states = set_points + 0.02 * torch.randn(500, 2, generator=generator)
