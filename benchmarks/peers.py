@@ -1,15 +1,17 @@
 """PPO and SAC on HalfCheetah beside Stable-Baselines3, with equal settings and steps.
 
-    ./run python -m benchmarks.peers ppo sac [--seeds 0 1 2] [--speed]
+    ./run python -m benchmarks.peers ppo sac [--seeds 0 1 2] [--speed | --keep-peer]
 
 The two take turns in one process, on one thread, so that a busy machine slows both alike.
-With --speed, short runs in float32 only print how fast they are.
+With --speed, short runs in float32 only print how fast they are. With --keep-peer, only
+Understudy trains, and the peer's recorded return stays. Use it while the settings are unchanged.
 """
 
 import argparse
 import time
 from collections.abc import Callable
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import stable_baselines3
@@ -19,7 +21,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor
 
 from benchmarks.plan import RECORDS
-from pipeline.core.files import write_record
+from pipeline.core.files import read_record, write_record
 from pipeline.core.seeds import make_generator
 from pipeline.envs.play import play
 from pipeline.envs.recorder import Recorder
@@ -97,7 +99,11 @@ class PeerPolicy:
 
 
 def compare(
-    name: str, seed: int, changes: dict[str, Any], episodes: int = EPISODES
+    name: str,
+    seed: int,
+    changes: dict[str, Any],
+    episodes: int = EPISODES,
+    sides: tuple[str, ...] = ("ours", "peer"),
 ) -> dict[str, Any]:
     config = configure(find_method(name)[0], name, TASK, changes)
     peer, turn = peer_like(name, config, seed), TURN_STEPS[name]
@@ -109,13 +115,14 @@ def compare(
             "ours": lambda: list(islice(rollouts, turn // config.rollout_size)),
             "peer": lambda: peer.learn(turn, reset_num_timesteps=False),
         }
-        seconds = dict.fromkeys(turns, 0.0)
+        seconds = dict.fromkeys(sides, 0.0)
         for _ in range(config.total_steps // turn):
-            for side, take_turn in turns.items():
+            for side in sides:
                 started = time.perf_counter()
-                take_turn()
+                turns[side]()
                 seconds[side] += time.perf_counter() - started
-    assert peer.num_timesteps == config.total_steps and next(rollouts, None) is None
+    assert next(rollouts, None) is None
+    assert "peer" not in sides or peer.num_timesteps == config.total_steps
     policies: dict[str, Any] = {"ours": ours.policy, "peer": PeerPolicy(peer)}
     is_mixed = name == "sac" and config.sac.mixed_precision
     return {
@@ -123,11 +130,19 @@ def compare(
         "peer_version": stable_baselines3.__version__,
         "type": str(fastest_type(torch.device("cpu")) if is_mixed else torch.float32),
         "return": {
-            side: Returns.of(play(TASK, policy, episodes, seed, sampled=False)).mean
-            for side, policy in policies.items()
+            side: Returns.of(play(TASK, policies[side], episodes, seed, sampled=False)).mean
+            for side in sides
         },
         "steps_per_second": {side: config.total_steps / x for side, x in seconds.items()},
     }
+
+
+def beside_recorded_peer(name: str, seed: int, path: Path) -> dict[str, Any]:
+    recorded, record = read_record(path), compare(name, seed, CHANGES[name], sides=("ours",))
+    assert recorded["steps"] == record["steps"]
+    del record["steps_per_second"]  # Only speeds from one run compare.
+    record["return"]["peer"] = recorded["return"]["peer"]
+    return record | {"peer_version": recorded["peer_version"]}
 
 
 def main() -> None:
@@ -136,7 +151,9 @@ def main() -> None:
     )
     parser.add_argument("learners", nargs="+", choices=list(CHANGES))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--speed", action="store_true")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--speed", action="store_true")
+    mode.add_argument("--keep-peer", action="store_true")
     args = parser.parse_args()
     torch.set_num_threads(1)
     for name in args.learners:
@@ -146,8 +163,12 @@ def main() -> None:
                 ours, peer = rates["ours"], rates["peer"]
                 say(f"{name}, seed {seed}: {ours:.0f} and {peer:.0f} steps/s, {ours / peer:.2f}x")
                 continue
-            record = compare(name, seed, CHANGES[name])
-            write_record(RECORDS / "peers" / f"{name}-{seed}.json", record)
+            path = RECORDS / "peers" / f"{name}-{seed}.json"
+            if args.keep_peer:
+                record = beside_recorded_peer(name, seed, path)
+            else:
+                record = compare(name, seed, CHANGES[name])
+            write_record(path, record)
             say(f"{name}, seed {seed}: {record}")
 
 
