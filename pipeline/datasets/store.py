@@ -15,7 +15,7 @@ from ..core.task import Task
 from ..core.types import Batch, Experience
 from .columns import blocks
 from .episodes import ColumnSource
-from .formats.hdf5 import EPISODES_FORMAT, HDF5_VERSION
+from .hdf5_marks import EPISODES_FORMAT, HDF5_VERSION
 
 _D4RL_KEYS = {
     **{name: name for name in ("observations", "actions", "next_observations", "rewards")},

@@ -15,6 +15,7 @@ from ...core.files import check_version
 from ..arrays import Header, NamedArrays
 from ..config import DataConfig
 from ..episodes import Array, Episodes
+from ..hdf5_marks import EPISODES_FORMAT, HDF5_VERSION
 from ..tables.names import field_of, listing, natural_order, unused_keys
 from .d3rlpy import is_d3rlpy, read_d3rlpy
 from .episodic import EpisodeSource, read_episodes
@@ -23,9 +24,6 @@ from .minari_sets import read_metadata, with_metadata
 from .packed import is_padded, read_padded
 from .robots import is_aloha, is_maniskill, read_aloha, read_maniskill
 from .tianshou import is_tianshou, read_tianshou
-
-# How Understudy marks its own files.
-HDF5_VERSION, EPISODES_FORMAT = 1, "understudy.episodes"
 
 
 def _holds_jpegs(dataset: h5py.Dataset) -> bool:
