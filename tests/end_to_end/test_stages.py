@@ -13,6 +13,7 @@ from mlflow import MlflowClient
 
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.methods.milo.recipe import Milo
+from tests.marks import needs_gpu
 from tests.projects import (
     EVERY_STAGE,
     LEARNING,
@@ -169,7 +170,7 @@ def test_the_original_preset_runs(project):
     assert len((project / "reports/curves/optimize.csv").read_text().split()) == 1 + 4
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@needs_gpu
 def test_the_stages_run_on_a_gpu(project):
     set_params(project, {"device": "cuda", "monitor.every": 2})
     run_here(project, *EVERY_STAGE)

@@ -27,6 +27,7 @@ from pipeline.rewards.space import MatchingSpace
 from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from pipeline.runtime.driver.stage import _has_usable_gpu
 from tests import toy
+from tests.marks import needs_gpu
 
 NOISY = {"noise": 1.0, "fall_rate": 0.01}
 
@@ -79,9 +80,6 @@ def test_an_iteration_reads_no_more_for_more_steps():
         return reads_of(Milo(toy.LINE, start, env, reward, expert, config, generator).run())
 
     assert 0 < reads(3) == reads(9)
-
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @needs_gpu

@@ -1,13 +1,14 @@
-"""Every method, on a GPU if there is one. `device: auto` takes it without being asked."""
+"""The methods on a GPU, if there is one. IMPALA and the lifelong planners are not covered."""
 
 import pytest
 import torch
 
 import pipeline as understudy
 from pipeline.methods.registry import find_method
+from tests.marks import needs_gpu
 from tests.projects import SIZES, TINY
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = needs_gpu
 
 ON_GPU = {"device": "cuda", "threads": 1}
 PIXELS = {"task": "MiniGrid-Empty-5x5-v0", "grades.steps": 0}
