@@ -13,10 +13,11 @@ pytestmark = needs_gpu
 ON_GPU = {"device": "cuda", "threads": 1}
 PIXELS = {"task": "MiniGrid-Empty-5x5-v0", "grades.steps": 0}
 DISCRETE = {"task": "CartPole-v1"}
+PROBABILISTIC = {"ensemble.kind": "probabilistic", "ensemble.probabilistic.steps": 30}
 CASES = [
     ("milo", {}),
     ("milo", {"task": "hopper"}),
-    ("milo", {"optimize.learner": "ppo", "ensemble.kind": "probabilistic"}),
+    ("milo", PROBABILISTIC | {"optimize.learner": "ppo"}),
     *((name, task) for name in ("vpg", "a2c", "ppo", "npg", "acktr") for task in ({}, DISCRETE)),
     ("ppo", {"policy.memory": 4}),
     ("ppo", {"policy.gsde_steps": 4}),
