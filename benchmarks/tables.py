@@ -38,15 +38,14 @@ def mean(records: Records, policy: str = "milo") -> float:
 
 
 def spread(values: Sequence[float], style: str) -> str:
-    """The mean, then each seed."""
-    return f"{fmean(values):{style}} ({', '.join(format(x, style) for x in values)})"
+    """The mean, then each seed if there are several."""
+    mean, seeds = format(fmean(values), style), ", ".join(format(x, style) for x in values)
+    return f"{mean} ({seeds})" if len(values) > 1 else mean
 
 
 def cell(records: Records, policy: str = "milo") -> str:
     values = [x["score"][policy] for x in records if policy in x["score"]]
-    if len(values) < 2:
-        return f"{values[0]:z.2f}" if values else "not measured"
-    return spread(values, "z.2f")
+    return spread(values, "z.2f") if values else "not measured"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
