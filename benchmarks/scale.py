@@ -63,6 +63,12 @@ def measure(folder: Path, *arguments: str) -> tuple[float, int, int]:
     return time.perf_counter() - started, usage.ru_maxrss * _MAXRSS_BYTES, status
 
 
+def lay_out(folder: Path) -> None:
+    for place in ("dvc.yaml", "pipeline", "stages"):  # `validate` reads the stages' files.
+        (folder / place).symlink_to(Path(place).resolve())
+    (folder / "params.yaml").write_text("task: null\ndata: {offline: logs, expert: shown}\n")
+
+
 def prepare(folder: Path, layout: str, rows: int) -> tuple[float, int]:
     # In a process of its own, since a child's peak memory starts from its parent's.
     for name, size in (("logs", rows), ("shown", 2 * _EPISODE)):
@@ -84,8 +90,7 @@ def main() -> None:
     parser.add_argument("--large", type=int, default=10**7)
     args = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "params.yaml").write_text("task: null\ndata: {offline: logs, expert: shown}\n")
+        lay_out(folder := Path(scratch))
         for layout in args.layouts:
             # The first run also creates the MLflow store.
             idle = [prepare(folder, layout, 2 * _EPISODE) for _ in range(2)][-1][0]

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from benchmarks import run as runner
-from benchmarks import tables
+from benchmarks import scale, tables
 from benchmarks.machines import MACHINES
 from benchmarks.plan import BASE, PLAN, planned_runs
 from benchmarks.regulators import REGULATORS
 from benchmarks.systems import POSITIONS, data_files, write_regulator_data
 from pipeline import load_data
 from pipeline.envs.tasks import TASKS
+from pipeline.project.layout import TRAIN
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.params.resolver import resolve_params
 from tests.projects import ROOT, command, digests, empty_store, make_project
@@ -85,3 +86,10 @@ def test_a_regulators_files_hold_its_episodes(tmp_path):
     assert logs.lengths.tolist() == [200, 200]
     made = REGULATORS["few_logs"].data(0)[0]
     np.testing.assert_allclose(logs.observations[200:], made[1]["observations"], rtol=1e-6)
+
+
+def test_the_scale_benchmark_prepares_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    scale.lay_out(tmp_path)
+    scale.prepare(tmp_path, "d4rl", 2000)
+    assert (tmp_path / TRAIN).exists()
