@@ -64,6 +64,7 @@ def measure(folder: Path, *arguments: str) -> tuple[float, int, int]:
 
 
 def lay_out(folder: Path) -> None:
+    # Importing `run.lay_out` would load torch here, and add it to every child's peak memory.
     for place in ("dvc.yaml", "pipeline", "stages"):  # `validate` reads the stages' files.
         (folder / place).symlink_to(Path(place).resolve())
     (folder / "params.yaml").write_text("task: null\ndata: {offline: logs, expert: shown}\n")

@@ -39,8 +39,8 @@ def mean(records: Records, policy: str = "milo") -> float:
 
 def spread(values: Sequence[float], style: str) -> str:
     """The mean, then each seed if there are several."""
-    mean, seeds = format(fmean(values), style), ", ".join(format(x, style) for x in values)
-    return f"{mean} ({seeds})" if len(values) > 1 else mean
+    average, seeds = format(fmean(values), style), ", ".join(format(x, style) for x in values)
+    return f"{average} ({seeds})" if len(values) > 1 else average
 
 
 def cell(records: Records, policy: str = "milo") -> str:
