@@ -1,5 +1,6 @@
 """What small models of the logs show before training: the past that matters, and the delay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -39,37 +40,51 @@ def longest_history(window: Window, rows: int) -> int:
     return max(0, min(LONGEST_HISTORY, width // window.step_size))
 
 
+def _standardised(rows: Tensor) -> Tensor:
+    return Normaliser(0).set(rows.mean(0), rows.std(0)).forward(rows)
+
+
 class _Regression:
     """From standardised actions and states to changes. The first rows are fitted."""
 
     def __init__(self, window: Window, train: Transitions, holdout: Transitions):
-        self._fitted, steps = len(train), Transitions.concatenate([train, holdout])
-        ends = (window.observations(x) for x in (steps.observations, steps.next_observations))
-        changes = window.change(*ends)[:, window.predicted]
-        inputs, targets = (
-            Normaliser(0).set(x.mean(0), x.std(0))(x).double()
-            for x in (torch.cat([steps.actions, steps.observations], 1), changes)
-        )
-        self.inputs: Tensor = inputs
-        self._targets: Tensor = targets[:, targets.any(0)]
+        self._fitted, parts = len(train), (train, holdout)
+        changes = [
+            window.change(*map(window.observations, (x.observations, x.next_observations)))
+            for x in parts
+        ]
+        targets = _standardised(torch.cat(changes)[:, window.predicted]).double()
+        self.inputs = _standardised(
+            torch.cat([torch.cat([x.actions, x.observations], 1) for x in parts])
+        ).double()
+        self._targets = targets[:, targets.any(0)]
         self._typical = self._targets.abs().mean(0)
         rows = self.inputs[: self._fitted]
         self._gram = rows.T @ rows + 1e-7 * len(rows) * torch.eye(rows.shape[1])
 
-    def residuals(self, columns: list[int] | range, targets: Tensor | None = None) -> Tensor:
-        targets, columns = self._targets if targets is None else targets, list(columns)
-        inputs, fitted = self.inputs[:, columns], slice(self._fitted)
-        gram = self._gram[columns][:, columns]
-        weights: Tensor = torch.linalg.solve(gram, inputs[fitted].T @ targets[fitted])
-        return targets - inputs @ weights
+    def _weights(self, choices: Sequence[Sequence[int]], targets: Tensor) -> Tensor:
+        """(inputs, choices, targets). Columns left out get zeros, since copying rows is slow."""
+        products = self.inputs[: self._fitted].T @ targets[: self._fitted]
+        weights = products.new_zeros(len(products), len(choices), targets.shape[1])
+        for index, columns in enumerate(map(list, choices)):
+            gram = self._gram[columns][:, columns]
+            weights[columns, index] = torch.linalg.solve(gram, products[columns])
+        return weights
 
-    def errors(self, residuals: Tensor) -> Tensor:
-        """Of each column, on the held-out rows."""
-        errors: Tensor = residuals[self._fitted :].abs().mean(0) / self._typical
-        return errors
+    def residuals(self, columns: Sequence[int], targets: Tensor) -> Tensor:
+        return targets - self.inputs @ self._weights([columns], targets)[:, 0]
+
+    def _errors(self, held_out_residuals: Tensor) -> Tensor:
+        return held_out_residuals.abs().mean(0) / self._typical
+
+    def linear_errors(self, choices: Sequence[Sequence[int]]) -> Tensor:
+        """(choices, targets): on the held-out rows, with each choice of input columns."""
+        held_out, weights = slice(self._fitted, None), self._weights(choices, self._targets)
+        predicted = torch.einsum("ri,ict->rct", self.inputs[held_out], weights)
+        return self._errors(predicted.sub_(self._targets[held_out, None]))
 
     def nonlinear_errors(self, width: int, generator: torch.Generator) -> Tensor:
-        residuals = self.residuals(range(width))
+        residuals = self.residuals(range(width), self._targets)
         scale = residuals.std(0).clamp(min=1e-9)
         inputs, targets = self.inputs[None, :, :width].float(), (residuals / scale).float()
         net = MLP([width, 64, 64, len(scale)], "silu", generator, 1, output_gain=0.1)
@@ -80,7 +95,7 @@ class _Regression:
 
         list(Fit(net, SOAP(net.parameters(), 2e-2, 0.05), loss, _PROBE_STEPS))
         corrected = residuals - scale * net(inputs)[0].detach()
-        return self.errors(corrected).minimum(self.errors(residuals))
+        return torch.minimum(*(self._errors(x[self._fitted :]) for x in (corrected, residuals)))
 
 
 def _helps(without: Tensor, with_past: Tensor) -> bool:
@@ -92,10 +107,10 @@ def _delay(regression: _Regression, window: Window) -> int | None:
     """How many of the newest actions a linear model can do without."""
     size = window.action_size
     firsts = [0, *(size + window.motion_size + k * window.step_size for k in range(window.steps))]
-    columns, errors = set(range(size + window.state_size)), []
-    for first in [*firsts, None]:
-        errors.append(float(regression.errors(regression.residuals(sorted(columns))).mean()))
-        columns -= set() if first is None else set(range(first, first + size))
+    choices = [list(range(size + window.state_size))]
+    for first in firsts:
+        choices.append([x for x in choices[-1] if not first <= x < first + size])
+    errors = regression.linear_errors(choices).mean(1).tolist()
     if not (effect := errors[-1] - errors[0]) > (_NEARLY_BEST - 1) * errors[0]:
         return None
     allowed = errors[-1] - _MOST_OF_THE_EFFECT * effect
@@ -112,7 +127,7 @@ def identify(
     """
     regression, size = _Regression(window, train, holdout), window.action_size
     widths = [size + replace(window, steps=n).state_size for n in range(window.steps + 1)]
-    linear = torch.stack([regression.errors(regression.residuals(range(x))) for x in widths])
+    linear = regression.linear_errors([range(x) for x in widths])
     means = linear.mean(1).nan_to_num()
     history = int((means <= _NEARLY_BEST * means.min() + _NEGLIGIBLE).int().argmax())
     without, with_past = linear[0], linear[history]
