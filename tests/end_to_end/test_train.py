@@ -69,6 +69,7 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
     before, rows = [digests(project, x) for x in EDITED], runs(project, "understudy")
     output = command(project, *UNDERSTUDY, *words)
     assert [digests(project, x) for x in EDITED] == before and "Traceback" not in output
+    assert "No file hash info" not in output
     assert [status for _, status in runs(project, "understudy")[len(rows) :]] == ["FINISHED"]
     places = dict(re.findall(r"  (\w+) +(.*)", output.rpartition("in this folder:")[2]))
     metrics = json.loads((project / places["Report"]).read_text())

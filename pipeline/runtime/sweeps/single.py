@@ -11,6 +11,13 @@ from .dvc_queue import environment
 from .plan import Planned
 
 _SECONDS_TO_STOP = 10
+# Before the first stage, DVC warns of each output that no run has made yet.
+_DVC = """
+import logging, runpy
+is_shown = lambda record: "No file hash info" not in record.getMessage()
+logging.getLogger("dvc_data.index.checkout").addFilter(is_shown)
+runpy.run_module("dvc", run_name="__main__")
+"""
 
 
 def _add_new_files(experiment: Planned) -> None:
@@ -26,7 +33,7 @@ def run_single(experiment: Planned, name: str | None = None) -> int:
     """Returns DVC's exit status. The last stage copies the outputs to the workspace."""
     _add_new_files(experiment)
     options = ["-n", name] if name else []
-    command = [sys.executable, "-m", "dvc", "exp", "run", "--temp", *options]
+    command = [sys.executable, "-c", _DVC, "exp", "run", "--temp", *options]
     # DVC gets Ctrl-C too, and must not be left while it holds the user's edits in a stash.
     with subprocess.Popen(
         [*command, *experiment.arguments()], env=environment() | {FOR_WORKSPACE: "1"}
