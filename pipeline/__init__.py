@@ -6,7 +6,6 @@ Its names are imported at their first use, since torch takes seconds.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .aliases import install
 from .core.errors import UnderstudyError
 
 if TYPE_CHECKING:
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Result", "TrainedPolicy", "UnderstudyError", "load_data", "load_policy", "train"]
 _HOMES = {"load_data": "data", "load_policy": "policy", "TrainedPolicy": "policy"}
-install()
 
 
 def __getattr__(name: str) -> Any:

@@ -21,7 +21,6 @@ from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
-from .unlisted_keys import adding_unlisted_keys
 
 _CHECKOUT_FILES = (
     *("pipeline", "tests", "benchmarks", ".ci"),
@@ -113,8 +112,6 @@ def _run_in_workspace(command: list[str]) -> None:
 def main() -> None:
     collect_garbage_rarely()
     command = sys.argv[1:] or ["dvc", "repro"]
-    if command[:3] == ["dvc", "exp", "run"]:
-        command = adding_unlisted_keys(command)
     if command[0] == "dvc" or (command[0] == "understudy" and {*command[1:2]} & _USE_DVC):
         _make_ready_for_dvc()
     if command[:2] == ["dvc", "status"] and {*command[2:]} <= {"--json", "-q", "--quiet"}:

@@ -117,7 +117,7 @@ FILM_HOPPER = """
 import sys
 from pathlib import Path
 from pipeline.envs.opengl import choose_opengl
-from pipeline.runtime.console import run_command
+from pipeline.runtime.driver.process import run_command
 fault = choose_opengl()
 from pipeline.envs.camera import Camera
 from pipeline.envs.play import RandomPolicy, play

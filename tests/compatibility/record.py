@@ -1,4 +1,4 @@
-"""Record a release: its interface, and a project that it has run.
+"""Record a tiny project that a release has run.
 
 ./run python -m tests.compatibility.record COMMIT
 """
@@ -15,8 +15,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tests.compatibility.interface import find, interface
-from tests.compatibility.tiny_runs import check_out, run_every_method
+from tests.compatibility.tiny_runs import check_out, find, run_every_method
 
 RELEASES = Path(__file__).resolve().parent / "releases"
 _KEPT = ("data", "reports", "mlflow.db", "mlruns", "shipped", "more", "actions.json")
@@ -37,14 +36,14 @@ def _write_remaining_formats(folder):
     find("pipeline.dynamics.termination:EndClassifier")(3, [8], generator).save(
         folder / "end_classifier.safetensors"
     )
-    find("pipeline.api:load_policy")().export_onnx(folder / "policy.onnx")
+    find("pipeline:load_policy")().export_onnx(folder / "policy.onnx")
     asked = find("pipeline.datasets.store:read_batch")(
         Path("data/preferences/ppo/preferences.h5"), find("pipeline.core.preferences:Preferences")
     )
     queries = find("pipeline.core.preferences:Queries")(*list(asked.columns().values())[:-1])
-    find("pipeline.runtime.answers:Answers")(folder / "answers", queries).apply("left", 0)
+    find("pipeline.runtime.labelling.answers:Answers")(folder / "answers", queries).apply("left", 0)
     state = {"weights": torch.arange(6.0).view(2, 3).T, "step": 7}
-    find("pipeline.runtime.snapshots:write_snapshot")(folder / "stage.checkpoint", state)
+    find("pipeline.runtime.driver.snapshots:write_snapshot")(folder / "stage.checkpoint", state)
 
 
 def observations_for(policy):
@@ -55,13 +54,12 @@ def observations_for(policy):
 
 def actions_of(path):
     """Of two steps, so that a recurrent policy's memory counts."""
-    policy = find("pipeline.api:load_policy")(path)
+    policy = find("pipeline:load_policy")(path)
     return [policy.act(rows).tolist() for rows in observations_for(policy)]
 
 
 def record_here(target):
     target.mkdir(parents=True, exist_ok=True)
-    (target / "interface.json").write_text(json.dumps(interface(), indent=0) + "\n")
     for file in [Path("params.yaml"), *Path().glob("stages/*/params.yaml")]:
         (copy := Path("shipped", file)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)

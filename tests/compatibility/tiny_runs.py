@@ -1,8 +1,6 @@
-"""Run every method at a tiny size, by the commands of the dvc.yaml files in the working directory.
+"""Run every method at a tiny size, by the commands in the working directory's dvc.yaml files."""
 
-It uses only names of the first release, so that it can drive any.
-"""
-
+import importlib
 import runpy
 import subprocess
 import sys
@@ -11,8 +9,6 @@ from pathlib import Path
 from unittest import mock
 
 from ruamel.yaml import YAML
-
-from tests.compatibility.interface import find, stages
 
 ROOT = Path(__file__).resolve().parents[2]
 TINY = YAML(typ="safe").load(ROOT / "tests/tiny.yaml")
@@ -28,6 +24,18 @@ LEARNERS = {
 }
 
 
+def find(reference):
+    module, _, name = reference.partition(":")
+    return getattr(importlib.import_module(module), name)
+
+
+def stages():
+    return {
+        str(file): find("pipeline.runtime.driver.dvc_files:stage_bodies")(file)
+        for file in [Path("dvc.yaml"), *Path().glob("stages/*/dvc.yaml")]
+    }
+
+
 def check_out(commit, folder):
     """Its files, with today's tests beside them."""
     folder.mkdir()
@@ -38,7 +46,7 @@ def check_out(commit, folder):
 
 
 def change(file, changes):
-    overlay, yaml = find("pipeline.runtime.validation:overlay"), YAML(typ="safe")
+    overlay, yaml = find("pipeline.project.validation:overlay"), YAML(typ="safe")
     yaml.dump(overlay(yaml.load(file), changes), file)
 
 

@@ -45,7 +45,6 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
     files = (f"{x.replace('.', '/')}.py" for x in loaded if x.startswith(("pipeline.", "stages.")))
     own = {file for file in files if (ROOT / file).exists()}
     assert own - set(files_of("milo", "optimize")) == {
-        "pipeline/aliases.py",
         "pipeline/project/console.py",
         "pipeline/runtime/driver/fork_server.py",
         "pipeline/runtime/driver/process.py",
