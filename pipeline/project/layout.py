@@ -121,11 +121,6 @@ def workspace() -> Path:
     return Path(os.environ.get("DVC_ROOT") or Path.cwd())
 
 
-def user_path(text: str) -> Path:
-    """A path from params.yaml. Temporary copies lack ignored files, so start at the workspace."""
-    return workspace() / Path(text).expanduser()
-
-
 def require_project() -> None:
     if not PARAMS.exists() or not PIPELINE.exists():
         raise UnderstudyError(f"{Path.cwd()} is not a project's root; `understudy init` makes one")
