@@ -4,5 +4,5 @@
 PROJECT_FILES = (
     *("stages", "data/teachers", "docs", "dvc.yaml", "params.yaml", "run", "requirements.lock"),
     *(".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore", "LICENSE"),
-    "requirements-metaworld.lock",
+    *("requirements-metaworld.lock", "pyproject.toml"),
 )

@@ -3,12 +3,10 @@
 It reads no data and imports no array library, since it runs before every `dvc repro`.
 """
 
-import importlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Literal
 
 from ..core.errors import UnderstudyError
@@ -46,22 +44,6 @@ class Source:
     files: tuple[Path, ...]  # everything that its content depends on
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise UnderstudyError(
-            f"reading this needs an extra: pip install 'understudy[{extra}]'"
-        ) from None
-
-
-def import_minari() -> ModuleType:
-    try:
-        return importlib.import_module("minari")
-    except ImportError:
-        raise UnderstudyError("this needs the minari package: pip install minari") from None
-
-
 def _visible(paths: Iterable[Path]) -> tuple[Path, ...]:
     files = (path for path in paths if path.is_file() and not path.name.startswith((".", "~$")))
     return tuple(sorted(files, key=lambda path: natural_order(str(path))))
@@ -73,7 +55,9 @@ def _find(name: str | Path, root: Path) -> Path:
         return path
     if not MINARI_ID.fullmatch(str(name)) or Path(name).is_absolute():
         raise UnderstudyError(f"{path}: No such file or directory")
-    if not (stored := Path(import_minari().storage.get_dataset_path(str(name)))).exists():
+    import minari  # It is slow to import.
+
+    if not (stored := Path(minari.storage.get_dataset_path(str(name)))).exists():
         raise UnderstudyError(
             f"{name} is neither a path nor a Minari data set on this machine. "
             f"If it is a published one, fetch it with: minari download {name}"

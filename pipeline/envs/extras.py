@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
-from ..core.errors import UnderstudyError
+from ..core.extras import import_extra
 
 Env = gymnasium.Env[Any, Any]
 _METAWORLD = "Meta-World/"
@@ -79,31 +79,34 @@ def _metaworld(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> E
 class Suite:
     prefix: str
     modules: tuple[str, ...]
-    install: str
+    extra: str | None  # The usual environment cannot hold every suite.
+    advice: str
     make: Callable[[str, Mapping[str, Any], int | None], Env]
 
     def task_ids(self) -> list[str]:
         # dm_control would otherwise look for a display. Whatever draws has chosen by now.
         os.environ.setdefault("MUJOCO_GL", "disable")
-        try:
-            modules = [importlib.import_module(name) for name in self.modules]
-        except ModuleNotFoundError as error:
-            raise UnderstudyError(
-                f"{self.prefix}* tasks need the {error.name} package: {self.install}"
-            ) from None
+        modules = [import_extra(name, self.extra, self.advice) for name in self.modules]
         if self.prefix == _METAWORLD:
             return [self.prefix + name for name in modules[0].ALL_V3_ENVIRONMENTS]
         return [name for name in gymnasium.registry if name.startswith(self.prefix)]
 
 
 _SUITES = (
-    Suite("dm_control/", ("dm_control", "shimmy"), "pip install 'shimmy[dm-control]'", _dm_control),
-    Suite("MiniGrid-", ("minigrid",), "pip install minigrid", _minigrid),
+    Suite(
+        "dm_control/",
+        ("dm_control", "shimmy"),
+        "dm-control",
+        "pip install 'shimmy[dm-control]'",
+        _dm_control,
+    ),
+    Suite("MiniGrid-", ("minigrid",), "minigrid", "pip install minigrid", _minigrid),
     Suite(
         _METAWORLD,
         ("metaworld",),
+        None,
         "put UNDERSTUDY_LOCK=metaworld before ./run, which installs it with the older MuJoCo that "
-        "it needs; or pip install -r requirements-metaworld.lock",
+        "it needs; or pip install metaworld",
         _metaworld,
     ),
 )

@@ -22,3 +22,16 @@ def test_dvc_status_is_asked_only_about_what_has_run(tmp_path, monkeypatch):
         monkeypatch.setattr(sys, "argv", ["run", "dvc", "status", *arguments])
         launch.main()
     assert list(map(set, started)) == [used, {"stages/teachers/dvc.yaml"}]
+
+
+def test_without_a_command_it_hands_the_untouched_project_to_dvc_repro(tmp_path, monkeypatch):
+    (lock := tmp_path / "dvc.lock").write_text("schema: '2.0'\nstages:\n  valid")
+    monkeypatch.chdir(tmp_path)
+    started = []
+    monkeypatch.setattr("runpy.run_module", lambda name, **_: started.append([name, *sys.argv[1:]]))
+    monkeypatch.setattr("subprocess.Popen", None)
+    for name in ("collect_garbage_rarely", "_make_ready_for_dvc", "signal.signal"):
+        monkeypatch.setattr(f"pipeline.cli.launch.{name}", lambda *_: True)
+    monkeypatch.setattr(sys, "argv", ["run"])
+    launch.main()
+    assert started == [["dvc", "repro"]] and lock.read_text().endswith("valid")

@@ -162,14 +162,13 @@ def test_kills_change_no_weight_and_leave_one_finished_run_per_stage(project, fi
 def test_the_installed_command_and_api_take_the_policy_away(installed, project):
     command(project, installed / "understudy", "export")
     assert (project / "policy.onnx").exists()
-    step = "from understudy.api import load_policy; print(load_policy().act([1, 0, 0]).tolist())"
+    step = "from understudy import load_policy; print(load_policy().act([1, 0, 0]).tolist())"
     (torque,) = json.loads(command(project, installed / "python", "-c", step))
     assert abs(torque) <= 2
 
 
-def test_a_cut_lock_file_and_edited_plotting_or_console_code_train_nothing(project):
-    lock = project / "dvc.lock"
-    lock.write_text(lock.read_text()[:2000].rpartition("md5")[0])
+def test_a_deleted_lock_file_and_edited_plotting_or_console_code_train_nothing(project):
+    (project / "dvc.lock").unlink()
     for name in (
         "evaluation/figures",
         "project/console",

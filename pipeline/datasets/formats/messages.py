@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import UnderstudyError
-from ..sources import import_extra
 
 _TYPE_NAME = re.compile(r"\w+(/\w+)*", re.ASCII)
 _IDL_HEADER = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
@@ -29,7 +28,8 @@ def _decoder(encoding: str, kind: str, definition: str, is_idl: bool) -> Callabl
         return json.loads
     if encoding not in ("ros1", "cdr"):
         raise UnderstudyError(f"{kind} is encoded as {encoding}; ROS 1, ROS 2 and JSON can be read")
-    typesys = import_extra("rosbags.typesys", "ros")
+    from rosbags import typesys  # Most data needs none of these slow imports.
+
     kind = kind if "/msg/" in kind else "/msg/".join(kind.rsplit("/", 1))
     # ROS 2 bags from before Iron hold no definitions.
     store = typesys.get_typestore(typesys.Stores.EMPTY if definition else typesys.Stores.LATEST)
@@ -52,7 +52,9 @@ def _decoder(encoding: str, kind: str, definition: str, is_idl: bool) -> Callabl
 
 @contextmanager
 def _bag(path: Path, version: int) -> Iterator[Recording]:
-    with import_extra(f"rosbags.rosbag{version}", "ros").Reader(path) as reader:
+    from rosbags import rosbag1, rosbag2
+
+    with (rosbag1 if version == 1 else rosbag2).Reader(path) as reader:
 
         def messages(topics: Collection[str]) -> Iterator[Message]:
             chosen = [x for x in reader.connections if x.topic in topics]
@@ -65,7 +67,7 @@ def _bag(path: Path, version: int) -> Iterator[Recording]:
 
 @contextmanager
 def _mcap(path: Path) -> Iterator[Recording]:
-    make_reader = import_extra("mcap.reader", "ros").make_reader
+    from mcap.reader import make_reader
 
     def records(topics: Collection[str] | None) -> Iterator[Any]:
         with path.open("rb") as file:

@@ -5,12 +5,13 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import minari
 import numpy as np
 
 from ...core.errors import UnderstudyError
 from ...core.task import Task
 from ...core.types import Experience
-from ..sources import MINARI_ID, import_minari
+from ..sources import MINARI_ID
 from ..store import stored_actions
 
 
@@ -18,7 +19,6 @@ def write_minari(dataset_id: str, steps: Experience, task: Task, **description: 
     """`description` is Minari's `env`, `observation_space` and `action_space`."""
     if not MINARI_ID.fullmatch(dataset_id) or dataset_id.startswith("/"):
         raise UnderstudyError(f"{dataset_id}: a Minari id looks like hopper/medium-v0")
-    minari = import_minari()
     if (folder := Path(minari.storage.get_dataset_path(dataset_id))).exists():
         raise UnderstudyError(f"{dataset_id} exists already, in {folder}: raise its version")
     ends = (steps.ended.nonzero()[:, 0] + 1).tolist()

@@ -15,7 +15,7 @@ from ..arrays import NamedArrays
 from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Episodes
-from ..sources import MINARI_METADATA, import_minari
+from ..sources import MINARI_METADATA
 from .episodic import read_episodes
 from .objects import named_arrays
 
@@ -53,9 +53,10 @@ def read_minari_arrow(folder: Path, columns: ColumnsConfig) -> Episodes:
     if not {"observation_space", "action_space"} <= set(metadata):
         # Minari would import and run the entry point in the file to find them.
         raise UnderstudyError(f"{MINARI_METADATA} lacks observation_space or action_space")
+    from minari.dataset.minari_storage import MinariStorage  # It is slow to import.
     from pyarrow.dataset import dataset  # The HDF5 ones need not wait for it.
 
-    storage = import_minari().dataset.minari_storage.MinariStorage.read(folder)
+    storage = MinariStorage.read(folder)
 
     # Its own `get_episodes` also decodes the infos, and fails on those that are scalars.
     decode = import_module("minari.dataset._storages.arrow_storage")._decode_space

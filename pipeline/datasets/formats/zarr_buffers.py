@@ -4,7 +4,7 @@ import json
 import zipfile
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ..arrays import Header, NamedArrays
 from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
-from ..sources import import_extra
 from .flat import read_rows
 
 _METADATA = (".zarray", "zarr.json")
@@ -50,7 +49,9 @@ def _check_codecs(name: str, codecs: list[Any]) -> None:
 
 
 def read_zarr(path: Path, columns: ColumnsConfig) -> Episodes:
-    zarr, described = import_extra("zarr", "zarr"), _descriptions(path)
+    import zarr  # It is slow to import.
+
+    described = _descriptions(path)
     root = next(name for name in described if name.endswith(_ENDS)).removesuffix(_ENDS)
     places = {x.removeprefix(f"{root}data/"): x for x in described if x.startswith(f"{root}data/")}
     pictures = [name for name, x in places.items() if len(described[x]["shape"]) > 3]
@@ -63,7 +64,7 @@ def read_zarr(path: Path, columns: ColumnsConfig) -> Episodes:
         _check_codecs(place, codecs)
         check_declared(place, tuple(about["shape"]), np.dtype(float))
         with closing(kind(path, read_only=True)) as store:
-            version = 3 if "codecs" in about else 2
+            version: Literal[2, 3] = 3 if "codecs" in about else 2
             return np.asarray(zarr.open_array(store, path=place, mode="r", zarr_format=version)[:])
 
     def header(name: str) -> Header:

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from ...core.errors import UnderstudyError, blaming
 from ..config import DataConfig
 from ..episodes import Episodes
-from ..sources import import_extra
 from .csv_dialect import NoTableError
 from .names import NoObservationsError, listing
 from .read import read_csv
@@ -18,7 +17,9 @@ from .read import read_csv
 
 def read_excel(path: Path, config: DataConfig) -> dict[str, Episodes]:
     """By sheet. Those without the observations, such as notes, are left out."""
-    openpyxl, runs, skipped = import_extra("openpyxl", "excel"), {}, {}
+    import openpyxl  # It is slow to import.
+
+    runs, skipped = {}, {}
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),

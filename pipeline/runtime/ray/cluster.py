@@ -14,6 +14,7 @@ from typing import Any
 from unittest import mock
 
 from ...core.errors import UnderstudyError
+from ...core.extras import import_extra
 
 _PACKAGE = Path(__file__).parents[2]
 _OBJECT_STORE_BYTES = 2**30
@@ -27,11 +28,7 @@ def import_ray(host: str = "localhost") -> Any:
     if host in LOOPBACK:
         # On any system. Ray would otherwise swap 127.0.0.1 for the machine's outer address.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    try:
-        import ray
-    except ModuleNotFoundError:
-        raise UnderstudyError("this needs the ray package: pip install 'ray>=2.61,<3'") from None
-    return ray
+    return import_extra("ray", "ray", "pip install 'ray>=2.61,<3'")
 
 
 def _without_api_server() -> Any:

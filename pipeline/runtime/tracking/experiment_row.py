@@ -8,12 +8,12 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
+from ...core.extras import is_from_run
 from ...core.files import atomic_path, read_record, write_record
 from ...project import layout
 from ...project.console import warn
 from ...project.curves import read_curves
 from ...project.digests import fingerprint
-from ...project.packages import is_from_run
 from ..driver.provenance import read_timings
 from ..git import git_output
 from .deferred_log import waiting_records
