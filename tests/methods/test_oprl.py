@@ -92,7 +92,9 @@ def test_answers_at_random_give_an_untrusted_clone_however_well_they_are_fitted(
     assert "which a coin could do too" in " ".join(result.verdict.reasons)
 
 
-def test_a_person_labels_plots_of_logs_without_rewards_and_is_asked_once(tmp_path, monkeypatch):
+@pytest.fixture
+def pictures(tmp_path, monkeypatch):
+    """A person always chooses the left clip. These are the pairs that they were shown."""
     monkeypatch.chdir(tmp_path)
     pictures = []
 
@@ -108,9 +110,23 @@ def test_a_person_labels_plots_of_logs_without_rewards_and_is_asked_once(tmp_pat
         "pipeline.runtime.labelling.page_labeller.say",
         lambda text: threading.Thread(target=answer, args=text.split()[-1:]).start(),
     )
+    return pictures
+
+
+def test_a_person_labels_plots_of_logs_without_rewards_and_is_asked_once(pictures):
     for _ in range(2):
         assert trained(logs(), **BRIEF).metrics["labels"] == len(pictures) == 4
     assert NAME in "".join(ElementTree.fromstring(pictures[0]).itertext())
+
+
+@pytest.mark.parametrize(
+    "queries", [{"per_round": 40}, {"per_round": 3, "scheme": "disagreement_coverage"}]
+)
+def test_a_larger_budget_keeps_the_answers_of_a_part_filled_round(queries, pictures):
+    for budget in (5, 10):
+        trained(logs(), **BRIEF | {"queries": queries | {"budget": budget}})
+    # Only the first run's one test pair is of no use to the second.
+    assert len(pictures) == len(set(pictures)) == 11
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,27 @@ def test_stale_or_foreign_requests_change_no_answer(tmp_path):
         with pytest.raises(UnderstudyError, match=r"page\.port: \d+: Address already in use"):
             LabelServer(server.server_port)
     assert Answers(tmp_path, TWO_PAIRS).given == ["left"]
-    assert Answers(tmp_path, TWO_PAIRS[:1]).given == []
+    assert Answers(tmp_path, TWO_PAIRS[1:]).given == []
+
+
+def test_the_page_of_a_run_that_was_left_behind_overwrites_no_newer_answer(tmp_path):
+    assert (orphan := Answers(tmp_path, TWO_PAIRS)).apply("left", 0)
+    newer = Answers(tmp_path, TWO_PAIRS)
+    assert newer.apply("undo", 1) and newer.apply("right", 0)
+    assert not orphan.apply("undo", 1) and orphan.given == ["right"]
+    assert newer.apply("equal", 1) and newer.apply("hand_in", 2)
+    assert not orphan.apply("skip", 1) and not orphan.apply("undo", 2)
+    stored = Answers(tmp_path, TWO_PAIRS)
+    assert (stored.given, stored.is_handed_in) == (["right", "equal"], True)
+
+
+def test_a_longer_or_shorter_round_starts_with_the_answers_of_the_same_pairs(tmp_path):
+    three = queries_of([[[1], [2]], [[3], [4]], [[5], [6]]])
+    first = Answers(tmp_path, three[:2])
+    assert first.apply("left", 0) and first.apply("skip", 1) and first.apply("hand_in", 2)
+    longer, shorter = Answers(tmp_path, three), Answers(tmp_path, three[:1])
+    assert (longer.given, longer.is_handed_in) == (["left", "skip"], False)
+    assert (shorter.given, shorter.is_handed_in) == (["left"], True)
 
 
 def test_a_damaged_answer_file_is_named_and_left_alone(tmp_path):

@@ -57,13 +57,15 @@ class Feedback(Stateful):
     def _draw(self, count: int, is_uniform: bool) -> Queries | None:
         """The first round is uniform: the model knows nothing yet."""
         asked, scheme = self.preferences, "uniform" if is_uniform else self._config.scheme
-        size = count if asked is None or scheme == "uniform" else count * self._config.pool_factor
+        # A part-filled round is the start of a full one, so a larger budget keeps its answers.
+        full = max(count, self._config.per_round)
+        size = count if asked is None or scheme == "uniform" else full * self._config.pool_factor
         if (pool := self.segments.draw(size, self._generator)) is None:
             return None
         pool = pool.map(lambda x: x.to(self._generator.device))
-        if asked is None:
+        if asked is None or scheme == "uniform":
             return pool
-        return choose_queries(scheme, pool, count, self.reward.model.chances, asked)
+        return choose_queries(scheme, pool, full, self.reward.model.chances, asked)[:count]
 
     def ask(self, count: int, is_uniform: bool = False) -> Preferences | None:
         """One round, from which nothing is learned yet."""

@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
         now = self.server.round
         try:
             is_taken = now and name == now.answers.name and now.answers.apply(action, place)
-        except OSError as error:
+        except (OSError, UnderstudyError) as error:
             self._send_state(HTTPStatus.INTERNAL_SERVER_ERROR, fault=str(error))
         else:
             self._send_state(HTTPStatus.OK if is_taken else HTTPStatus.CONFLICT)
