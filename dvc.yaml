@@ -20,7 +20,7 @@ stages:
     desc: Check the data, draw the expert subset, split off a holdout, compute statistics.
     cmd: python -m stages.prepare
     deps: [data/settings/prepare.json, data/collected]
-    params: [task, seed, data]
+    params: [task, seed, threads, data]
     outs: [data/prepared, data/rewards, reports/timings/prepare.json]
 
   ensemble:

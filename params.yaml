@@ -8,7 +8,7 @@ task: halfcheetah
 preset: default             # or original: the published settings, which take hours
 seed: 0
 device: auto                # auto, cpu or cuda
-threads: auto               # auto uses every core, up to 8
+threads: auto               # auto follows OMP_NUM_THREADS, or else uses every core, up to 8
 
 system:                     # what is null comes from the preset, the simulator or the data
   simulator: true           # false never runs it

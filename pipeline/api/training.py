@@ -10,10 +10,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-import torch
-
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
+from ..core.threads import using_threads
 from ..core.verdict import Verdict
 from ..datasets.config import ColumnsConfig
 from ..datasets.episodes import Episodes
@@ -93,10 +92,12 @@ class Result:
             raise UnderstudyError("only MILO's policy can be refined by trials")
         return self._files, self._files.last_round or begin(self._files.root)
 
+    @using_threads(1)
     def plan(self, folder: Path | str = "trials", episodes: int = RefineConfig().episodes) -> str:
         """Export the policies to try next into `folder`. Returns how often, and what to expect."""
         return export_plan(self._round()[1], episodes, Path(folder))
 
+    @using_threads(1)
     def refine(
         self,
         trials: "Data | None" = None,
@@ -112,21 +113,17 @@ class Result:
         """
         (files, parent), config = self._round(), validate(RefineConfig, Path("refine"), settings)
         names = validate(ColumnsConfig, Path("columns"), columns or {}).given()
-        with ExitStack() as stack:
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            steps = (
-                simulated_trials(parent, config.episodes, task)
-                if trials is None
-                else read_trials(parent, trials, names)
-            )
-            if not (this := add_round(parent, steps, {"refine": config.model_dump()})):
-                say("It has all of these episodes already.")
-                return self
-            stage = Stage(
-                STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False
-            )
-            refine_round(stage)
-            stage.stopwatch.write_record(STAGE, this.outputs)
+        steps = (
+            simulated_trials(parent, config.episodes, task)
+            if trials is None
+            else read_trials(parent, trials, names)
+        )
+        if not (this := add_round(parent, steps, {"refine": config.model_dump()})):
+            say("It has all of these episodes already.")
+            return self
+        stage = Stage(STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False)
+        refine_round(stage)
+        stage.stopwatch.write_record(STAGE, this.outputs)
         if files.is_tracked or not files.temporary:
             round_results.draw(this)
         return _result(
@@ -220,7 +217,7 @@ def train(
     with ExitStack() as stack:
         temporary = None if output else _TemporaryFolder()
         root = Path(temporary.name if temporary else output or "").resolve()
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        stack.enter_context(using_threads(1))  # Each stage then sets its own number.
         try:
             runs, inputs = _resolve(spec, learner, changes)
             for run in runs:

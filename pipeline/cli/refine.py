@@ -75,8 +75,9 @@ def plan(
     """Say which policies to try and for how many episodes, and export them."""
     count = _params([], episodes).refine.episodes
     from ..api.rounds import export_plan
+    from ..core.threads import single_threaded
 
-    with workspace_lock():
+    with workspace_lock(), single_threaded():
         text = export_plan(_latest(), count, folder)
     print(f"Try these under supervision:\n\n{text}\n")
     print(
@@ -104,13 +105,14 @@ def refine(
     if paths and (rounds or task):
         raise UnderstudyError("give either recordings, or --rounds to run a simulator")
     from ..api.rounds import read_trials
+    from ..core.threads import single_threaded
     from ..methods.refine.rounds import add_round, latest
     from ..methods.refine.simulated import simulated_trials
 
     flags = reading_changes(observations, actions, None)
     columns = {key.rpartition(".")[2]: x for key, x in flags.items()}
     settings: dict[str, Any] = params.model_dump(include=set(_READ_NOW))
-    with workspace_lock():
+    with workspace_lock(), single_threaded():
         was_finished = latest(Path()).is_finished
         if was_finished and not paths and not rounds:
             raise UnderstudyError(

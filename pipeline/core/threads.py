@@ -5,6 +5,34 @@ from contextlib import contextmanager
 
 import torch
 
+from .spinning import SpinGuard
+
+_guard = SpinGuard(1)
+
+
+def _guard_threads(count: int) -> None:
+    global _guard
+    _guard.close()
+    _guard = SpinGuard(count)
+
+
+def set_threads(count: int) -> None:
+    """Compute on so many threads from now on, in a way that also suits a busy machine."""
+    torch.set_num_threads(count)
+    _guard_threads(count)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """Like `set_threads`, but the caller's process is left as it was, whatever the block sets."""
+    before, guarded = torch.get_num_threads(), _guard.threads
+    set_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        _guard_threads(guarded)
+
 
 @contextmanager
 def single_threaded() -> Iterator[None]:

@@ -14,7 +14,7 @@ from ..core.task import Task
 from ..core.threads import single_threaded
 from ..core.types import Played, Step
 from .simulator import Simulator, is_mujoco
-from .workers import in_processes
+from .workers import can_fork, in_processes
 
 SIDE_BY_SIDE = 64
 
@@ -75,7 +75,7 @@ def play_in_batches(
     def batch(first: int) -> list[Step]:
         count = min(SIDE_BY_SIDE, episodes - first)
         # Other simulators may hold what a fork cannot share, such as a GPU or a port.
-        cores = min(threads, count) if threads > 1 and is_mujoco(task) else 1
+        cores = min(threads, count) if threads > 1 and can_fork() and is_mujoco(task) else 1
         job = partial(_play_share, task, policy, derive_seed(seed, f"from {first}"), sampled, count)
         shares = in_processes([partial(job, range(core, count, cores)) for core in range(cores)])
         return [shares[episode % cores][episode // cores] for episode in range(count)]

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -37,10 +38,15 @@ def _run_job(index: int) -> bytes:
     return pickle.dumps(_jobs[index]())
 
 
+def can_fork() -> bool:
+    """On macOS, a fork may crash in the system's libraries."""
+    return sys.platform == "linux"
+
+
 def in_processes(jobs: Sequence[Callable[[], T]]) -> list[T]:
     """The first job runs here, and each other one in a fork that ends if this process is killed."""
-    if len(jobs) == 1:
-        return [jobs[0]()]
+    if len(jobs) == 1 or not can_fork():
+        return [job() for job in jobs]
     context = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(len(jobs) - 1, context, _start_worker, (jobs,)) as pool:
         others = pool.map(_run_job, range(1, len(jobs)))

@@ -22,7 +22,8 @@ class Params(Config):
     preset: Literal["default", "original"] = "default"
     seed: Annotated[int, Field(ge=0)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    threads: Annotated[Count, Field(le=1024)] | None = None  # null is every core, up to 8.
+    # null follows OMP_NUM_THREADS, or else takes every core that it may use, up to 8.
+    threads: Annotated[Count, Field(le=1024)] | None = None
     system: SystemConfig = SystemConfig()
     collect: CollectConfig = CollectConfig()
     data: DataConfig = DataConfig()

@@ -1,7 +1,6 @@
 """Params, the stage driver and tracking. Only this package imports MLflow."""
 
 import os
-from pathlib import Path
 
 STARTED_BY = os.getppid()
 CORES = "UNDERSTUDY_CORES"  # those that a cluster has given to this experiment
@@ -14,9 +13,3 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 # MLflow's own retries would stall a stage for minutes when a server is away.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
-# Queued experiments share the cores, and threads that spin while they wait would starve each other.
-if (
-    Path(os.environ.get("DVC_ROOT") or ".").resolve() != Path.cwd()
-    and FOR_WORKSPACE not in os.environ
-):
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -66,7 +66,7 @@ def test_an_ended_episode_reports_its_own_last_state():
         assert step.actions.max() == 1
 
 
-def test_threads_change_nothing_and_seeds_do():
+def test_threads_change_nothing_and_seeds_do(monkeypatch):
     task = TASKS["walker2d"]
 
     def states(seed, threads):
@@ -75,6 +75,9 @@ def test_threads_change_nothing_and_seeds_do():
 
     assert torch.equal(states(0, 1), states(0, 3))
     assert not torch.equal(states(0, 1)[0], states(1, 1)[0])
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setattr("os.fork", lambda: pytest.fail("it forked on macOS"))
+    assert torch.equal(states(0, 1), states(0, 3))
 
 
 def test_remembered_minigrid_pictures_are_those_that_minigrid_draws():

@@ -14,7 +14,7 @@ PRESETS = Path(__file__).with_name("presets.yaml")
 _COMPUTE = ("seed", "device", "threads")
 STAGE_KEYS = {
     "collect": ("task", "seed", "threads", "collect"),
-    "prepare": ("task", "seed", "data"),
+    "prepare": ("task", "seed", "threads", "data"),
     "ensemble": (*_COMPUTE, "ensemble"),
     "threshold": ("device", "threads", "threshold"),
     "warmstart": ("task", *_COMPUTE, "warmstart"),

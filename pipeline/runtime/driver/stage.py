@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import joblib
 import torch
 
 from ...core.config import Config
@@ -15,6 +16,7 @@ from ...core.errors import UnderstudyError, blaming
 from ...core.files import write_json
 from ...core.seeds import derive_seed, make_generator
 from ...core.state import Training
+from ...core.threads import set_threads
 from ...core.types import Metrics
 from ...methods.stage import Inputs
 from ...project import layout
@@ -36,13 +38,14 @@ _CHECKPOINT_BUDGET = 0.25
 
 
 def usable_cores() -> int:
-    if CORES in os.environ:
-        return int(os.environ[CORES])
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count this process's cores, within its share of a cluster or its container's quota."""
+    return int(os.environ.get(CORES) or joblib.cpu_count())
 
 
 def thread_count(settings: Mapping[str, Any]) -> int:
-    return int(settings.get("threads") or min(usable_cores(), _MAX_AUTO_THREADS))
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    by_openmp = asked.isdecimal() and CORES not in os.environ and int(asked)
+    return int(settings.get("threads") or by_openmp or min(usable_cores(), _MAX_AUTO_THREADS))
 
 
 @cache
@@ -75,7 +78,7 @@ class Stage:
         self.name, self.settings, self.folder, self.outputs = name, settings, folder, outputs
         self.inputs, self.root = inputs or Inputs(), outputs.root
         self.threads, self.device = thread_count(settings), torch.device(device_name(settings))
-        torch.set_num_threads(self.threads)
+        set_threads(self.threads)
         self.tracker = DeferredLog(name, settings, folder) if is_tracked else None
         self.stopwatch = Stopwatch(folder)
 

@@ -2,10 +2,9 @@
 
 import os
 
-import torch
-
 from ...core.errors import UnderstudyError
 from ...core.files import read_record
+from ...core.threads import set_threads
 from ...methods.impala.config import ImpalaConfig
 from ...methods.impala.recipe import actor_makers, train
 from ...methods.stage import Stage
@@ -18,7 +17,7 @@ def train_on_ray(stage: Stage) -> None:
     address = read_record(stage.outputs.settings / "cluster.json")["address"]
     address, actors = address or os.environ.get("RAY_ADDRESS"), config.actor_count
     if not stage.settings["threads"]:  # The actors need cores too.
-        torch.set_num_threads(max(1, stage.threads - actors))
+        set_threads(max(1, stage.threads - actors))
     with ray_session(address, stage.settings["code"]) as ray:
         if address and (cpus := ray.cluster_resources().get("CPU", 0)) < actors:
             raise UnderstudyError(f"actors: is {actors}, but the cluster has {cpus:g} CPUs")
