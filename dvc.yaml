@@ -7,7 +7,8 @@ stages:
     always_changed: true
     params:
       - params.yaml:
-    outs: [data/settings]
+    outs:
+      - data/settings: {cache: false, persist: true}
 
   collect:
     desc: Roll out the shipped teachers, for each data set that has no path.
@@ -141,7 +142,7 @@ stages:
     plots: [reports/plots]
 
   report:
-    desc: Write the experiment's MLflow row and print the result.
+    desc: Keep the run's record in runs/, write its MLflow row and print the result.
     cmd: python -m stages.report
     always_changed: true
     deps:

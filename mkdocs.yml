@@ -18,6 +18,7 @@ nav:
       - how-to/real-machines.md
       - how-to/trials.md
       - how-to/deploy.md
+      - how-to/runs.md
       - how-to/experiments.md
       - how-to/cluster.md
       - how-to/extending.md

@@ -11,9 +11,17 @@ from .core.errors import UnderstudyError
 if TYPE_CHECKING:
     from .api.data import load_data
     from .api.policy import TrainedPolicy, load_policy
-    from .api.training import Result, train
+    from .api.training import Result, load_run, train
 
-__all__ = ["Result", "TrainedPolicy", "UnderstudyError", "load_data", "load_policy", "train"]
+__all__ = [
+    "Result",
+    "TrainedPolicy",
+    "UnderstudyError",
+    "load_data",
+    "load_policy",
+    "load_run",
+    "train",
+]
 _HOMES = {"load_data": "data", "load_policy": "policy", "TrainedPolicy": "policy"}
 
 

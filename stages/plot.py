@@ -4,12 +4,16 @@ import sys
 
 from pipeline.methods.drawing import draw
 from pipeline.methods.registry import DEFAULT, find_method
-from pipeline.runtime.driver.process import run_command
+from pipeline.project.console import heartbeat
+from pipeline.runtime.driver.output_files import only_listed_files
+from pipeline.runtime.driver.process import run_command, stop_with_dvc
 
 
 def main(name: str = DEFAULT, learner: str = "") -> None:
     method, _ = find_method(name)
-    draw(method, method.outputs(learner))
+    stop_with_dvc()
+    with heartbeat("plot"), only_listed_files(method.outputs().pipeline):
+        draw(method, method.outputs(learner))
 
 
 if __name__ == "__main__":

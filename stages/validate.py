@@ -3,15 +3,14 @@
 import sys
 
 from pipeline.methods.registry import DEFAULT, find_method
+from pipeline.project.console import heartbeat
 from pipeline.runtime.driver.process import run_command
-from pipeline.runtime.params.resolver import read_files
-from pipeline.runtime.params.settings import runs_of
+from pipeline.runtime.records.starting import start
 
 
 def main(name: str = DEFAULT) -> None:
-    method, _ = find_method(name)
-    for run in runs_of(method, read_files(method)):
-        run.write_settings()
+    with heartbeat("validate"):
+        start(find_method(name)[0])
 
 
 if __name__ == "__main__":

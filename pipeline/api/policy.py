@@ -11,15 +11,19 @@ from numpy.typing import NDArray
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 from ..core.observations import rows_by_name, table_by_name
+from ..core.trail import Trail
 from ..core.verdict import Verdict
 from ..nets.actor import Actor
 from ..nets.controller import Controller
 from ..nets.stored_actors import read_actor
+from ..nets.weights import read_origin
+from ..project import layout
 
 
 class TrainedPolicy:
-    def __init__(self, net: Actor, verdict: Verdict | None = None):
-        self._net, self._controller, self.verdict = net, Controller(net), verdict
+    def __init__(self, net: Actor, verdict: Verdict | None = None, trail: Trail | None = None):
+        self._net, self._controller = net, Controller(net)
+        self.verdict, self.trail = verdict, trail
         self.observation_size: int = net.window.observation_size
         # For dict observations: their keys in the order of the flat row, with their widths.
         self.observation_parts: Mapping[str, int] = net.config.get("observation_parts", {})
@@ -107,10 +111,8 @@ class TrainedPolicy:
         return isinstance(observation, tuple) and min(self.observation_parts).startswith("_index_")
 
     def save(self, path: Path | str) -> None:
-        """As safetensors, which `load_policy` reads. A verdict goes in a file beside it."""
-        self._net.save(Path(path))
-        if self.verdict:
-            self.verdict.save_beside(Path(path))
+        """As safetensors, which `load_policy` reads. The trail and the verdict are inside."""
+        self._net.save(Path(path), self.trail, self.verdict)
 
     def export_onnx(
         self, path: Path | str, familiarity: bool = False, sample: bool | None = None
@@ -118,11 +120,19 @@ class TrainedPolicy:
         """With the normalisation and the limits inside, and `familiarity` as a further output."""
         from ..nets.onnx_export import to_onnx  # Acting needs no onnx package.
 
-        model = to_onnx(self._net, self.verdict, familiarity, sample)
+        model = to_onnx(self._net, self.verdict, familiarity, sample, self.trail)
         with atomic_path(Path(path)) as partial:
             partial.write_bytes(model.SerializeToString())
 
 
 def load_policy(path: Path | str = "data/models/policy.safetensors") -> TrainedPolicy:
     """From the safetensors file that any method wrote."""
-    return TrainedPolicy(read_actor(path), Verdict.beside(Path(path)))
+    trail, verdict = read_origin(path := Path(path))
+    if not trail and layout.runs_folder().is_dir():
+        # DVC shares a stage's output among runs, so only their records know its trail.
+        from ..runtime.records.index import run_that_made
+
+        trail, verdict = (
+            read_origin(run.policy) if (run := run_that_made(path)) else (None, verdict)
+        )
+    return TrainedPolicy(read_actor(path), verdict or Verdict.beside(path), trail)

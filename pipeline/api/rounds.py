@@ -5,29 +5,37 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import blaming
+from ..core.files import write_record
 from ..core.types import Transitions
 from ..evaluation.trials import plan
+from ..methods.common.input_digests import input_files
 from ..methods.refine.files import Round
 from ..methods.refine.recordings import trial_steps
 from ..methods.refine.results import plan_text
-from ..methods.refine.rounds import reading_config, task_of
-from ..project.console import warn
+from ..methods.refine.rounds import add_round, reading_config, task_of
+from ..methods.refine.simulated import simulated_trials
+from ..project.console import say, warn
+from ..runtime.records.rounds import trail_of
+from ..runtime.records.run import Run
 from .data import Data, paths_in, read
 from .policy import load_policy
 
 
-def export_plan(parent: Round, episodes: int, folder: Path) -> str:
+def export_plan(run: Run, parent: Round, episodes: int, folder: Path) -> str:
     """Writes each policy that is to be tried as ONNX, and says what to expect of it."""
     record, files = parent.record(), {}
     has_familiarity = task_of(parent).familiarity is not None
+    trail, verdict = trail_of(run, parent), load_policy(parent.outputs.policy).verdict
     for name in plan(record, episodes):
         files[name] = folder / f"{name}.onnx"
         policy = load_policy(parent.candidate(name))
+        policy.trail = trail.model_copy(update={"candidate": name})
+        policy.verdict = verdict if name == record["delivered"] else None
         policy.export_onnx(files[name], familiarity=has_familiarity)
     return plan_text(record, episodes, files)
 
 
-def read_trials(parent: Round, trials: Data, columns: Mapping[str, Any]) -> list[Transitions]:
+def _read_trials(parent: Round, trials: Data, columns: Mapping[str, Any]) -> list[Transitions]:
     """`columns` lie over those of the logs."""
     config = reading_config(parent)
     config = config.model_copy(update={"columns": config.columns.model_copy(update=dict(columns))})
@@ -36,3 +44,23 @@ def read_trials(parent: Round, trials: Data, columns: Mapping[str, Any]) -> list
     for warning in recorded.warnings:
         warn(f"trials: {warning}")
     return steps
+
+
+def next_round(
+    parent: Round,
+    trials: "Data | None",
+    columns: Mapping[str, Any],
+    task: str | None,
+    settings: Mapping[str, Any],
+) -> Round | None:
+    """Give a round these trials, or else some from the simulator. None if they are not new."""
+    steps = (
+        simulated_trials(parent, settings["refine"]["episodes"], task)
+        if trials is None
+        else _read_trials(parent, trials, columns)
+    )
+    if not (this := add_round(parent, steps, settings)):
+        say(f"Round {parent.name} has all of these {len(steps)} episodes already.")
+    elif trials is not None and (paths := paths_in(trials)):
+        write_record(this.outputs.inputs, {f"round {this.name}": input_files(paths)})
+    return this

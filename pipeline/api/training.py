@@ -18,30 +18,33 @@ from ..datasets.config import ColumnsConfig
 from ..datasets.episodes import Episodes
 from ..datasets.timing.period import period_for_logs
 from ..methods.common.adaptation import adapted
+from ..methods.common.input_digests import input_files
 from ..methods.refine import results as round_results
 from ..methods.refine.config import RefineConfig
-from ..methods.refine.files import STAGE, Round
+from ..methods.refine.files import STAGE, Round, numbered_rounds
 from ..methods.refine.offline_run import begin
 from ..methods.refine.recipe import refine_round
-from ..methods.refine.rounds import add_round
-from ..methods.refine.simulated import simulated_trials
 from ..methods.registry import DEFAULT, find_method
-from ..methods.spec import Method, Results
+from ..methods.spec import Method
 from ..methods.stage import Inputs
 from ..project import layout
-from ..project.console import say
+from ..project.console import heartbeat, say
 from ..project.curves import read_curves
-from ..project.layout import Outputs
-from ..project.validation import flatten, validate
+from ..project.validation import validate
 from ..runtime.driver.stage import Stage
 from ..runtime.params.changes import by_file, changed, data_changes
 from ..runtime.params.resolver import resolve_params
 from ..runtime.params.settings import MethodRun, with_upstream
+from ..runtime.records.index import find_run
+from ..runtime.records.keeping import new_trail, seal
+from ..runtime.records.rounds import find_round, require_main_method, seal_round, trail_of
+from ..runtime.records.run import Card, InputFiles, Run
+from ..runtime.tracking.experiment_row import row_name
 from ..runtime.tracking.experiment_row import track as track_row
 from ..runtime.tracking.report import source_tag
 from .data import Data, paths_in, read
 from .policy import TrainedPolicy, load_policy
-from .rounds import export_plan, read_trials
+from .rounds import export_plan, next_round
 
 _PARAMS_FILE = re.compile(r"^(stages/\w+/)?params\.yaml: ", re.MULTILINE)
 
@@ -58,10 +61,11 @@ class _TemporaryFolder:
 class _Files:
     """What a round goes on from. A temporary folder lasts as long as any result that needs it."""
 
-    root: Path
+    run: Run
     temporary: "_TemporaryFolder | None"
     is_tracked: bool
     last_round: Round | None = None
+    is_shared: bool = False  # with the commands, which go on from its last round
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,12 @@ class Result:
     warnings: list[str]
     _text: str
     _policy: TrainedPolicy | None
-    _files: "_Files | None" = None
+    _files: _Files
+
+    @property
+    def name(self) -> str:
+        """That of the run, which its policy's trail has too."""
+        return self._files.run.name
 
     @property
     def policy(self) -> TrainedPolicy:
@@ -87,15 +96,14 @@ class Result:
         """Whether the policy can be trusted. Only MILO and OPRL give one."""
         return self._policy.verdict if self._policy else None
 
-    def _round(self) -> tuple[_Files, Round]:
-        if not self._files:
-            raise UnderstudyError("only MILO's policy can be refined by trials")
-        return self._files, self._files.last_round or begin(self._files.root)
+    def _round(self) -> Round:
+        require_main_method(self._files.run, "a round of trials")
+        return self._files.last_round or begin(self._files.run.folder)
 
     @using_threads(1)
     def plan(self, folder: Path | str = "trials", episodes: int = RefineConfig().episodes) -> str:
         """Export the policies to try next into `folder`. Returns how often, and what to expect."""
-        return export_plan(self._round()[1], episodes, Path(folder))
+        return export_plan(self._files.run, self._round(), episodes, Path(folder))
 
     @using_threads(1)
     def refine(
@@ -111,27 +119,28 @@ class Result:
         Without `trials`, they are run in the simulator `task`, or in that of the offline run.
         Any other keyword is a key of the params' section `refine`, such as `episodes=3`.
         """
-        (files, parent), config = self._round(), validate(RefineConfig, Path("refine"), settings)
+        files, parent = self._files, self._round()
+        config = validate(RefineConfig, Path("refine"), settings)
         names = validate(ColumnsConfig, Path("columns"), columns or {}).given()
-        steps = (
-            simulated_trials(parent, config.episodes, task)
-            if trials is None
-            else read_trials(parent, trials, names)
-        )
-        if not (this := add_round(parent, steps, {"refine": config.model_dump()})):
-            say("It has all of these episodes already.")
-            return self
-        stage = Stage(STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False)
-        refine_round(stage)
-        stage.stopwatch.write_record(STAGE, this.outputs)
+        if files.is_shared and (rounds := numbered_rounds(parent.root)) and rounds[-1] != parent:
+            raise UnderstudyError(
+                f"{self.name} has a later round. Go on from "
+                f"load_run({self.name!r}, round={rounds[-1].name})"
+            )
+        with heartbeat(STAGE):
+            if not (
+                this := next_round(parent, trials, names, task, {"refine": config.model_dump()})
+            ):
+                return self
+            stage = Stage(
+                STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False
+            )
+            refine_round(stage)
+            stage.stopwatch.write_record(STAGE, this.outputs)
+        seal_round(files.run, this)
         if files.is_tracked or not files.temporary:
             round_results.draw(this)
-        return _result(
-            round_results.results(this),
-            this.outputs,
-            replace(files, last_round=this),
-            files.is_tracked,
-        )
+        return _result(replace(files, last_round=this))
 
     def __repr__(self) -> str:
         return "\n".join([self._text, *(f"Warning: {x}" for x in self.warnings)])
@@ -165,12 +174,16 @@ def _run(run: MethodRun, inputs: Inputs, root: Path) -> None:
     for name in run.stages:
         settings = adapted(read_record(outputs.settings / f"{name}.json"), root)
         stage = Stage(name, settings, None, outputs, inputs, is_tracked=False)
-        run.method.load(run.method.stages[name])(stage)
+        with heartbeat(name):
+            run.method.load(run.method.stages[name])(stage)
         stage.stopwatch.write_record(name, outputs)
 
 
-def _result(found: Results, outputs: Outputs, files: _Files | None, is_tracked: bool) -> Result:
-    if is_tracked:
+def _result(files: _Files) -> Result:
+    run, this = files.run, files.last_round
+    found = round_results.results(this, run.name) if this else run.card.results
+    outputs = this.outputs if this else replace(run.outputs, policy=run.policy)
+    if files.is_tracked:
         track_row(found.params, found.metrics, outputs, found.tags)
     policy = load_policy(outputs.policy) if outputs.policy.exists() else None
     if policy and policy.verdict and policy.verdict.level != "trusted":
@@ -179,14 +192,33 @@ def _result(found: Results, outputs: Outputs, files: _Files | None, is_tracked: 
     return Result(found.metrics, found.params, curves, found.warnings, found.text, policy, files)
 
 
-def _finish(method: Method, outputs: Outputs, files: _Files) -> Result:
-    found = method.results(outputs)
-    if files.is_tracked or not files.temporary:
-        from ..methods.drawing import draw  # Matplotlib is slow to import.
-
-        draw(method, outputs)
+def _record(method: Method, learner: str, root: Path, inputs: InputFiles) -> Run:
+    found = method.results(outputs := method.outputs(learner).under(root))
     found = replace(found, tags=found.tags | source_tag(method, outputs))
-    return _result(found, outputs, files if method.name == DEFAULT else None, files.is_tracked)
+    trail = new_trail(row_name(found.params, found.metrics, outputs), found)
+    card = Card(trail=trail, method=method.name, learner=learner, inputs=inputs, results=found)
+    return seal(root, card)
+
+
+def _changes(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted key. A mapping with a user's column names as its keys stays one value."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        is_section = isinstance(value, Mapping) and all(str(x).isidentifier() for x in value)
+        flat |= _changes(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
+    return flat
+
+
+def load_run(name: Path | str | None = None, round: int | None = None) -> Result:
+    """A finished run of the project in the working directory, or the one in the folder `name`.
+
+    The default is the run that was started last, and it is an error if that has not finished.
+    With `round`, it is the result after so many rounds of trials.
+    """
+    run = find_run(name)
+    this = find_round(run, round) if round else None
+    say(run.describe(trail_of(run, this) if this else None))
+    return _result(_Files(run, None, False, this, is_shared=True))
 
 
 def train(
@@ -213,15 +245,22 @@ def train(
     for need, data in (("logs", logs), ("expert", expert)):
         if need in spec.needs and data is None and task is None:
             raise UnderstudyError(f"{method} needs `{need}`")
-    changes = data_changes(spec, logs, expert, task) | {"seed": seed} | flatten(settings)
+    changes = data_changes(spec, logs, expert, task) | {"seed": seed} | _changes(settings)
     with ExitStack() as stack:
         temporary = None if output else _TemporaryFolder()
         root = Path(temporary.name if temporary else output or "").resolve()
         stack.enter_context(using_threads(1))  # Each stage then sets its own number.
         try:
-            runs, inputs = _resolve(spec, learner, changes)
+            paths = {x: paths_in(changes.get(f"data.{x}", ())) for x in ("offline", "expert")}
+            with heartbeat("reading"):
+                runs, inputs = _resolve(spec, learner, changes)
+                read_files = {role: input_files(x) for role, x in paths.items() if x}
             for run in runs:
                 _run(run, inputs, root)
         except UnderstudyError as error:
             raise UnderstudyError(_PARAMS_FILE.sub("", str(error))) from None
-        return _finish(spec, spec.outputs(learner).under(root), _Files(root, temporary, track))
+        if track or output:
+            from ..methods.drawing import draw  # Matplotlib is slow to import.
+
+            draw(spec, spec.outputs(learner).under(root))
+        return _result(_Files(_record(spec, learner, root, read_files), temporary, track))

@@ -18,6 +18,7 @@ from .methods import methods
 from .node import node
 from .refine import refine, trial
 from .render import render
+from .runs import runs
 from .sweep import sweep
 from .train import train
 from .ui import ui
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for command in (
     train,
+    runs,
     refine,
     methods,
     init,
@@ -53,7 +55,8 @@ def main() -> None:
     if (
         is_installed
         and layout.PIPELINE.exists()
-        and {*sys.argv[1:2]} & {"train", "sweep", "methods", "refine", "trial"}
+        and {*sys.argv[1:2]}
+        & {"train", "sweep", "methods", "refine", "trial", "runs", "export", "render"}
     ):
         os.execv(sys.executable, [sys.executable, "-m", "pipeline.cli", *sys.argv[1:]])
     collect_garbage_rarely()

@@ -6,22 +6,37 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError, blaming
-from ..methods.refine.files import numbered_rounds
-from ..project import layout
-from ..project.console import say, warn
+from ..project.console import heartbeat, say, tell, warn
+from ..runtime.records.index import find_run
+from ..runtime.records.rounds import find_round, finished_rounds, trail_of
+from .options import RunName
+
+
+def _weights(name: str | None, number: int | None) -> Path:
+    run = find_run(name)
+    this = None if number is None else find_round(run, number)
+    tell(run.describe(trail_of(run, this) if this else None))
+    if this:
+        return this.outputs.policy
+    if not run.policy.exists():
+        raise UnderstudyError(f"{run.name} has no policy, since its method only plans")
+    if rounds := finished_rounds(run):
+        say(f"This is the offline run's policy. The last round's is --round {rounds[-1].name}.")
+    return run.policy
 
 
 def export(
     output: Annotated[Path | None, Argument(help="The .onnx file [default: policy.onnx]")] = None,
-    policy: Annotated[Path, Option(help="The weights to export")] = layout.POLICY,
+    run: RunName = None,
+    policy: Annotated[Path | None, Option(help="Export these weights instead of a run's")] = None,
     named_output: Annotated[
         Path | None, Option("--output", "-o", help="The same as OUTPUT")
     ] = None,
     familiarity: Annotated[
         bool, Option("--familiarity", help="Add an output that is under 0.5 far from the data")
     ] = False,
-    round_name: Annotated[
-        str | None, Option("--round", help="Export the policy of this round of trials instead")
+    number: Annotated[
+        int | None, Option("--round", help="Export the policy of this round of the run's trials")
     ] = None,
     sample: Annotated[
         bool | None,
@@ -37,21 +52,19 @@ def export(
         raise UnderstudyError(
             f"{output}: the output's name must end in .onnx; --policy is the input"
         )
-    rounds = {x.name: x.outputs.policy for x in numbered_rounds(Path()) if x.is_finished}
-    if round_name and round_name not in rounds:
-        raise UnderstudyError(
-            f"--round {round_name}: the finished rounds are {', '.join(rounds) or 'none'}"
-        )
-    if rounds and not round_name and policy == layout.POLICY:
-        say(f"This is the offline run's policy. That of the last round is --round {[*rounds][-1]}.")
-    policy = rounds[round_name] if round_name else policy
-    if not policy.exists():
-        raise UnderstudyError(f"{policy}: no such policy. Run `dvc repro` first, or give --policy")
-    from ..api.policy import load_policy
+    if policy and (run or number is not None):
+        raise UnderstudyError("give either --policy, or --run and --round")
+    if policy and not policy.exists():
+        raise UnderstudyError(f"{policy}: no such policy")
+    with heartbeat("export"):
+        weights = policy or _weights(run, number)
+        from ..api.policy import load_policy
 
-    trained = load_policy(policy)
-    with blaming(policy):
-        trained.export_onnx(output, familiarity, sample)
+        trained = load_policy(weights)
+        with blaming(weights):
+            trained.export_onnx(output, familiarity, sample)
+    if policy and trained.trail:
+        print(trained.trail)
     rows = f"(N, {trained.observation_size}) {trained.observation_dtype}"
     print(f"Wrote {output}: observations {rows} -> actions")
     if trained.choices:

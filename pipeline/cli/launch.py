@@ -12,6 +12,7 @@ from filelock import FileLock
 from ..core.errors import UnderstudyError
 from ..project import layout
 from ..project.console import say
+from ..runtime.driver.dvc_hints import hide_dvc_hints
 from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
@@ -26,7 +27,7 @@ _CHECKOUT_FILES = (
     "CHANGELOG.md",
     "mkdocs.yml",
 )
-_USE_DVC = {"sweep", "train", "refine", "trial"}
+_USE_DVC = {"sweep", "train"}
 
 
 def _make_ready_for_dvc() -> None:
@@ -63,6 +64,8 @@ def _changes_workspace(command: list[str]) -> bool:
 def _run_in_workspace(command: list[str]) -> None:
     """In this process, so that the lock lasts exactly as long as DVC does."""
     with workspace_lock():
+        if not sys.argv[1:]:
+            hide_dvc_hints()
         sys.argv = command
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         runpy.run_module(sys.argv[0], run_name="__main__")

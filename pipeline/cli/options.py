@@ -19,6 +19,9 @@ Observations = Annotated[
     str | None, Option(help="Their columns, separated by commas: data.columns.observations")
 ]
 Actions = Annotated[str | None, Option(help="Likewise, what was commanded: data.columns.actions")]
+RunName = Annotated[
+    str | None, Option("--run", help="A finished run's name [default: the last one started]")
+]
 Period = Annotated[float | None, Option(help="Seconds between steps: data.period")]
 
 

@@ -1,26 +1,24 @@
 """`understudy trial plan` and `understudy refine`."""
 
-import subprocess
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from ..core.errors import UnderstudyError
-from ..core.files import atomic_path, read_record
 from ..methods.params import Params
-from ..methods.refine import files
+from ..methods.refine.files import STAGE, Round, numbered_rounds
 from ..project import layout
-from ..project.console import say
+from ..project.console import heartbeat, say, tell
 from ..project.validation import read_yaml, validate
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.params.changes import changed, parse_values
-from ..runtime.sweeps.dvc_queue import environment
-from .options import Actions, Observations, reading_changes
-
-if TYPE_CHECKING:
-    from ..methods.refine.files import Round
+from ..runtime.records.index import find_run, last_name
+from ..runtime.records.rounds import link_rounds, require_main_method, seal_round
+from ..runtime.records.run import Run
+from ..runtime.tracking.experiment_row import track
+from ..runtime.tracking.report import show
+from .options import Actions, Observations, RunName, reading_changes
 
 _READ_NOW = ("refine", "threads", "device")  # Every other key stays as the offline run had it.
 trial = Typer(help="Try policies on the real system.", no_args_is_help=True, rich_markup_mode=None)
@@ -41,29 +39,37 @@ def _params(values: list[str], episodes: int | None) -> Params:
     )
 
 
-def _run(this: "Round") -> None:
-    """As a DVC stage, which takes up its last checkpoint."""
-    listed = [(x.name, read_record(x.settings_file)) for x in files.numbered_rounds(Path())]
-    lines = (
-        f"  '{name}': {{parent: '{x['parent']}', offline: {x['offline']}}}\n" for name, x in listed
-    )
-    with atomic_path(files.LISTED) as partial:
-        comment = files.LISTED.read_text("utf-8").partition("rounds:")[0]
-        partial.write_text(f"{comment}rounds:\n{''.join(lines)}", "utf-8")
-    stage = f"{files.PIPELINE}:{files.STAGE}@{this.name}"
-    command = [sys.executable, "-m", "dvc", "repro", "--single-item", stage]
-    with subprocess.Popen(command, env=environment()) as process:
-        # DVC gets Ctrl-C too, and `with` gives it a moment to stop.
-        if status := process.wait():
-            sys.exit(status)
+def _open(name: str | None) -> Run:
+    require_main_method(run := find_run(name), "a round of trials")
+    tell(run.describe())
+    return run
 
 
-def _latest() -> "Round":
+def _run(run: Run, this: Round) -> None:
+    """It takes up its last checkpoint. Its page comes last, and marks it as finished."""
+    from ..core.threads import using_threads
+    from ..methods.refine.recipe import refine_round
+    from ..methods.refine.results import draw, results
+    from ..runtime.driver.run import run_stage
+
+    with using_threads(1):  # The stage sets its own number, which must not outlast it.
+        run_stage(STAGE, refine_round, outputs=this.outputs)
+    seal_round(run, this)
+    draw(this)
+    if run.name == last_name():
+        link_rounds(run)
+    found = results(this, run.name)
+    tracked = track(found.params, found.metrics, this.outputs, found.tags)
+    export = f"understudy export --run {run.name} --round {this.name}"
+    show(found, this.outputs, Policy=this.outputs.policy, MLflow=tracked, Export=export)
+
+
+def _latest(run: Run) -> Round:
     from ..methods.refine.rounds import latest
 
-    if not (this := latest(Path())).is_finished:
+    if not (this := latest(run.folder)).is_finished:
         say(f"Round {this.name} was interrupted, and is finished first.")
-        _run(this)
+        _run(run, this)
     return this
 
 
@@ -71,18 +77,21 @@ def _latest() -> "Round":
 def plan(
     folder: Annotated[Path, Argument(help="Where the policies go")] = Path("trials"),
     episodes: Count = None,
+    name: RunName = None,
 ) -> None:
     """Say which policies to try and for how many episodes, and export them."""
     count = _params([], episodes).refine.episodes
-    from ..api.rounds import export_plan
-    from ..core.threads import single_threaded
+    with workspace_lock(), heartbeat("plan"):
+        run = _open(name)
+        from ..api.rounds import export_plan
+        from ..core.threads import using_threads
 
-    with workspace_lock(), single_threaded():
-        text = export_plan(_latest(), count, folder)
+        with using_threads(1):
+            text = export_plan(run, _latest(run), count, folder)
     print(f"Try these under supervision:\n\n{text}\n")
     print(
         f"Record each episode as you did the logs, into {folder}/ under any names, and then run "
-        f"`understudy refine {folder}`."
+        f"`understudy refine {folder} --run {run.name}`."
     )
 
 
@@ -98,37 +107,31 @@ def refine(
     task: Annotated[str | None, Option(help="That simulator [default: the offline run's]")] = None,
     observations: Observations = None,
     actions: Actions = None,
+    name: RunName = None,
 ) -> None:
-    """Improve the last run's policy from a few real trials."""
+    """Improve a run's policy from a few real trials."""
     paths = [x for x in arguments or () if "=" not in x or Path(x).exists()]
     params = _params([x for x in arguments or () if x not in paths], episodes)
     if paths and (rounds or task):
         raise UnderstudyError("give either recordings, or --rounds to run a simulator")
-    from ..api.rounds import read_trials
-    from ..core.threads import single_threaded
-    from ..methods.refine.rounds import add_round, latest
-    from ..methods.refine.simulated import simulated_trials
-
     flags = reading_changes(observations, actions, None)
     columns = {key.rpartition(".")[2]: x for key, x in flags.items()}
     settings: dict[str, Any] = params.model_dump(include=set(_READ_NOW))
-    with workspace_lock(), single_threaded():
-        was_finished = latest(Path()).is_finished
+    with workspace_lock(), heartbeat("refine"):
+        run = _open(name)
+        was_finished = all(x.is_finished for x in numbered_rounds(run.folder)[-1:])
         if was_finished and not paths and not rounds:
             raise UnderstudyError(
                 "give the trials' recordings, or --rounds to run a simulator. "
                 "`understudy trial plan` says what to try"
             )
-        parent = _latest()
-        # An interrupted round counts as the first of those that are asked for.
-        for _ in range(1 if paths else (rounds or 1) - (not was_finished)):
-            trials = (
-                read_trials(parent, paths, columns)
-                if paths
-                else simulated_trials(parent, params.refine.episodes, task)
-            )
-            if not (this := add_round(parent, trials, settings)):
-                print(f"Round {parent.name} has all of these {len(trials)} episodes already.")
-                break
-            _run(parent := this)
-    print(f"\nTo export its policy: understudy export --round {parent.name}")
+        from ..api.rounds import next_round
+        from ..core.threads import using_threads
+
+        with using_threads(1):
+            parent = _latest(run)
+            # An interrupted round counts as the first of those that are asked for.
+            for _ in range(1 if paths else (rounds or 1) - (not was_finished)):
+                if not (this := next_round(parent, paths or None, columns, task, settings)):
+                    break
+                _run(run, parent := this)

@@ -9,12 +9,18 @@ from typer import Argument, Option
 from ..core.errors import UnderstudyError
 from ..core.files import read_json, read_record
 from ..project import layout
+from ..project.console import heartbeat, tell, warn, with_progress
+from ..runtime.records.index import find_run
+from ..runtime.records.rounds import require_main_method
+from .options import RunName
 
 
+@heartbeat("render")
 def render(
     output: Annotated[
         Path | None, Argument(help="A .gif, or with ffmpeg an .mp4 [default: video.gif]")
     ] = None,
+    name: RunName = None,
     steps: Annotated[int, Option(min=1, max=100_000, help="Steps of the task to show")] = 300,
     size: Annotated[int, Option(min=32, max=1024, help="Each panel's side in pixels")] = 240,
     seed: Annotated[int, Option(min=0, help="Of the start state")] = 0,
@@ -27,9 +33,10 @@ def render(
     from ..evaluation.video import check_writable, side_by_side, write_video
 
     check_writable(output := named_output or output or Path("video.gif"))
-    if not layout.METRICS.exists() or not layout.POLICY.exists():
-        raise UnderstudyError(f"{layout.METRICS} or the policy is missing: run `dvc repro` first")
-    metrics, settings = read_json(layout.METRICS), read_record(layout.SETTINGS / "prepare.json")
+    require_main_method(run := find_run(name), "a video")
+    tell(run.describe())
+    outputs = run.outputs
+    metrics, settings = read_json(outputs.metrics), read_record(outputs.settings / "prepare.json")
     if "imagined" in metrics:
         raise UnderstudyError("a video needs a simulator, and this run had none")
     opengl_fault = choose_opengl()
@@ -44,9 +51,8 @@ def render(
     from ..methods.common.collection import read_expert
     from ..methods.common.prepared_task import load_task
     from ..nets.policy import read_policy
-    from ..project.console import warn, with_progress
 
-    task, data = load_task(settings), DataConfig.model_validate(settings["data"])
+    task, data = load_task(settings, root=run.folder), DataConfig.model_validate(settings["data"])
     camera = Camera(task, size, steps, seed, opengl_fault)
     films = {}
     if data.expert is None:
@@ -60,9 +66,9 @@ def render(
     else:
         warn(f"the expert is left out: {task.env_id} cannot be posed from recorded observations")
     returns = {x: metrics["return"][x] for x in POLICIES[1:] if metrics["return"][x] is not None}
-    for name in (*sorted(returns, key=returns.__getitem__)[-1:], "milo"):
-        films[LABELS[name]] = camera.film(read_policy(layout.policy_path(name)))
+    for shown in (*sorted(returns, key=returns.__getitem__)[-1:], "milo"):
+        films[LABELS[shown]] = camera.film(read_policy(run.folder / layout.policy_path(shown)))
     frames = with_progress("render", side_by_side(films, size), camera.frames, "frame")
     with closing(camera):
         write_video(output, frames, camera.frames_per_second)
-    print(f"Wrote {output}")
+    tell(f"Wrote {output}")

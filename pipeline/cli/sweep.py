@@ -8,7 +8,7 @@ from typer import Argument, Option
 from ..core.errors import UnderstudyError
 from ..methods.registry import DEFAULT
 from ..project import layout
-from ..project.console import say, warn
+from ..project.console import heartbeat, say, warn
 from ..runtime.git import git_output
 from ..runtime.sweeps.cluster import Cluster, run_on_cluster
 from ..runtime.sweeps.dvc_queue import finished_names
@@ -19,6 +19,7 @@ from .options import Expert, Logs, TaskName, grid_of
 _LOCAL_JOBS = 2
 
 
+@heartbeat("sweep")
 def _run(missing: list[Planned], jobs: int | None, cluster: Cluster | None) -> dict[str, str]:
     if untracked := git_output("ls-files", "--others", "--exclude-standard", "*.py"):
         files = ", ".join(untracked.splitlines()[:5])

@@ -52,6 +52,12 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def md5(path: Path) -> str:
+    """DVC's digest of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
 def write_json(path: Path, content: object) -> None:
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8")

@@ -4,15 +4,18 @@ import copy
 import io
 import json
 import warnings
-from dataclasses import asdict
+from pathlib import Path
 
 import onnx
 import torch
 from torch import Tensor
 
+from ..core.errors import UnderstudyError
+from ..core.trail import Trail
 from ..core.verdict import Verdict
 from .actor import Actor
 from .controller import Controller
+from .weights import origin_header, origin_in
 
 EXPORT_VERSION = 1
 _OPSET = 17
@@ -34,6 +37,7 @@ def to_onnx(
     verdict: Verdict | None = None,
     familiarity: bool = False,
     sample: bool | None = None,
+    trail: Trail | None = None,
 ) -> onnx.ModelProto:
     """`observations` (N, O) float32 -> `actions` (N, A) float32, or (N,) int64 if discrete.
 
@@ -65,8 +69,17 @@ def to_onnx(
     model = onnx.load_from_string(graph.getvalue())
     header = {"kind": policy.kind, "version": EXPORT_VERSION, "config": policy.config}
     header |= {"sample": True} if sample else {}
-    header |= {"verdict": asdict(verdict)} if verdict else {}
+    header |= origin_header(trail, verdict)
     period = {"period": str(policy.config["period"])} if "period" in policy.config else {}
     columns = {key: json.dumps(x) for key, x in controller.description().items()}
     onnx.helper.set_model_props(model, {"understudy": json.dumps(header), **period, **columns})
     return model
+
+
+def read_onnx_origin(path: Path) -> tuple[Trail | None, Verdict | None]:
+    try:
+        model = onnx.load_from_string(path.read_bytes())
+        headers = (json.loads(x.value) for x in model.metadata_props if x.key == "understudy")
+        return origin_in(next(headers, {}))
+    except Exception as error:  # Protobuf's parsers each raise a kind of their own.
+        raise UnderstudyError(f"{path}: cannot read this ONNX file ({error})") from None

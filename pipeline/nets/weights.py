@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,8 @@ from torch import Tensor, nn
 
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path, check_version
+from ..core.trail import Trail
+from ..core.verdict import Verdict
 
 # Each only adds: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`.
 WEIGHTS_VERSION = 4
@@ -39,6 +42,35 @@ def stored_kind(path: Path) -> str | None:
         return header.get("kind")
 
 
+def _write(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(save(tensors, {_HEADER_KEY: json.dumps(header)}))
+
+
+def origin_header(trail: Trail | None, verdict: Verdict | None) -> dict[str, Any]:
+    """The keys that weights and exports add to their header. Earlier releases pass over them."""
+    found = {"trail": trail and trail.model_dump(), "verdict": verdict and asdict(verdict)}
+    return {key: x for key, x in found.items() if x}
+
+
+def origin_in(header: dict[str, Any]) -> tuple[Trail | None, Verdict | None]:
+    trail, verdict = header.get("trail"), header.get("verdict")
+    return Trail.model_validate(trail) if trail else None, Verdict(**verdict) if verdict else None
+
+
+def read_origin(path: Path) -> tuple[Trail | None, Verdict | None]:
+    with _opened(path) as (_, header):
+        return origin_in(header)
+
+
+def write_origin(source: Path, target: Path, trail: Trail | None, verdict: Verdict | None) -> None:
+    """Copy weights of any kind, with where they came from and how far they can be trusted."""
+    with _opened(source) as (file, header):
+        names = file.keys()
+        tensors = {name: file.get_tensor(name) for name in names}
+    _write(target, tensors, header | origin_header(trail, verdict))
+
+
 class StoredModule(nn.Module):
     """A module that `cls(**config, generator=...)` rebuilds."""
 
@@ -48,11 +80,10 @@ class StoredModule(nn.Module):
         super().__init__()
         self.config = config
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, trail: Trail | None = None, verdict: Verdict | None = None) -> None:
         header = {"kind": self.kind, "version": WEIGHTS_VERSION, "config": self.config}
         tensors = {name: x.cpu().contiguous() for name, x in self.state_dict().items()}
-        with atomic_path(path) as partial:
-            partial.write_bytes(save(tensors, {_HEADER_KEY: json.dumps(header)}))
+        _write(path, tensors, header | origin_header(trail, verdict))
 
     @classmethod
     def load(cls, path: Path | str, device: torch.device | str = "cpu") -> Self:

@@ -40,6 +40,9 @@ PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
 ONLINE_PARAMS = Path("stages/online/params.yaml")
 ANSWERS = Path("data/preferences/answers")
+RUNS = Path("runs")
+# In the temporary copy of `understudy train`, this variable names the user's own folder.
+FOR_WORKSPACE = "UNDERSTUDY_FOR_WORKSPACE"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class Outputs:
 
     def under(self, root: Path) -> "Outputs":
         return Outputs(*(root / path for path in astuple(self)))
+
+    @property
+    def inputs(self) -> Path:
+        """It lists the user's files that were read, with their digests."""
+        return self.settings / "inputs.json"
 
     @property
     def snapshots(self) -> Path:
@@ -118,7 +126,15 @@ def policy_path(name: str) -> Path:
 
 def workspace() -> Path:
     """The user's own project folder, even when DVC runs an experiment in a temporary copy."""
-    return Path(os.environ.get("DVC_ROOT") or Path.cwd())
+    return Path(os.environ.get(FOR_WORKSPACE) or os.environ.get("DVC_ROOT") or Path.cwd())
+
+
+def is_workspace() -> bool:
+    return workspace().resolve() == Path.cwd()
+
+
+def runs_folder() -> Path:
+    return RUNS if is_workspace() else workspace() / RUNS
 
 
 def require_project() -> None:

@@ -4,7 +4,6 @@ import os
 
 STARTED_BY = os.getppid()
 CORES = "UNDERSTUDY_CORES"  # those that a cluster has given to this experiment
-FOR_WORKSPACE = "UNDERSTUDY_FOR_WORKSPACE"  # this temporary copy's results go to the workspace
 
 # Set here, so that it precedes every import of MLflow, which imports ONNX Runtime in turn.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

@@ -27,8 +27,10 @@ def _run(arguments: Sequence[str], folder: Path, given: bytes = b"", **variables
     return result.stdout
 
 
-def git(*arguments: str, given: bytes = b"", folder: Path = Path()) -> bytes:
-    return _run(arguments, folder, given, **stand_in_identity(folder))
+def git(*arguments: str, given: bytes = b"", folder: Path = Path(), index: str = "") -> bytes:
+    """`index` is a file to use instead of the repository's own index."""
+    own = {"GIT_INDEX_FILE": index} if index else {}
+    return _run(arguments, folder, given, **stand_in_identity(folder), **own)
 
 
 def git_output(*arguments: str, folder: Path = Path()) -> str:

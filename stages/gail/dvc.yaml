@@ -10,7 +10,7 @@ stages:
       - data.expert
       - stages/gail/params.yaml:
     outs:
-      - data/gail/settings: {cache: false}
+      - data/gail/settings: {cache: false, persist: true}
   prepare:
     foreach: ${learners}
     do:

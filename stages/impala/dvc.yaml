@@ -9,7 +9,7 @@ stages:
       - seed
       - stages/impala/params.yaml:
     outs:
-      - data/impala/settings: {cache: false}
+      - data/impala/settings: {cache: false, persist: true}
   train:
     foreach: ${learners}
     do:

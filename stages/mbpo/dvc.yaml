@@ -9,7 +9,7 @@ stages:
       - seed
       - stages/mbpo/params.yaml:
     outs:
-      - data/mbpo/settings: {cache: false}
+      - data/mbpo/settings: {cache: false, persist: true}
   train:
     foreach: ${learners}
     do:

@@ -10,7 +10,7 @@ stages:
       - seed
       - stages/mopo/params.yaml:
     outs:
-      - data/mopo/settings: {cache: false}
+      - data/mopo/settings: {cache: false, persist: true}
   ensemble:
     foreach: ${learners}
     do:

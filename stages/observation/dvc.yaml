@@ -10,7 +10,7 @@ stages:
       - data.expert
       - stages/observation/params.yaml:
     outs:
-      - data/observation/settings: {cache: false}
+      - data/observation/settings: {cache: false, persist: true}
   prepare:
     foreach: ${learners}
     do:

@@ -11,7 +11,7 @@ stages:
       - seed
       - stages/online/params.yaml:
     outs:
-      - data/online/settings: {cache: false}
+      - data/online/settings: {cache: false, persist: true}
   train:
     foreach: ${learners}
     do:

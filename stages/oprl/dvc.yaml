@@ -10,7 +10,7 @@ stages:
       - seed
       - stages/oprl/params.yaml:
     outs:
-      - data/oprl/settings: {cache: false}
+      - data/oprl/settings: {cache: false, persist: true}
   reward:
     foreach: ${learners}
     do:

@@ -8,7 +8,7 @@ stages:
       - seed
       - stages/planning/params.yaml:
     outs:
-      - data/planning/settings: {cache: false}
+      - data/planning/settings: {cache: false, persist: true}
   train:
     foreach: ${learners}
     do:

@@ -9,7 +9,7 @@ stages:
       - seed
       - stages/preferences/params.yaml:
     outs:
-      - data/preferences/settings: {cache: false}
+      - data/preferences/settings: {cache: false, persist: true}
   train:
     foreach: ${learners}
     do:

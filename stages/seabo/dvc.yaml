@@ -10,7 +10,7 @@ stages:
       - seed
       - stages/seabo/params.yaml:
     outs:
-      - data/seabo/settings: {cache: false}
+      - data/seabo/settings: {cache: false, persist: true}
   train:
     foreach: ${learners}
     do:

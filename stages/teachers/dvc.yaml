@@ -6,7 +6,7 @@ stages:
     cmd: python -m stages.teachers.digests
     always_changed: true
     outs:
-      - data/teacher_code: {cache: false}
+      - data/teacher_code: {cache: false, persist: true}
   train:
     foreach: &tasks [hopper, walker2d, halfcheetah, ant, humanoid, pendulum]
     do:

@@ -32,7 +32,10 @@ def frame_of(episodes, seed, steps=20):
 
 
 def weights(result):
-    result.policy.save(path := Path("../policy.safetensors"))
+    """Its file, as a stage writes it."""
+    policy = copy.copy(result.policy)
+    policy.trail = policy.verdict = None
+    policy.save(path := Path("../policy.safetensors"))
     return path.read_bytes()
 
 

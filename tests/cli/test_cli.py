@@ -78,9 +78,9 @@ def test_onnxruntime_reproduces_the_actions(tmp_path, first_action, observations
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["export"], "Run `dvc repro` first"),
+        (["export"], "Start one with `understudy train`"),
         (["export", "policy.safetensors"], "must end in .onnx"),
-        (["render"], "run `dvc repro` first"),
+        (["render"], "Start one with `understudy train`"),
         (["render", "-o", "film.avi"], "must end in .gif"),
         (["inspect", "absent.h5"], "absent.h5: No such file"),
     ],

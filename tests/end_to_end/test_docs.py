@@ -17,6 +17,7 @@ from dvc.utils.hydra import apply_overrides
 import pipeline
 from pipeline.cli.__main__ import app
 from pipeline.methods.registry import find_method
+from pipeline.project import layout
 from tests import reference
 from tests.manual import (
     PAGES,
@@ -83,6 +84,7 @@ def test_a_documented_run_ends_with_its_row(words, tmp_path, monkeypatch):
     shrink(project := make_project(tmp_path))
     write_data(project, dict(itertools.pairwise(words)).get("--task"))
     monkeypatch.setattr("pipeline.cli.train.run_single", run_in_this_process)
+    monkeypatch.setenv(layout.FOR_WORKSPACE, str(project))
     understudy(project, *without_a_person(words[1:]))
     assert len(runs(project, "understudy")) == 1
 

@@ -4,10 +4,13 @@ import itertools
 import json
 import re
 import shutil
+import signal
+import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
 
 import pipeline
 from pipeline.api.policy import load_policy
@@ -29,9 +32,12 @@ from tests.projects import (
     command,
     commit,
     digests,
+    environment,
     lighten,
     make_project,
+    query,
     runs,
+    set_params,
     understudy,
 )
 
@@ -69,9 +75,10 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
     before, rows = [digests(project, x) for x in EDITED], runs(project, "understudy")
     output = command(project, *UNDERSTUDY, *words)
     assert [digests(project, x) for x in EDITED] == before and "Traceback" not in output
-    assert "No file hash info" not in output
+    assert not re.search("No file hash info|dvc exp apply|git add|Ran experiment", output)
+    assert output.count("  Report  ") == 1
     assert [status for _, status in runs(project, "understudy")[len(rows) :]] == ["FINISHED"]
-    places = dict(re.findall(r"  (\w+) +(.*)", output.rpartition("in this folder:")[2]))
+    places = dict(re.findall(r"  (\w+) +(.*)", output[output.rindex("  Run  ") :]))
     metrics = json.loads((project / places["Report"]).read_text())
     assert ("imagined" in metrics or not metrics["return"]) == ("--logs" in words)
     if "polo" in words:
@@ -86,7 +93,52 @@ def test_each_method_runs_changes_no_params_and_trains_what_python_does(project,
         assert load_policy(places["Policy"]).act([0, 0, 0, 0]) in (0, 1)
     else:
         pipeline.train(name, **options, **settings).policy.save("python.safetensors")
-        assert Path("python.safetensors").read_bytes() == Path(places["Policy"]).read_bytes()
+        found, expected = load_file("python.safetensors"), load_file(places["Policy"])
+        torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_train_costs_the_user_no_file_and_ends_with_its_command(project):
+    lighten(project)
+    mine = ["data/collected/march/a.csv", "reports/plots/mine.png", "stages/notes.txt"]
+    for file in mine:
+        (project / file).parent.mkdir(parents=True, exist_ok=True)
+        (project / file).write_text((project / "logs.csv").read_text().replace("obs_0", "obs [n]"))
+    (stale := project / "data/models/checkpoints/iteration_999999.safetensors").parent.mkdir(
+        parents=True, exist_ok=True
+    )
+    stale.touch()
+    (project / "stages/new.py").touch()
+    index = command(project, "git", "ls-files", "--stage")
+    words = ["train", "--logs", mine[0], "--expert", mine[0], "-n", "march"]
+    words += ["--observations", "obs [n],obs_1", 'system.angles={"obs [n]": 4096}']
+
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(
+        [*UNDERSTUDY, *words], cwd=project, env=environment(["pipeline.cli"]), **streams
+    ) as killed:
+        assert any("Running stage" in line for line in killed.stdout)
+        killed.send_signal(signal.SIGKILL)
+        killed.communicate(timeout=20)  # The pipe closes only when DVC has gone too.
+    with pytest.raises(SystemExit, match="has not finished"):
+        understudy(project, "export")
+
+    assert "Run     march" in command(project, *UNDERSTUDY, *words)
+    assert all((project / x).exists() for x in mine) and not stale.exists()
+    assert not any(project.glob(".resume/copies/*")) and not any(project.glob(".dvc/tmp/exps/*"))
+    assert command(project, "git", "ls-files", "--stage") == index
+    (commit,) = command(
+        project, "git", "for-each-ref", "--format=%(objectname)", "refs/exps/**/march"
+    ).split()
+    committed = command(project, "git", "ls-tree", "-r", "--name-only", commit).split()
+    assert "stages/new.py" in committed and not set(mine) & set(committed)
+    assert ("{'obs [n]': 4096.0}",) in query(
+        project, "SELECT value FROM params WHERE key = 'system.angles'"
+    )
+
+    # DVC's own experiment checks the output folders out before any stage of ours can object.
+    refusal = command(project, "dvc", "exp", "run", "-S", f"data.offline={mine[0]}", check=False)
+    assert "no stage wrote this" in refusal and all((project / x).exists() for x in mine)
+    set_params(project, {"data.offline": None})
 
 
 def test_the_manuals_new_method_is_built_in_six_files_and_learns(project):

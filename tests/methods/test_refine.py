@@ -1,9 +1,6 @@
 """Rounds of real trials."""
 
 import json
-import re
-import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +16,6 @@ from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.evaluation.trials import best_start, judge, plan
 from pipeline.nets.policy import read_policy
 from pipeline.project import layout
-from tests import projects
 from tests.projects import TINY
 
 QUICK = {key: x for key, x in TINY.items() if key != "task"}
@@ -131,36 +127,6 @@ def test_a_few_trials_correct_the_model_and_count_once(tmp_path, monkeypatch):
         second.refine(trials.drop(columns="action"))
     with pytest.raises(understudy.UnderstudyError, match="no simulator"):
         second.refine()
-
-
-def test_rounds_are_dvc_stages_with_rows_that_name_their_parents(finished, tmp_path):
-    project = Path(shutil.copytree(finished, tmp_path / "project"))
-    projects.lighten(project, "refine")
-    projects.commit(project)
-    ((offline, _),) = projects.runs(project, "understudy")
-    projects.understudy(project, "trial", "plan", "--episodes", "1")
-    assert [x.name for x in project.glob("trials/*")] == ["optimised.onnx"]
-
-    short = [f"refine.{key}={x}" for key, x in SHORT.items()]
-    refine = sys.executable, "-m", "pipeline.cli", "refine", "--rounds", "2", "--episodes", "1"
-    output = projects.command(project, *refine, *short)
-    assert re.findall(r"Running stage '(.*)'", output) == [
-        f"stages/refine/dvc.yaml:round@{x}" for x in (1, 2)
-    ]
-    assert "2 real episodes and 400 real steps" in output
-    first = projects.runs(project, "understudy")[1][0]
-    parents = projects.query(project, "SELECT value FROM tags WHERE key = 'understudy.parent'")
-    assert sorted(parents) == sorted([(offline,), (first,)]) and first.startswith("round-1")
-    assert "data/refine/1" in (project / "stages/refine/dvc.lock").read_text()
-    assert "<td>400</td><td>round_1</td>" in (project / "reports/refine/2/report.html").read_text()
-
-    projects.understudy(project, "export", "first.onnx", "--round", "1")
-    stored = understudy.load_policy(project / "data/refine/1/policy.safetensors")
-    rows = np.float32([[1, 0, 0.5]])
-    exported = onnxruntime.InferenceSession(project / "first.onnx").run(
-        None, {"observations": rows}
-    )
-    np.testing.assert_allclose(exported[0], stored.act(rows), atol=1e-5)
 
 
 @pytest.mark.parametrize(

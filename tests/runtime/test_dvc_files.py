@@ -47,6 +47,7 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
     assert own - set(files_of("milo", "optimize")) == {
         "pipeline/project/console.py",
         "pipeline/runtime/driver/fork_server.py",
+        "pipeline/runtime/driver/output_files.py",
         "pipeline/runtime/driver/process.py",
         "pipeline/runtime/tracking/deferred_log.py",
         "pipeline/runtime/tracking/store_location.py",

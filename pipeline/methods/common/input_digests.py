@@ -4,6 +4,7 @@ They go into the settings, because DVC cannot depend on a path that may be null 
 """
 
 import hashlib
+from pathlib import Path
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError, blaming
@@ -18,6 +19,18 @@ from ..stage import Inputs
 _PROJECT = Inputs()
 
 
+def input_files(given: str | list[str]) -> dict[str, str]:
+    """The SHA-256 of each file that these paths stand for, by its path from the workspace."""
+    root = layout.workspace()
+    files = (x for source in find_sources(as_list(given), root) for x in source.files)
+    try:
+        return {
+            str(x.relative_to(root) if x.is_relative_to(root) else x): file_digest(x) for x in files
+        }
+    except OSError as error:
+        raise UnderstudyError(f"{error.filename}: {error.strerror}") from None
+
+
 def data_digest(role: str, given: str | list[str], inputs: Inputs = _PROJECT) -> str:
     """One file's SHA-256, or that of several files' names and digests."""
     if episodes := inputs.in_memory.get(role):
@@ -26,15 +39,13 @@ def data_digest(role: str, given: str | list[str], inputs: Inputs = _PROJECT) ->
             b"".join(hashlib.sha256(x.tobytes()).digest() for x in arrays)
         ).hexdigest()
     with blaming(f"{layout.PARAMS}: data.{role}"):
-        files = [
-            x for source in find_sources(as_list(given), layout.workspace()) for x in source.files
-        ]
-        try:
-            digests = [file_digest(file) for file in files]
-        except OSError as error:
-            raise UnderstudyError(f"{error.filename}: {error.strerror}") from None
-    listed = "".join(f"{x}  {file.name}\n" for x, file in zip(digests, files, strict=True))
-    return digests[0] if len(files) == 1 else hashlib.sha256(listed.encode()).hexdigest()
+        digests = input_files(given)
+    listed = "".join(f"{x}  {Path(file).name}\n" for file, x in digests.items())
+    return (
+        next(iter(digests.values()))
+        if len(digests) == 1
+        else hashlib.sha256(listed.encode()).hexdigest()
+    )
 
 
 def teacher_digests(params: Params, roles: list[str], inputs: Inputs = _PROJECT) -> dict[str, str]:

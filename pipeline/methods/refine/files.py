@@ -1,4 +1,4 @@
-"""Where rounds keep their files. Each is named by its number, or else is an offline run."""
+"""Where a run's rounds keep their files. Each is named by its number, or is the offline run."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import Any
 
 from ...core.files import read_record
 from ...project import layout
+from ...project.digests import file_digest
 from ...project.layout import Outputs
 
-PIPELINE, LISTED = Path("stages/refine/dvc.yaml"), layout.params_of("refine")
 ROUNDS, GIVEN = Path("data/refine"), Path("data/trials")
 STAGE = "round"
 
@@ -25,7 +25,12 @@ class Round:
     @property
     def outputs(self) -> Outputs:
         policy, reports = ROUNDS / self.name / layout.POLICY.name, layout.REPORTS / "refine"
-        return Outputs(GIVEN / self.name, policy, reports / self.name, PIPELINE).under(self.root)
+        return Outputs(GIVEN / self.name, policy, reports / self.name).under(self.root)
+
+    @property
+    def places(self) -> tuple[Path, ...]:
+        """All of its folders. The last one makes it count as a round."""
+        return self.folder, self.outputs.reports, self.outputs.settings
 
     @property
     def new_trials(self) -> Path:
@@ -57,6 +62,11 @@ class Round:
 
     def other(self, name: str) -> "Round":
         return Round(self.root, name)
+
+
+def offline_round(root: Path) -> Round:
+    """Its name follows from its policy. It may not have been made yet."""
+    return Round(root, f"offline-{file_digest(root / layout.POLICY)[:8]}")
 
 
 def numbered_rounds(root: Path) -> list[Round]:

@@ -1,10 +1,9 @@
-"""An offline run as the start of the rounds. It is copied, since the next one replaces it."""
+"""An offline run as the start of its rounds: its candidates, and what the model expects of them."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import UnderstudyError
 from ...core.files import copy_file, read_record, write_record
 from ...core.task import Task
 from ...core.verdict import Verdict
@@ -13,29 +12,22 @@ from ...evaluation.labels import POLICIES
 from ...nets.policy import read_policy
 from ...project import layout
 from ...project.curves import read_curves
-from ...project.digests import file_digest, fingerprint
+from ...project.digests import fingerprint
 from ..common.prepared_task import load_task
 from ..milo.delivery import expert_ended
 from ..milo.imagination import Imagination
 from ..milo.results import results
-from .files import Round
+from .files import Round, offline_round
 from .measures import Measures
-
-
-def offline_round(root: Path) -> Round:
-    """Its name follows from its policy. It may not have been made yet."""
-    if not (root / layout.POLICY).exists() or not (root / layout.METRICS).exists():
-        raise UnderstudyError(f"{layout.POLICY}: no such policy. Run `understudy train` first")
-    return Round(root, f"offline-{file_digest(root / layout.POLICY)[:8]}")
 
 
 def world_of(
     offline: Round, params: Mapping[str, Any], device: Any
 ) -> tuple[Task, Imagination, Measures]:
-    task = load_task(params, device, offline.folder)
+    task = load_task(params, device, offline.root)
     world, summary = (
-        Imagination(task, device, offline.folder),
-        read_record(offline.folder / layout.DATA_SUMMARY),
+        Imagination(task, device, offline.root),
+        read_record(offline.root / layout.DATA_SUMMARY),
     )
     return task, world, Measures(task, world, expert_ended(task, summary), params["seed"])
 
@@ -45,12 +37,6 @@ def begin(root: Path) -> Round:
         return offline
     outputs = layout.MAIN.under(root)
     found, verdict = results(outputs), Verdict.beside(outputs.policy)
-    for file in (
-        *(root / layout.TASK.parent).glob("[!.]*"),
-        root / layout.ENSEMBLE,
-        root / layout.THRESHOLD,
-    ):
-        copy_file(file, offline.folder / file.relative_to(root))
     delivered = verdict.delivered if verdict else OPTIMISED
     sources = {name: root / layout.policy_path(name) for name in POLICIES[1:]}
     sources |= {

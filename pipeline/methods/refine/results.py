@@ -42,7 +42,7 @@ def _params(this: Round) -> dict[str, Any]:
     return {key: x for key, x in settings.items() if key != "source"} | {"method": "refine"}
 
 
-def results(this: Round) -> Results:
+def results(this: Round, run: str) -> Results:
     record, metrics = this.record(), read_json(this.outputs.metrics)
     verdict, counts = Verdict(**metrics["verdict"]), metrics["refined"]
     table = [HEADER, *rows(record)]
@@ -58,7 +58,7 @@ def results(this: Round) -> Results:
         ]
     )
     tags = {
-        "mlflow.runName": f"round-{this.name}-of-{record['offline']}",
+        "mlflow.runName": f"round-{this.name}-of-{run}",
         "understudy.parent.results": _identity(this.other(record["parent"])),
         **verdict.tags(),
     }

@@ -4,30 +4,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.files import read_record, write_record
+from ...core.files import sha256, write_record
 from ...core.task import Task
 from ...core.types import Transitions
 from ...datasets.config import DataConfig
 from ...datasets.store import read_batch, write_tensors
 from ...project.console import say
 from ..common.prepared_task import load_task
-from .files import STAGE, Round, numbered_rounds
+from .files import Round, numbered_rounds
 from .offline_run import begin
 from .recordings import only_new
 
 
 def latest(root: Path) -> Round:
-    """Of those that follow from the last offline run. It may be unfinished."""
-    offline = begin(root)
-    own = [
-        x for x in numbered_rounds(root) if read_record(x.settings_file)["offline"] == offline.name
-    ]
-    return own[-1] if own else offline
+    """Of the run whose record is `root`. It may be unfinished."""
+    return rounds[-1] if (rounds := numbered_rounds(root)) else begin(root)
 
 
 def task_of(parent: Round) -> Task:
-    record = parent.record()
-    return load_task(record["params"], root=parent.other(record["offline"]).folder)
+    return load_task(parent.record()["params"], root=parent.root)
 
 
 def reading_config(parent: Round) -> DataConfig:
@@ -51,8 +46,7 @@ def add_round(
     lineage = {"round": this.name, "parent": parent.name, "offline": record["offline"]}
     if repeated := len(episodes) - len(new):
         say(f"{repeated} of these {len(episodes)} episodes are known already, and count only once.")
-    # With a `source`, an interrupted stage resumes.
-    write_record(
-        this.settings_file, record["params"] | dict(settings) | lineage | {"source": STAGE}
-    )
+    # An interrupted round resumes only with the same `source`.
+    source = {"source": [sha256(this.new_trials), sha256(parent.record_file)]}
+    write_record(this.settings_file, record["params"] | dict(settings) | lineage | source)
     return this

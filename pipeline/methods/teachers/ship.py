@@ -1,6 +1,5 @@
 """Choose the expert and the behaviour policies, measure them, and put them in data/teachers."""
 
-import shutil
 from functools import cache
 from pathlib import Path
 
@@ -49,7 +48,8 @@ def ship_teachers(stage: Stage, cores: int) -> None:
         return {"file": name, "iteration": int(path.stem), **measured}
 
     chosen = [snapshots[i] for i in choose_behaviours(snapshots.index(best), share_of, config)]
-    shutil.rmtree(folder, ignore_errors=True)
+    for earlier in folder.glob("behaviour_[0-9]*.safetensors"):
+        earlier.unlink()
     card = {
         "env_id": task.env_id,
         "command": f"./run dvc repro stages/teachers/dvc.yaml:ship@{task.name}",

@@ -8,10 +8,11 @@ from typing import Any
 from ...core.files import read_record
 from ...methods.common.adaptation import adapted
 from ...project import layout
-from ...project.console import say
+from ...project.console import heartbeat, say
 from ...project.digests import fingerprint, tree_digests
 from ...project.layout import PACKAGE
 from .dvc_files import dependencies, stage_dependencies
+from .output_files import only_listed_files
 from .process import run_command, stop_with_dvc
 from .provenance import library_versions
 from .resume import claimed_folder, remove_spent_folders
@@ -25,7 +26,10 @@ def _resume_key(
     module = inspect.getmodule(main)
     script = module.__spec__.name if module and module.__spec__ else ""
     is_recipe = script.startswith(f"{PACKAGE}.") and "source" in settings
-    declared = stage_dependencies(outputs.pipeline, name) if is_recipe else dependencies(script)
+    if not is_recipe:
+        declared = dependencies(script)
+    else:  # A round of trials has no dvc.yaml, and its settings hold its inputs' digests.
+        declared = stage_dependencies(outputs.pipeline, name) if outputs.pipeline.exists() else []
     # A script that no dvc.yaml runs has unknown inputs, and so never resumes.
     inputs = uuid.uuid4().hex if declared is None else tree_digests(declared)
     compute = thread_count(settings), device_name(settings), library_versions()
@@ -49,7 +53,8 @@ def run_stage(
             remove_spent_folders()
             stage, status = Stage(name, settings, folder, places), "FAILED"
             try:
-                main(stage)
+                with heartbeat(name), only_listed_files(places.pipeline):
+                    main(stage)
                 if outputs or not read_settings:
                     stage.stopwatch.write_record(name, stage.outputs)
                 status = "FINISHED"

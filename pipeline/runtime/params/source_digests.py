@@ -14,7 +14,13 @@ from ..driver.dvc_files import stage_bodies
 
 # What these do is only shown or recorded. Neither they nor what only they import counts.
 _WITHOUT_EFFECT = tuple(
-    f"{PACKAGE}.{x}" for x in ("project.console", "runtime.driver.process", "runtime.tracking")
+    f"{PACKAGE}.{x}"
+    for x in (
+        "project.console",
+        "runtime.driver.output_files",
+        "runtime.driver.process",
+        "runtime.tracking",
+    )
 )
 
 

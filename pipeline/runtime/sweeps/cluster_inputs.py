@@ -75,4 +75,4 @@ def prepare_inputs(experiments: Sequence[Planned]) -> SweepInputs:
     if (lock := Path("dvc.lock")).exists() and layout.PIPELINE in experiments[0].pipelines:
         with carrier([lock.read_text()]) as metrics:
             dvc("push", "--run-cache", "dvc.yaml", metrics)
-    return SweepInputs(Checkout.of_workspace(), config, data_files, environment)
+    return SweepInputs(Checkout.of_workspace().packed(), config, data_files, environment)

@@ -15,13 +15,10 @@ from ...core.errors import UnderstudyError
 from ...project import layout
 from ..git import git_output, stand_in_identity
 
-# Its input is a pipe that nothing writes to, and that closes when the process that started it ends.
-_TETHERED_DVC = """
-import os, runpy, signal, threading
-watch = lambda: (os.read(0, 1), os.killpg(0, signal.SIGKILL))
-threading.Thread(target=watch, daemon=True).start()
-runpy.run_module("dvc", run_name="__main__")
-"""
+_NO_KEY = re.compile(
+    r"[^\w/+.$%*@?|\\()\[\]{}:=, -]|^[+-]?(\.?\d[\d._]*(e[+-]?\d+)?|inf|nan|null|true|false)$",
+    re.ASCII | re.IGNORECASE,
+)
 # `dvc queue status` has no --json, and `dvc exp show --json` says nothing of the workers.
 _QUEUE_AS_JSON = """
 import json, dvc.repo
@@ -30,12 +27,29 @@ print(json.dumps([queue.status(), len(queue.worker_status())], default=str))
 """
 
 
+def tethered_program(pipe: int) -> str:
+    """DVC, which kills itself and its stages once the other end of this idle pipe has closed."""
+    return f"""
+import os, runpy, signal, threading
+watch = lambda: (os.read({pipe}, 1), os.killpg(0, signal.SIGKILL))
+threading.Thread(target=watch, daemon=True).start()
+runpy.run_module("dvc", run_name="__main__")
+"""
+
+
+def _hydra_key(key: object) -> str:
+    """A key cannot be quoted. So only some characters can be escaped, and no number is text."""
+    if isinstance(key, str) and _NO_KEY.search(key):
+        raise UnderstudyError(f"DVC's -S cannot set the key {key!r}. Put it in the params file")
+    return re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(key))
+
+
 def _hydra(value: Any) -> str:
     """In the grammar of `-S`, where unquoted text could mean a list, a sweep or a number."""
     if isinstance(value, list):
         return f"[{','.join(map(_hydra, value))}]"
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{_hydra(x)}" for key, x in value.items()) + "}"
+        return "{" + ",".join(f"{_hydra_key(key)}:{_hydra(x)}" for key, x in value.items()) + "}"
     if isinstance(value, str):
         return (
             "'"
@@ -65,7 +79,7 @@ def start(
     *arguments: str, log: IO[bytes] | int = subprocess.DEVNULL, tethered: bool = False
 ) -> "subprocess.Popen[bytes]":
     """`tethered`, it and its stages end with this process, however that ends."""
-    program = ("-c", _TETHERED_DVC) if tethered else ("-m", "dvc")
+    program = ("-c", tethered_program(0)) if tethered else ("-m", "dvc")
     return subprocess.Popen(
         [sys.executable, *program, "--wait-for-lock", *arguments],
         env=environment() | {"COLUMNS": "500"},

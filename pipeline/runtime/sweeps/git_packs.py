@@ -1,8 +1,11 @@
 """Commits as bytes, for machines that share neither files nor a git server."""
 
 import os
-from dataclasses import dataclass
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ...core.errors import UnderstudyError
 from ..git import git
@@ -14,6 +17,16 @@ def _line(*arguments: str, folder: Path = Path()) -> str:
     return os.fsdecode(git(*arguments, folder=folder)).removesuffix("\n")
 
 
+def _working_tree(new_files: Sequence[str]) -> str:
+    """Built in a copy of the index, so that the user's own stays as it is."""
+    with TemporaryDirectory() as folder:
+        # With its time, which tells git which entries may be out of date.
+        index = str(shutil.copy2(_line("rev-parse", "--git-path", "index"), Path(folder, "index")))
+        git("add", "--update", index=index)
+        git("update-index", "--add", "--", *new_files, index=index)
+        return git("write-tree", index=index).decode().strip()
+
+
 @dataclass(frozen=True)
 class Checkout:
     """The last commit without its history, and the edits since to the files that git knows."""
@@ -21,23 +34,30 @@ class Checkout:
     head: str
     tree: str
     prefix: str  # of the project, within the repository
-    pack: bytes
+    objects: bytes | Path  # a pack, or the folder that has them on this machine
 
     @staticmethod
-    def of_workspace() -> "Checkout":
-        head = _line("rev-parse", "HEAD")
-        tree = _line("rev-parse", f"{_line('stash', 'create') or head}^{{tree}}")
-        objects = git("rev-list", "--objects", "--no-walk", head, tree)
+    def of_workspace(new_files: Sequence[str] = ()) -> "Checkout":
+        objects = Path(_line("rev-parse", "--git-path", "objects")).resolve()
+        head, prefix = _line("rev-parse", "HEAD"), _line("rev-parse", "--show-prefix")
+        return Checkout(head, _working_tree(new_files), prefix, objects)
+
+    def packed(self) -> "Checkout":
+        """For another machine."""
+        objects = git("rev-list", "--objects", "--no-walk", self.head, self.tree)
         if len(pack := git("pack-objects", "--stdout", given=objects)) > MAX_BYTES:
             raise UnderstudyError(
                 f"the files in git exceed the limit of {MAX_BYTES:,} bytes; `dvc add` large ones"
             )
-        return Checkout(head, tree, _line("rev-parse", "--show-prefix"), pack)
+        return replace(self, objects=pack)
 
     def unpack(self, folder: Path) -> Path:
         """Returns the project's root."""
         git("init", "--quiet", folder=folder)
-        git("index-pack", "--stdin", given=self.pack, folder=folder)
+        if isinstance(self.objects, Path):
+            (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(self.objects))
+        else:
+            git("index-pack", "--stdin", given=self.objects, folder=folder)
         (folder / ".git/shallow").write_text(f"{self.head}\n")
         git("update-ref", "HEAD", self.head, folder=folder)
         git("read-tree", "-u", "--reset", self.tree, folder=folder)

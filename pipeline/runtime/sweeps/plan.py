@@ -102,6 +102,7 @@ def plan(
         label = "-".join(plain)[-_LABEL_LENGTH:].strip("-.") or "sweep"
         try:
             one = plan_one(spec, learner, changes, files)
+            flags(one.changes)  # It refuses what DVC's command line cannot express.
         except UnderstudyError as error:
             planned.append(Planned(label, changes, fault=str(error)))
         else:

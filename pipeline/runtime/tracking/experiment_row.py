@@ -4,6 +4,7 @@ A row first goes to an outbox in the workspace. If the store is away, any later 
 """
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from typing import Any
@@ -50,6 +51,16 @@ def adopt_rows(files: Mapping[str, bytes]) -> None:
                 write_record(path, row)
 
 
+def row_name(params: Mapping[str, Any], metrics: Mapping[str, Any], outputs: layout.Outputs) -> str:
+    """DVC's name for the experiment, or else one that follows from the results."""
+    method = f"-{params['method']}" if "method" in params else ""
+    if experiment := os.environ.get("DVC_EXP_NAME"):
+        return experiment + method  # One experiment may run several learners.
+    task = re.sub(r"[^\w-]+", "-", params["task"] or "offline")  # It also names a folder.
+    results = fingerprint(params, metrics, read_curves(outputs))
+    return f"{task}{method}-seed{params['seed']}-{results[:6]}"
+
+
 def write_row(
     params: Mapping[str, Any],
     metrics: Mapping[str, Any],
@@ -57,21 +68,16 @@ def write_row(
     origin: Mapping[str, str] | None = None,
 ) -> str:
     """Add the row unless it is there already. Returns the MLflow experiment's id."""
-    curves, name = read_curves(outputs), os.environ.get("DVC_EXP_NAME")
-    method = f"-{params['method']}" if "method" in params else ""
-    name = name and name + method  # One experiment may run several learners.
+    curves, name = read_curves(outputs), row_name(params, metrics, outputs)
     results = fingerprint(params, metrics, curves)
     commit = os.environ.get("DVC_EXP_BASELINE_REV") or git_output("rev-parse", "--verify", "HEAD")
     # A plain `dvc repro` is no new experiment if any row has its results; a named one always is.
     identity = {"understudy.results": results}
-    if name:
+    if "DVC_EXP_NAME" in os.environ:
         identity["understudy.experiment"] = fingerprint(name, commit)
 
     with outbox_lock():
         if not (experiment_id := local_row(identity)):
-            name = (
-                name or f"{params['task'] or 'offline'}{method}-seed{params['seed']}-{results[:6]}"
-            )
             tags = {"mlflow.source.git.commit": commit, "understudy.project": layout.project_id()}
             _post(
                 {

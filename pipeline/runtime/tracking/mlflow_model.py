@@ -76,8 +76,10 @@ def log_policy(run: Run, weights: Path) -> None:
 
     from ...nets.onnx_export import to_onnx
     from ...nets.stored_actors import read_actor
+    from ...nets.weights import read_origin
 
-    model = to_onnx(actor := read_actor(weights))
+    trail, verdict = read_origin(weights)
+    model = to_onnx(actor := read_actor(weights), verdict, trail=trail)
     # MLflow's one spec that takes float32 and float64 alike. It still refuses a table, whose
     # columns would go in by position.
     arrays = [TensorSpec(np.dtype(object), [-1], x.name) for x in model.graph.input]

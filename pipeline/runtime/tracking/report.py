@@ -1,14 +1,10 @@
-"""The end of every method's run: its MLflow row, its result, and where everything is."""
-
-from collections.abc import Mapping
+"""The summary that ends a run, and the tag for its code."""
 
 from ...core.files import read_record
 from ...methods.spec import Method, Results
-from ...project.console import warn
+from ...project.console import tell, warn
 from ...project.digests import fingerprint
 from ...project.layout import Outputs
-from ..driver.resume import remove_spent_folders
-from .experiment_row import track
 
 
 def source_tag(method: Method, outputs: Outputs) -> dict[str, str]:
@@ -19,21 +15,12 @@ def source_tag(method: Method, outputs: Outputs) -> dict[str, str]:
     }
 
 
-def places(outputs: Outputs, **more: object) -> str:
-    found = {
-        "Policy": outputs.policy.exists() and outputs.policy,  # A planner may have none.
-        "Data": any(outputs.data_sets.glob("*.h5")) and outputs.data_sets,
-        "Report": outputs.metrics,
-        "Page": outputs.page.exists() and outputs.page,
-        "Plots": outputs.plots,
-    }
-    return "".join(f"  {name:<8}{place}\n" for name, place in (found | more).items() if place)
-
-
-def show_and_track(results: Results, outputs: Outputs, tags: Mapping[str, str]) -> None:
-    remove_spent_folders()
-    tracked = track(results.params, results.metrics, outputs, results.tags | dict(tags))
-    print(f"\n{results.text}\n\n{places(outputs, MLflow=tracked)}", flush=True)
+def show(results: Results, outputs: Outputs, **more: object) -> None:
+    """The result, and where everything is. An entry of `more` that is false is left out."""
+    page = outputs.page.exists() and outputs.page
+    found = more | {"Report": outputs.metrics, "Page": page, "Plots": outputs.plots}
+    places = "".join(f"  {name:<8}{place}\n" for name, place in found.items() if place)
+    tell(f"\n{results.text}\n\n{places}")
     # Said again here, since the stages that found them may have been cached or scrolled away.
     for warning in results.warnings:
         warn(warning)

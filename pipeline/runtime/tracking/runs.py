@@ -1,6 +1,7 @@
 """MLflow runs that are written in batches. A tracking fault warns and never ends training."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +26,20 @@ _FLUSH_SECONDS = 5
 _KEY_TAG = "understudy.resume_key"
 
 
+def _legal(name: str) -> str:
+    """MLflow refuses other characters, and a name that is not a plain relative path."""
+    return re.sub(r"[^\w.\- :/]|(?<![^/])[/.]|/$", "_", name)
+
+
+def _as_params(tree: Mapping[str, object], prefix: str = "") -> Iterator[Param]:
+    """A mapping with a user's names as keys is one value if MLflow would refuse any of them."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping) and all(_legal(str(x)) == str(x) for x in value):
+            yield from _as_params(value, f"{prefix}{key}.")
+        else:
+            yield Param(f"{prefix}{key}", str(value))
+
+
 class Run:
     """A new run, or with `run_id` one that goes on."""
 
@@ -44,7 +59,7 @@ class Run:
         self.id: str = (
             run_id or client.create_run(experiment_id, start_time, dict(tags), name).info.run_id
         )
-        client.log_batch(self.id, params=[Param(k, str(v)) for k, v in flatten(params).items()])
+        client.log_batch(self.id, params=list(_as_params(params)))
         self._pending: list[Metric] = []
         self._flushed_at = time.monotonic()
 
@@ -56,7 +71,7 @@ class Run:
     def add(self, metrics: Mapping[str, object], step: int, prefix: str, timestamp: int) -> None:
         values = flatten(metrics, prefix).items()
         numbers = ((key, x) for key, x in values if isinstance(x, int | float))
-        self._pending += [Metric(key, x, timestamp, step) for key, x in numbers]
+        self._pending += [Metric(_legal(key), x, timestamp, step) for key, x in numbers]
 
     def add_all(self, entries: Iterable[Entry]) -> None:
         for entry in entries:

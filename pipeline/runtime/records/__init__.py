@@ -1,0 +1,1 @@
+"""Finished runs as named records in runs/, which later runs never change."""

@@ -1,1 +1,0 @@
-"""The stage of a round of real trials."""

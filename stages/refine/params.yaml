@@ -1,2 +1,0 @@
-# `understudy refine` writes this: each round, with what it follows from.
-rounds: {}
