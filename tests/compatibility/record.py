@@ -1,9 +1,10 @@
-"""Record a tiny project that a release has run.
+"""Record what a commit stores: a tiny run on a table, and for a release a whole project too.
 
-./run python -m tests.compatibility.record COMMIT
+./run python -m tests.compatibility.record COMMIT [--release]
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,14 +12,35 @@ import tarfile
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import pandas as pd
 import torch
 
-from tests.compatibility.tiny_runs import check_out, find, run_every_method
+from tests.compatibility.tiny_runs import (
+    TINY,
+    change,
+    check_out,
+    find,
+    run_command,
+    run_other_methods,
+    stages,
+)
 
 RELEASES = Path(__file__).resolve().parent / "releases"
-_KEPT = ("data", "reports", "mlflow.db", "mlruns", "shipped", "more", "actions.json")
+VERSIONS = RELEASES.with_name("versions")  # Each of these commits first wrote a format's version.
+_OF_ANY = (
+    "table/data",
+    "table/policy.onnx",
+    "actions.json",
+    "predictions.json",
+    ".resume/stage_runs",
+)
+_OF_RELEASES = (
+    *("data", "reports", "mlflow.db", "mlruns", "shipped", "more"),
+    *("params.yaml", "dvc.lock", "stages/refine/params.yaml", "stages/refine/dvc.lock"),
+)
 
 
 def _write_remaining_formats(folder):
@@ -58,31 +80,79 @@ def actions_of(path):
     return [policy.act(rows).tolist() for rows in observations_for(policy)]
 
 
-def record_here(target):
-    target.mkdir(parents=True, exist_ok=True)
+def predictions_of(run):
+    """The dynamics model of a run predicts a few of its held-out steps."""
+    read_batch, kind = find("pipeline.datasets.store:read_batch"), "pipeline.core.types:Transitions"
+    steps = read_batch(run / "data/prepared/holdout.h5", find(kind))[:4]
+    model = find("pipeline.dynamics.ensemble:Ensemble").load(
+        run / "data/models/ensemble.safetensors"
+    )
+    return model.predict(steps.observations, steps.actions)[0].tolist()
+
+
+def _train_on_a_table(folder):
+    """It has a history, an angle and a column far from zero, which later versions store."""
+    draws, steps = np.random.default_rng(0), np.arange(240)
+    force = draws.uniform(-1, 1, len(steps))
+    logs = pd.DataFrame({"action": force, "episode": steps // 30, "time": steps / 10})
+    logs = logs.assign(obs_place=5e4 + force.cumsum(), obs_turn=draws.uniform(-3, 3, len(steps)))
+    sizes = {key: x for key, x in TINY["main"].items() if key != "task"}
+    sizes["warmstart"] = {"steps": 20, "hidden": [8]}
+    system = {"history": 1, "angles": {"obs_turn": 2 * np.pi}}
+    result = find("pipeline:train")(
+        logs=logs, expert=logs[:60], system=system, output=folder, **sizes
+    )
+    result.policy.export_onnx(folder / "policy.onnx")
+
+
+def _run_project():
+    """The main pipeline and a round of trials run under DVC, as a user's do."""
     for file in [Path("params.yaml"), *Path().glob("stages/*/params.yaml")]:
         (copy := Path("shipped", file)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)
-    run_every_method()
+    change(Path("params.yaml"), TINY["main"])
+    refine = "understudy refine --rounds 1 --episodes 1 refine.model_steps=2 refine.iterations=1"
+    for words in ([], refine.split()):
+        subprocess.run([sys.executable, "-m", "pipeline.cli.launch", *words], check=True)
+    run_other_methods()
     _write_remaining_formats(Path("more"))
     for folder in Path("data/teachers").iterdir():
         if folder.name != "pendulum":
             shutil.rmtree(folder)
-    for picture in [*Path().glob("mlruns/**/*.png"), *Path().glob("reports/**/*.png")]:
-        picture.unlink()
-    kind_of = find("pipeline.nets.weights:stored_kind")
-    policies = [x for x in sorted(Path().rglob("*.safetensors")) if "policy" in kind_of(x)]
+
+
+def _leave_stage_runs_waiting():
+    change(Path("params.yaml"), TINY["main"])
+    for name, stage in list(stages()["dvc.yaml"].items())[:4]:
+        with mock.patch.dict(os.environ, DVC_STAGE=name):
+            run_command(stage["cmd"])
+
+
+def record_here(commit, is_release):
+    _run_project() if is_release else _leave_stage_runs_waiting()
+    _train_on_a_table(Path("table"))
+    kept = _OF_ANY + _OF_RELEASES * is_release
+    files = sorted(x for name in kept for x in Path(name).rglob("*.safetensors"))
+    policies = [x for x in files if "policy" in find("pipeline.nets.weights:stored_kind")(x)]
     Path("actions.json").write_text(json.dumps({str(x): actions_of(x) for x in policies}))
+    Path("predictions.json").write_text(json.dumps(predictions_of(Path("table"))))
+
+    def without_pictures(entry):
+        return (
+            None if entry.name.endswith(".png") else entry.replace(uname="", gname="", deep=False)
+        )
+
+    (target := (RELEASES if is_release else VERSIONS) / commit).mkdir(parents=True, exist_ok=True)
     with tarfile.open(target / "project.tar.xz", "w:xz") as archive:
-        for name in _KEPT:
-            archive.add(name, filter=lambda x: x.replace(uname="", gname="", deep=False))
+        for name in filter(Path.exists, map(Path, kept)):
+            archive.add(name, filter=without_pictures)
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "--here":
-        record_here(RELEASES / sys.argv[2])
+        record_here(sys.argv[2], "--release" in sys.argv)
     else:
         with tempfile.TemporaryDirectory() as scratch:
             project = check_out(sys.argv[1], Path(scratch, "project"))
-            command = [sys.executable, "-m", __spec__.name, "--here", sys.argv[1]]
+            command = [sys.executable, "-m", __spec__.name, "--here", *sys.argv[1:]]
             subprocess.run(command, cwd=project, check=True)

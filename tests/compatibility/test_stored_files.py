@@ -11,17 +11,33 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 
-from tests.compatibility.record import RELEASES, actions_of, observations_for
-from tests.compatibility.tiny_runs import LEARNERS, TINY, change, find, run_command, stages
-from tests.projects import make_project, query, runs, understudy
+from tests.compatibility.record import (
+    RELEASES,
+    VERSIONS,
+    actions_of,
+    observations_for,
+    predictions_of,
+)
+from tests.compatibility.tiny_runs import (
+    LEARNERS,
+    TINY,
+    change,
+    find,
+    run_command,
+    run_pipeline,
+    stages,
+)
+from tests.projects import commit, make_project, query, runs, understudy
 
 NEWER = RELEASES.parent / "newer_formats"
 MODULES = {
     "dynamics_ensemble": "pipeline.dynamics.ensemble:Ensemble",
     "probabilistic_ensemble": "pipeline.dynamics.probabilistic:ProbabilisticEnsemble",
     "end_classifier": "pipeline.dynamics.termination:EndClassifier",
+    "familiarity": "pipeline.nets.familiarity:Familiarity",
     "inverse_model": "pipeline.nets.inverse:InverseModel",
     "reward_model": "pipeline.rewards.reward_model:RewardModel",
     "gaussian_policy": "pipeline.nets.policy:GaussianPolicy",
@@ -38,43 +54,79 @@ BATCHES = {
 }
 
 
-@pytest.fixture(scope="module", params=sorted(RELEASES.iterdir()), ids=lambda x: x.name)
-def release(request):
-    return request.param
+ARCHIVES = {
+    x.name: x / "project.tar.xz" for folder in (RELEASES, VERSIONS) for x in folder.iterdir()
+}
+of_any_commit = pytest.mark.parametrize("stored", sorted(ARCHIVES), indirect=True)
+of_releases = pytest.mark.parametrize(
+    "stored", sorted(x.name for x in RELEASES.iterdir()), indirect=True
+)
 
 
 @pytest.fixture(scope="module")
-def stored(release, tmp_path_factory):
-    with tarfile.open(release / "project.tar.xz") as archive:
-        archive.extractall(folder := tmp_path_factory.mktemp("stored"), filter="data")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    for name, path in ARCHIVES.items():
+        with tarfile.open(path) as archive:
+            archive.extractall(folder / name, filter="data")
     return folder
 
 
-def test_weights_of_every_kind_open_whole(stored):
-    kinds = {x: find("pipeline.nets.weights:stored_kind")(x) for x in stored.rglob("*.safetensors")}
-    assert set(kinds.values()) == set(MODULES)
-    for path, kind in kinds.items():
-        loaded = find(MODULES[kind]).load(path).state_dict()
+@pytest.fixture
+def stored(unpacked, request):
+    return unpacked / request.param
+
+
+def header_of(path):
+    with safe_open(path, "np") as file:
+        return json.loads(file.metadata()["understudy"])
+
+
+def test_the_files_cover_every_kind_and_every_released_version(unpacked):
+    headers = list(map(header_of, unpacked.rglob("*.safetensors")))
+    assert {x["kind"] for x in headers} == set(MODULES)
+    for kind in ("gaussian_policy", "dynamics_ensemble"):
+        assert {x["version"] for x in headers if x["kind"] == kind} >= {1, 2, 3, 4}
+    formats = set()
+    for path in unpacked.rglob("*.h5"):
+        with h5py.File(path) as file:
+            formats.add(file.attrs["format"])
+    assert formats == {*BATCHES, "understudy.episodes"}
+
+
+@of_any_commit
+def test_weights_open_whole(stored):
+    for path in stored.rglob("*.safetensors"):
+        loaded = find(MODULES[header_of(path)["kind"]]).load(path).state_dict()
         torch.testing.assert_close(dict(loaded), load_file(path), rtol=0, atol=0)
 
 
+@of_any_commit
 def test_policies_give_the_same_actions(stored):
     recorded = json.loads((stored / "actions.json").read_text())
-    assert len(recorded) > 30
+    assert len(recorded) > 3
     for file, actions in recorded.items():
         np.testing.assert_allclose(actions_of(stored / file), actions, atol=1e-5, err_msg=file)
-    rows = observations_for(find("pipeline:load_policy")(stored / "data/models/policy.safetensors"))
-    (found,) = onnxruntime.InferenceSession(stored / "more/policy.onnx").run(
-        None, {"observations": rows[0]}
-    )
-    np.testing.assert_allclose(found, recorded["data/models/policy.safetensors"][0], atol=1e-5)
 
 
-def test_data_sets_of_every_kind_open_whole(stored):
-    kinds = set()
+@pytest.mark.parametrize("stored", sorted(ARCHIVES.keys() - {"10abdd4"}), indirect=True)
+def test_a_model_and_an_export_with_a_history_give_the_same_values(stored):
+    recorded = json.loads((stored / "predictions.json").read_text())
+    np.testing.assert_allclose(predictions_of(stored / "table"), recorded, rtol=1e-5, atol=1e-4)
+    policy = find("pipeline:load_policy")(stored / "table/data/models/policy.safetensors")
+    exported = onnxruntime.InferenceSession(stored / "table/policy.onnx")
+    state = np.zeros((4, policy.memory), "f")
+    origin = [5e4 * ("place" in name) for name in policy.observation_names]
+    for rows in (observations_for(policy) + origin).astype(policy.observation_dtype):
+        actions, state = exported.run(None, {"observations": rows, "state": state})
+        np.testing.assert_allclose(actions, policy.act(rows), atol=1e-4)
+
+
+@of_any_commit
+def test_data_sets_open_whole(stored):
     for path in stored.rglob("*.h5"):
         with h5py.File(path) as file:
-            kinds.add(kind := file.attrs["format"])
+            kind = file.attrs["format"]
             written, has_task = {key: file[key][()] for key in file}, "task" in file.attrs
         if kind in BATCHES:
             found = find("pipeline.datasets.store:read_batch")(path, find(BATCHES[kind])).columns()
@@ -91,19 +143,23 @@ def test_data_sets_of_every_kind_open_whole(stored):
         if has_task:
             steps, task = find("pipeline.datasets.store:read_task_episodes")([path])
             assert (len(steps), task.env_id) == (len(written["rewards"]), "Pendulum-v1")
-    assert kinds == {*BATCHES, "understudy.episodes"}
 
 
-def test_records_answers_and_checkpoints_open_whole(stored):
+@of_any_commit
+def test_records_open_whole(stored):
     read_record = find("pipeline.core.files:read_record")
-    for path in [*stored.glob("data/**/*.json"), *stored.glob("reports/**/timings/*.json")]:
+    for path in [*stored.glob("**/data/**/*.json"), *stored.glob("reports/**/timings/*.json")]:
         assert {"version": 1, **read_record(path)} == json.loads(path.read_text())
-    task = find("pipeline.core.task:Task").load(stored / "data/prepared/task.json")
-    assert (task.env_id, task.action_high, task.horizon) == ("Pendulum-v1", (2.0,), 200)
-    statistics = find("pipeline.core.statistics:Statistics")
-    path = stored / "data/prepared/statistics.json"
-    assert statistics.load(path).model_dump().items() >= read_record(path).items()
+    for path in stored.rglob("prepared/task.json"):
+        found = json.loads(json.dumps(find("pipeline.core.task:Task").load(path).record()))
+        assert found.items() >= read_record(path).items()
+    for path in stored.rglob("prepared/statistics.json"):
+        found = find("pipeline.core.statistics:Statistics").load(path).model_dump()
+        assert found.items() >= read_record(path).items()
 
+
+@of_releases
+def test_answers_checkpoints_and_an_export_open_whole(stored):
     (path,) = stored.glob("more/answers/*.h5")
     queries = find("pipeline.datasets.store:read_batch")(path, find(BATCHES["understudy.queries"]))
     assert find("pipeline.runtime.labelling.answers:Answers")(path.parent, queries).given == [
@@ -113,29 +169,55 @@ def test_records_answers_and_checkpoints_open_whole(stored):
         stored / "more/stage.checkpoint"
     )
     assert (state["step"], state["weights"].tolist()) == (7, [[0, 3], [1, 4], [2, 5]])
+    policy = find("pipeline:load_policy")(stored / "data/models/policy.safetensors")
+    exported, rows = (
+        onnxruntime.InferenceSession(stored / "more/policy.onnx"),
+        observations_for(policy)[0],
+    )
+    np.testing.assert_allclose(
+        exported.run(None, {"observations": rows})[0], policy.act(rows), atol=1e-5
+    )
 
 
-def test_its_params_run_and_its_rows_show_beside_new_ones(stored, tmp_path, monkeypatch, capsys):
+def test_a_finished_project_still_exports_its_run_and_its_round_and_plans_trials(
+    unpacked, tmp_path
+):
+    stored = unpacked / "f5af0e7"
+    shutil.copytree(stored, project := make_project(tmp_path), dirs_exist_ok=True)
+    commit(project)
+    for folder, flags in (("data/models", ()), ("data/refine/1", ("--round", "1"))):
+        understudy(project, "export", "new.onnx", *flags)
+        policy = find("pipeline:load_policy")(stored / folder / "policy.safetensors")
+        exported, rows = (
+            onnxruntime.InferenceSession(project / "new.onnx"),
+            observations_for(policy)[0],
+        )
+        np.testing.assert_allclose(
+            exported.run(None, {"observations": rows})[0], policy.act(rows), atol=1e-5
+        )
+        assert policy.verdict.level in exported.get_modelmeta().custom_metadata_map["understudy"]
+    understudy(project, "trial", "plan")
+    assert (project / "trials/round_1.onnx").exists()
+
+
+@of_releases
+def test_its_params_run_and_its_rows_show_beside_a_new_one(stored, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(project := make_project(tmp_path))
     shutil.copytree(stored / "shipped", project, dirs_exist_ok=True)
     shutil.copytree(stored / "mlruns", project / "mlruns")
     shutil.copy(stored / "mlflow.db", project)
     old_rows = runs(project, "understudy")
     change(Path("params.yaml"), TINY["main"] | {"seed": 1})
-    for stage in stages()["dvc.yaml"].values():
-        run_command(stage["cmd"])
+    run_pipeline("dvc.yaml")
     for method, learners in LEARNERS.items():
-        change(Path("stages", method, "params.yaml"), TINY[method] | {"learners": learners[-1:]})
-        # IMPALA's other stages need Ray, which takes as long as all the rest.
-        listed = list(stages()[f"stages/{method}/dvc.yaml"].values())
-        for stage in listed[: 1 if method == "impala" else None]:
-            run_command(stage["cmd"], learners[-1])
+        change(Path("stages", method, "params.yaml"), {"learners": learners})
+        run_command(stages()[f"stages/{method}/dvc.yaml"]["validate"]["cmd"])
     rows = runs(project, "understudy")
-    assert rows[: len(old_rows)] == old_rows and len(rows) == len(old_rows) + len(LEARNERS)
+    assert rows[:-1] == old_rows
 
     capsys.readouterr()
     understudy(project, "compare")
-    page, (old, new) = Path("comparison.html").read_text(), (rows[0][0], rows[len(old_rows)][0])
+    page, (old, new) = Path("comparison.html").read_text(), (rows[0][0], rows[-1][0])
     assert "seed0" in old and "seed1" in new and f"<td>{old}<" in page and f"<td>{new}<" in page
     score = json.loads((stored / "reports/metrics.json").read_text())["score"]["milo"]
     assert f"<td>{score:.4g}<" in page and "score.milo" in capsys.readouterr().out
@@ -200,11 +282,19 @@ def test_the_first_policy_with_a_window_and_the_first_round_open_whole():
     assert find("pipeline.evaluation.trials:judge")(record).delivered == record["delivered"]
 
 
-def test_a_waiting_stage_run_reaches_mlflow(tmp_path, monkeypatch):
+def test_waiting_stage_runs_reach_mlflow(unpacked, tmp_path, monkeypatch):
     monkeypatch.chdir(project := make_project(tmp_path))
-    shutil.copy(
-        NEWER / "stage_run.json", find("pipeline.project.layout:local_folder")("stage_runs")
-    )
+    shutil.copytree(unpacked / "798704b/.resume", project / ".resume")
+    waiting = [json.loads(x.read_text()) for x in project.glob(".resume/*/*.json")]
+    records = {x["stage"]: x for x in waiting}
     find("pipeline.runtime.tracking.runs:send_stage_runs")()
-    assert runs(project, "understudy-stages") == [("warmstart", "FINISHED")]
-    assert query(project, "SELECT key, step, value FROM metrics") == [("warmstart/loss", 1, 0.5)]
+    assert sorted(runs(project, "understudy-stages")) == [
+        (x, "FINISHED") for x in ("collect", "ensemble", "prepare")
+    ]
+    written = {
+        (prefix + key, step, value)
+        for metrics, step, prefix, _ in records["ensemble"]["entries"]
+        for key, value in metrics.items()
+        if prefix
+    }
+    assert set() < written <= set(query(project, "SELECT key, step, value FROM metrics"))

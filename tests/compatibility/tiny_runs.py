@@ -19,6 +19,8 @@ LEARNERS = {
     "preferences": ["ppo"],
     "mbpo": ["sac"],
     "mopo": ["sac"],
+    "seabo": ["iql"],
+    "oprl": ["npg"],
     "planning": ["mppi", "polo", "aop", "vpg", "ppo"],
     "impala": ["vtrace"],
 }
@@ -63,13 +65,16 @@ def run_pipeline(file, learners=("",)):
             run_command(stage["cmd"], learner)
 
 
-def run_every_method():
-    change(Path("params.yaml"), TINY["main"])
-    run_pipeline("dvc.yaml")
+def run_other_methods():
     for method, learners in LEARNERS.items():
         change(Path("stages", method, "params.yaml"), TINY[method] | {"learners": learners})
         run_pipeline(f"stages/{method}/dvc.yaml", learners)
 
 
 if __name__ == "__main__":
-    run_pipeline("dvc.yaml") if sys.argv[1:] == ["--default"] else run_every_method()
+    if sys.argv[1:] == ["--default"]:
+        run_pipeline("dvc.yaml")
+    else:
+        change(Path("params.yaml"), TINY["main"])
+        run_pipeline("dvc.yaml")
+        run_other_methods()
