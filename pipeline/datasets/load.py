@@ -29,8 +29,6 @@ from .join import join
 from .sources import Source, find_sources
 from .timing.period import on_one_period
 
-__all__ = ["blaming", "load_episodes", "load_named", "load_sources"]
-
 _DEFAULTS = DataConfig()
 _NAMED = 3  # More files than these go by the name of their folder.
 # The pickled magic number with which torch.save began its files before version 1.6.

@@ -12,7 +12,6 @@ from ..core.task import Task
 from ..core.window import Window
 from .familiarity import Familiarity
 from .mlp import MLP, Activation
-from .normaliser import INPUT_LIMIT as INPUT_LIMIT
 from .normaliser import Normaliser
 from .trunk import Trunk
 from .weights import StoredModule

@@ -13,18 +13,8 @@ from torch.nn import functional
 from ..core.task import Task
 from .actor import Actor, BoundedActor
 from .distributions import Categorical, Distribution, Gaussian, Geometry
-from .normaliser import INPUT_LIMIT
 from .weights import stored_kind
 
-__all__ = [
-    "INPUT_LIMIT",
-    "CategoricalPolicy",
-    "GaussianPolicy",
-    "Geometry",
-    "NetPolicy",
-    "policy_for",
-    "read_policy",
-]
 _MIN_STD = 0.01
 
 

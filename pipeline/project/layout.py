@@ -38,7 +38,6 @@ TRACES = REPORTS / "traces.json"
 CURVES = REPORTS / "curves"
 PLOTS = REPORTS / "plots"
 TIMINGS = REPORTS / "timings"
-ONLINE_PARAMS = Path("stages/online/params.yaml")
 ANSWERS = Path("data/preferences/answers")
 RUNS = Path("runs")
 # In the temporary copy of `understudy train`, this variable names the user's own folder.

@@ -115,7 +115,7 @@ class ThreadCounts(torch.overrides.TorchFunctionMode):
 def test_one_thread_holds_for_all_that_the_api_does(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with ThreadCounts() as counts:
-        result = train(**projects.TINY)
+        result = train(**projects.TINY | {"collect.offline_steps": 600, "optimize.iterations": 2})
         result.plan(tmp_path, episodes=1)
         result.refine(episodes=1, model_steps=2, iterations=1)
     assert [*counts.seen] == [1] and torch.get_num_threads() == 2, counts.seen

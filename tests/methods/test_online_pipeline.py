@@ -39,7 +39,7 @@ from tests.projects import (
 )
 from tests.runtime import test_resume
 
-SHIPPED = read_yaml(ROOT / layout.ONLINE_PARAMS)
+SHIPPED = read_yaml(ROOT / layout.params_of("online"))
 TINY = {
     "steps": 1200,
     "envs": 2,
@@ -137,7 +137,7 @@ def test_training_depends_on_no_setting_of_later_stages_or_other_learners():
 
 def online_project(folder, task, learner):
     project = make_project(folder, {"task": task})
-    (project / layout.ONLINE_PARAMS).write_text(json.dumps(TINY | {"learners": [learner]}))
+    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": [learner]}))
     return project
 
 
@@ -226,10 +226,10 @@ def test_a_resumed_run_ends_with_the_same_files(trained, tmp_path, monkeypatch, 
 
 def test_dvc_runs_it_on_request_and_restores_its_outputs(tmp_path):
     project = make_project(tmp_path)
-    (project / layout.ONLINE_PARAMS).write_text(json.dumps(TINY | {"learners": []}))
+    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": []}))
     command(project, "git", "init")
     assert "online/dvc.yaml:train" not in command(project, "dvc", "stage", "list", "--all")
-    (project / layout.ONLINE_PARAMS).write_text(json.dumps(TINY | {"learners": ["ppo"]}))
+    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": ["ppo"]}))
     assert "PPO on pendulum" in command(project, "dvc", "repro", "stages/online/dvc.yaml")
     assert not Path(project, layout.SETTINGS).exists()
     expected = digests(project, "data/online/ppo/**/*")

@@ -10,10 +10,14 @@ from pipeline.envs.tasks import TASKS
 from pipeline.methods.milo.settings import PRESETS
 from pipeline.methods.params import Params
 from pipeline.project.validation import flatten, read_yaml
-from pipeline.runtime.params.resolver import load_params, resolve_params
+from pipeline.runtime.params.resolver import resolve_params
 from tests.projects import ROOT
 
 SHIPPED = ROOT / "params.yaml"
+
+
+def load_params(path):
+    return resolve_params(read_yaml(path), path)
 
 
 def resolve(**given):

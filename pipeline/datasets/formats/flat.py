@@ -17,8 +17,6 @@ from ..timing.clock import seconds
 _FLAGS = ("terminals", "timeouts", "dones", "starts")
 _USUAL_NAMES = ColumnsConfig()
 
-__all__ = ["NamedArrays", "read_d4rl", "read_rows", "read_stable_baselines"]
-
 
 def read_rows(
     arrays: NamedArrays, selection: Selection, layout: str, env_id: str | None = None
@@ -92,9 +90,3 @@ def read_d4rl(
         ):
             return read_d4rl(arrays.hiding(list(names)), layout, env_id, columns)
     return read_rows(arrays, selection, layout, env_id)
-
-
-def read_stable_baselines(arrays: NamedArrays) -> Episodes:
-    if "episode_starts" not in arrays.names:
-        raise UnderstudyError("'episode_starts' is missing")
-    return read_d4rl(arrays, "stable_baselines")

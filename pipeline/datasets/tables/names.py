@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
-from ...core.names import canonical as canonical
-from ...core.names import is_called, split_unit
+from ...core.names import canonical, is_called, split_unit
 from ..config import ColumnsConfig
 
 _STATES = ("observations", "observation", "obs", "states", "state", "s")

@@ -53,10 +53,6 @@ def resolve_params(given: Mapping[str, Any], source: Path) -> Params:
     return validate(Params, source, *layers, given)
 
 
-def load_params(path: Path) -> Params:
-    return resolve_params(read_yaml(path), path)
-
-
 def check_device(device: str) -> None:
     if device == "cuda":
         import torch  # Only here: it takes seconds, and this runs before every `dvc repro`.

@@ -19,8 +19,6 @@ _VERSION_TAG = "understudy.version"
 # Otherwise MLflow takes an experiment for one of generative AI, and shows traces instead of runs.
 AS_MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 
-__all__ = ["AS_MODEL_TRAINING", "STORE_VERSION", "open_experiment", "shared_uri"]
-
 
 def _follow_move(database: Path, experiment: Experiment, location: str) -> None:
     """MLflow stores absolute artifact paths and has no call to change them."""
