@@ -100,6 +100,7 @@ def test_what_cannot_run_is_refused_by_name(given, message):
 )
 def test_a_missing_extra_gives_its_install_command(monkeypatch, task, module, advice):
     monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr("pipeline.core.extras.is_from_run", lambda: False)  # Or it would install.
     with pytest.raises(UnderstudyError, match=f"params.yaml: task: .*{advice}"):
         settings(task)
 
