@@ -13,6 +13,7 @@ from ..core.errors import UnderstudyError
 from ..project import layout
 from ..project.console import say
 from ..runtime.driver.dvc_hints import hide_dvc_hints
+from ..runtime.driver.output_files import refuse_foreign_files
 from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
@@ -61,11 +62,19 @@ def _changes_workspace(command: list[str]) -> bool:
     )
 
 
+def _check_output_folders() -> None:
+    """`validate` does too, but DVC may skip it, or first delete a folder that its cache lacks."""
+    for pipeline in (x for x in _used_dvc_files() if x.endswith(".yaml")):
+        refuse_foreign_files(Path(pipeline))
+
+
 def _run_in_workspace(command: list[str]) -> None:
     """In this process, so that the lock lasts exactly as long as DVC does."""
     with workspace_lock():
         if not sys.argv[1:]:
             hide_dvc_hints()
+        else:
+            _check_output_folders()
         sys.argv = command
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         runpy.run_module(sys.argv[0], run_name="__main__")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from ..core.errors import UnderstudyError
 from ..methods.registry import DEFAULT, find_method
 from ..project import layout
-from ..project.console import heartbeat
+from ..project.console import RELAY_SECONDS, heartbeat
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.params.resolver import read_files
 from ..runtime.records.finishing import show_last_run
@@ -51,14 +51,13 @@ def train(
     """Train a policy as a DVC experiment, by default with MILO. No params file is changed."""
     layout.require_project()
     values = [*(arguments or ()), *([] if seed is None else [f"seed={seed}"])]
-    with workspace_lock():
+    with workspace_lock(), heartbeat("train", RELAY_SECONDS):
         # Before any check, so that a script's next command takes no earlier run for this one.
         mark_started()
         if name and runs_named(name):
             raise UnderstudyError(f"--name {name}: a finished run has it. Choose another name")
-        with heartbeat("checking"):
-            reading = reading_changes(observations, actions, period)
-            experiment = _plan(values, logs, expert, task, reading)
+        reading = reading_changes(observations, actions, period)
+        experiment = _plan(values, logs, expert, task, reading)
         if status := run_single(experiment, name):
             sys.exit(status)
         show_last_run()

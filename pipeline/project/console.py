@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 T = TypeVar("T")
-_QUIET_SECONDS = 3.5
-RELAY_SECONDS = 4.5  # Later, so that a stage can speak for itself.
+_QUIET_SECONDS = 3.0
+RELAY_SECONDS = 3.8  # Later, so that a stage can speak for itself.
 _CLEAR_LINE = "\r\033[K"
 
 

@@ -139,6 +139,8 @@ def test_train_costs_the_user_no_file_and_ends_with_its_command(project):
     refusal = command(project, "dvc", "exp", "run", "-S", f"data.offline={mine[0]}", check=False)
     assert "no stage wrote this" in refusal and all((project / x).exists() for x in mine)
     set_params(project, {"data.offline": None})
+    alone = sys.executable, "-m", "pipeline.cli.launch", "dvc", "repro", "--single-item", "plot"
+    assert "no stage wrote this" in command(project, *alone, check=False)
 
 
 def test_the_manuals_new_method_is_built_in_six_files_and_learns(project):

@@ -19,6 +19,9 @@ facts = [os.environ["DVC_STAGE"], sys.argv[1:], "torch" in sys.modules, os.getpi
 print(json.dumps(facts), flush=True)
 if "fail" in sys.argv:
     sys.exit(3)
+if "late" in sys.argv:  # Ctrl-C reaches only the process that waits for this fork.
+    time.sleep(0.2)
+    os.kill(int(open("waiting").read()), 2)
 if "hang" in sys.argv:
     open("hanging", "w").close()
     time.sleep(60)
@@ -32,6 +35,7 @@ stage plot fail; echo $?
 stage mine
 OMP_NUM_THREADS=5 stage plot other_environment
 stage plot redirected > file; cat file
+DVC_STAGE=plot "$PYTHON" -m stages.plot late <&0 & echo $! > waiting; wait $!; echo $?
 DVC_STAGE=plot "$PYTHON" -m stages.plot hang <&0 &
 until [ -e hanging ]; do sleep 0.01; done
 kill -KILL $!
@@ -61,6 +65,10 @@ def test_a_later_stage_finds_torch_imported_and_keeps_its_name_arguments_and_sta
 
 def test_a_users_script_and_another_environment_or_stream_start_afresh(run):
     assert [x[2] for x in run[1][5:8]] == [False] * 3
+
+
+def test_a_ctrl_c_that_its_fork_missed_still_fails_the_stage(run):
+    assert run[1][8][1:3] == [["late"], True] and run[1][9] == 130
 
 
 def test_a_fork_dies_with_its_stage_and_the_server_leaves_nothing(run):

@@ -11,6 +11,7 @@ def hide_dvc_hints() -> None:
     stages = logging.StreamHandler()
     stages.addFilter(lambda record: record.getMessage().startswith(("Running stage", "Stage '")))
     logging.getLogger("dvc.stage").addHandler(stages)
+    logging.getLogger("dvc.progress").setLevel(logging.CRITICAL)  # Its bars for its own indexes.
     # Before the first stage, it warns of each output that no run has made yet.
     logging.getLogger("dvc_data.index.checkout").addFilter(
         lambda record: "No file hash info" not in record.getMessage()

@@ -48,10 +48,12 @@ def _hand_over(address: str) -> None:
         request = json.dumps([os.environ["DVC_STAGE"], sys.orig_argv[2:]])
         connection.sendall(f"{request}\n".encode())
         connection.recv(1)  # From here on, the fork answers the signals.
+        received: list[int] = []
         for stop in _STOPS:
-            signal.signal(stop, signal.SIG_IGN)
-        status = connection.recv(1)
-    os._exit(status[0] if status else 1)
+            signal.signal(stop, lambda number, _: received.append(number))
+        status = connection.recv(1) or b"\1"
+    # DVC ignores Ctrl-C during a stage, so one that came as the fork was ending would be lost.
+    os._exit(status[0] or (128 + received[0] if received else 0))
 
 
 def _wait_for(stage: int, connection: socket.socket, dvc: int) -> None:

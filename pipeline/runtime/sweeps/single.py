@@ -14,7 +14,6 @@ from configobj import ConfigObj
 from ruamel.yaml import YAML
 
 from ...project import layout
-from ...project.console import RELAY_SECONDS, heartbeat
 from ..git import git, git_output
 from .foreground import run_in_foreground
 from .git_packs import Checkout, ExperimentCommit
@@ -65,10 +64,9 @@ def _share_cache(root: Path) -> None:
 def run_single(experiment: Planned, name: str | None = None) -> int:
     """Returns DVC's exit status. Hold `workspace_lock`. The last stage fills the workspace."""
     shutil.rmtree(layout.local_folder("copies"), ignore_errors=True)  # A kill leaves one.
-    with (
-        heartbeat("train", RELAY_SECONDS),
-        TemporaryDirectory(dir=layout.local_folder("copies"), ignore_cleanup_errors=True) as folder,
-    ):
+    with TemporaryDirectory(
+        dir=layout.local_folder("copies"), ignore_cleanup_errors=True
+    ) as folder:
         checkout = Checkout.of_workspace(_new_files(experiment))
         set_params(root := checkout.unpack(Path(folder)), experiment.changes)
         _share_cache(root)
