@@ -35,7 +35,7 @@ from ..runtime.driver.stage import Stage
 from ..runtime.params.changes import by_file, changed, data_changes
 from ..runtime.params.resolver import resolve_params
 from ..runtime.params.settings import MethodRun, with_upstream
-from ..runtime.records.index import find_run
+from ..runtime.records.index import find_run, link_rounds_if_latest
 from ..runtime.records.keeping import new_trail, seal
 from ..runtime.records.rounds import find_round, require_main_method, seal_round, trail_of
 from ..runtime.records.run import Card, InputFiles, Run
@@ -140,6 +140,8 @@ class Result:
         seal_round(files.run, this)
         if files.is_tracked or not files.temporary:
             round_results.draw(this)
+        if files.is_shared:
+            link_rounds_if_latest(files.run)
         return _result(replace(files, last_round=this))
 
     def __repr__(self) -> str:

@@ -13,8 +13,8 @@ from ..project.console import heartbeat, say, tell
 from ..project.validation import read_yaml, validate
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.params.changes import changed, parse_values
-from ..runtime.records.index import find_run, last_name
-from ..runtime.records.rounds import link_rounds, require_main_method, seal_round
+from ..runtime.records.index import find_run, link_rounds_if_latest
+from ..runtime.records.rounds import require_main_method, seal_round
 from ..runtime.records.run import Run
 from ..runtime.tracking.experiment_row import track
 from ..runtime.tracking.report import show
@@ -56,8 +56,7 @@ def _run(run: Run, this: Round) -> None:
         run_stage(STAGE, refine_round, outputs=this.outputs)
     seal_round(run, this)
     draw(this)
-    if run.name == last_name():
-        link_rounds(run)
+    link_rounds_if_latest(run)
     found = results(this, run.name)
     tracked = track(found.params, found.metrics, this.outputs, found.tags)
     export = f"understudy export --run {run.name} --round {this.name}"

@@ -45,6 +45,8 @@ def test_each_series_becomes_a_run_and_goes_on(project):
     short = "refine.model_steps=2", "refine.iterations=1", "threads=1"
     understudy(project, "refine", "--run", names[1], "--rounds", "1", "--episodes", "1", *short)
     assert pipeline.load_run(names[1], round=2).metrics["refined"]["real_episodes"] == 2
+    pipeline.load_run(round=2).refine(episodes=1, model_steps=2, iterations=1)
+    assert pipeline.load_policy("data/refine/3/policy.safetensors").trail.run == names[3]
 
 
 def test_a_workspace_that_mixes_two_runs_is_no_run(project):

@@ -11,8 +11,13 @@ import pytest
 
 import pipeline
 from pipeline.core.errors import UnderstudyError
+from pipeline.core.files import copy_file
+from pipeline.core.trail import Trail
+from pipeline.methods.spec import Results
 from pipeline.project import layout
 from pipeline.runtime.records.index import find_run
+from pipeline.runtime.records.keeping import cached_file, keep
+from pipeline.runtime.records.run import Card
 from tests.manual import shrink, write_data
 from tests.projects import (
     EVERY_STAGE,
@@ -151,6 +156,18 @@ def test_a_deployed_file_alone_leads_to_its_logs(history, tmp_path, monkeypatch,
     with pytest.raises(UnderstudyError, match="round=1"):
         result.refine("logs")
     assert pipeline.load_run("rig", round=1).metrics["refined"]["real_episodes"]
+
+
+def test_a_large_file_shares_its_space_with_the_cache_and_not_the_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (file := Path("train.h5")).write_bytes(content := bytes(100_000))
+    copy_file(file, cached := cached_file(hashlib.md5(content).hexdigest()))
+    card = Card(trail=Trail(run="a", date=""), method="milo", results=Results({}, {}, ""))
+    kept = keep(card, {file: file}).folder / file
+    assert kept.samefile(cached)
+    file.write_bytes(b"edited")
+    shutil.rmtree(".dvc")
+    assert kept.read_bytes() == content
 
 
 def test_a_taken_name_is_never_given_to_other_results(finished, tmp_path, monkeypatch):

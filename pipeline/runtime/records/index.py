@@ -52,6 +52,11 @@ def last_name() -> str | None:
     return _marked_name()
 
 
+def link_rounds_if_latest(run: Run) -> None:
+    if run.name == _marked_name():
+        link_rounds(run)
+
+
 def run_that_made(weights: Path) -> Run | None:
     """Of several that delivered these very weights, the default run, or else the newest."""
     digest, last = sha256(weights), _marked_name()
