@@ -180,8 +180,9 @@ def test_a_forced_experiment_replaces_its_row(finished, tmp_path, monkeypatch):
     run_here(project, "report")
     set_params(project, {"evaluate.episodes": 3})
     run_here(project, "validate", "evaluate", "report")
-    active = "SELECT value FROM params JOIN runs USING (run_uuid) WHERE lifecycle_stage = 'active'"
-    assert query(project, f"{active} AND name = 'again' AND key = 'evaluate.episodes'") == [("3",)]
+    rows = """SELECT name, value FROM params JOIN runs USING (run_uuid)
+        WHERE lifecycle_stage = 'active' AND name LIKE 'again%' AND key = 'evaluate.episodes'"""
+    assert query(project, rows) == [("again-2", "3")]  # It is named like its record.
 
 
 def test_a_damaged_waiting_row_does_not_hold_up_the_next(finished, tmp_path, monkeypatch, capsys):
