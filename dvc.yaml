@@ -18,7 +18,7 @@ stages:
     outs: [data/collected, reports/timings/collect.json]
 
   prepare:
-    desc: Check the data, draw the expert subset, split off a holdout, compute statistics.
+    desc: Check the data, settle the aims, draw the expert subset, and split off a holdout.
     cmd: python -m stages.prepare
     deps: [data/settings/prepare.json, data/collected]
     params: [task, seed, threads, data]
@@ -29,6 +29,7 @@ stages:
     cmd: python -m stages.ensemble
     deps:
       - data/settings/ensemble.json
+      - data/prepared/summary.json
       - data/prepared/task.json
       - data/prepared/train.h5
       - data/prepared/holdout.h5
@@ -47,6 +48,7 @@ stages:
     cmd: python -m stages.threshold
     deps:
       - data/settings/threshold.json
+      - data/prepared/summary.json
       - data/prepared/train.h5
       - data/prepared/expert.h5
       - data/models/ensemble.safetensors
@@ -55,13 +57,16 @@ stages:
     metrics:
       - reports/coverage.json: {cache: false}
     plots:
-      - reports/curves/coverage.csv: {x: percentile, y: expert, title: Disagreement on expert pairs}
+      - reports/curves/coverage.csv: {x: percentile, y: offline, title: Disagreement on the logs}
 
   warmstart:
-    desc: Clone a first policy and reset its log std.
+    desc: Clone a first policy.
     cmd: python -m stages.warmstart
     deps:
       - data/settings/warmstart.json
+      - data/prepared/summary.json
+      - data/prepared/goal.yaml
+      - data/prepared/holdout.h5
       - data/prepared/task.json
       - data/prepared/familiarity.safetensors
       - data/prepared/train.h5
@@ -77,6 +82,7 @@ stages:
     cmd: python -m stages.baselines
     deps:
       - data/settings/baselines.json
+      - data/prepared/summary.json
       - data/prepared/task.json
       - data/prepared/familiarity.safetensors
       - data/prepared/train.h5
@@ -106,7 +112,7 @@ stages:
       - data/models/checkpoints
       - reports/timings/optimize.json
     plots:
-      - reports/curves/optimize.csv: {x: step, y: mmd, title: Imagined MMD from the expert}
+      - reports/curves/optimize.csv: {x: step, y: selection_score, title: Score in the model}
 
   evaluate:
     desc: Give the verdict, and measure real returns and scores if there is a simulator.

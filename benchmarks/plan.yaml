@@ -45,28 +45,22 @@ problems:
     machine: true
     set: {collect: {expert_episodes: 5}, data: {expert_samples: null}}
 
-  tracker_full: {system: tracker}
-  # The other regulators need far less than the defaults.
-  spring: &small
-    set:
-      ensemble: {hidden: [64, 64], steps: 600}
-      optimize: {iterations: 60, imagination: {episodes: 256}}
-      baselines: {bc_offline: {steps: 1500}, bc_both: {steps: 1500}}
-  tracker: *small
-  two_masses: *small
-  long: *small
-  hardening: *small
-  three_masses: *small
-  noisy_expert: *small
-  nonlinear_expert: *small
-  quiet_logs: *small
-  narrow_logs: *small
-  few_logs: *small
-  no_velocity: *small
-  stiff: *small
-  four_masses: *small
-  nonlinear_two_masses: *small
-  two_masses_no_velocity: *small
+  spring: {}
+  tracker: {}
+  two_masses: {}
+  long: {}
+  hardening: {}
+  three_masses: {}
+  noisy_expert: {}
+  nonlinear_expert: {}
+  quiet_logs: {}
+  narrow_logs: {}
+  few_logs: {}
+  no_velocity: {}
+  stiff: {}
+  four_masses: {}
+  nonlinear_two_masses: {}
+  two_masses_no_velocity: {}
 
   # An extra runs only when it is named. These need files from outside the repository.
   reference_hopper:
@@ -111,6 +105,23 @@ problems:
       warmstart: {hidden: [128, 128], steps: 5000}
       optimize: {iterations: 400}
       baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
+  # The optimiser for aims, on gaits. Each goal is the expert's speed, and the expert fills in the rest.
+  hopper_gradients:
+    title: Hopper, by gradients through the model
+    extra: true
+    tuned: true
+    system: hopper
+    set:
+      goal: {track: {5: 2.6}}
+      ensemble: &larger {hidden: [128, 128, 128], steps: 1500, batch_size: 512}
+  halfcheetah_gradients:
+    title: HalfCheetah, by gradients through the model
+    extra: true
+    tuned: true
+    system: halfcheetah
+    set:
+      goal: {track: {8: 4.6}}
+      ensemble: *larger
   halfcheetah_ppo:
     {title: "HalfCheetah, with PPO", extra: true, tuned: true, system: halfcheetah, set: {optimize: {learner: ppo}}}
   halfcheetah_probabilistic:

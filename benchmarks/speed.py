@@ -32,7 +32,7 @@ from pipeline.envs.workers import in_processes
 from pipeline.learners.cloning import new_policy
 from pipeline.methods.common.collection import read_expert
 from pipeline.methods.loops.on_policy import collect_rollout
-from pipeline.methods.milo.recipe import Milo
+from pipeline.methods.milo.policy_gradient import Milo
 from pipeline.nets.fit import REPORTS
 from pipeline.nets.precision import fastest_type, large_products
 from pipeline.project import layout

@@ -28,7 +28,7 @@ from pipeline.evaluation.returns import Returns, score
 from pipeline.learners.linear import fit_linear
 from pipeline.methods.loops.checkpoints import saved_iterations
 from pipeline.nets.controller import Controller
-from pipeline.nets.policy import read_policy
+from pipeline.nets.stored_actors import read_actor
 from pipeline.project import layout
 
 SCORES = Path("reports/real_scores.json")
@@ -63,7 +63,7 @@ def write_positions(root: Path) -> None:
 
 class _SeesPositions:
     def __init__(self, path: Path):
-        self._controller = Controller(read_policy(path))
+        self._controller = Controller(read_actor(path))
 
     @torch.no_grad()
     def act(
@@ -91,7 +91,7 @@ def _scorer(system: str, seed: int, logs: float | None, expert: float) -> tuple[
     random = Returns.of(play(task, RandomPolicy(task), _EPISODES, seed, sampled=True)).mean
 
     def real_score(path: Path, episodes: int) -> float:
-        policy = _SeesPositions(path) if system == POSITIONS else read_policy(path)
+        policy = _SeesPositions(path) if system == POSITIONS else read_actor(path)
         returns = Returns.of(play(task, policy, episodes, seed, sampled=False))
         return score(returns.mean, random, expert) or 0.0
 

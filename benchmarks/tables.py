@@ -64,11 +64,11 @@ def scores(problems: dict[str, Any]) -> str:
             logs = f"{mean(records, 'offline'):z.2f}"
             rows.append([problem["title"], milo, _levels(records), *others, logs])
     labels = [LABELS[name] for name in (*_BASELINES, "offline")]
-    return table(["Problem", "MILO", "Verdict", "SEABO", *labels], rows)
+    return table(["Problem", "Delivered", "Verdict", "SEABO", *labels], rows)
 
 
 def machines(problems: dict[str, Any]) -> str:
-    policies = {"milo": "MILO", "linear": "Linear clone"} | {x: LABELS[x] for x in _BASELINES}
+    policies = {"milo": "Delivered", "linear": "Linear clone"} | {x: LABELS[x] for x in _BASELINES}
     return table(
         ["Problem", *policies.values(), "Verdict", "History", "Delay"],
         (

@@ -3,6 +3,7 @@ main:
   task: pendulum
   threads: 1
   device: cpu
+  goal: {from_expert: false}  # So that they imitate as for a gait. tests/offline has the aims.
   collect: {offline_steps: 2000, expert_episodes: 2}
   ensemble: {hidden: [16], steps: 30}
   warmstart: {steps: 20}

@@ -7,7 +7,7 @@ from pipeline.dynamics.model_env import ModelEnv
 from pipeline.dynamics.training import train_ensemble
 from pipeline.learners.cloning import new_policy
 from pipeline.learners.config import CloningConfig
-from pipeline.methods.milo.recipe import Milo
+from pipeline.methods.milo.policy_gradient import Milo
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
 from tests import toy

@@ -84,7 +84,7 @@ class TrainedPolicy:
         rows, state = self._rows(observation), self._state
         if state is not None and state.shape[:-1] != rows.shape[:-1]:
             raise UnderstudyError("the number of observations changed: call reset() first")
-        if last_action is not None and self.history:
+        if last_action is not None and self.memory:
             given = self._action_rows(last_action, rows)
             state = self._controller.with_last_action(given, rows, state)
         with torch.no_grad():

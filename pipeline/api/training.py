@@ -12,6 +12,7 @@ from typing import Any
 
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
+from ..core.references import reference_to
 from ..core.threads import using_threads
 from ..core.verdict import Verdict
 from ..datasets.config import ColumnsConfig
@@ -206,7 +207,12 @@ def _changes(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """By dotted key. A mapping with a user's column names as its keys stays one value."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        is_section = isinstance(value, Mapping) and all(str(x).isidentifier() for x in value)
+        if key == "function" and callable(value):
+            flat[f"{prefix}{key}"] = reference_to(value)
+            continue
+        is_section = (
+            isinstance(value, Mapping) and value and all(str(x).isidentifier() for x in value)
+        )
         flat |= _changes(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
     return flat
 
@@ -239,14 +245,17 @@ def train(
     `method` is a name from `understudy methods`. `logs` and `expert` are what `load_data` takes.
     `task` names a simulator; without it, none is used. `output` is a new or empty folder that keeps
     the models, reports and plots. `track` adds a row to MLflow. Any other keyword is a key of the
-    method's params, such as `steps=20000` or `ensemble={"members": 8}`.
+    method's params, such as `goal={"track": {"level": "level_target"}}` or `steps=20000`.
     """
     spec, learner = find_method(method)
     if output and any(Path(output).glob("*")):
         raise UnderstudyError(f"output: {output} is not empty")
-    for need, data in (("logs", logs), ("expert", expert)):
+    takes_goal = "goal" in spec.config.model_fields
+    wanted = expert if expert is not None or not takes_goal else settings.get("goal")
+    for need, data in (("logs", logs), ("expert", wanted)):
         if need in spec.needs and data is None and task is None:
-            raise UnderstudyError(f"{method} needs `{need}`")
+            instead = " or `goal`" if need == "expert" and takes_goal else ""
+            raise UnderstudyError(f"{method} needs `{need}`{instead}")
     changes = data_changes(spec, logs, expert, task) | {"seed": seed} | _changes(settings)
     with ExitStack() as stack:
         temporary = None if output else _TemporaryFolder()

@@ -22,6 +22,13 @@ Actions = Annotated[str | None, Option(help="Likewise, what was commanded: data.
 RunName = Annotated[
     str | None, Option("--run", help="A finished run's name [default: the last one started]")
 ]
+Track = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COLUMN=TARGET[:TOLERANCE]",
+        help="Keep a column near a value or another column; may be repeated: goal.track",
+    ),
+]
 Period = Annotated[float | None, Option(help="Seconds between steps: data.period")]
 
 
@@ -37,6 +44,29 @@ def reading_changes(
         if names
     }
     return changes | ({} if period is None else {"data.period": period})
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def goal_changes(track: Sequence[str] | None) -> dict[str, Any]:
+    aims: dict[str, Any] = {}
+    for text in track or ():
+        column, _, target = map(str.strip, text.partition("="))
+        if not column or not target:
+            raise UnderstudyError(f"--track {text}: expected COLUMN=TARGET, as in level=0.5")
+        if column in aims:
+            raise UnderstudyError(f"--track {text}: {column} is given twice")
+        head, _, tail = target.rpartition(":")
+        tolerance = _number(tail) if head else None
+        target = target if tolerance is None else head.strip()
+        value = _number(target)
+        aims[column] = {"target": target if value is None else value, "tolerance": tolerance}
+    return {"goal.track": aims} if aims else {}
 
 
 def grid_of(

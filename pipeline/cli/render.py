@@ -47,10 +47,10 @@ def render(
     from ..datasets.sources import find_sources
     from ..envs.camera import Camera
     from ..envs.config import preset_named
-    from ..evaluation.labels import LABELS, POLICIES
+    from ..evaluation.labels import POLICIES, labels_of
     from ..methods.common.collection import read_expert
     from ..methods.common.prepared_task import load_task
-    from ..nets.policy import read_policy
+    from ..nets.stored_actors import read_actor
 
     task, data = load_task(settings, root=run.folder), DataConfig.model_validate(settings["data"])
     camera = Camera(task, size, steps, seed, opengl_fault)
@@ -67,7 +67,9 @@ def render(
         warn(f"the expert is left out: {task.env_id} cannot be posed from recorded observations")
     returns = {x: metrics["return"][x] for x in POLICIES[1:] if metrics["return"][x] is not None}
     for shown in (*sorted(returns, key=returns.__getitem__)[-1:], "milo"):
-        films[LABELS[shown]] = camera.film(read_policy(run.folder / layout.policy_path(shown)))
+        films[labels_of(metrics)[shown]] = camera.film(
+            read_actor(run.folder / layout.policy_path(shown))
+        )
     frames = with_progress("render", side_by_side(films, size), camera.frames, "frame")
     with closing(camera):
         write_video(output, frames, camera.frames_per_second)

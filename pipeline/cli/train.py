@@ -16,7 +16,18 @@ from ..runtime.records.finishing import show_last_run
 from ..runtime.records.index import mark_started, runs_named
 from ..runtime.sweeps.plan import Planned, plan_one
 from ..runtime.sweeps.single import run_single
-from .options import Actions, Expert, Logs, Observations, Period, TaskName, grid_of, reading_changes
+from .options import (
+    Actions,
+    Expert,
+    Logs,
+    Observations,
+    Period,
+    TaskName,
+    Track,
+    goal_changes,
+    grid_of,
+    reading_changes,
+)
 
 
 def _plan(
@@ -41,6 +52,7 @@ def train(
     ] = None,
     logs: Logs = None,
     expert: Expert = None,
+    track: Track = None,
     task: TaskName = None,
     seed: Annotated[int | None, Option(min=0, help="[default: params.yaml's]")] = None,
     name: Annotated[str | None, Option("--name", "-n", help="Of the run")] = None,
@@ -56,7 +68,7 @@ def train(
         mark_started()
         if name and runs_named(name):
             raise UnderstudyError(f"--name {name}: a finished run has it. Choose another name")
-        reading = reading_changes(observations, actions, period)
+        reading = reading_changes(observations, actions, period) | goal_changes(track)
         experiment = _plan(values, logs, expert, task, reading)
         if status := run_single(experiment, name):
             sys.exit(status)

@@ -2,11 +2,14 @@
 
 import importlib
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .errors import UnderstudyError
+
+_GIVEN: dict[str, Callable[..., Any]] = {}
 
 
 def _locate(reference: str) -> tuple[Path, str]:
@@ -37,7 +40,18 @@ def import_module(reference: str) -> ModuleType:
         raise UnderstudyError(f"{reference}: cannot be imported: {error!r}{hint}") from None
 
 
+def reference_to(function: Callable[..., Any]) -> str:
+    """For params, which hold only text. In this process it resolves even if no file defines it."""
+    name = getattr(function, "__qualname__", type(function).__name__)
+    reference = f"{function.__module__}:{name}"
+    while _GIVEN.setdefault(reference, function) is not function:
+        reference += "'"  # Lambdas share their name.
+    return reference
+
+
 def resolve(reference: str) -> Any:
+    if reference in _GIVEN:
+        return _GIVEN[reference]
     module, name = import_module(reference), reference.rpartition(":")[2]
     if not callable(found := getattr(module, name, None)):
         raise UnderstudyError(f"{reference}: {module.__name__} has no function or class {name}")

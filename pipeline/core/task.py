@@ -80,6 +80,15 @@ class Task:
         low, high = torch.tensor([self.action_low, self.action_high], device=device)
         return low, high
 
+    def healthy_box(self, device: torch.device | str = "cpu") -> tuple[Tensor, Tensor]:
+        """The lowest and the highest healthy value of each column, as the pipeline holds them."""
+        box = torch.tensor([[-math.inf], [math.inf]]).double().repeat(1, self.observation_size)
+        for rule in self.healthy:
+            box[0, rule.columns].clamp_(min=rule.low)
+            box[1, rule.columns].clamp_(max=rule.high)
+        low, high = self.centring.centred(box).float().to(device)
+        return low, high
+
     def terminated(self, observations: Tensor) -> Tensor:
         """(..., O) -> (...) bool. Bounds and a user's function see true values; a classifier sees
         the centred ones that it learned from.

@@ -94,6 +94,14 @@ class Demonstrations(Batch):
         """Without them, `actions` has no columns."""
         return self.actions.shape[-1] > 0
 
+    def as_transitions(self) -> Transitions:
+        """A run ends where the next pair does not follow on. A lone state succeeds itself."""
+        later = self.next_observations.where(self.has_successor[:, None], self.observations)
+        goes_on = torch.isclose(later, self.observations.roll(-1, 0), 1e-4, 1e-5).all(-1)
+        goes_on &= self.has_successor
+        goes_on[-1] = False
+        return Transitions(self.observations, self.actions, later, goes_on & False, ~goes_on)
+
     def whole_steps(self) -> Self:
         """Those that a dynamics model can learn from: with an action and a successor."""
         return self[self.has_successor & self.has_actions]

@@ -1,13 +1,14 @@
 """What stands in for a system's state when one observation does not show all of it.
 
 A state is the observation, with an angle's cosine in the angle's place; then the angles' sines;
-then, newest first, each earlier step's change and action. With no past and no angles it is the
-observation itself. Models and policies take states wherever they would take observations.
+then, newest first, each earlier step's change and action; then moving averages of the changes and
+actions. With no past and no angles it is the observation itself. Models and policies take states
+wherever they would take observations.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import tau
 from typing import Any, NamedTuple, Self
 
@@ -21,6 +22,19 @@ class Angle(NamedTuple):
     centre: float = 0.0  # it wraps half a turn away from here
 
 
+@cache
+def _constant(values: tuple[Any, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Rollouts ask for the same few at every step, and gradients must be able to pass them."""
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=dtype, device=device)
+
+
+def _take(rows: Tensor, columns: Sequence[int]) -> Tensor:
+    if list(columns) == list(range(len(columns))):
+        return rows if len(columns) == rows.shape[-1] else rows[..., : len(columns)]
+    return rows.index_select(-1, _constant(tuple(columns), torch.long, rows.device))
+
+
 @dataclass(frozen=True)
 class Window:
     observation_size: int
@@ -31,9 +45,11 @@ class Window:
     max_change: tuple[float, ...] = ()  # of each action in one step; it needs `steps`
     # Weights and then a bias, from `present` to the action that is assumed before an episode.
     earlier_action: tuple[tuple[float, ...], ...] = ()
+    averages: tuple[int, ...] = ()  # their time constants in steps; they need `steps`
 
     def record(self) -> dict[str, Any]:
-        return asdict(self) | {"angles": [list(angle) for angle in self.angles]}
+        record = asdict(self) | {"angles": [list(angle) for angle in self.angles]}
+        return {key: x for key, x in record.items() if x or key != "averages"}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -68,8 +84,21 @@ class Window:
         return len(self.predicted) + self.action_size
 
     @property
-    def state_size(self) -> int:
+    def averages_start(self) -> int:
         return self.present_size + self.steps * self.step_size
+
+    @property
+    def state_size(self) -> int:
+        return self.averages_start + len(self.averages) * (self.observation_size + self.action_size)
+
+    @cached_property
+    def action_columns(self) -> list[int]:
+        """Those of a state that hold earlier actions, or their averages."""
+        actions = [True] * self.action_size
+        flags = [False] * self.present_size
+        flags += ([False] * len(self.predicted) + actions) * self.steps
+        flags += ([False] * self.observation_size + actions) * len(self.averages)
+        return [column for column, is_action in enumerate(flags) if is_action]
 
     @property
     def motion_size(self) -> int:
@@ -79,17 +108,18 @@ class Window:
     def _replaced(self, rows: Tensor, columns: list[int], values: Tensor) -> Tensor:
         size = self.observation_size
         order = [size + columns.index(x) if x in columns else x for x in range(size)]
-        return torch.cat([rows[..., :size], values], -1)[..., order]
+        return _take(torch.cat([_take(rows, range(size)), values], -1), order)
 
     def _angles(self, like: Tensor) -> tuple[list[int], Tensor, Tensor]:
         columns, turns, centres = zip(*self.angles, strict=True)
-        return list(columns), like.new_tensor(turns), like.new_tensor(centres)
+        kind = like.dtype, like.device
+        return list(columns), _constant(turns, *kind), _constant(centres, *kind)
 
     def wrapped(self, observations: Tensor) -> Tensor:
         if not self.angles:
             return observations
         columns, turns, centres = self._angles(observations)
-        angles = observations[..., columns]
+        angles = _take(observations, columns)
         angles = angles - turns * ((angles - centres) / turns).round()
         return self._replaced(observations, columns, angles)
 
@@ -99,7 +129,7 @@ class Window:
         if not self.angles:
             return changes
         columns, turns, _ = self._angles(changes)
-        angles = changes[..., columns]
+        angles = _take(changes, columns)
         return self._replaced(changes, columns, angles - turns * (angles / turns).round())
 
     def present(self, observations: Tensor) -> Tensor:
@@ -107,14 +137,16 @@ class Window:
         if not self.angles:
             return observations
         columns, turns, centres = self._angles(observations)
-        radians = (observations[..., columns] - centres) * (tau / turns)
+        radians = (_take(observations, columns) - centres) * (tau / turns)
         return torch.cat([self._replaced(observations, columns, radians.cos()), radians.sin()], -1)
 
     def observations(self, states: Tensor) -> Tensor:
         if not self.angles:
-            return states[..., : self.observation_size]
+            return _take(states, range(self.observation_size))
         columns, turns, centres = self._angles(states)
-        radians = states[..., self.observation_size : self.present_size].atan2(states[..., columns])
+        radians = states[..., self.observation_size : self.present_size].atan2(
+            _take(states, columns)
+        )
         return self._replaced(states, columns, radians * (turns / tau) + centres)
 
     def with_inputs(self, observations: Tensor, values: Tensor) -> Tensor:
@@ -127,13 +159,13 @@ class Window:
         return self.observations(states)[..., list(self.inputs)]
 
     def of_steps(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """From (N, steps + 1, O) and (N, steps, A), both newest first."""
+        """A state before its averages, from (N, steps + 1, O) and (N, steps, A), newest first."""
         changes = self.change(observations[:, 1:], observations[:, :-1])[..., self.predicted]
         past = torch.cat([changes, actions], -1).flatten(1)
         return torch.cat([self.present(observations[:, 0]), past], -1)
 
     def assumed_actions(self, observations: Tensor) -> Tensor:
-        """Where the true ones are not known: roughly what the logs did there."""
+        """Where the true ones are not known: roughly those that hold the system there."""
         fit = observations.new_tensor(self.earlier_action)
         return self.present(observations) @ fit[:-1] + fit[-1]
 
@@ -143,17 +175,36 @@ class Window:
         if not self.steps:
             return present
         actions = self.assumed_actions(observations) if actions is None else actions
-        still = torch.zeros_like(observations[..., self.predicted])
-        return torch.cat([present, *[still, actions] * self.steps], -1)
+        still = torch.zeros_like(observations)
+        steps = [_take(still, self.predicted), actions] * self.steps
+        return torch.cat([present, *steps, *[still, actions] * len(self.averages)], -1)
 
-    def after(self, states: Tensor, actions: Tensor, observations: Tensor) -> Tensor:
-        """One step later, when these actions have led to these observations."""
+    def after(
+        self, states: Tensor, actions: Tensor, observations: Tensor, changes: Tensor | None = None
+    ) -> Tensor:
+        """One step later, when these actions have led to these observations, by these changes."""
         present = self.present(observations)
         if not self.steps:
             return present
-        changes = self.change(self.observations(states), observations)[..., self.predicted]
-        older = states[..., self.present_size : self.state_size - self.step_size]
-        return torch.cat([present, changes, actions, older], -1)
+        if changes is None:
+            changes = self.change(self.observations(states), observations)
+        parts = [present, _take(changes, self.predicted), actions]
+        if self.steps > 1:
+            parts.append(states[..., self.present_size : self.averages_start - self.step_size])
+        if self.averages:
+            width = self.observation_size + self.action_size
+            rates = tuple(1 / steps for steps in self.averages for _ in range(width))
+            newest = torch.cat([changes, actions] * len(self.averages), -1)
+            averages = states[..., self.averages_start :]
+            parts.append(averages.lerp(newest, _constant(rates, states.dtype, states.device)))
+        return torch.cat(parts, -1)
+
+    def earlier_states(self, state: Tensor) -> Tensor:
+        """For each step that one state remembers, oldest first, a state with that observation."""
+        steps = state[self.present_size : self.averages_start].view(self.steps, self.step_size)
+        observations = self.observations(state).repeat(self.steps, 1)
+        observations[:, self.predicted] -= steps[:, : len(self.predicted)].cumsum(0)
+        return self.first(observations.flip(0))
 
     def limited(self, states: Tensor, actions: Tensor) -> Tensor:
         """As near to these actions as the rate limit allows."""

@@ -1,5 +1,6 @@
 """The states in which recorded episodes ended, and those in which they went on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,11 +21,13 @@ class Endings:
     highest: Array
 
     @classmethod
-    def of(cls, *data_sets: Episodes) -> Self:
+    def of(cls, logs: Episodes, expert: Episodes | None = None) -> Self:
+        """An expert's runs are often shorter than the logs, and that alone is no sign of a fall."""
+        data_sets = [logs] if expert is None else [logs, expert]
         are_flagged = any(_fell(x, flagged=True).any() for x in data_sets)
         falls, living, lowest, highest = [], [], [], []
         for episodes in data_sets:
-            fell = _fell(episodes, are_flagged)
+            fell = _fell(episodes, are_flagged) & (are_flagged or episodes is logs)
             rows, states = episodes.last_rows[fell], episodes.observations
             # Where the state after the last step is missing, carry the last change on.
             guessed = 2 * states[rows] - states[rows - (episodes.lengths[fell] > 1)]
@@ -39,6 +42,13 @@ class Endings:
             living.append(states[::every][goes_on[::every]])
         joined = np.concatenate(falls), np.concatenate(living)
         return cls(joined[0], are_flagged, joined[1], np.min(lowest, 0), np.max(highest, 0))
+
+    def without(self, is_success: Callable[[Array], Array]) -> Self:
+        """Successes are no failures, so episodes may go on in their states."""
+        successes = self.falls[flags := is_success(self.falls)]
+        known = np.vstack([self.lowest, self.highest, successes])
+        living = np.concatenate([self.living, successes])
+        return type(self)(self.falls[~flags], self.are_flagged, living, known.min(0), known.max(0))
 
     @classmethod
     def of_steps(cls, steps: Transitions) -> Self:

@@ -131,18 +131,6 @@ def split_holdout(
     return np.flatnonzero(usable & ~held), np.flatnonzero(usable & held)
 
 
-def traits(task: Task, expert: Episodes, pairs: Array) -> list[str]:
-    """What the data shows that changes a default; presets.yaml says how."""
-    found = {
-        "can_fall": bool(task.healthy or task.ends),
-        "can_fall_with_history": bool((task.healthy or task.ends) and task.state_layout.steps),
-        "has_inputs": bool(task.state_layout.inputs),
-        "no_expert_actions": not expert.actions.size,
-        "only_expert_states": not expert.actions.size and expert.has_successor[pairs].sum() < 2,
-    }
-    return [trait for trait, holds in found.items() if holds]
-
-
 def column_sources(
     episodes: Episodes, rows: Array, window: Window | None = None
 ) -> dict[str, ColumnSource]:

@@ -2,10 +2,13 @@
 
 import numpy as np
 import torch
+from scipy.signal import lfilter
 
 from ..core.window import Window
 from .columns import blocks
 from .episodes import Array, Episodes
+
+_FORGOTTEN_AFTER = 18  # time constants, after which an average keeps less than float32 can show
 
 
 def steps_before(episodes: Episodes, rows: Array) -> Array:
@@ -32,6 +35,27 @@ def _actions(episodes: Episodes, rows: Array, window: Window) -> torch.Tensor:
     return window.assumed_actions(torch.from_numpy(episodes.observations[rows]))
 
 
+def _averages(episodes: Episodes, rows: Array, window: Window) -> list[Array]:
+    """What `Window.first` and `Window.after` give, for all rows at once."""
+    first = rows.min() - min(
+        int(steps_before(episodes, rows.min())), _FORGOTTEN_AFTER * max(window.averages)
+    )
+    span = np.arange(first, rows.max() + 1)
+    observations = torch.from_numpy(episodes.observations[span])
+    changes = window.change(observations.roll(1, 0), observations)
+    newest = torch.cat([changes, _actions(episodes, span - 1, window)], 1).double().numpy()
+    ages = np.minimum(steps_before(episodes, rows), rows - first)
+    starts = rows - ages - first
+    at_rest = window.first(observations[starts])[:, -newest.shape[1] :].numpy()
+    found = []
+    for steps in window.averages:
+        # One filter runs through all episodes, and what it carries into each is then replaced.
+        running = lfilter([1 / steps], [1, 1 / steps - 1], newest, axis=0)
+        carried = (1 - 1 / steps) ** ages[:, None] * (at_rest - running[starts])
+        found.append((running[rows - first] + carried).astype(np.float32))
+    return found
+
+
 def states(episodes: Episodes, rows: Array, window: Window | None) -> Array:
     """Of rows `with_past`."""
     if window is None:
@@ -40,7 +64,12 @@ def states(episodes: Episodes, rows: Array, window: Window | None) -> Array:
     if not window.steps:
         return window.present(torch.from_numpy(episodes.observations[rows])).numpy()
     observations = torch.from_numpy(episodes.observations[span])
-    return window.of_steps(observations, _actions(episodes, span[:, 1:], window)).numpy()
+    recent = window.of_steps(observations, _actions(episodes, span[:, 1:], window)).numpy()
+    if not window.averages:
+        return recent
+    if not len(rows):
+        return np.empty((0, window.state_size), np.float32)
+    return np.hstack([recent, *_averages(episodes, rows, window)])
 
 
 def next_states(episodes: Episodes, rows: Array, window: Window | None) -> Array:

@@ -43,6 +43,7 @@ class EnsembleConfig(Config):
     held_out: Annotated[Whole, Field(le=64)] = 2  # Extra members that only judge policies.
     hidden: Widths = [160, 160, 160, 160]
     activation: Literal["silu", "relu"] = "relu"
+    linear: bool = False  # The members correct a linear model, as they always do with a history.
     mixed_precision: bool = True  # Uses bfloat16 if the CPU supports it.
     spread: Spread = "std"  # The scale that normalises inputs and targets.
     saturate: bool = True  # Keeps predictions within the limits at which sensors clip.
@@ -50,6 +51,8 @@ class EnsembleConfig(Config):
     # Earlier steps that the model sees; null is 1 if sensors often clip, otherwise 0.
     history: Annotated[Whole, Field(le=16)] | None = None
     steps: Count = 2400
+    # Further updates on its own rollouts, as a share of `steps`.
+    rollout_share: Fraction = 0.0
     batch_size: BatchSize = 1024  # Rows per member.
     expert_share: _Share = 0.03  # Batch share of expert steps.
     early_share: _Share = 0.05  # Batch share of episodes' first steps.
@@ -73,6 +76,8 @@ class EnsembleConfig(Config):
 class ThresholdConfig(Config):
     # The quantile of disagreement on the logs that counts as uncertainty 1.
     quantile: Annotated[float, Field(gt=0, le=1)] = 0.99
+    # The threshold is at least this quantile of the disagreement on the expert's pairs; 0 is off.
+    expert_quantile: Fraction = 0.0
 
 
 class ImaginationConfig(Config):

@@ -8,14 +8,15 @@ from torch import Tensor
 
 from ..core.protocols import Dynamics
 from ..core.state import Memo, no_memo
-from ..core.types import Demonstrations, Metrics, Transitions
+from ..core.types import Demonstrations, Metrics, Transitions, thinned
 from ..maths.kernels import quantile
 from ..nets.normaliser import Normaliser
+from .ensemble import Ensemble
 from .history import as_keyword, history_of
 
 _ROWS_AT_ONCE, _ROWS_REMEMBERED = 2**11, 2**16
 _NEIGHBOURS = 50_000
-_MIN_THRESHOLD = 1e-8
+_MIN_THRESHOLD, _LARGEST_THRESHOLD, _NEGLIGIBLE = 1e-8, 1e6, 0.01
 # Coverage is judged at this quantile whatever the penalty uses: nothing looks far from a maximum.
 COVERAGE_QUANTILE = 0.99
 ENOUGH_COVERED = 0.6
@@ -45,8 +46,20 @@ def with_logged_actions(expert: Demonstrations, offline: Transitions) -> Demonst
     return replace(expert, actions=logged.actions[nearest])
 
 
-def threshold_at(offline: Tensor, level: float) -> float:
-    return max(quantile(offline, level), _MIN_THRESHOLD)
+def negligible(model: Ensemble, logs: Transitions) -> float:
+    """A disagreement that is a tiny share of a typical change, even in the least linear column.
+
+    Members that correct an exact linear model differ only by rounding, which is no uncertainty.
+    """
+    if not model.has_linear_part:
+        return 0.0
+    typical = model.recorded_changes(thinned(logs, _NEIGHBOURS)).std(0, correction=0)
+    ratios = (typical / model.changes.scale)[typical > 0]
+    return min(_NEGLIGIBLE * float(ratios.min()), _LARGEST_THRESHOLD) if len(ratios) else 0.0
+
+
+def threshold_at(offline: Tensor, level: float, least: float = 0.0) -> float:
+    return max(quantile(offline, level), least, _MIN_THRESHOLD)
 
 
 @dataclass(frozen=True)
@@ -57,30 +70,29 @@ class Coverage:
     expert: Tensor
 
     @classmethod
-    def compare(cls, offline: Tensor, expert: Tensor) -> "Coverage":
-        usual = threshold_at(offline, COVERAGE_QUANTILE)
+    def compare(cls, offline: Tensor, expert: Tensor, least: float = 0.0) -> "Coverage":
+        usual = threshold_at(offline, COVERAGE_QUANTILE, least)
         return cls(offline / usual, expert / usual)
 
     def metrics(self) -> Metrics:
+        if not len(self.expert):
+            return {}
         return {
             "ratio": quantile(self.expert, 0.5),
             "covered": float((self.expert <= 1).float().mean()),
         }
 
     def curve(self) -> list[Metrics]:
-        offline, expert = self.offline.sort().values, self.expert.sort().values
+        ranked = {name: x.sort().values for name, x in vars(self).items() if len(x)}
         return [
-            {
-                "percentile": percent,
-                "offline": float(offline[(len(offline) - 1) * percent // 100]),
-                "expert": float(expert[(len(expert) - 1) * percent // 100]),
-            }
+            {"percentile": percent}
+            | {name: float(x[(len(x) - 1) * percent // 100]) for name, x in ranked.items()}
             for percent in range(1, 100)
         ]
 
     def warning(self) -> str | None:
         metrics = self.metrics()
-        if metrics["covered"] >= ENOUGH_COVERED:
+        if metrics.get("covered", 1) >= ENOUGH_COVERED:
             return None
         return (
             "The offline data does not cover the expert well: only "

@@ -1,7 +1,7 @@
 """Deterministic dynamics models, stacked so that all members run in one batched matmul."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from ..nets.weights import StoredModule
 from .config import EnsembleConfig
 from .history import History
 
+Predictor = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 _LINEAR_ROWS, _NOISE_ROWS = 50_000, 8192
 _STD_PER_MEDIAN = 1.4826  # of a Gaussian's absolute values
 
@@ -56,6 +57,7 @@ class Ensemble(StoredModule):
         outputs: int | None = None,  # for a subclass, whose first ones are the change
         history: int = 0,
         window: Mapping[str, Any] | None = None,
+        linear: bool = False,
     ):
         super().__init__(
             observation_size=observation_size,
@@ -67,11 +69,13 @@ class Ensemble(StoredModule):
             **({"mixed_precision": True} if mixed_precision else {}),
             **({"history": history} if history else {}),
             **({"window": dict(window)} if window else {}),
+            **({"linear": True} if linear else {}),
         )
         self.window = (
             Window.from_record(window) if window else Window(observation_size, action_size)
         )
         state_size = self.window.state_size
+        self.has_linear_part = linear or bool(self.window.steps)
         self.observations = Normaliser(state_size)
         self.actions = Normaliser(action_size)
         self.changes = Normaliser(observation_size)
@@ -87,7 +91,7 @@ class Ensemble(StoredModule):
         for low, high, size in limits:
             self.register_buffer(low, torch.full((size,), -math.inf))
             self.register_buffer(high, torch.full((size,), math.inf))
-        if self.window.steps:
+        if self.has_linear_part:
             self.register_buffer("linear_weights", torch.zeros(sizes[0], observation_size))
             self.register_buffer("sensor_noise", torch.zeros(observation_size))
 
@@ -109,6 +113,7 @@ class Ensemble(StoredModule):
             mixed_precision=config.mixed_precision,
             history=config.history or 0,
             window=window.record() if window else None,
+            linear=config.linear,
         )
         for name in ("observations", "actions", "changes"):
             setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
@@ -164,25 +169,30 @@ class Ensemble(StoredModule):
         return window.with_inputs(changes, changes.new_zeros(len(window.inputs)))
 
     def linear_changes(self, inputs: Tensor) -> Tensor:
-        return inputs @ self.linear_weights if self.window.steps else inputs.new_zeros(())
+        return inputs @ self.linear_weights if self.has_linear_part else inputs.new_zeros(())
 
     def residuals(self, steps: Transitions | Demonstrations) -> Tensor:
         """What the members have to predict, before it is standardised."""
         changes = self.recorded_changes(steps)
-        if not self.window.steps:
+        if not self.has_linear_part:
             return changes
         return changes - self.linear_changes(self.inputs(steps.observations, steps.actions))
 
-    def fit_linear_part(self, train: Transitions) -> None:
-        if self.window.steps:
+    def fit_linear_part(self, train: Transitions, shown: Demonstrations | None = None) -> None:
+        """The expert's steps can show what an action does where the logs' feedback hides it."""
+        if self.has_linear_part:
             steps = thinned(train, _LINEAR_ROWS)
+            if shown:
+                steps = Transitions.concatenate(
+                    [steps, thinned(shown, _LINEAR_ROWS).as_transitions()]
+                )
             inputs = self.inputs(steps.observations, steps.actions)
             self.linear_weights = ridge(inputs, self.recorded_changes(steps), 1e-7)[0].float()
             self.changes.blend(self.residuals(steps), weight=1)
 
     def measure_sensor_noise(self, holdout: Transitions) -> None:
         """By the median miss, which a rare jolt leaves alone."""
-        if self.window.steps:
+        if self.has_linear_part:
             steps, window = thinned(holdout, _NOISE_ROWS), self.window
             predicted = self.advance(steps.observations, steps.actions).mean(0)
             misses = window.change(predicted, window.observations(steps.next_observations))
@@ -210,9 +220,33 @@ class Ensemble(StoredModule):
     def successors(self, observations: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
         """The next observations that members' outputs stand for."""
         changes = self.changes.invert(outputs)
-        if self.window.steps:
+        if self.has_linear_part:
             changes += self.linear_changes(inputs)
         return self.saturate(self.window.observations(observations) + changes)
+
+    def predictor(self, net: MLP, is_predicted: Tensor, largest: float) -> Predictor:
+        """For many steps in a row, so what does not change between them is worked out once.
+
+        It shares (B, .) rows among the members, and gives their changes, inputs and outputs.
+        """
+        members, size = len(net.biases[0]), len(self.floor)
+        past = self.history.unknown(self.floor)
+        centre = torch.cat([self.observations.centre, self.actions.centre, past])
+        factor = torch.cat(
+            [x.rescale(torch.ones_like(x.scale)) for x in (self.observations, self.actions)]
+        )
+        factor = torch.cat([factor, past + 1])
+        mean, scale = self.changes.centre * is_predicted, self.changes.scale * is_predicted
+        linear = self.linear_weights * is_predicted if self.has_linear_part else None
+
+        def predict(states: Tensor, actions: Tensor, past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            rows = (torch.cat([states, actions, past], -1) - centre) * factor
+            outputs = net(inputs := rows.view(members, -1, len(centre)))
+            outputs = outputs if outputs.shape[-1] == size else outputs[..., :size]
+            changes = mean.addcmul(outputs.view(-1, size).clamp(-largest, largest), scale)
+            return changes if linear is None else changes.addmm(rows, linear), inputs, outputs
+
+        return predict
 
     def predict(
         self, observations: Tensor, actions: Tensor, past: Tensor | None = None

@@ -77,8 +77,8 @@ def open_loop_errors(
     return curve
 
 
-def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> float:
-    """As a share of the error of predicting no change.
+def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> tuple[float, float]:
+    """The mean error, and that of predicting no change.
 
     Each member is judged on its own fold of the steps, which is what it leaves out of the expert's.
     """
@@ -89,16 +89,14 @@ def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> floa
     predicted = model.advance(steps.observations, steps.actions, past=past)
     window = model.window
     before, after = map(window.observations, (steps.observations, steps.next_observations))
-    scale = model.changes
-    if window.steps:  # Then that scale is of what a linear model leaves, which may be nothing.
-        latest = model.observations.scale[window.present_size : window.motion_size]
-        scale = Normaliser(0).set(torch.zeros_like(latest), latest)
-    columns = window.predicted if window.steps else slice(None)
+    scale, columns = model.changes, window.predicted
+    if model.has_linear_part:  # Then that scale is of what a linear model leaves, perhaps nothing.
+        scale = Normaliser(0).set(0 * scale.scale, model.observations.scale[: len(scale.scale)])
     missed, moved = (
-        scale.rescale(window.change(x, after)[..., columns]).norm(dim=-1)
+        scale.rescale(window.change(x, after))[..., columns].norm(dim=-1)
         for x in (predicted, before)
     )
-    return float(missed.mean() / moved.mean().clamp(min=1e-9))
+    return float(missed.mean()), float(moved.mean().clamp(min=1e-9))
 
 
 def replayed_errors(

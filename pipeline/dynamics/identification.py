@@ -35,8 +35,8 @@ class Findings:
 
 
 def longest_history(window: Window, rows: int) -> int:
-    """That so many rows can decide on."""
-    width = min(_WIDEST, rows // _ROWS_PER_COLUMN) - window.present_size - window.action_size
+    """The most earlier steps whose worth so many rows can show."""
+    width = min(_WIDEST, rows // _ROWS_PER_COLUMN) - window.state_size - window.action_size
     return max(0, min(LONGEST_HISTORY, width // window.step_size))
 
 
@@ -63,7 +63,7 @@ class _Regression:
         self._gram = rows.T @ rows + 1e-7 * len(rows) * torch.eye(rows.shape[1])
 
     def _weights(self, choices: Sequence[Sequence[int]], targets: Tensor) -> Tensor:
-        """(inputs, choices, targets). Columns left out get zeros, since copying rows is slow."""
+        """(inputs, choices, targets). Columns left out get zeros, since copying columns is slow."""
         products = self.inputs[: self._fitted].T @ targets[: self._fitted]
         weights = products.new_zeros(len(products), len(choices), targets.shape[1])
         for index, columns in enumerate(map(list, choices)):
@@ -83,11 +83,11 @@ class _Regression:
         predicted = torch.einsum("ri,ict->rct", self.inputs[held_out], weights)
         return self._errors(predicted.sub_(self._targets[held_out, None]))
 
-    def nonlinear_errors(self, width: int, generator: torch.Generator) -> Tensor:
-        residuals = self.residuals(range(width), self._targets)
+    def nonlinear_errors(self, columns: list[int], generator: torch.Generator) -> Tensor:
+        residuals = self.residuals(columns, self._targets)
         scale = residuals.std(0).clamp(min=1e-9)
-        inputs, targets = self.inputs[None, :, :width].float(), (residuals / scale).float()
-        net = MLP([width, 64, 64, len(scale)], "silu", generator, 1, output_gain=0.1)
+        inputs, targets = self.inputs[None, :, columns].float(), (residuals / scale).float()
+        net = MLP([len(columns), 64, 64, len(scale)], "silu", generator, 1, output_gain=0.1)
 
         def loss() -> Tensor:
             rows = random_rows(self._fitted, (_PROBE_BATCH,), generator)
@@ -107,7 +107,7 @@ def _delay(regression: _Regression, window: Window) -> int | None:
     """How many of the newest actions a linear model can do without."""
     size = window.action_size
     firsts = [0, *(size + window.motion_size + k * window.step_size for k in range(window.steps))]
-    choices = [list(range(size + window.state_size))]
+    choices = [list(range(size + window.averages_start))]
     for first in firsts:
         choices.append([x for x in choices[-1] if not first <= x < first + size])
     errors = regression.linear_errors(choices).mean(1).tolist()
@@ -126,14 +126,19 @@ def identify(
     network then decides whether any past is needed.
     """
     regression, size = _Regression(window, train, holdout), window.action_size
-    widths = [size + replace(window, steps=n).state_size for n in range(window.steps + 1)]
-    linear = regression.linear_errors([range(x) for x in widths])
+    averages = list(range(size + window.averages_start, size + window.state_size))
+    # Averages come with any past. They hold its slow part, so that fewer single steps are needed.
+    choices = [
+        list(range(size + replace(window, steps=n).averages_start)) + averages * bool(n)
+        for n in range(window.steps + 1)
+    ]
+    linear = regression.linear_errors(choices)
     means = linear.mean(1).nan_to_num()
     history = int((means <= _NEARLY_BEST * means.min() + _NEGLIGIBLE).int().argmax())
     without, with_past = linear[0], linear[history]
     if _helps(without, with_past):
         without, with_past = (
-            regression.nonlinear_errors(widths[n], generator) for n in (0, history)
+            regression.nonlinear_errors(choices[n], generator) for n in (0, history)
         )
     if not _helps(without, with_past):
         history, with_past = 0, without

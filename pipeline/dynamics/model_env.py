@@ -1,6 +1,7 @@
 """A dynamics model and a termination rule as a `BatchEnv`."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -72,6 +73,8 @@ class ModelEnv(Stateful):
         self._past = self._history.unknown(self.observations)
         # (K, O), added to the steps in turn. A policy must then hold its course against a bias.
         self.drifts: Tensor | None = None
+        # An episode that reaches its goal is cut short, so that it loses nothing by ending.
+        self.succeeds: Callable[[Tensor], Tensor] | None = None
         first_noise = 0.0 if config.fall_rate else config.noise
         self.noise = torch.tensor(first_noise, device=generator.device)
 
@@ -102,11 +105,6 @@ class ModelEnv(Stateful):
     def detach(self) -> None:
         """Keep the gradients of later steps from reaching earlier ones."""
         self.observations, self._past = self.observations.detach(), self._past.detach()
-
-    def repeat_starts(self, times: int) -> None:
-        """Split the episodes into so many groups, which all begin as the first does."""
-        self.observations = self.observations.chunk(times)[0].repeat(times, 1)
-        self._rows = self._rows.chunk(times)[0].repeat(times)
 
     def _draw_noise(self, predictions: Tensor) -> Tensor:
         """Gaussian with the members' covariance, so the state moves only in ways they propose."""
@@ -152,13 +150,15 @@ class ModelEnv(Stateful):
         terminated = self._task.terminated(observed)
         successors = torch.where(diverged[:, None], self.observations, successors)
         episode_steps = self._episode_steps + 1
+        is_cut = diverged | (episode_steps >= self._limits)
+        is_cut = is_cut | self.succeeds(observed) if self.succeeds else is_cut
         most = self._config.max_uncertainty
         step = Step(
             observations=self.observations,
             actions=actions,
             next_observations=successors,
             terminated=terminated,
-            truncated=(diverged | (episode_steps >= self._limits)) & ~terminated,
+            truncated=is_cut & ~terminated,
             rewards=rewards,
             uncertainty=(disagreement / self._threshold).nan_to_num(most).clamp(max=most),
             diverged=diverged,

@@ -78,7 +78,10 @@ def _cover_with_bounds(endings: Endings) -> tuple[tuple[HealthyRange, ...], Arra
     return tuple(rules), left
 
 
-def _train_classifier(endings: Endings, generator: torch.Generator) -> EndClassifier:
+def classify(endings: Endings, generator: torch.Generator) -> EndClassifier | None:
+    """None if there are too few endings to learn from."""
+    if len(endings.falls) < _MIN_ENDINGS_TO_CLASSIFY:
+        return None
     falls, living = torch.from_numpy(endings.falls), torch.from_numpy(endings.living)
     model = EndClassifier(living.shape[1], [64, 64], generator)
     model.normaliser.set(living.mean(0), living.std(0))
@@ -101,4 +104,4 @@ def learn_rule(endings: Endings, generator: torch.Generator) -> LearnedRule:
     if not endings.are_flagged:
         return LearnedRule(healthy if 1 - unexplained >= _MIN_UNFLAGGED_SHARE else (), None)
     needs_more = 1 - unexplained < ENOUGH_EXPLAINED and len(left) >= _MIN_ENDINGS_TO_CLASSIFY
-    return LearnedRule(healthy, _train_classifier(endings, generator) if needs_more else None)
+    return LearnedRule(healthy, classify(endings, generator) if needs_more else None)

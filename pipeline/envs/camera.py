@@ -131,11 +131,13 @@ class Camera:
     def film(self, policy: Policy) -> Film:
         window = getattr(policy, "window", self._task.state_layout)
         (env, observation), total = self._start(), 0.0
+        memory = None
         states = window.first(torch.tensor(observation[None], dtype=torch.float32))
         for step in range(self._steps):
             if step % self._every == 0:
                 yield _picture(env), total
-            actions = window.limited(states, policy.act(states)[0])
+            actions, memory = policy.act(states, None, memory)
+            actions = window.limited(states, actions)
             observation, reward, terminated, truncated, _ = env.step(actions[0].numpy())
             later = torch.tensor(observation[None], dtype=torch.float32)
             states, total = window.after(states, actions, later), total + float(reward)

@@ -10,11 +10,17 @@ from matplotlib.figure import Figure
 from ..core.files import atomic_path, read_json, read_record
 from ..project.curves import read_curves
 from ..project.layout import Outputs
-from .labels import LABELS
+from .labels import labels_of
 from .table import NOT_MEASURED
 
 Curve = Sequence[Mapping[str, float]]
+_IMAGINED = {
+    "share_of_logs": "Errors as a share of the logged controller's",
+    "mmd": "Squared MMD from the expert",
+}
 _OPTIMISATION_PANELS = {
+    "Cost per step, where the logs' aims cost 1": ("cost", "aims", "likeness"),
+    "Pessimism": ("disagreement", "novelty", "margin"),
     "Imagined reward per step": ("reward", "imitation_reward", "penalty"),
     "Squared MMD from the expert": ("mmd", "penalised_mmd", "real_mmd", "real_sampled_mmd"),
     "Selection score (held-out model)": ("selection_score",),
@@ -67,19 +73,20 @@ def _lines(axes: Axes, curve: Curve, x: str, columns: Sequence[str], **labels: s
 
 def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
-    axes = figure.add_subplot()
+    axes, labels = figure.add_subplot(), labels_of(metrics)
     if imagined := metrics.get("imagined"):
-        distances = {LABELS[name]: mmd for name, mmd in imagined["mmd"].items()}
+        key, meaning = next((k, x) for k, x in _IMAGINED.items() if k in imagined)
+        distances = {labels[name]: x for name, x in imagined[key].items()}
         axes.bar_label(axes.barh(list(distances), list(distances.values())), fmt="%.3f", padding=3)
         axes.margins(x=0.15)
         axes.invert_yaxis()
-        axes.set(title=NOT_MEASURED, xlabel="Squared MMD from the expert, inside the model")
+        axes.set(title=NOT_MEASURED, xlabel=f"{meaning}, inside the model")
         return figure
-    names = [name for name in LABELS if metrics["return"].get(name) is not None]
+    names = [name for name in labels if metrics["return"].get(name) is not None]
     errors = metrics["standard_error"]
     colours = ["C0" if n == "milo" else "C1" if n in errors else "lightgrey" for n in names]
     bars = axes.barh(
-        [LABELS[name] for name in names],
+        [labels[name] for name in names],
         [metrics["return"][name] for name in names],
         xerr=[errors.get(name, 0) for name in names],
         color=colours,

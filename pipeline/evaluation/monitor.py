@@ -14,7 +14,7 @@ from .returns import Returns
 @dataclass(frozen=True)
 class Monitor:
     task: Task
-    space: MatchingSpace
+    space: MatchingSpace | None
     config: MonitorConfig
     seed: int
     threads: int
@@ -28,8 +28,9 @@ class Monitor:
             count = self.config.episodes
             episodes = list(play(self.task, policy, count, self.seed, sampled, self.threads))
             returns = Returns.of(episodes)
-            steps = Step.concatenate(episodes).map(lambda x: x.to(space.expert_points.device))
             metrics[f"{prefix}_return"] = returns.mean
             metrics[f"{prefix}_length"] = returns.length
-            metrics[f"{prefix}_mmd"] = space.mmd(space.mean_features(space.points(steps)))
+            if space:
+                steps = Step.concatenate(episodes).map(lambda x: x.to(space.expert_points.device))
+                metrics[f"{prefix}_mmd"] = space.mmd(space.mean_features(space.points(steps)))
         return metrics

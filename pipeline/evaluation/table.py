@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .labels import LABELS
+from .labels import LABELS, labels_of
 
 NOT_MEASURED = "No real return was measured: there is no simulator."
 
@@ -13,27 +13,32 @@ def _cell(value: float | None, style: str) -> str:
 
 
 def _diagnostics(metrics: Mapping[str, Any]) -> str:
-    imagined, errors = metrics["imagined"], metrics["holdout_error"]
-    rows = [("Inside the model", "MMD", "Falls/1000", "Uncertainty")]
-    rows += [
-        (
-            LABELS[name],
-            f"{mmd:.3f}",
-            f"{imagined['falls'][name]:.1f}",
-            f"{imagined['uncertainty'][name]:.2f}",
-        )
-        for name, mmd in imagined["mmd"].items()
-    ]
+    imagined, errors, labels = metrics["imagined"], metrics["holdout_error"], labels_of(metrics)
+    columns = {
+        "Error against logs": ("share_of_logs", ".0%") if "share_of_logs" in imagined else None,
+        "Unlike the expert": None if "share_of_logs" in imagined else ("mmd", ".3f"),
+        "Failures per 1,000 steps": ("falls", ".1f"),
+        "Uncertainty": ("uncertainty", ".2f"),
+    }
+    shown = {title: x for title, x in columns.items() if x}
     lines = [
         NOT_MEASURED,
-        "These figures come from the model that MILO was trained in. Lower is better.",
+        "These figures come from the learned model. Lower is better.",
         "",
-        *("{:<22}{:>7}{:>12}{:>13}".format(*row) for row in rows),
+        f"{'Inside the model':<22}  {'  '.join(shown)}",
+        *(
+            f"{labels[name]:<22}"
+            + "".join(
+                f"{imagined[k][name]:>{len(title) + 2}{x}}" for title, (k, x) in shown.items()
+            )
+            for name in imagined["falls"]
+        ),
         "",
         f"Model error on held-out data: {errors['one_step']:.3f} standard deviations after one "
         f"step, {errors['multi_step']:.3f} after many",
-        f"Expert pairs on which the model's members agree: {metrics['coverage']['covered']:.0%}",
     ]
+    if covered := metrics["coverage"].get("covered"):
+        lines.append(f"Expert pairs on which the model's members agree: {covered:.0%}")
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
@@ -44,7 +49,7 @@ def _picks(metrics: Mapping[str, Any]) -> list[str]:
     delivered = iteration if picks["milo"] else "the candidate named below"
     return [
         "",
-        f"MILO is {delivered}, selected without the "
+        f"The policy is {delivered}, selected without the "
         f"simulator. The oracle's pick ({picks['milo_oracle']}) is by real return.",
     ]
 
@@ -61,7 +66,7 @@ def result_table(metrics: Mapping[str, Any]) -> str:
             _cell(metrics["standard_error"].get(name), ".0f"),
             _cell(metrics["sampled_return"].get(name), "z.0f"),
         )
-        for name, label in LABELS.items()
+        for name, label in labels_of(metrics).items()
         if name in metrics["return"]
     ]
     lines = ["{:<22}{:>7}{:>9}{:>6}{:>9}".format(*row) for row in rows]

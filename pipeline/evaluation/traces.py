@@ -6,10 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core.protocols import Policy
-from ..core.types import Step, Transitions
+from ..core.types import Transitions
 from ..dynamics.errors import Replay, Stepper, window_of
-from ..dynamics.model_env import ModelEnv
 
 Chart = dict[str, Any]
 MOST_CHARTS = 48  # in a section
@@ -61,11 +59,3 @@ def replayed(model: Stepper, holdout: Transitions) -> list[tuple[str, Tensor]]:
     logged = torch.cat([steps.observations[:1], steps.next_observations])
     lines = [*(("model", x) for x in torch.cat(states, 1)), ("logs", logged)]
     return [(name, window.observations(x)) for name, x in lines]
-
-
-def imagined_episodes(env: ModelEnv, policy: Policy, steps: int) -> list[Step]:
-    """The first episode in each of the environment's rows, played greedily."""
-    played = Step.stack([env.step(policy.act(env.observations)[0]) for _ in range(steps)])
-    lengths = (played.ended.cumsum(0) == 0).sum(0) + 1
-    by_row = played.map(lambda x: x.transpose(0, 1))
-    return [by_row[torch.tensor(row)][:length] for row, length in enumerate(lengths.tolist())]

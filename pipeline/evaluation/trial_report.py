@@ -12,9 +12,9 @@ from ..project.layout import Outputs
 from .figures import save_figures
 from .html import page_of
 from .report_page import VERDICT_STYLE, verdict_header
-from .trials import Record
+from .trials import Record, score_meaning
 
-_PANELS = {"steps": "Length in steps", "score": "Likeness to the expert, less for a failure"}
+_PANELS = {"steps": "Length in steps", "score": "Score, less for a failure"}
 _MEANING = (
     "Each real episode is a dot, and a dash is what the model predicted for its policy before it "
     "was tried. In the table, the prediction is in brackets. No reward was read."
@@ -31,7 +31,8 @@ def _figure(record: Record) -> Figure:
         axes.plot(list(known), list(known.values()), "C1_", markersize=18, label="Predicted")
         labels = [f"{number}: {policy or 'unknown'}" for number, policy in groups]
         axes.set_xticks(range(len(groups)), labels, rotation=35, horizontalalignment="right")
-        axes.set(title=title, xlabel="Round and policy", ylim=(0, None))
+        axes.set(title=title, xlabel="Round and policy")
+        axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
     figure.axes[0].legend()
     return figure
 
@@ -48,7 +49,7 @@ def write_report(
     )
     parts = [
         verdict_header(verdict),
-        f"<h2>Predicted against real episodes</h2><p>{_MEANING}</p>",
+        f"<h2>Predicted against real episodes</h2><p>{_MEANING} {score_meaning(record)}</p>",
         f'<img alt="Predicted against real episodes" src="data:image/png;base64,{picture}">',
         f"<table>{''.join(rows)}</table>",
     ]

@@ -36,6 +36,12 @@ class Tried:
         return self.score - self.error
 
 
+def score_meaning(record: Record) -> str:
+    if not record.get("by_aims"):
+        return "The score is the likeness to the expert."
+    return "The logged controller scores 0, and the expert, or else the offline prediction, 1."
+
+
 def tried(record: Record, only_round: int | None = None) -> dict[str, Tried]:
     groups: dict[str, list[Record]] = {}
     for episode in record["episodes"]:
@@ -137,11 +143,15 @@ def judge(record: Record) -> Verdict:
         reasons += [
             f"It failed in {own.failures} of its {own.episodes} real episodes, "
             f"which have {own.steps:,} steps in all.",
-            f"Its real states lie {own.distance:.1f} times as far from the expert's mean "
+            f"Its real errors are {own.distance:.0%} of those to expect of the logged controller."
+            if record.get("by_aims")
+            else f"Its real states lie {own.distance:.1f} times as far from the expert's mean "
             "as the expert's own do.",
         ]
         is_enough = round(own.completed) >= _ENOUGH_EPISODES
-        if 2 * own.failures >= own.episodes or not own.distance <= 3:
+        if 2 * own.failures >= own.episodes or not own.distance <= (
+            1 if record.get("by_aims") else 3
+        ):
             level = "untrusted"
         elif not own.failures and own.distance < 1.45 and own.score > _GOOD and is_enough:
             level = "trusted"

@@ -38,7 +38,7 @@ def clone(
 
     def draw(size: int, noise: float) -> tuple[Tensor, Tensor]:
         from_expert = round(size * config.expert_share)
-        theirs = random_rows(len(expert), (from_expert,), generator)
+        theirs = random_rows(max(1, len(expert)), (from_expert,), generator)
         logged = random_rows(len(offline), (size - from_expert,), generator)
         sources = (expert, theirs), (offline, logged)
         inputs = policy.inputs(torch.cat([x.observations.index_select(0, i) for x, i in sources]))

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-_DISTANCES_AT_ONCE = 2**22
+_DISTANCES_AT_ONCE, _CACHED_DISTANCES = 2**22, 2**17
 
 
 class RandomFeatures:
@@ -34,6 +34,16 @@ def nearest_distances(points: Tensor, anchors: Tensor, rank: int = 1) -> Tensor:
     if rank == 1:
         return torch.cat([table.amin(1) for table in tables])
     return torch.cat([table.topk(rank, largest=False).values[:, -1] for table in tables])
+
+
+def distances_to_nearest(points: Tensor, anchors: Tensor) -> Tensor:
+    """(..., D), (K, D) -> (...). A gradient passes, at the cost of one distance for each point."""
+    with torch.no_grad():
+        rows, lengths = points.reshape(-1, points.shape[-1]), anchors.square().sum(-1)
+        chunks = rows.split(max(1, _CACHED_DISTANCES // len(anchors)))
+        nearest = torch.cat([lengths.addmm(x, anchors.T, alpha=-2).min(1)[1] for x in chunks])
+    gaps = points - anchors.index_select(0, nearest).view_as(points)
+    return (gaps.square().sum(-1) + 1e-12).sqrt()
 
 
 def farthest_first(points: Tensor, anchors: Tensor, count: int) -> Tensor:

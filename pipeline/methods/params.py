@@ -10,8 +10,8 @@ from ..dynamics.config import EnsembleConfig, ThresholdConfig
 from ..envs.config import SystemConfig
 from ..evaluation.config import EvaluateConfig, MonitorConfig
 from ..learners.config import BaselinesConfig, WarmstartConfig
+from ..offline.config import Goal, ObjectiveConfig, OptimizeConfig
 from ..rewards.config import RewardConfig
-from .milo.config import OptimizeConfig
 from .refine.config import RefineConfig
 
 
@@ -25,17 +25,24 @@ class Params(Config):
     # null follows OMP_NUM_THREADS, or else takes every core that it may use, up to 8.
     threads: Annotated[Count, Field(le=1024)] | None = None
     system: SystemConfig = SystemConfig()
+    goal: Goal = Goal()
     collect: CollectConfig = CollectConfig()
     data: DataConfig = DataConfig()
     ensemble: EnsembleConfig = EnsembleConfig()
     threshold: ThresholdConfig = ThresholdConfig()
     warmstart: WarmstartConfig = WarmstartConfig()
+    objective: ObjectiveConfig = ObjectiveConfig()
     reward: RewardConfig = RewardConfig()
     optimize: OptimizeConfig = OptimizeConfig()
     monitor: MonitorConfig = MonitorConfig()
     baselines: BaselinesConfig = BaselinesConfig()
     evaluate: EvaluateConfig = EvaluateConfig()
     refine: RefineConfig = RefineConfig()
+
+    @property
+    def has_expert(self) -> bool:
+        """With the user's own logs, a stated goal can take its place."""
+        return not (self.goal.has_aims and self.data.offline and self.data.expert is None)
 
     @property
     def has_simulator(self) -> bool:

@@ -129,6 +129,15 @@ class Actor(StoredModule, ABC):
         features = self.features(observations, state)
         return self.choose(features, generator), features if self.memory else state
 
+    def respond(self, states: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Greedy commands and its own next state, with their gradients."""
+        features = self.features(states, state)
+        return self.command(features), features if self.memory else features[..., :0]
+
+    def with_last_action(self, actions: Tensor, state: Tensor) -> Tensor:
+        """Its own state, if the system was given these actions and not its own."""
+        return state
+
     def to_units(self, actions: Tensor) -> Tensor:
         """Actions in the terms of the policy's distribution."""
         return actions

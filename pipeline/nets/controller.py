@@ -12,44 +12,50 @@ from .policy import CategoricalPolicy
 
 
 class Controller(nn.Module):
-    """Its state is zeros at an episode's start. After that it is a GRU's state; or, for a policy
-    with a window, the last action, a 1, and the window of the step before.
+    """Its state is zeros at an episode's start. After that it holds, for a policy with a history,
+    the last action, a 1 and the window of the step before; and then the policy's own state.
     """
 
     def __init__(self, actor: Actor):
         super().__init__()
         self.actor, self.window, self.centring = actor, actor.window, actor.centring
-        sizes = self.window.action_size + 1 + self.window.state_size
-        self.memory = sizes if self.window.steps else actor.memory
+        window = self.window
+        self._sizes = [window.action_size, 1, window.state_size] if window.steps else []
+        self.memory = sum(self._sizes) + actor.memory
 
-    def _command(self, features: Tensor, sample: bool | None) -> Tensor:
-        if not (self.actor.samples if sample is None else sample):
-            return self.actor.command(features)
-        if not isinstance(self.actor, CategoricalPolicy):
+    def _respond(
+        self, states: Tensor, own: Tensor | None, sample: bool | None
+    ) -> tuple[Tensor, Tensor]:
+        actor = self.actor
+        if not (actor.samples if sample is None else sample):
+            return actor.respond(states, own)
+        if not isinstance(actor, CategoricalPolicy):
             raise UnderstudyError("only a policy with discrete actions can sample them")
-        return self.actor.command(features, sample=True)
+        features = actor.features(states, own)
+        return actor.command(features, sample=True), features[..., : actor.memory]
 
     def forward(
         self, observations: Tensor, state: Tensor | None = None, sample: bool | None = None
     ) -> tuple[Tensor, Tensor]:
         """Commands, and the next state. Without `sample`, it acts as the policy was delivered."""
         actor, window, observations = self.actor, self.window, self.centring.centred(observations)
+        states, own = window.first(observations), state
         if not window.steps:
-            features = actor.features(window.first(observations), state)
-            return self._bounded(self._command(features, sample)), features
-        states = window.first(observations)
+            commands, own = self._respond(states, own, sample)
+            return self._bounded(commands), own
         if state is not None:
-            last, has_begun, before = state.split([window.action_size, 1, window.state_size], -1)
+            last, has_begun, before = state[..., : sum(self._sizes)].split(self._sizes, -1)
             states = torch.where(has_begun > 0, window.after(before, last, observations), states)
-        commands = self._command(actor.features(states), sample)
-        commands = self._bounded(window.limited(states, commands))
-        actions = commands
+            own = state[..., sum(self._sizes) :] if actor.memory else None
+        commands, own = self._respond(states, own, sample)
+        actions = commands = self._bounded(window.limited(states, commands))
         if actor.choices:
             actions = (commands.unsqueeze(-1) == torch.tensor(actor.choices)).float()
-        return commands, self._state(actions, states)
+        return commands, self._state(actions, states, own)
 
-    def _state(self, actions: Tensor, states: Tensor) -> Tensor:
-        return torch.cat([actions, torch.ones_like(actions[..., :1]), states], -1)
+    def _state(self, actions: Tensor, states: Tensor, own: Tensor) -> Tensor:
+        parts = [actions, torch.ones_like(actions[..., :1]), states] if self._sizes else []
+        return torch.cat([*parts, own] if self.actor.memory else parts, -1)
 
     def _bounded(self, commands: Tensor) -> Tensor:
         if not isinstance(self.actor, BoundedActor):
@@ -60,11 +66,13 @@ class Controller(nn.Module):
         self, actions: Tensor, observations: Tensor, state: Tensor | None
     ) -> Tensor:
         """The state, if the system was given these actions and not the policy's."""
+        end = sum(self._sizes)
         if state is None:
-            return self._state(
-                actions, self.window.first(self.centring.centred(observations), actions)
-            )
-        return self._state(actions, state[..., -self.window.state_size :])
+            states = self.window.first(self.centring.centred(observations), actions)
+            own = actions.new_zeros(*actions.shape[:-1], self.actor.memory)
+        else:
+            states, own = state[..., :end][..., -self.window.state_size :], state[..., end:]
+        return self._state(actions, states, self.actor.with_last_action(actions, own))
 
     def familiarity(self, observations: Tensor) -> Tensor:
         if self.actor.familiarity is None:

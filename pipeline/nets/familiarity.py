@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..core.seeds import random_subset
+from ..maths.kernels import distances_to_nearest
 from .normaliser import Normaliser
 from .weights import StoredModule
 
@@ -57,6 +58,10 @@ class Familiarity(StoredModule):
         points = self._whitened(rows)
         nearest = (self.anchors.square().sum(-1) - 2 * points @ self.anchors.T).amin(-1)
         return (nearest + points.square().sum(-1)).clamp(min=0)
+
+    def distances(self, rows: Tensor) -> Tensor:
+        """From the nearest recorded observation. One unseen one in a thousand lies beyond 1."""
+        return distances_to_nearest(self._whitened(rows), self.anchors)
 
     def forward(self, rows: Tensor) -> Tensor:
         squared = self._squared_distances(rows)

@@ -51,6 +51,7 @@ class Fit(Training):
         generator: torch.Generator | None = None,
         finish: Callable[[], object] | None = None,
         reports: int = REPORTS,
+        may_keep_start: bool = False,  # The weights that it begins with compete too.
     ):
         self._module, self._optimiser, self._generator = module, optimiser, generator
         self._minibatch_loss, self._holdout_loss = minibatch_loss, holdout_loss
@@ -62,6 +63,8 @@ class Fit(Training):
         self._loss_sum: Tensor | float = 0.0
         self._best_loss = math.inf
         self._best_weights: dict[str, Tensor] | None = None
+        if may_keep_start:
+            self._check_holdout()
 
     def steps(self) -> Iterator[Metrics]:
         while not self._is_over():
@@ -100,12 +103,15 @@ class Fit(Training):
             )
         metrics = {"step": self._step, "train_loss": mean_loss}
         self._reported, self._loss_sum = self._reported + 1, 0.0
-        if self._holdout_loss:
-            with torch.no_grad():
-                metrics["holdout_loss"] = loss = float(self._holdout_loss())
-            if loss < self._best_loss:
-                self._best_loss, self._best_weights = loss, copy_weights(self._module)
-        return metrics
+        return metrics | self._check_holdout()
+
+    @torch.no_grad()
+    def _check_holdout(self) -> Metrics:
+        if not self._holdout_loss:
+            return {}
+        if (loss := float(self._holdout_loss())) < self._best_loss:
+            self._best_loss, self._best_weights = loss, copy_weights(self._module)
+        return {"holdout_loss": loss}
 
 
 fit = Fit

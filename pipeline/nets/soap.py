@@ -9,8 +9,7 @@ from torch import Tensor
 from .optimisers import UncompiledOptimiser, fused_adam, new_moments
 from .precision import fastest_type
 
-_MOMENTUM, _SQUARE_DECAY = 0.95, 0.99
-_STATISTICS_EVERY, _BASIS_EVERY = 4, 80
+_SQUARE_DECAY, _STATISTICS_SHARE = 0.99, 20  # The statistics are renewed so often for each basis.
 
 
 def _eigenbasis(covariance: Tensor) -> Tensor:
@@ -21,8 +20,12 @@ def _eigenbasis(covariance: Tensor) -> Tensor:
     return basis.float()
 
 
+def _stacked(parameter: Tensor) -> Tensor:
+    return parameter[(None,) * (3 - parameter.dim())]
+
+
 class SOAP(UncompiledOptimiser):
-    """For stacked (M, rows, columns) parameters. Those with one row, the biases, get plain Adam."""
+    """For matrices, which may be stacked. Those with one row, the biases, get plain Adam."""
 
     def __init__(
         self,
@@ -30,21 +33,22 @@ class SOAP(UncompiledOptimiser):
         lr: float,
         weight_decay: float,
         mixed_precision: bool = False,
+        momentum: float = 0.95,
+        basis_every: int = 80,
     ):
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "fused": True})
-        self._mixed_precision = mixed_precision
+        self._mixed_precision, self._momentum = mixed_precision, momentum
+        self._basis_every = basis_every
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            parameters, rate = group["params"], group["lr"]
-            states = [self.state[x] for x in parameters]
-            rotated = [
-                self._rotated(x.grad, state) for x, state in zip(parameters, states, strict=True)
-            ]
+            states, rate = [self.state[x] for x in group["params"]], group["lr"]
+            parameters = [_stacked(x) for x in group["params"]]
+            rotated = [self._rotated(_stacked(x.grad), self.state[x]) for x in group["params"]]
             # From zeros, Adam's step is the change itself.
             changes = [torch.zeros_like(x) for x in rotated]
-            fused_adam(changes, rotated, states, rate, (_MOMENTUM, _SQUARE_DECAY), 1e-10)
+            fused_adam(changes, rotated, states, rate, (self._momentum, _SQUARE_DECAY), 1e-10)
             torch._foreach_mul_(parameters, 1 - rate * group["weight_decay"])
             for parameter, change, state in zip(parameters, changes, states, strict=True):
                 if "left_basis" in state:
@@ -69,13 +73,13 @@ class SOAP(UncompiledOptimiser):
 
     def _track_basis(self, gradient: Tensor, state: dict[str, Any]) -> None:
         step = state["count"]  # `step` is on the device, which would have to be waited for.
-        if step % _STATISTICS_EVERY == 0:
+        if step % max(1, self._basis_every // _STATISTICS_SHARE) == 0:
             for side, product in (
                 ("left", gradient @ gradient.mT),
                 ("right", gradient.mT @ gradient),
             ):
                 state[side] = state[side].lerp_(product, 1 - _SQUARE_DECAY) if step else product
-        if step % _BASIS_EVERY == 0:
+        if step % self._basis_every == 0:
             # Eigenvectors come sorted, so the second moments stay roughly aligned as they are.
             left, right = _eigenbasis(state["left"]), _eigenbasis(state["right"])
             if step:

@@ -17,8 +17,9 @@ from ..core.files import atomic_path, check_version
 from ..core.trail import Trail
 from ..core.verdict import Verdict
 
-# Each only adds: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`.
-WEIGHTS_VERSION = 4
+# Each only adds: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`;
+# 5 tracking policies, moving averages and a model's linear part.
+WEIGHTS_VERSION = 5
 # One key only: safetensors writes several in a random order, and files should repeat exactly.
 _HEADER_KEY = "understudy"
 

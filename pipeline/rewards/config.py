@@ -27,7 +27,9 @@ class RewardConfig(Config):
     # `mixed` averages `mmd` and `nearest`; the others are for ablations.
     kind: Literal["mixed", "mmd", "nearest", "constant"] = "mixed"
     nearest_share: Fraction = 0.2  # Weight of `nearest` in the mixed reward.
-    input: RewardInput = "sa"  # What is matched: state (s), action (a), next state (second s).
+    # What is matched: state (s), action (a), next state (second s). null is `sa`, `ss` for an
+    # expert without actions, and `s` where there are inputs or only isolated states.
+    input: RewardInput | None = None
     penalty_weight: Fraction = 0.1  # Pessimism weight (lambda).
     # Penalty per unit of uncertainty above `tolerated_uncertainty`.
     excess_penalty: NonNegative = 0.5

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..core.state import Stateful
-from ..core.types import Metrics, Rollout, Step, Transitions, thinned
+from ..core.types import Metrics, Rollout, Transitions, thinned
 from ..maths.kernels import quantile
 from ..nets.familiarity import Familiarity
 from .config import PessimismConfig
@@ -28,7 +28,8 @@ class PessimisticReward(Stateful):
         ends_are_goals: bool,
         generator: torch.Generator,  # on the CPU
     ):
-        self._model, self._config, self.floor = model, config, -1.0 if ends_are_goals else 0.0
+        self._model, self._config = model.requires_grad_(False), config
+        self.floor = -1.0 if ends_are_goals else 0.0
         self._seen = model.config["inputs"] - logs.actions.shape[-1]
         logs = thinned(logs, _LOGGED_ROWS)
         states = logs.observations[:, : self._seen].cpu()
@@ -38,7 +39,6 @@ class PessimisticReward(Stateful):
         low, high = (quantile((logged.T - self._centres).mean(1), x) for x in (_TAIL, 1 - _TAIL))
         self._low, self._span = low, max(high - low, 1e-6)
 
-    @torch.no_grad()
     def _raw(self, steps: Transitions) -> Tensor:
         return self._model.each(steps.observations[..., : self._seen], steps.actions)
 
@@ -49,21 +49,22 @@ class PessimisticReward(Stateful):
 
     def distances(self, steps: Transitions) -> Tensor:
         """From the logs' states, of which one in a thousand lies beyond 1."""
-        familiarity: Tensor = self._familiarity(steps.observations[..., : self._seen])
-        return (1 / familiarity - 1).sqrt().clamp(max=_FARTHEST)
+        return self._familiarity.distances(steps.observations[..., : self._seen]).clamp(
+            max=_FARTHEST
+        )
 
-    def penalties(self, steps: Step, ratings: Tensor) -> Tensor:
+    def penalties(self, steps: Transitions, uncertainty: Tensor, ratings: Tensor) -> Tensor:
         """Members of either model may extrapolate alike, and then only the distance shows it."""
         config = self._config
         return (
-            config.dynamics_penalty * (steps.uncertainty - 1).relu()
+            config.dynamics_penalty * (uncertainty - 1).relu()
             + config.reward_penalty * ratings.std(-1, correction=0)
             + config.distance_penalty * (self.distances(steps) - 1).relu()
         )
 
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         ratings = self.ratings(rollout)
-        penalties = self.penalties(rollout, ratings)
+        penalties = self.penalties(rollout, rollout.uncertainty, ratings)
         return ratings.mean(-1) - penalties, {
             "imagined_reward": float(ratings.mean()),
             "penalty": float(penalties.mean()),

@@ -35,20 +35,22 @@ class MatchingSpace:
         generator: torch.Generator,
         window: Window | None = None,
     ):
-        self._input = config.input
         self._states = Normaliser.from_moments(statistics.observations).to(generator.device)
         self._actions = Normaliser.from_moments(statistics.actions).to(generator.device)
         window = window or Window(len(statistics.observations.mean), 0)
         self._given = window.input_columns
+        # At a new set-point, the expert's states can be inferred, but not its actions.
+        usual = "sa" if expert.has_actions else "ss" if expert.has_successor.sum() >= 2 else "s"
+        self._input = config.input or ("s" if self._given else usual)
         self._matched = [x for x in range(window.motion_size) if x not in self._given]
         if self._given:
             slopes = self._slopes_at_rest(expert)
             self._state_slopes, self._action_slopes = slopes.tensor_split([len(self._matched)], 1)
-        if "a" in config.input and not expert.has_actions:
+        if "a" in self._input and not expert.has_actions:
             raise UnderstudyError(
                 f"reward.input is {config.input}, but the expert data has no 'actions': use s or ss"
             )
-        if config.input in ("ss", "sas"):
+        if self._input in ("ss", "sas"):
             expert = expert[expert.has_successor]
             if len(expert) < 2:
                 raise UnderstudyError(

@@ -12,7 +12,7 @@ import torch
 from mlflow import MlflowClient
 
 from pipeline.dynamics.ensemble import Ensemble
-from pipeline.methods.milo.recipe import Milo
+from pipeline.methods.milo.policy_gradient import Milo
 from tests.marks import needs_gpu
 from tests.projects import (
     EVERY_STAGE,

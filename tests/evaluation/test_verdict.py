@@ -12,73 +12,49 @@ from hypothesis import strategies as st
 from benchmarks.regulators import Regulator
 from pipeline import load_policy, train
 from pipeline.core.errors import UnderstudyError
-from pipeline.evaluation.candidates import best_candidate
-from pipeline.evaluation.evidence import ExpertStates
-from pipeline.evaluation.verdict import judge, safest_candidate
 from pipeline.learners.linear import fit_linear
 from pipeline.nets.normaliser import Normaliser
+from pipeline.offline.checks import choice, verdict_on
+from pipeline.offline.objectives.likeness import ExpertStates
 from pipeline.project import layout
 from tests import toy
 from tests.projects import TINY, forbid_simulators, query, understudy
 
-GOOD = {"distance": 1.0, "likeness": 0.9, "unsure": 0.0, "ended": 0.0, "ran_away": 0.0}
-MODEL = {"steps": 20, "error": 0.1, "no_change": 1.0, "linear": 0.2}
-MODEL |= {"holdout_share": 0.1, "expert_share": 0.1}
+GOOD = {"cost": 0.1, "distance": 1.0, "unsure": 0.0, "ended": 0.0, "ran_away": 0.0}
+MODEL = {"steps": 20, "error": 0.1, "no_change": 1.0}
+MODEL |= {"holdout_share": 0.1, "expert_share": 0.1, "expert_ratio": 2.0}
 LEVELS = ["trusted", "doubtful", "untrusted"]
 
 
-def verdict_of(model=None, policy=None, covered=1.0, name="optimised", can_end=False):
-    candidates = {"optimised": GOOD | {"distance": 9.0}} | {name: GOOD | (policy or {})}
+def verdict_of(model=None, policy=None, name="optimised", **known):
+    candidates = {"optimised": GOOD | {"cost": 9.0}} | {name: GOOD | (policy or {})}
     evidence = {"model": MODEL | (model or {}), "candidates": candidates, "delivered": name}
-    evidence["can_end"] = can_end
-    return judge(evidence | {"steps": 500, "expert_ended": 0.0, "linear_unexplained": 0.5}, covered)
+    return verdict_on(evidence | {"steps": 500, "linear_unexplained": 0.5} | known)
 
 
 @pytest.mark.parametrize(
-    ("optimised", "clone", "expert_ended", "winner"),
-    [
-        ({}, {}, 0, "clone"),
-        ({}, {"distance": 1.3}, 0, "optimised"),
-        ({"ran_away": 0.5}, {"distance": 1.3}, 0, "clone"),
-        ({}, {"ended": 1.0}, 0, "optimised"),  # The clone falls.
-        ({}, {"ended": 1.0, "distance": 1.3}, 1, "clone"),  # It reaches the expert's goal.
-        ({}, {"distance": 0.3, "likeness": 0.2}, 0, "optimised"),  # It stands still.
-    ],
+    ("cost", "winner"), [(0.09, "optimised"), (0.11, "bc_expert"), (float("nan"), "bc_expert")]
 )
-def test_the_optimised_policy_has_to_win_clearly(optimised, clone, expert_ended, winner):
-    behaviours = {"optimised": GOOD | optimised, "clone": GOOD | clone}
-    assert best_candidate(behaviours, expert_ended) == winner
-
-
-@pytest.mark.parametrize(
-    ("name", "optimised", "clone_wins"),
-    [
-        ("warmstart", {"likeness": 0.98}, False),
-        ("bc_expert", {"likeness": 0.98}, True),
-        ("warmstart", {"likeness": 0.98, "ended": 0.2}, True),
-        ("warmstart", {"likeness": 0.96}, True),
-    ],
-)
-def test_a_clone_of_the_logs_must_be_as_like_the_expert_as_a_sound_policy(
-    name, optimised, clone_wins
-):
-    behaviours = {"optimised": GOOD | optimised, name: GOOD | {"likeness": 0.97}}
-    assert (best_candidate(behaviours, 0) == name) == clone_wins
+def test_the_lowest_cost_wins_with_no_handicap(cost, winner):
+    candidates = {"optimised": GOOD | {"cost": cost}, "bc_expert": GOOD}
+    assert choice({"model": MODEL, "candidates": candidates})[0] == winner
 
 
 @pytest.mark.parametrize(
     ("changes", "level", "figure"),
     [
         ({}, "trusted", "off by 0.10"),
-        ({"model": {"error": 0.95, "linear": 2.0}}, "untrusted", "no change is off by 1.00"),
-        ({"model": {"error": 0.3}}, "doubtful", "linear model by 0.20"),
+        ({"model": {"error": 0.95}}, "untrusted", "no change is off by 1.00"),
         ({"model": {"expert_share": 1.5}}, "untrusted", "misses 150%"),
+        ({"model": {"expert_share": 1.5, "expert_ratio": 1.0}}, "trusted", "off by 0.10"),
         ({"policy": {"ran_away": 0.2}}, "doubtful", "20% of its imagined episodes of 500 steps"),
         ({"policy": {"ended": 0.7}}, "untrusted", "70% of its imagined episodes"),
         ({"policy": {"distance": 4.0}}, "untrusted", "4.0 times as far"),
+        ({"policy": {"share_of_logs": 1.1}}, "untrusted", "110% of the logged controller's"),
+        ({"policy": {"share_of_logs": 0.5, "score": 0.6}}, "doubtful", "60% of the gap"),
+        ({"policy": {"reached": 0.5}}, "doubtful", "wanted state in 50%"),
         ({"covered": 0.3}, "doubtful", "only 30%"),
         ({"name": "bc_offline"}, "doubtful", "copies the logged controller"),
-        ({"name": "near_clone_0.3"}, "trusted", "near the expert's actions with weight 0.3"),
     ],
 )
 def test_each_fault_lowers_the_verdict_and_gives_its_figure(changes, level, figure):
@@ -113,28 +89,10 @@ def test_a_fault_that_a_regulator_can_bear_is_a_doubt_where_the_system_can_fall(
     [(0.1, 0.0, "optimised"), (0.9, 0.0, "linear"), (0.9, 0.5, "bc_offline")],
 )
 def test_a_failed_model_does_not_get_to_choose(error, unexplained, delivered):
-    far = GOOD | {"distance": 2.0}
+    far = GOOD | {"cost": 2.0}
     candidates = {"optimised": GOOD, "linear": far, "bc_offline": far}
-    evidence = {"model": MODEL | {"error": error}, "candidates": candidates, "expert_ended": 0.0}
-    assert safest_candidate(evidence | {"linear_unexplained": unexplained}) == delivered
-
-
-@pytest.mark.parametrize(
-    ("unsure", "unexplained", "history", "delivered"),
-    [
-        (0.8, 0.0, 0, "linear"),
-        (0.3, 0.0, 0, "optimised"),
-        (0.8, 0.5, 0, "optimised"),
-        (0.8, 0.0, 2, "optimised"),
-    ],
-)
-def test_a_win_where_the_members_disagree_does_not_beat_a_linear_expert(
-    unsure, unexplained, history, delivered
-):
-    candidates = {"optimised": GOOD | {"unsure": unsure}, "linear": GOOD | {"distance": 2.0}}
-    evidence = {"model": MODEL, "candidates": candidates, "expert_ended": 0.0}
-    evidence |= {"linear_unexplained": unexplained, "history": {"steps": history}}
-    assert safest_candidate(evidence) == delivered
+    evidence = {"model": MODEL | {"error": error}, "candidates": candidates}
+    assert choice(evidence | {"linear_unexplained": unexplained})[0] == delivered
 
 
 def test_a_small_gap_to_the_set_point_counts_as_far(generator):
@@ -163,27 +121,18 @@ def learn(system, /, **more):
     )
 
 
-def test_a_regulator_gets_the_linear_clone_and_a_hidden_state_gets_a_warning(monkeypatch, capsys):
+def test_a_hidden_state_gets_a_warning(monkeypatch, capsys):
     forbid_simulators(monkeypatch)
-    result = learn(system := Regulator(log_episodes=30))
-    assert (result.verdict.level, result.verdict.delivered) == ("trusted", "linear")
-    assert system.score(result.policy.act) > 0.9 and "Verdict" not in capsys.readouterr().err
-
     result = learn(system := Regulator(log_episodes=30, sees_velocity=False), system={"history": 0})
     assert result.verdict.level == "untrusted" and system.score(result.policy.act) < 0.8
-    assert "Verdict: untrusted" in capsys.readouterr().err and "velocities" in repr(result)
+    assert "Verdict: untrusted" in capsys.readouterr().err and "system.history" in repr(result)
 
-    result = learn(system)
-    assert result.policy.history == 1 and result.verdict.level != "untrusted"
+
+def test_a_clone_is_the_floor_and_is_not_called_milo():
+    result = learn(system := Regulator(log_episodes=30), goal={"from_expert": True})
+    assert (result.verdict.level, result.verdict.delivered) == ("trusted", "linear")
     assert system.score(result.policy.act) > 0.9
-
-
-def test_every_kind_of_candidate_competes(tmp_path):
-    selection = {"iql_updates": 3, "cloning_weights": [1, 30]}
-    learn(Regulator(log_episodes=5), output=tmp_path, optimize={"selection": selection})
-    candidates = json.loads((tmp_path / layout.EVIDENCE).read_text())["candidates"]
-    clones = {"linear", "bc_expert", "bc_offline", "bc_both", "warmstart", "seabo"}
-    assert set(candidates) == {"optimised", "near_clone_1", "near_clone_30", *clones}
+    assert "Delivered clone" in repr(result) and "MILO" not in repr(result)
 
 
 def test_two_expert_pairs_are_no_ground_for_trust():

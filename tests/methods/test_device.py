@@ -18,9 +18,9 @@ from pipeline.learners.cloning import new_policy
 from pipeline.learners.config import CloningConfig, CriticConfig, NPGConfig
 from pipeline.learners.npg import NPG
 from pipeline.methods.loops.on_policy import collect_rollout
-from pipeline.methods.milo.config import OptimizeConfig
-from pipeline.methods.milo.recipe import Milo
+from pipeline.methods.milo.policy_gradient import Milo
 from pipeline.nets.fit import REPORTS
+from pipeline.offline.config import OptimizeConfig
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace

@@ -7,7 +7,7 @@ import torch
 from pipeline.core.seeds import make_generator
 from pipeline.dynamics.config import ImaginationConfig
 from pipeline.learners.config import CriticConfig, NPGConfig
-from pipeline.methods.milo.config import OptimizeConfig
+from pipeline.offline.config import OptimizeConfig
 from pipeline.rewards.config import RewardConfig
 from tests import toy
 from tests.toy_learning import fitted_ensemble, milo_in
@@ -83,13 +83,3 @@ def test_the_result_is_a_moving_average():
     trained = milo.learner.policy.log_std.item()
     assert trained != -1
     assert milo.policy.log_std.item() == pytest.approx(0.75 * -1 + 0.25 * trained)
-
-
-def test_a_sequel_is_held_nearer_the_experts_actions_the_larger_its_weight():
-    milo, expert = build(0, "constant", iterations=1), world()[2]
-
-    def error(weight):
-        list(sequel := milo.held_near_clone(milo.policy, weight, 25))
-        return (sequel.policy.act(expert.observations)[0] - expert.actions).square().mean()
-
-    assert error(3.0) < 0.6 * error(1e-6)

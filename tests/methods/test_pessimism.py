@@ -7,7 +7,7 @@ import torch
 
 from pipeline.core.seeds import make_generator
 from pipeline.learners.config import CriticConfig, NPGConfig
-from pipeline.methods.milo.config import OptimizeConfig
+from pipeline.offline.config import OptimizeConfig
 from pipeline.rewards.config import RewardConfig
 from tests import toy
 from tests.toy_learning import fitted_ensemble, milo_in

@@ -64,13 +64,17 @@ def random_window(steps, inputs, angles, **more):
 
 @given(st.integers(0, 3), st.sets(st.integers(0, 1)), st.sets(st.integers(0, 2)))
 def test_training_and_running_build_the_same_states(steps, inputs, angles):
-    window, draws = random_window(steps, inputs, angles), np.random.default_rng(0)
-    episodes = episodes_of(4 * draws.normal(size=(1, 9, 3)), draws.normal(size=(1, 9, 2)))
-    observations, actions = map(torch.from_numpy, (episodes.observations, episodes.actions))
+    """Of a second episode, so that nothing of the first may reach into its averages."""
+    window = random_window(steps, inputs, angles, averages=(3, 30) if steps else ())
+    draws = np.random.default_rng(0)
+    episodes = episodes_of(4 * draws.normal(size=(2, 9, 3)), draws.normal(size=(2, 9, 2)))
+    observations, actions = (
+        torch.from_numpy(x[9:]) for x in (episodes.observations, episodes.actions)
+    )
     states = [window.first(observations[0])]
     for action, observation in zip(actions, observations[1:], strict=False):
         states.append(window.after(states[-1], action, observation))
-    stored, states = steps_of(episodes, window)[0], torch.stack(states)
+    stored, states = steps_of(episodes, window)[0].episodes()[1], torch.stack(states)
     torch.testing.assert_close(stored.observations, states[steps:-1], atol=1e-4, rtol=0)
     torch.testing.assert_close(stored.next_observations, states[steps + 1 :], atol=1e-4, rtol=0)
     torch.testing.assert_close(window.observations(states), window.wrapped(observations))
@@ -235,7 +239,7 @@ def test_mopo_and_a_simulator_take_a_window_too():
     assert result.metrics["return"]["policy"] < 0 < result.policy.familiarity([1, 0, 0])
 
 
-def test_a_rate_limit_alone_does_not_make_a_falling_system_one_with_hidden_state(tmp_path):
+def test_a_declared_limit_that_nothing_crossed_makes_no_system_that_can_fall(tmp_path):
     pushes = np.random.default_rng(0).uniform(-1, 1, (40, 50))
     positions = 0.1 * (pushes.cumsum(1) - pushes)
     logs = pd.DataFrame({"obs_x": positions.ravel(), "action": pushes.ravel()})
@@ -243,5 +247,4 @@ def test_a_rate_limit_alone_does_not_make_a_falling_system_one_with_hidden_state
     system = {"action_rate": 100, "healthy": [{"column": "x", "low": -9, "high": 9}]}
     given = {"logs": logs, "expert": logs[:100], "system": system, "data": {"period": 0.1}}
     assert understudy.train(**given, **QUICK, output=tmp_path).policy.history == 1
-    traits = read_record(tmp_path / layout.DATA_SUMMARY)["traits"]
-    assert "can_fall" in traits and "can_fall_with_history" not in traits
+    assert "can_fall" not in read_record(tmp_path / layout.DATA_SUMMARY)["traits"]

@@ -53,8 +53,11 @@ def teacher_digests(params: Params, roles: list[str], inputs: Inputs = _PROJECT)
         return {}
     task, keys = preset_named(params.task), " and ".join(f"data.{role}" for role in roles)
     if not task or not params.has_simulator:
+        instead = ", or state a goal, as with --track" if roles == ["expert"] else ""
         lack = f"no teachers for {params.task}" if params.has_simulator else "no simulator"
-        raise UnderstudyError(f"{layout.PARAMS}: with {lack} to make data, give {keys} a path")
+        raise UnderstudyError(
+            f"{layout.PARAMS}: with {lack} to make data, give {keys} a path{instead}"
+        )
     if not (folder := inputs.teachers / task).is_dir():
         raise UnderstudyError(
             f"{layout.PARAMS}: no teachers for {task} are in {inputs.teachers}. Give {keys} a "
@@ -64,5 +67,6 @@ def teacher_digests(params: Params, roles: list[str], inputs: Inputs = _PROJECT)
 
 
 def code_digests(params: Params) -> dict[str, str]:
-    references = [x for x in (params.task, params.system.terminated) if x and ":" in x]
+    named = params.task, params.system.terminated, params.goal.function
+    references = [x for x in named if x and ":" in x]
     return {str(file): file_digest(file) for x in references for file in source_files(x)}

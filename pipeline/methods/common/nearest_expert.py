@@ -14,7 +14,7 @@ from ..stage import Stage
 
 
 def seabo(stage: Stage, task: Task, config: IQLConfig) -> IQL:
-    """On the prepared data. It is the method of that name, and one of MILO's candidates."""
+    """On the prepared data."""
     logs = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
     expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
     statistics, generator = Statistics.load(stage.root / layout.STATISTICS), stage.generator("iql")

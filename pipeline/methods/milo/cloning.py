@@ -2,18 +2,23 @@
 
 from contextlib import nullcontext
 
+from ...core.errors import UnderstudyError
 from ...core.statistics import Statistics
+from ...core.task import Task
 from ...core.threads import single_threaded
 from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
 from ...learners.cloning import clone, new_policy
 from ...learners.config import BaselinesConfig, CloningConfig, WarmstartConfig
+from ...nets.actor import Actor
 from ...nets.policy import NetPolicy
 from ...nets.precision import is_wide
+from ...offline import train
 from ...project import layout
 from ...project.curves import write_curve
 from ..common.prepared_task import task_prepared_for
 from ..stage import Stage
+from .imagination import has_aims, read_problem, with_goal
 
 
 class PreparedData:
@@ -34,16 +39,30 @@ class PreparedData:
         return policy
 
 
-def clone_prepared_data(stage: Stage, name: str, config: CloningConfig) -> NetPolicy:
-    return PreparedData(stage).clone(name, config)
+def follows_gradients(learner: str | None, task: Task, has_aims: bool) -> bool:
+    """No gradient passes a choice, and gaits do better by policy gradients."""
+    if learner == "gradients" and task.is_discrete:
+        raise UnderstudyError("optimize.learner: `gradients` needs continuous actions")
+    return learner == "gradients" if learner else has_aims and not task.is_discrete
 
 
 def warm_start(stage: Stage) -> None:
-    """Its log std is reset afterwards, so that optimisation can explore."""
-    config = stage.config("warmstart", WarmstartConfig)
-    policy = clone_prepared_data(stage, "warmstart", config)
-    if config.log_std is not None:
-        policy.reset_log_std(config.log_std)
+    """For policy gradients, its log std is reset afterwards, so that optimisation can explore."""
+    config, task = stage.config("warmstart", WarmstartConfig), task_prepared_for(stage)
+    policy: Actor
+    if follows_gradients(stage.settings["learner"], task, has_aims(stage.root)):
+        problem = with_goal(
+            read_problem(task, stage.device, stage.root), stage.settings, stage.root
+        )
+        has_state, generator = stage.settings["system"]["history"] != 0, stage.generator("cloning")
+        with single_threaded():
+            policy = train.warm_start(problem, config, has_state, generator, stage.train)
+    else:
+        data = PreparedData(stage)
+        share = config.expert_share * data.expert.has_actions
+        policy = data.clone("warmstart", config.model_copy(update={"expert_share": share}))
+        if config.log_std is not None:
+            policy.reset_log_std(config.log_std)
     policy.save(stage.root / layout.WARMSTART)
 
 

@@ -1,22 +1,20 @@
 """Measure the delivered policy and the baselines in the real simulator, or else in the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ...core.files import read_json, read_record
 from ...core.task import Task
-from ...core.types import Metrics
-from ...dynamics.config import ImaginationConfig
 from ...envs.play import RandomPolicy, play_in_batches
 from ...evaluation.config import EvaluateConfig
-from ...evaluation.imagined import DIAGNOSTICS, imagine
 from ...evaluation.labels import LABELS, POLICIES
 from ...evaluation.oracle import oracle_pick
 from ...evaluation.returns import Returns, score
-from ...evaluation.verdict import judge
-from ...nets.policy import NetPolicy, read_policy
+from ...nets.actor import Actor
+from ...nets.stored_actors import read_actor
+from ...offline.checks import verdict_on
 from ...project import layout
 from ...project.console import say, with_progress
 from ...project.digests import file_digest
@@ -25,6 +23,8 @@ from ..loops.checkpoints import saved_iterations
 from ..stage import Stage
 from .imagination import Imagination
 from .traces import write_traces
+
+_IMAGINED = "cost", "share_of_logs", "score", "mmd", "falls", "uncertainty"
 
 
 def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
@@ -48,7 +48,7 @@ def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> d
     return picks
 
 
-def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> dict[str, Any]:
+def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[str, Any]:
     config = stage.config("evaluate", EvaluateConfig)
     known: dict[str, Returns] = {}
 
@@ -56,7 +56,7 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> di
         path: Path | None, episodes: int = config.episodes, sampled: bool = False
     ) -> Returns:
         if (key := f"{path and file_digest(path)}/{episodes}/{sampled}") not in known:
-            policy, seed = read_policy(path) if path else RandomPolicy(task), stage.seed("starts")
+            policy, seed = read_actor(path) if path else RandomPolicy(task), stage.seed("starts")
             batches = play_in_batches(task, policy, episodes, seed, sampled, stage.threads)
             known[key] = Returns.measure(batches, stage.remember, key)
         return known[key]
@@ -82,51 +82,36 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, NetPolicy]) -> di
     }
 
 
-def imagined_metrics(
-    stage: Stage, task: Task, policies: dict[str, NetPolicy], world: Imagination | None = None
-) -> dict[str, Any]:
-    world = world or Imagination(task, "cpu", stage.root)
-    config = ImaginationConfig(episodes=256, expert_starts=0.0)
-    space = world.evaluation_space(stage.weights_generator("features"))
-    steps = min(config.horizon, task.horizon)
-
-    def measure(name: str) -> Metrics:
-        env = world.env(config, stage.weights_generator("starts"))
-        return stage.remember(name, lambda: imagine(env, policies[name], space, steps))
-
-    names = with_progress("evaluate in the model", policies, len(policies), "policy")
-    measured = {name: measure(name) for name in names}
-    imagined = {key: {name: measured[name][key] for name in policies} for key in DIAGNOSTICS}
-    return {
-        "return": {},
-        "standard_error": {},
-        "length": {},
-        "sampled_return": {},
-        "imagined": imagined,
+def imagined_metrics(evidence: Mapping[str, Any]) -> dict[str, Any]:
+    """What the judge found, for the delivered policy and the baselines."""
+    candidates = evidence["candidates"] | {"milo": evidence["candidates"][evidence["delivered"]]}
+    imagined = {
+        key: {name: candidates[name][key] for name in POLICIES if name in candidates}
+        for key in _IMAGINED
+        if key in candidates["milo"]
     }
+    unmeasured = "return", "standard_error", "length", "sampled_return"
+    return {**{key: {} for key in unmeasured}, "imagined": imagined}
 
 
 def evaluate(stage: Stage) -> None:
     task, config = task_prepared_for(stage), stage.config("evaluate", EvaluateConfig)
     paths = {name: stage.root / layout.policy_path(name) for name in POLICIES}
     policies = {
-        name: read_policy(path) for name, path in paths.items() if name == "milo" or path.exists()
+        name: read_actor(path) for name, path in paths.items() if name == "milo" or path.exists()
     }
-    world = Imagination(task, "cpu", stage.root)
+    evidence = read_record(stage.root / layout.EVIDENCE)
     metrics = (
-        real_metrics(stage, task, policies)
-        if task.has_simulator
-        else imagined_metrics(stage, task, policies, world)
+        real_metrics(stage, task, policies) if task.has_simulator else imagined_metrics(evidence)
     )
 
     data, given = read_record(stage.root / layout.DATA_SUMMARY), config.expert_return
     returns = dict.fromkeys(LABELS) | metrics.pop("return")
     returns["offline"] = data["offline"]["mean_return"]
-    returns["expert"] = data["expert"]["mean_return"] if given is None else given
+    returns["expert"] = data.get("expert", {}).get("mean_return") if given is None else given
     scores = {name: score(x, returns["random"], returns["expert"]) for name, x in returns.items()}
-    if (evidence := stage.root / layout.EVIDENCE).exists():  # Earlier releases' runs have none.
-        covered = read_json(stage.outputs.reports / "coverage.json")["coverage"]["covered"]
-        (verdict := judge(read_record(evidence), covered)).save_beside(stage.outputs.policy)
-        metrics["verdict"] = asdict(verdict)
-    write_traces(stage, task, world, policies["milo"])
+    coverage = read_json(stage.outputs.reports / "coverage.json")["coverage"]
+    (verdict := verdict_on(evidence | coverage)).save_beside(stage.outputs.policy)
+    metrics |= {"verdict": asdict(verdict), "aims": evidence["aims"]}
+    write_traces(stage, Imagination.read(task, stage.settings, "cpu", stage.root), policies["milo"])
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

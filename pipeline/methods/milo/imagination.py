@@ -1,11 +1,16 @@
-"""What the optimize and evaluate stages share: the learned world, from the pipeline's files."""
+"""What the later stages share: the problem and its model, from the pipeline's files."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from ...core.files import read_record
 from ...core.protocols import Dynamics
+from ...core.references import resolve
+from ...core.seeds import make_generator
 from ...core.statistics import Statistics
 from ...core.task import Task
 from ...core.types import Demonstrations, Transitions, thinned
@@ -14,30 +19,54 @@ from ...dynamics.config import ImaginationConfig
 from ...dynamics.ensemble import Ensemble, HeldOutDynamics
 from ...dynamics.model_env import ModelEnv
 from ...dynamics.stored_ensembles import read_ensemble
+from ...offline.config import Goal, GradientsConfig, ObjectiveConfig
+from ...offline.judge import Judge
+from ...offline.problem import Problem
 from ...project import layout
+from ...project.validation import read_yaml, validate
 from ...rewards.config import RewardConfig
 from ...rewards.space import MatchingSpace
 
 
-class Imagination:
-    threshold: float
+def read_problem(task: Task, device: torch.device | str, root: Path = Path()) -> Problem:
+    """The data alone."""
+    logs, holdout = (
+        read_batch(root / x, Transitions, device) for x in (layout.TRAIN, layout.HOLDOUT)
+    )
+    return Problem(task, logs, holdout, read_batch(root / layout.EXPERT, Demonstrations, device))
 
-    def __init__(
-        self,
-        task: Task,
-        device: torch.device | str,
-        root: Path = Path(),
-        own: tuple[Demonstrations, Ensemble, float] | None = None,
-    ):
-        """`own` has another method's examples, model and threshold."""
-        self._task = task
-        self.offline = read_batch(root / layout.TRAIN, Transitions, device)
-        self.expert, self.model, self.threshold = own or (
-            read_batch(root / layout.EXPERT, Demonstrations, device),
-            read_ensemble(root / layout.ENSEMBLE, device),
-            read_record(root / layout.THRESHOLD)["threshold"],
-        )
-        self._statistics = Statistics.load(root / layout.STATISTICS)
+
+def with_goal(problem: Problem, settings: Mapping[str, Any], root: Path = Path()) -> Problem:
+    """Which of the user's code runs is always taken from the params, never from the stored file."""
+    if not (path := root / layout.GOAL).exists():  # Earlier releases' runs have none.
+        return problem
+    reference = settings.get("goal", {}).get("function")
+    return replace(
+        problem,
+        goal=validate(Goal, path, read_yaml(path)["goal"], {"function": reference}),
+        function=resolve(reference) if reference else None,
+        weights=ObjectiveConfig.model_validate(settings.get("objective", {})),
+    )
+
+
+def has_aims(root: Path) -> bool:
+    """Whether aims are the run's objective. If not, likeness to the expert is."""
+    return "has_aims" in read_record(root / layout.DATA_SUMMARY).get("traits", ())
+
+
+class Imagination:
+    def __init__(self, problem: Problem, model: Ensemble, threshold: float, root: Path = Path()):
+        self.problem, self.model, self.threshold = problem, model, threshold
+        self.offline, self.expert, self._task = problem.logs, problem.expert, problem.task
+        self._statistics, self.has_aims = Statistics.load(root / layout.STATISTICS), has_aims(root)
+
+    @classmethod
+    def read(
+        cls, task: Task, settings: Mapping[str, Any], device: torch.device | str, root: Path
+    ) -> "Imagination":
+        problem = with_goal(read_problem(task, device, root), settings, root)
+        threshold = read_record(root / layout.THRESHOLD)["threshold"]
+        return cls(problem, read_ensemble(root / layout.ENSEMBLE, device), threshold, root)
 
     def _env(
         self,
@@ -46,8 +75,11 @@ class Imagination:
         generator: torch.Generator,
         further_starts: tuple[Transitions, float] | None = None,
     ) -> ModelEnv:
-        data = self.offline, self.expert
-        return ModelEnv(model, self.threshold, self._task, *data, config, generator, further_starts)
+        data = self.offline, self.expert or self.offline
+        env = ModelEnv(model, self.threshold, self._task, *data, config, generator, further_starts)
+        if self.problem.goal.reach and not self.has_aims:
+            env.succeeds = self.problem.aims.is_goal
+        return env
 
     def env(
         self,
@@ -68,6 +100,12 @@ class Imagination:
         config = ImaginationConfig(episodes=episodes, horizon=10**9, expert_starts=0.0, noise=noise)
         model = HeldOutDynamics(self.model) if self.model.held_out_net else self.model
         return self._env(model, config, generator)
+
+    def judge(self, seed: int, variation: GradientsConfig | None = None) -> Judge:
+        generator = make_generator(seed, "likeness", self.offline.actions.device)
+        space = self.evaluation_space(generator) if self.expert else None
+        parts = self.problem, self.model, self.threshold, variation or GradientsConfig()
+        return Judge(*parts, seed, space)
 
     def evaluation_space(self, generator: torch.Generator) -> MatchingSpace:
         """The same for every experiment on this data, whatever reward it trained with."""

@@ -2,14 +2,17 @@
 
 from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from ruamel.yaml import YAML
 
 from ...core.errors import UnderstudyError, blaming
-from ...core.files import write_record
+from ...core.files import atomic_path, write_record
 from ...core.task import Task
-from ...core.types import Demonstrations, Metrics
+from ...core.types import Metrics
 from ...datasets import prepare
 from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
@@ -23,19 +26,19 @@ from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics
 from ...datasets.timing.period import on_period_of, period_for_logs
 from ...envs.config import SystemConfig
-from ...envs.tasks import is_preset
-from ...learners.linear import LINEAR_EXPERT, fit_linear
+from ...envs.rules import with_given_rule
+from ...offline.config import Goal
+from ...offline.objectives.aims import described
+from ...offline.objectives.endings import is_reached
 from ...project import layout
-from ...project.console import warn
+from ...project.console import say, warn
 from ..common.data import read_given
 from ..common.prepared_task import save_task
 from ..stage import Stage
+from .goal_setup import settle_goal
 from .labelling import fit_inverse, labelled
-from .task_setup import settle_spaces, settle_termination
+from .task_setup import RuleCheck, settle_spaces, settle_termination
 from .window_setup import settle_window
-
-_SMALL_WIDTH = 6  # observation and action columns
-_FOLLOWS = 0.05  # of the actions' variance is not explained by the state
 
 
 def _read(
@@ -63,18 +66,24 @@ def label(
 def _read_both(
     stage: Stage, config: DataConfig, system: SystemConfig
 ) -> tuple[tuple[str, Episodes], tuple[str, Episodes]]:
-    """The logs and the expert data with their names, on one period and one order of columns."""
-    expert_name, expert = _read(stage, "expert", config)
+    """The logs and the expert data with their names, on one period and one order of columns.
+
+    Without an expert, the logs stand in wherever both are checked or measured.
+    """
+    shown = _read(stage, "expert", config) if stage.settings["has_expert"] else None
     # A simulator's rows are its steps, however long each took to compute.
     is_timed = stage.settings["task"] is None or not system.simulator
-    at_least = period_for_logs(expert) if is_timed else None
+    at_least = period_for_logs(shown[1]) if shown and is_timed else None
     offline_name, offline = _read(stage, "offline", config, at_least)
-    expert = on_period_of(expert, offline) if is_timed else expert
     if not offline.actions.size:
         raise UnderstudyError(
             f"{offline_name}: 'actions' is missing, which the model learns from. "
             "data.columns.actions names them, and `understudy inspect` lists the columns"
         )
+    if not shown:
+        offline = without_outliers(offline)
+        return (offline_name, offline), (offline_name, replace(offline, warnings=[]))
+    expert_name, expert = shown[0], on_period_of(shown[1], offline) if is_timed else shown[1]
     if config.labelling.enabled:
         expert = prepare.without_actions(expert)
     with blaming(expert_name):
@@ -83,22 +92,19 @@ def _read_both(
     return (offline_name, offline), (expert_name, expert)
 
 
-def _traits(task: Task, expert: Episodes, pairs: Array, history: dict[str, Any]) -> list[str]:
-    found = prepare.traits(task, expert, pairs)
-    if task.state_layout.max_change and history["steps"] == 1 and not history["needed"]:
-        # That one step is there for the rate limit, and nothing is hidden.
-        found = [x for x in found if x != "can_fall_with_history"]
-    if (
-        history["steps"]
-        and history.get("unexplained_actions", 1) < _FOLLOWS
-        and not task.is_discrete
-    ):
-        found.append("actions_follow_the_state")
-    if is_preset(task) or task.observation_size + task.action_size > _SMALL_WIDTH:
-        return found
-    shown = prepare.gather(Demonstrations, expert, prepare.spread_rows(pairs, 10_000), task.window)
-    linear = fit_linear(task, shown)
-    return [*found, "small_and_linear"] if linear and linear[1] <= LINEAR_EXPERT else found
+def _traits(found: list[str], rule: RuleCheck, history: dict[str, Any]) -> list[str]:
+    """What changes a default; presets.yaml says how. A limit that nothing crossed is no fall."""
+    can_fall = bool(rule.explained) and "has_aims" not in found
+    is_hidden = bool(history["steps"] and (history["needed"] or history["steps"] > 1))
+    return found + ["can_fall"] * can_fall + ["can_fall_with_history"] * (can_fall and is_hidden)
+
+
+def _write_goal(path: Path, goal: Goal) -> None:
+    """In the form of params.yaml, so that a user can correct it and state it there."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    with atomic_path(path) as partial:
+        yaml.dump({"goal": goal.model_dump(exclude_defaults=True)}, partial)
 
 
 def _write(
@@ -111,8 +117,10 @@ def _write(
 ) -> None:
     root, window = stage.root, task.window
     save_task(task, root)
+    expert = expert if len(pairs) else prepare.without_actions(expert)
     prepare.write_demonstrations(root / layout.EXPERT, expert, pairs, window)
     opening = with_past(expert, prepare.opening_rows(expert), task.state_layout.steps)
+    opening = opening if len(pairs) else pairs
     prepare.write_transitions(root / layout.EXPERT_EPISODES, expert, opening, window)
     for path, rows in zip((layout.TRAIN, layout.HOLDOUT), split, strict=True):
         prepare.write_transitions(root / path, offline, rows, window)
@@ -128,6 +136,9 @@ def prepare_data(stage: Stage) -> None:
     config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
     (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system)
     # A method that needs no expert is given the logs as one.
+    has_expert, stated = stage.settings["has_expert"], stage.config("goal", Goal)
+    if config.labelling.enabled and not has_expert:
+        raise UnderstudyError("data.labelling.enabled: there is no expert whose actions to infer")
     expert_is_logs = np.array_equal(expert.observations, offline.observations)
     task = settle_spaces(stage.settings["task"], system, offline, expert)
     task = replace(task, period=task.period or config.period)
@@ -152,6 +163,7 @@ def prepare_data(stage: Stage) -> None:
     with blaming(expert_name):
         rng = np.random.default_rng(stage.seed("expert"))
         pairs = prepare.draw_expert_rows(expert, config, rng, steps)
+    pairs = pairs if has_expert else pairs[:0]
     found: dict[str, object] = {"history": history, "expert_is_logs": expert_is_logs}
     if config.labelling.enabled:
         expert, found["labelling"] = label(stage, task, offline, split, expert)
@@ -159,15 +171,22 @@ def prepare_data(stage: Stage) -> None:
             expert.warnings.append(
                 "its actions are inferred from the next step, which a delay makes unsound"
             )
-    endings = Endings.of(offline, expert)
-    task, rule = settle_termination(task, system, endings, stage.weights_generator("termination"))
+    ruled, shown = with_given_rule(task, system), pairs[:0] if expert_is_logs else pairs
+    goal, traits = settle_goal(ruled, stated, offline, split[0], expert, shown)
+    endings = Endings.of(offline, None if expert_is_logs else expert)
+    endings = endings.without(lambda x: is_reached(task, goal.reach, torch.from_numpy(x)).numpy())
+    generator = stage.weights_generator("termination")
+    task, rule = settle_termination(task, system, endings, bool(goal.reach), generator)
+    _write_goal(stage.root / layout.GOAL, goal)
+    for line in described(goal, task):
+        say(f"Aim: it {line}")
     offline.warnings.extend(rule.warnings)
     _write(stage, task, offline, split, expert, pairs)
 
-    summary = {"offline": offline.summary(task.horizon), "expert": expert.summary(task.horizon)}
-    found |= {"termination": asdict(rule), "traits": _traits(task, expert, pairs, history)}
+    summary = {"offline": offline.summary(task.horizon)}
+    summary |= {"expert": expert.summary(task.horizon)} if has_expert else {}
+    found |= {"termination": asdict(rule), "traits": _traits(traits, rule, history)}
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
-    found["expert_ended"] = float(expert.terminated[expert.last_rows].mean())
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
     for role, facts in summary.items():
         stage.log({role: {key: facts[key] for key in ("transitions", "mean_return")}})

@@ -20,13 +20,13 @@ tasks:
     baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
   pendulum:
     collect: {offline_steps: 50000}
-    ensemble: {hidden: [64, 64], steps: 1500}
 
 presets:
   default: {}
   # Chang et al. (2021), with their Hopper values where those differ by task.
   original:
     data: {expert_samples: 500}
+    goal: {from_expert: false}
     ensemble:
       members: 4
       held_out: 0
@@ -60,7 +60,6 @@ presets:
       log_std: -0.25
     reward:
       kind: mmd
-      input: sa
       form: published
       penalty_weight: 0.0025
       excess_penalty: 0.0
@@ -69,6 +68,7 @@ presets:
       min_bandwidth: 0.0
       feature_memory: 0.0
     optimize:
+      learner: npg
       iterations: 300
       inner_steps: 1
       averaging: 0.0
@@ -90,31 +90,26 @@ presets:
 
 # What `prepare` may find in the data. These apply in order, and not to `data`.
 traits:
-  # A user's own system with a few columns and a nearly linear expert needs far less than a robot.
-  small_and_linear:
-    ensemble: {hidden: [64, 64, 64], steps: 800}
-    baselines: {bc_expert: {steps: 2000}, bc_offline: {steps: 1000}, bc_both: {steps: 1500}}
-    # Its last iterations add precision, which the selection score barely shows.
-    optimize: {iterations: 100, imagination: {episodes: 256}, selection: &to_the_end {patience: null}}
+  # Gradients pass through the model, so it is smooth and exact, and is right over many steps.
+  has_aims:
+    ensemble:
+      hidden: [64, 64, 64]
+      activation: silu
+      linear: true
+      mixed_precision: false
+      history: 0
+      steps: 1200
+      batch_size: 256
+      rollout_share: 0.08
+    threshold: {expert_quantile: 0.9}
+    warmstart: {steps: 600, expert_input_noise: 0.0}
+    baselines: {bc_expert: {steps: 1500}, bc_offline: {steps: 1500}, bc_both: {steps: 1500}}
+    optimize: {iterations: 100, inner_steps: 5, imagination: {episodes: 128, steps: 32}}
+  # The other two are for likeness alone, where episodes in the data fail.
   # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
   # A longer view makes a fall cost more. The margin from a fall grows after the score has levelled.
   can_fall:
-    optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}, selection: *to_the_end}
+    optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}, selection: {patience: null}}
   # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.
-  # More noise makes up for that, and a policy held near the expert's actions would lose that margin.
   can_fall_with_history:
-    optimize: {iterations: 200, imagination: {noise: 4.0}, selection: {cloning_weights: []}}
-  # At a set-point that the expert never showed, its states can be inferred but its actions cannot.
-  # A narrow reward that peaks at those states then gives precise tracking.
-  has_inputs:
-    reward: {input: s, nearest_share: 0.9, min_bandwidth: 0.1}
-    optimize: {iterations: 200, selection: *to_the_end}  # New set-points take time, however small the system.
-  # Such as target positions. Exploring over their whole range would throw the system about.
-  actions_follow_the_state:
-    warmstart: {expert_share: 0.8, expert_input_noise: 0.05, log_std: null}
-    optimize: {npg: {min_log_std: -4.0}}
-  no_expert_actions:
-    warmstart: {expert_share: 0.0}
-    reward: {input: ss}
-  only_expert_states:
-    reward: {input: s}
+    optimize: {iterations: 200, imagination: {noise: 4.0}}

@@ -19,7 +19,7 @@ def data_tags(root: Path = Path()) -> dict[str, str]:
     """What `prepare` read."""
     supplied = read_record(root / layout.SETTINGS / "prepare.json")["sha256"]
     summary, tags = read_record(root / layout.DATA_SUMMARY), {}
-    for role in ("offline", "expert"):
+    for role in (x for x in ("offline", "expert") if x in summary):
         collected = root / layout.COLLECTED / f"{role}.h5"
         tags[f"data.{role}.sha256"] = supplied.get(role) or file_digest(collected)
         if env_id := summary[role]["env_id"]:
@@ -29,7 +29,9 @@ def data_tags(root: Path = Path()) -> dict[str, str]:
 
 def data_warnings(root: Path, roles: Sequence[str] = ("offline", "expert")) -> list[str]:
     summary = read_record(root / layout.DATA_SUMMARY)
-    return [f"{role} data: {x}" for role in roles for x in summary[role]["warnings"]]
+    return [
+        f"{role} data: {x}" for role in roles for x in summary.get(role, {}).get("warnings", ())
+    ]
 
 
 def _timing(data: dict[str, Any]) -> str:
@@ -40,7 +42,7 @@ def _timing(data: dict[str, Any]) -> str:
         seconds = f" ({delay * period:.3g} s)" if period else ""
         found.append(f"An action shows after a delay of about {delay} steps{seconds}.")
     if steps := history.get("steps"):
-        found.append(f"The policy sees the last {steps} steps.")
+        found.append(f"The policy sees the last {steps} steps, and averages over longer times.")
     return "\n" + " ".join(found) if found else ""
 
 
@@ -48,7 +50,7 @@ def results(outputs: Outputs) -> Results:
     params, root = read_record(outputs.settings / "all.json"), outputs.root
     for stage in ADAPTED:
         used = adapted(read_record(outputs.settings / f"{stage}.json"), root)
-        params |= {key: used[key] for key in STAGE_KEYS[stage]}
+        params |= {key: used[key] for key in STAGE_KEYS[stage] if key in used}
     metrics, data = read_json(outputs.metrics), read_record(root / layout.DATA_SUMMARY)
     for name in ("ensemble", "coverage"):
         metrics |= read_json(outputs.reports / f"{name}.json")
@@ -59,10 +61,13 @@ def results(outputs: Outputs) -> Results:
     is_real = "imagined" not in metrics
     episodes = f", {params['evaluate']['episodes']} evaluation episodes" if is_real else ""
     labels = " (model-labelled)" if "labelling" in data else ""
+    pairs = f"{data['expert_pairs']:,} expert pairs" if data["expert_pairs"] else "no expert"
+    aims = "".join(f"\n  It {line}." for line in metrics.get("aims", ()))
+    aims = aims and f"\nThe policy was trained for these aims, which are in {layout.GOAL}:{aims}"
     text = (
         f"{params['task'] or 'Your system'}, seed {params['seed']}: "
         f"{data['offline']['transitions']:,} offline transitions, "
-        f"{data['expert_pairs']:,} expert pairs{labels}{episodes}{_timing(data)}\n\n"
+        f"{pairs}{labels}{episodes}{_timing(data)}{aims}\n\n"
         f"{result_table(metrics)}"
     )
     warnings = data_warnings(root)

@@ -22,9 +22,10 @@ STAGE_KEYS = {
     "optimize": ("task", *_COMPUTE, "reward", "optimize", "monitor"),
     "evaluate": ("task", "seed", "threads", "evaluate"),
 }
-# Not among the keys above, which dvc.yaml declares: a params.yaml need not have this section.
-_NEED_SYSTEM = ("collect", "prepare", "optimize", "evaluate")
-ADAPTED = ("ensemble", "warmstart", "baselines", "optimize")
+# Not among the keys above, which dvc.yaml declares: a params.yaml need not have these sections.
+_NEED_SYSTEM = ("collect", "prepare", "warmstart", "optimize", "evaluate")
+_NEED_GOAL = _NEED_SYSTEM[1:]
+ADAPTED = ("ensemble", "threshold", "warmstart", "baselines", "optimize")
 
 
 def _not_set_by(values: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,9 +40,7 @@ def _not_set_by(values: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str
 
 def adaptations(params: Params, given: Mapping[str, Any]) -> dict[str, Any]:
     """For each trait that the data may turn out to have, the values that would change."""
-    traits = read_yaml(PRESETS)["traits"]
-    if params.preset != "default":
-        traits = {name: x for name, x in traits.items() if "expert" in name}
+    traits = read_yaml(PRESETS)["traits"] if params.preset == "default" else {}
     return {trait: _not_set_by(values, given) for trait, values in traits.items()}
 
 
@@ -53,6 +52,7 @@ def stage_settings(
         inputs or Inputs(),
     )
     roles, values = [role for role, path in paths.items() if path is None], params.model_dump()
+    roles = roles if params.has_expert else []
     shares = {stage: {key: values[key] for key in keys} for stage, keys in STAGE_KEYS.items()}
     shares["prepare"]["sha256"] = {
         x: data_digest(x, path, inputs) for x, path in paths.items() if path
@@ -66,4 +66,9 @@ def stage_settings(
         shares[stage]["adaptations"] = {trait: x for trait, x in own.items() if x}
     for stage in _NEED_SYSTEM:
         shares[stage] |= {"system": values["system"], "code": code_digests(params)}
+    for stage in _NEED_GOAL:
+        shares[stage]["goal"] = values["goal"]
+    shares["warmstart"]["learner"] = params.optimize.learner
+    shares["optimize"]["objective"] = values["objective"]
+    shares["prepare"]["has_expert"] = params.has_expert
     return shares

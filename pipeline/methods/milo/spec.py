@@ -33,5 +33,5 @@ METHOD = Method(
     figures="evaluation.figures:offline_figures",
     page="evaluation.report_page:write_report_page",
     # Scores need a simulator and the expert's return.
-    headline_metrics=("score.milo", "return.milo", "imagined.mmd.milo"),
+    headline_metrics=("score.milo", "return.milo", "imagined.mmd.milo", "imagined.cost.milo"),
 )

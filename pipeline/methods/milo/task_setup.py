@@ -8,12 +8,13 @@ import torch
 
 from ...core.centring import Centring
 from ...core.errors import UnderstudyError
+from ...core.names import column_names
 from ...core.task import HealthyRange, Task
 from ...datasets.endings import Endings
 from ...datasets.episodes import Episodes
 from ...datasets.inferred_spaces import action_range, observation_range, spaces_of
 from ...datasets.precision import find_centring
-from ...dynamics.termination import ENOUGH_EXPLAINED, learn_rule
+from ...dynamics.termination import ENOUGH_EXPLAINED, classify, learn_rule
 from ...envs.config import SystemConfig, preset_named
 from ...envs.rules import with_given_rule
 from ...envs.tasks import USUAL_HORIZON, action_bound, is_preset, named_task
@@ -106,15 +107,38 @@ def _in_true_values(rule: HealthyRange, centring: Centring) -> HealthyRange:
     return replace(rule, low=origin + unit * rule.low, high=origin + unit * rule.high)
 
 
+def _in_words(task: Task) -> str:
+    names = column_names(task.observation_parts, task.observation_size, "observation")
+    return " or ".join(
+        f"{names[x.columns.start]} is "
+        + (f"below {x.low:.4g}" if np.isfinite(x.low) else f"above {x.high:.4g}")
+        for x in task.healthy
+    )
+
+
 def settle_termination(
-    task: Task, system: SystemConfig, endings: Endings, generator: torch.Generator
+    task: Task,
+    system: SystemConfig,
+    endings: Endings,
+    has_successes: bool,
+    generator: torch.Generator,
 ) -> tuple[Task, RuleCheck]:
+    """`endings` are the failures. Beside successes, a given rule need not name all of them."""
     if (ruled := with_given_rule(task, system)) is not task:
-        source, task = "params", ruled
-    elif is_preset(task):
-        source = "preset"
-    else:
-        source, rule = "data", learn_rule(endings, generator)
-        healthy = tuple(_in_true_values(x, task.centring) for x in rule.healthy)
-        task = replace(task, healthy=healthy, ends=rule.classifier)
-    return task, _check(task, endings, source)
+        if has_successes and system.healthy and not system.terminated and endings.are_flagged:
+            others = endings.falls[~ruled.terminated(torch.from_numpy(endings.falls)).numpy()]
+            ruled = replace(ruled, ends=classify(replace(endings, falls=others), generator))
+        return ruled, _check(ruled, endings, "params")
+    if is_preset(task):
+        return task, _check(task, endings, "preset")
+    rule = learn_rule(endings, generator)
+    healthy = tuple(_in_true_values(x, task.centring) for x in rule.healthy)
+    task = replace(task, healthy=healthy, ends=rule.classifier)
+    check = _check(task, endings, "data")
+    if healthy and not endings.are_flagged:
+        check.warnings.append(
+            f"{check.endings} episodes are shorter than the longest, and most end where "
+            f"{_in_words(task)}, which no other reaches. That is taken for a failure. If it is "
+            "none, set system.healthy to the true limits or to [], or state it in goal.reach"
+        )
+    return task, check

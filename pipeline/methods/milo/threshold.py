@@ -4,7 +4,13 @@ from ...core.files import write_record
 from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
 from ...dynamics.config import ThresholdConfig
-from ...dynamics.coverage import Coverage, disagreements, threshold_at, with_logged_actions
+from ...dynamics.coverage import (
+    Coverage,
+    disagreements,
+    negligible,
+    threshold_at,
+    with_logged_actions,
+)
 from ...dynamics.stored_ensembles import read_ensemble
 from ...project import layout
 from ...project.console import warn
@@ -15,13 +21,16 @@ from ..stage import Stage
 def find_threshold(stage: Stage) -> None:
     model = read_ensemble(stage.root / layout.ENSEMBLE, stage.device)
     logs = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
-    pairs = with_logged_actions(
-        read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device), logs
-    )
-    offline, expert = disagreements(model, logs, stage.remember), disagreements(model, pairs)
+    shown = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
+    offline = disagreements(model, logs, stage.remember)
+    expert = disagreements(model, with_logged_actions(shown, logs)) if shown else offline[:0]
 
-    threshold = threshold_at(offline, stage.config("threshold", ThresholdConfig).quantile)
-    coverage = Coverage.compare(offline, expert)
+    config, least = stage.config("threshold", ThresholdConfig), negligible(model, logs)
+    threshold = threshold_at(offline, config.quantile, least)
+    if len(expert) and config.expert_quantile:
+        # Or pessimism would keep the policy from where the expert is known to go.
+        threshold = threshold_at(expert, config.expert_quantile, threshold)
+    coverage = Coverage.compare(offline, expert, least)
     if warning := coverage.warning():
         warn(warning)
 

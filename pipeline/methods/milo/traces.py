@@ -5,16 +5,15 @@ from torch import Tensor
 
 from ...core.files import read_record, write_record
 from ...core.names import column_names
-from ...core.protocols import Policy
-from ...core.task import Task
 from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
-from ...evaluation.traces import histograms, imagined_episodes, over_time, replayed
+from ...evaluation.traces import histograms, over_time, replayed
+from ...nets.actor import Actor
 from ...project import layout
 from ..stage import Stage
 from .imagination import Imagination
 
-_EPISODES, _DRAWN, _STEPS = 16, 2, 200
+_DRAWN, _STEPS = 2, 200
 
 
 def _expert_lines(stage: Stage, pairs: Demonstrations, steps: int) -> list[Tensor]:
@@ -27,29 +26,27 @@ def _expert_lines(stage: Stage, pairs: Demonstrations, steps: int) -> list[Tenso
 
 
 @torch.no_grad()
-def write_traces(stage: Stage, task: Task, world: Imagination, policy: Policy) -> None:
-    summary = read_record(stage.root / layout.DATA_SUMMARY)
+def write_traces(stage: Stage, world: Imagination, policy: Actor) -> None:
+    task, summary = world.problem.task, read_record(stage.root / layout.DATA_SUMMARY)
     logs, expert, observed = world.offline, world.expert, task.state_layout.observations
     states = task.centring.labels(
         column_names(summary.get("observation_parts", {}), task.observation_size, "observation")
     )
     actions = column_names(summary.get("action_parts", {}), task.action_size, "action")
 
-    env = world.trial_env(_EPISODES, 0.0, stage.weights_generator("traces"))
-    episodes = imagined_episodes(env, policy, min(task.horizon, _STEPS))
+    episodes = [x[:_STEPS] for x in world.judge(stage.seed("traces")).play(policy).episodes()]
     imagined = Transitions.concatenate(episodes)
     drawn = [("policy", x.observations) for x in episodes[:_DRAWN]]
-    lines = _expert_lines(stage, expert, max(len(x) for _, x in drawn))
+    lines = _expert_lines(stage, expert, max(len(x) for _, x in drawn)) if expert else []
     drawn += [("expert", x) for x in lines]
 
-    holdout = read_batch(stage.root / layout.HOLDOUT, Transitions, "cpu")
     sources: dict[str, Transitions | Demonstrations] = {
         "logs": logs,
         "expert": expert,
         "policy": imagined,
     }
     sections = {
-        "predictions": over_time(states, replayed(world.model, holdout)),
+        "predictions": over_time(states, replayed(world.model, world.problem.holdout)),
         "states": histograms(states, {k: observed(x.observations) for k, x in sources.items()}),
         "episodes": over_time(states, [(k, observed(x)) for k, x in drawn]),
         "actions": histograms(actions, {k: x.actions for k, x in sources.items()}),

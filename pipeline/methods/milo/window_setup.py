@@ -15,7 +15,7 @@ from ...core.window import Angle, Window
 from ...datasets.episodes import Array, Episodes
 from ...datasets.hints import column_hints
 from ...datasets.prepare import gather, spread_rows
-from ...datasets.states import states, with_past, wrap_angles
+from ...datasets.states import with_past, wrap_angles
 from ...dynamics.identification import Findings, identify, longest_history
 from ...envs.config import SystemConfig
 from ...envs.tasks import action_bound, is_preset
@@ -25,6 +25,7 @@ from ...nets.familiarity import Familiarity
 _PROBE_ROWS, _FEWEST_HELD_OUT = 15_000, 50
 _DEGREES = ("deg", "degree", "degrees", "°")
 _ONLY_FEEDBACK = 0.005
+_TIME_CONSTANTS, _STRETCH = (3, 10, 30, 100), 30  # steps
 
 
 def _listed(columns: int | str | list[int | str] | None) -> list[int | str]:
@@ -99,11 +100,11 @@ def _window_without_past(task: Task, system: SystemConfig, offline: Episodes) ->
     )
 
 
-def _most_steps(episodes: Episodes, share: float) -> int:
+def _most_steps(episodes: Episodes, share: float, most: int = 64) -> int:
     """The longest past that this share of the rows has, and at least two of them."""
     lengths = episodes.lengths
     enough = max(2, share * len(episodes))
-    return sum(np.maximum(0, lengths - n).sum() >= enough for n in range(1, 65))
+    return sum(np.maximum(0, lengths - n).sum() >= enough for n in range(1, most + 1))
 
 
 def _probe(
@@ -127,6 +128,26 @@ def _too_short(expert: Episodes, steps: int, why: str) -> str:
     )
 
 
+def _holding_actions(
+    window: Window, offline: Episodes, rows: Array
+) -> tuple[tuple[float, ...], ...]:
+    """The weights and the bias of a linear map from an observation to the action that holds it.
+
+    It is fitted to the means of stretches, beside how far and how much faster they moved.
+    """
+    length = max(1, min(_STRETCH, _most_steps(offline, 0.5)))
+    ends = spread_rows(with_past(offline, rows, length), _PROBE_ROWS // 4)
+    span = (ends[:, None] - np.arange(length + 1)).clip(0)
+    observations = torch.from_numpy(offline.observations[span])
+    changes = window.change(observations[:, 1:], observations[:, :-1])[..., window.predicted]
+    present = window.present(observations).mean(1)
+    present[:, window.input_columns] = 0
+    inputs = torch.cat([present, changes.mean(1), changes[:, 0] - changes[:, -1]], 1)
+    actions = torch.from_numpy(offline.actions[span[:, 1:]]).mean(1)
+    weights, bias, _ = ridge(inputs, actions, 1e-3)
+    return tuple(map(tuple, [*weights[: window.present_size].tolist(), bias.tolist()]))
+
+
 def _settle_history(
     task: Task,
     system: SystemConfig,
@@ -137,7 +158,10 @@ def _settle_history(
     generator: torch.Generator,
 ) -> tuple[Window, dict[str, Any]]:
     """And what the summary says of it. A preset's observations are known to be its whole state."""
-    found = None if is_preset(task) else _probe(window, offline, split, generator)
+    averages = tuple(x for x in _TIME_CONSTANTS if x <= _most_steps(offline, 0.5, 100))
+    holding = _holding_actions(window, offline, split[0])
+    remembering = replace(window, earlier_action=holding, averages=averages)
+    found = None if is_preset(task) else _probe(remembering, offline, split, generator)
     least = max(system.history or 0, bool(window.max_change))
     wanted = max(least, found.history if found else 0)
     steps = (
@@ -158,13 +182,7 @@ def _settle_history(
     facts = {"steps": steps, "needed": found.history if found else 0}
     if found:
         facts |= {key: x for key, x in asdict(found).items() if key != "history"}
-    if steps:
-        rows = spread_rows(split[0], _PROBE_ROWS)
-        present, actions = states(offline, rows, window), offline.actions[rows]
-        weights, bias, _ = ridge(torch.from_numpy(present), torch.from_numpy(actions), 1e-3)
-        fit = tuple(map(tuple, [*weights.tolist(), bias.tolist()]))
-        window = replace(window, steps=steps, earlier_action=fit)
-    return window, facts
+    return replace(remembering, steps=steps) if steps else window, facts
 
 
 def _fit_familiarity(

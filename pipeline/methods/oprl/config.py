@@ -7,9 +7,9 @@ from pydantic import Field
 from ...core.config import Config, Count
 from ...dynamics.config import EnsembleConfig, ThresholdConfig
 from ...learners.config import WarmstartConfig
+from ...offline.config import OptimizeConfig
 from ...rewards.config import PessimismConfig, RewardModelConfig, ScriptedConfig
 from ..common.config import FinalEvaluationConfig
-from ..milo.config import OptimizeConfig
 from ..preferences.config import AskingConfig, PageConfig, Teacher
 
 

@@ -1,67 +1,55 @@
 """Set the optimised policy against the clones inside the model, and deliver one with a verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ...core.files import atomic_path, read_record
-from ...core.protocols import Policy
 from ...core.task import Task
-from ...core.types import Metrics, Step, thinned
-from ...dynamics.model_env import ModelEnv
-from ...evaluation.candidates import OPTIMISED
-from ...evaluation.evidence import imagined_steps
+from ...core.types import Metrics, thinned
+from ...evaluation.labels import OPTIMISED
 from ...evaluation.signal_plots import SignalPlots
-from ...nets.policy import NetPolicy, read_policy
+from ...nets.actor import Actor
+from ...nets.stored_actors import read_actor
+from ...offline.simulator import Rollout
 from ...project import layout
 from ...rewards.pessimistic import PessimisticReward
-from ..milo.delivery import model_evidence
 from ..milo.imagination import Imagination
 from ..stage import Stage
 from .files import imagined_metrics_path, imagined_plot_path
-from .verdict import CHOSEN_CLONE, LOGS_CLONE, judge
+from .verdict import CHOSEN_CLONE, LOGS_CLONE, verdict_on
 
-_EPISODES, _LONGEST = 32, 2000  # for each candidate
 _PLOTTED_STEPS, _LOGGED_ROWS = 200, 50_000
 
 
 @torch.no_grad()
-def imagined_outcomes(
-    env: ModelEnv, policies: Sequence[Policy], reward: PessimisticReward, steps: int
-) -> tuple[list[Metrics], Step]:
-    """For each policy, what it earns. Also (T, policies): the steps of their first episodes."""
-    count = len(policies)
-    totals, firsts = env.observations.new_zeros(7, len(env.observations)), []
-    for time, (step, alive) in enumerate(imagined_steps(env, policies, steps)):
-        ratings, ran_away = reward.ratings(step), step.diverged & ~step.terminated
-        # Even where an end is the goal, running away must not save the remaining steps' cost.
-        rating = ratings.mean(-1) + reward.floor * ran_away * (steps - time - 1)
-        novel = (ratings.mean(-1) > reward.floor + 1) | (reward.distances(step) > 1)
-        facts = rating, reward.penalties(step, ratings), alive, novel, step.uncertainty >= 1
-        totals += alive * torch.stack([*facts, step.terminated, ran_away])
-        firsts += [step[:: len(step) // count]] if time < _PLOTTED_STEPS else []
-    means = totals.unflatten(1, (count, -1)).mean(2).T.tolist()
-    outcomes = [
-        {
-            "reward": rating / steps,
-            "penalty": penalty / steps,
-            "beyond_logs": novel / lived,
-            "unsure": unsure / lived,
-            "ended": ended,
-            "ran_away": ran_away,
-        }
-        for rating, penalty, lived, novel, unsure, ended, ran_away in means
-    ]
-    return outcomes, Step.stack(firsts)
+def imagined_outcome(rollout: Rollout, reward: PessimisticReward) -> Metrics:
+    """What a policy earns in an average step, those after an end included."""
+    alive, ratings = rollout.alive, reward.ratings(rollout)
+    ran_away = rollout.diverged & ~rollout.terminated & alive
+    # Even where an end is the goal, running away must not save the remaining steps' cost.
+    earned = ratings.mean(-1) * alive + reward.floor * (ran_away.cumsum(0) > ran_away)
+    # An episode whose inputs ran out has no further steps to count.
+    counts = alive | ((rollout.terminated | ran_away) & alive).any(0)
+    novel = (ratings.mean(-1) > reward.floor + 1) | (reward.distances(rollout) > 1)
+    figures = {
+        "reward": earned[counts],
+        "penalty": (reward.penalties(rollout, rollout.uncertainty, ratings) * alive)[counts],
+        "beyond_logs": novel[alive],
+        "unsure": rollout.uncertainty[alive] >= 1,
+        "ended": (rollout.terminated & alive).any(0),
+        "ran_away": ran_away.any(0),
+    }
+    return {name: float(x.float().mean()) for name, x in figures.items()}
 
 
-def _plot(stage: Stage, task: Task, steps: Step, places: Mapping[str, int]) -> None:
-    by_policy = steps.map(lambda x: x.transpose(0, 1).cpu())
-    episodes = {title: by_policy[torch.tensor(x)].episodes()[0] for title, x in places.items()}
-    clips = {title: (x.observations, x.actions) for title, x in episodes.items()}
+def _plot(stage: Stage, task: Task, rollouts: Mapping[str, Rollout]) -> None:
+    firsts = {k: x.episodes()[0][:_PLOTTED_STEPS].map(Tensor.cpu) for k, x in rollouts.items()}
+    clips = {title: (x.observations, x.actions) for title, x in firsts.items()}
     with atomic_path(imagined_plot_path(stage.outputs)) as partial:
-        partial.write_text(SignalPlots(task).draw(clips, len(steps)), "utf-8")
+        partial.write_text(SignalPlots(task).draw(clips, max(map(len, firsts.values()))), "utf-8")
 
 
 def deliver(
@@ -70,31 +58,31 @@ def deliver(
     world: Imagination,
     reward: PessimisticReward,
     answers: Mapping[str, Any],
-    optimised: NetPolicy,
-    chosen_clone: NetPolicy,
+    optimised: Actor,
+    chosen_clone: Actor,
 ) -> None:
-    logs_clone = read_policy(stage.root / layout.policy_path(LOGS_CLONE), stage.device)
+    logs_clone = read_actor(stage.root / layout.policy_path(LOGS_CLONE), stage.device)
     policies = {LOGS_CLONE: logs_clone, CHOSEN_CLONE: chosen_clone, OPTIMISED: optimised}
-    steps = min(task.horizon, _LONGEST)
-    env = world.trial_env(_EPISODES * len(policies), 0.0, stage.generator("candidates"))
-    outcomes, firsts = imagined_outcomes(env, list(policies.values()), reward, steps)
-    model, can_end = model_evidence(stage, world), bool(task.healthy or task.ends)
+    judge = world.judge(stage.seed("candidates"))
+    rollouts = {name: judge.play(policy) for name, policy in policies.items()}
+    model, can_end = judge.model_evidence(logs_clone), bool(task.healthy or task.ends)
     logged = float(reward.ratings(thinned(world.offline, _LOGGED_ROWS)).mean())
     imagined = {
-        "candidates": dict(zip(policies, outcomes, strict=True)),
+        "candidates": {name: imagined_outcome(x, reward) for name, x in rollouts.items()},
         # A candidate's mean also counts the steps after its end, which the logs do not have.
         "logged_reward": None if can_end else logged,
-        "steps": steps,
+        "steps": judge.steps,
         # The model has trained on the chosen clips, so its error on them shows nothing.
-        "model": {key: x for key, x in model.items() if not key.endswith("_share")},
+        "model": {key: x for key, x in model.items() if not key.endswith(("_share", "_ratio"))},
     }
     known = {
         "can_end": can_end,
+        "fails_in_logs": can_end,
         "history": read_record(stage.root / layout.DATA_SUMMARY).get("history", {}),
     }
-    verdict = judge({**imagined, **answers, **known})
+    verdict = verdict_on({**imagined, **answers, **known})
     policies[verdict.delivered].save(stage.outputs.policy)
     verdict.save_beside(stage.outputs.policy)
-    place = list(policies).index(verdict.delivered)
-    _plot(stage, task, firsts, {"Clone of the logs, imagined": 0, "The policy, imagined": place})
+    shown = {"Clone of the logs, imagined": LOGS_CLONE, "The policy, imagined": verdict.delivered}
+    _plot(stage, task, {title: rollouts[name] for title, name in shown.items()})
     stage.write_metrics(imagined_metrics_path(stage.outputs), {"in_model": imagined})

@@ -1,6 +1,6 @@
 """Measure the policy beside the two clones, if there is a simulator."""
 
-from ...nets.policy import read_policy
+from ...nets.stored_actors import read_actor
 from ...project import layout
 from ..common.evaluate import evaluate_offline
 from ..stage import Stage
@@ -13,4 +13,4 @@ def evaluate(stage: Stage) -> None:
         CHOSEN_CLONE: chosen_clone_path(stage.outputs),
         LOGS_CLONE: stage.root / layout.policy_path(LOGS_CLONE),
     }
-    evaluate_offline(stage, lambda _: {name: read_policy(x) for name, x in paths.items()})
+    evaluate_offline(stage, lambda _: {name: read_actor(x) for name, x in paths.items()})

@@ -3,28 +3,34 @@
 It reads no expert, no simulator and no true reward. The chosen clips take the expert's place.
 """
 
-import torch
+from dataclasses import replace
 
-from ...core.files import read_json
+import torch
+from torch import Tensor
+
+from ...core.files import read_json, read_record
 from ...core.preferences import Preferences
 from ...core.statistics import Statistics
 from ...core.task import Task
 from ...core.types import Demonstrations, Transitions
 from ...datasets.store import read_batch
 from ...dynamics.config import ThresholdConfig
-from ...dynamics.coverage import disagreements, threshold_at
+from ...dynamics.coverage import disagreements, negligible, threshold_at
 from ...dynamics.stored_ensembles import read_ensemble
 from ...learners.cloning import clone, new_policy
 from ...learners.config import CloningConfig, WarmstartConfig
+from ...nets.actor import Actor
 from ...nets.policy import NetPolicy
+from ...offline.config import ObjectiveConfig, OptimizeConfig
+from ...offline.objectives.objective import Imagined
+from ...offline.train import optimiser, warm_start
 from ...project import layout
 from ...rewards.config import PessimismConfig
 from ...rewards.pessimistic import PessimisticReward
 from ...rewards.reward_model import RewardModel
 from ..common.prepared_task import task_prepared_for
-from ..milo.config import OptimizeConfig
-from ..milo.imagination import Imagination
-from ..milo.recipe import Milo
+from ..milo.imagination import Imagination, read_problem
+from ..milo.policy_gradient import Milo
 from ..preferences.files import preferences_path, reward_model_path
 from ..stage import Stage
 from .delivery import deliver
@@ -41,13 +47,14 @@ def _chosen_steps(asked: Preferences, logs: Transitions) -> Demonstrations:
 
 
 def _world(stage: Stage, task: Task) -> Imagination:
-    logs = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
+    problem = read_problem(task, stage.device, stage.root)
     asked = read_batch(preferences_path(stage.outputs), Preferences, stage.device)
     model = read_ensemble(stage.outputs.ensemble, stage.device)
     level = stage.config("threshold", ThresholdConfig).quantile
-    threshold = threshold_at(disagreements(model, logs, stage.remember), level)
-    own = _chosen_steps(asked, logs), model, threshold
-    return Imagination(task, stage.device, stage.root, own)
+    usual = disagreements(model, problem.logs, stage.remember)
+    threshold = threshold_at(usual, level, negligible(model, problem.logs))
+    problem = replace(problem, expert=_chosen_steps(asked, problem.logs))
+    return Imagination(problem, model, threshold, stage.root)
 
 
 def _clone(
@@ -60,9 +67,41 @@ def _clone(
     return policy
 
 
+def _by_gradients(
+    stage: Stage, world: Imagination, reward: PessimisticReward, config: OptimizeConfig
+) -> Actor:
+    """The reward brings its own pessimism, and the chosen clips are no expert to resemble."""
+
+    def cost(steps: Imagined) -> Tensor:
+        ratings = reward.ratings(steps)
+        return 1 - ratings.mean(-1) + reward.penalties(steps, steps.uncertainty, ratings)
+
+    weights = ObjectiveConfig(likeness=0.0, disagreement=0.0, novelty=0.0)
+    problem = replace(world.problem, weights=weights, preferences=cost)
+    cloning, generator = stage.config("warmstart", WarmstartConfig), stage.generator("learning")
+    has_state = stage.settings["system"]["history"] != 0
+    policy = warm_start(problem, cloning, has_state, generator, stage.follow)
+    training = optimiser(problem, world.model, world.threshold, policy, config, generator)
+    stage.train("train", training, config.iterations)
+    return policy
+
+
+def _by_policy_gradient(
+    stage: Stage, task: Task, world: Imagination, reward: PessimisticReward, config: OptimizeConfig
+) -> Actor:
+    cloning, generator = stage.config("warmstart", WarmstartConfig), stage.generator("learning")
+    start = _clone(stage, task, world, "warmstart", cloning)
+    if cloning.log_std is not None:
+        start.reset_log_std(cloning.log_std)
+    env = world.env(config.imagination, generator)
+    milo = Milo(task, start, env, reward, world.expert, config, generator)
+    stage.train("train", milo, config.iterations)
+    return milo.policy
+
+
 def train(stage: Stage) -> None:
     task, config = task_prepared_for(stage, stage.device), stage.config("optimize", OptimizeConfig)
-    world, generator = _world(stage, task), stage.generator("learning")
+    world = _world(stage, task)
     answers = read_json(reward_metrics_path(stage.outputs))
     reward = PessimisticReward(
         RewardModel.load(reward_model_path(stage.outputs), stage.device),
@@ -74,11 +113,10 @@ def train(stage: Stage) -> None:
     chosen = _clone(stage, task, world, "bc_preferred", stage.config("baseline", CloningConfig))
     chosen.save(chosen_clone_path(stage.outputs))
 
-    warmstart = stage.config("warmstart", WarmstartConfig)
-    start = _clone(stage, task, world, "warmstart", warmstart)
-    if warmstart.log_std is not None:
-        start.reset_log_std(warmstart.log_std)
-    env = world.env(config.imagination, generator)
-    milo = Milo(task, start, env, reward, world.expert, config, generator)
-    stage.train("train", milo, config.iterations)
-    deliver(stage, task, world, reward, answers, milo.policy, chosen)
+    traits = read_record(stage.root / layout.DATA_SUMMARY)["traits"]
+    policy = (
+        _by_gradients(stage, world, reward, config)
+        if "no_gait" in traits and not ends_are_goals(answers)
+        else _by_policy_gradient(stage, task, world, reward, config)
+    )
+    deliver(stage, task, world, reward, answers, policy, chosen)

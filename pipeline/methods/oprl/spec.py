@@ -1,6 +1,6 @@
 """OPRL. It takes its data and the clone of the logs from the main pipeline's stages."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from ...dynamics.config import MAX_SAMPLES
@@ -15,8 +15,6 @@ from .results import results
 _ONLY_MILO = {"selection", "checkpoint_every", "learner", "ppo"}  # keys of `optimize`
 _ASKING = {"teacher", "scripted", "page", "queries", "reward_model"}
 _TRAINING = {"pessimism", "threshold", "warmstart", "optimize"}
-# Those of MILO's traits that are about the system and its logs, and not about the expert.
-_TRAITS = "can_fall", "can_fall_with_history", "has_inputs", "actions_follow_the_state"
 
 
 def conflicts(request: Request) -> Iterator[str]:
@@ -33,11 +31,14 @@ def conflicts(request: Request) -> Iterator[str]:
             yield f"queries: 2 x {key} x segment_length should be at most {MAX_SAMPLES:,}"
 
 
-def _adaptations(request: Request) -> dict[str, Any]:
+def _adaptations(request: Request, sections: Collection[str]) -> dict[str, Any]:
+    """Where the logs show no gait, it trains as MILO does for aims."""
+    found = adaptations(request.params, request.given)
     return {
-        trait: {key: x for key, x in changes.items() if key in _TRAINING}
-        for trait, changes in adaptations(request.params, request.given).items()
-        if trait in _TRAITS
+        "no_gait" if trait == "has_aims" else trait: {
+            k: x for k, x in changes.items() if k in sections
+        }
+        for trait, changes in found.items()
     }
 
 
@@ -50,8 +51,9 @@ def shares(request: Request) -> Shares:
     return {
         "all": base | params.model_dump(include={"data"}) | {"online": values},
         "reward": base | {"online": {key: values[key] for key in sorted(_ASKING)}},
-        "ensemble": base | {"ensemble": values["ensemble"]},
-        "train": base | trained | {"adaptations": _adaptations(request)},
+        "ensemble": base
+        | {"ensemble": values["ensemble"], "adaptations": _adaptations(request, ["ensemble"])},
+        "train": base | trained | {"adaptations": _adaptations(request, _TRAINING)},
         "evaluate": base | scale | {"evaluation": values["evaluation"]},
     }
 

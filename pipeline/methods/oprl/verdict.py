@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...core.verdict import Level, Verdict
-from ...evaluation.candidates import OPTIMISED
-from ...evaluation.verdict import Check, faults_among, history_checks, model_checks
+from ...evaluation.labels import OPTIMISED
+from ...offline.checks import Check, faults_among, history_checks, model_checks
 
 LOGS_CLONE, CHOSEN_CLONE = "bc_offline", "bc_preferred"
 _TITLES = {LOGS_CLONE: "a clone of the logs", CHOSEN_CLONE: "a clone of the chosen clips"}
@@ -85,7 +85,7 @@ def _policy_checks(evidence: Mapping[str, Any], name: str) -> Iterator[Check]:
         yield Check(finding, True, False, _MORE_LOGS)
 
 
-def judge(evidence: Mapping[str, Any]) -> Verdict:
+def verdict_on(evidence: Mapping[str, Any]) -> Verdict:
     """Without a usable reward and model nothing can be compared, so the logs are cloned."""
     checks = [_reward_check(evidence), *model_checks(evidence)]
     can_compare = not any(x.is_failed for x in checks)

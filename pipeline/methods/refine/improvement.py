@@ -1,6 +1,7 @@
 """Improve a tried policy in the model, without leaving what its trials have shown."""
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,20 +16,52 @@ from ...dynamics.coverage import COVERAGE_QUANTILE, disagreements, threshold_at
 from ...dynamics.member_pairs import MemberPairs
 from ...dynamics.model_env import ModelEnv
 from ...learners.shac import SHAC
+from ...nets.actor import Actor
 from ...nets.policy import GaussianPolicy, NetPolicy
+from ...nets.tracking_policy import TrackingPolicy
+from ...offline.config import OptimizeConfig, SelectionConfig
+from ...offline.train import optimiser
 from ...rewards.config import RewardConfig
-from ...rewards.imitation import ImitationReward, SmallBatchReward
-from ..milo.config import OptimizeConfig
+from ...rewards.imitation import SmallBatchReward
 from ..milo.imagination import Imagination
-from ..milo.recipe import Milo
+from ..milo.policy_gradient import Milo
+from ..milo.recipe import reward_for
 from ..stage import Stage
 from .config import RefineConfig
 
 _CRITIC_SHARE = 0.08  # of the iterations come first, and only train the new critic
 _WHITENING_RIDGE, _FEATURE_MEMORY = 0.003, 0.9
 _LONGEST, _EXPERT_STARTS = 1000, 0.2
-_THRESHOLD_ROWS = 12_000
+_THRESHOLD_ROWS, _RATE_SHARE = 12_000, 0.3
 _SHAC_PER_NPG = 5  # iterations that take the same time
+
+
+def _optimize_config(stage: Stage) -> OptimizeConfig:
+    """Those of a run that an earlier release stored also have keys that are gone."""
+    stored = stage.settings["optimize"]
+    selection = {k: x for k, x in stored["selection"].items() if k in SelectionConfig.model_fields}
+    return OptimizeConfig.model_validate(stored | {"selection": selection})
+
+
+def _for_aims(
+    stage: Stage,
+    world: Imagination,
+    start: TrackingPolicy,
+    trials: Transitions,
+    errors: Tensor,
+    config: RefineConfig,
+) -> Actor:
+    """The offline optimiser goes on, with smaller steps since it begins at a good policy."""
+    usual, generator = _optimize_config(stage), stage.generator(f"learning/{len(trials)}")
+    rate = {"learning_rate": usual.gradients.learning_rate * _RATE_SHARE}
+    iterations = math.ceil(config.iterations / usual.inner_steps)
+    changes = {"iterations": iterations, "gradients": usual.gradients.model_copy(update=rate)}
+    repeated = [trials] * math.ceil(config.trial_starts * len(world.offline) / len(trials))
+    parts = world.problem, world.model.reunited(), world.threshold, copy.deepcopy(start)
+    training = optimiser(*parts, usual.model_copy(update=changes), generator, repeated)
+    training.simulator.drifts = errors
+    stage.train("optimize", training, iterations)
+    return training.policy
 
 
 class ThroughModel(Training):
@@ -81,7 +114,7 @@ def _through_model(
     spread = disagreements(pairs, world.logged_sample(_THRESHOLD_ROWS))
     world.threshold = threshold_at(spread, COVERAGE_QUANTILE)
     # Whole episodes, mostly from their start: a fall often follows speed that builds up slowly.
-    imagination = stage.config("optimize", OptimizeConfig).imagination.model_copy(
+    imagination = _optimize_config(stage).imagination.model_copy(
         update={"episodes": config.imagined_episodes, "horizon": _LONGEST, "noise": 0.0}
         | {"expert_starts": _EXPERT_STARTS, "fall_rate": None}
     )
@@ -110,14 +143,10 @@ def _by_policy_gradient(
     errors: Tensor,
     config: RefineConfig,
 ) -> NetPolicy:
-    usual, rewarding = (
-        stage.config("optimize", OptimizeConfig),
-        stage.config("reward", RewardConfig),
-    )
-    generator = stage.generator(f"learning/{len(trials)}")
+    usual, generator = _optimize_config(stage), stage.generator(f"learning/{len(trials)}")
     env = world.env(usual.imagination, generator, (trials, config.trial_starts))
     env.drifts = errors
-    parts = env, ImitationReward(world.space(rewarding, generator), rewarding), world.expert
+    parts = env, reward_for(stage, world, generator), world.expert
 
     def milo(iterations: int, first: float, last: float) -> Milo:
         # Its cloning term has faded already, as far as it is meant to.
@@ -144,12 +173,15 @@ def improve(
     stage: Stage,
     task: Task,
     world: Imagination,
-    start: NetPolicy,
+    start: Actor,
     trials: Transitions,
     errors: Tensor,
     config: RefineConfig,
-) -> NetPolicy:
+) -> Actor:
     """`errors` are added to the imagined steps in turn. No gradient passes a discrete action."""
-    if isinstance(start, GaussianPolicy):
+    if isinstance(start, TrackingPolicy):
+        return _for_aims(stage, world, start, trials, errors, config)
+    if isinstance(start, GaussianPolicy) and not world.has_aims:
         return _through_model(stage, world, start, trials, errors, config)
+    assert isinstance(start, NetPolicy)
     return _by_policy_gradient(stage, task, world, start, trials, errors, config)

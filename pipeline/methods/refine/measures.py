@@ -1,77 +1,81 @@
 """The same measures of an episode, whether it is imagined or real. None reads a reward."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from ...core.names import column_names
-from ...core.seeds import make_generator
-from ...core.task import Task
-from ...core.types import Metrics, Step, Transitions, thinned
-from ...evaluation.evidence import ExpertStates
-from ...evaluation.traces import imagined_episodes
-from ...nets.policy import NetPolicy
-from ..milo.imagination import Imagination
+from ...core.types import Metrics, Transitions, thinned
+from ...evaluation.labels import OPTIMISED
+from ...nets.actor import Actor
+from ...offline.judge import Judge
+from ...offline.problem import Problem
+from ...offline.simulator import Rollout
 
-_EPISODES, _LONGEST, _ROWS = 16, 2000, 2000
+_ROWS, _LEAST_GAP, _NO_CEILING = 2000, 0.1, 100.0
 _LEAST_SURE, _NAMED_COLUMNS = 0.02, 2  # a share of the imagined steps
 
 
+def _mean(measured: list[Metrics]) -> Metrics:
+    return {key: sum(x[key] for x in measured) / len(measured) for key in measured[0]}
+
+
 class Measures:
-    def __init__(self, task: Task, world: Imagination, expert_ended: float, seed: int):
-        self._task, self._world, self._seed = task, world, seed
-        self._has_goal = expert_ended > 0.5
-        # The same in every round, so that rounds compare.
-        self._space = world.evaluation_space(
-            make_generator(seed, "likeness", world.expert.actions.device)
-        )
-        self._expert = ExpertStates(world.expert.observations, self._space.states)
+    """By likeness to the expert."""
+
+    def __init__(self, problem: Problem, judge: Judge, has_goal: bool):
+        self._problem, self._task, self._judge = problem, problem.task, judge
+        self._has_goal = has_goal or bool(problem.goal.reach)
 
     def expert_score(self) -> float:
         """What the expert itself would score, since its pairs are only a sample."""
-        space = self._space
+        space = self._judge.space
+        assert space
         features = space.features(space.expert_points[:: len(space.expert_points) // _ROWS + 1])
         variance = float(features.var(0).sum()) / len(space.expert_points)
         return float(1 - (variance / space.mmd(0 * space.expert_features)) ** 0.5)
 
-    def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
-        """Its score is its likeness to the expert, times the share of the limit that it lasted."""
-        space, steps = self._space, len(episode) + self._task.state_layout.steps
-        features = space.mean_features(space.points(thinned(episode, _ROWS)))
-        likeness = max(0.0, 1 - (space.mmd(features) / space.mmd(0 * features)) ** 0.5)
-        distances = self._expert.distances(episode.observations)
-        failed = bool(episode.terminated[-1]) != self._has_goal
+    def _course(self, episode: Transitions, limit: int | None) -> Metrics:
+        steps, has_ended = len(episode) + self._task.state_layout.steps, episode.terminated[-1]
+        if self._problem.goal.reach:
+            has_ended = self._problem.aims.reached(episode).any()
+        failed = bool(has_ended) != self._has_goal
         lasted = 0 if self._has_goal else min(1, steps / (limit or self._task.horizon))
         return {
             "steps": min(steps, limit or steps),
             "failed": failed,
+            "lasted": lasted,
             # A recording that was stopped, or cut at a gap, is only part of an episode.
             "completed": 1 if failed or self._has_goal else lasted,
+        }
+
+    def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
+        """Its score is its likeness to the expert, times the share of the limit that it lasted."""
+        space, course = self._judge.space, self._course(episode, limit)
+        assert space
+        features = space.mean_features(space.points(thinned(episode, _ROWS)))
+        likeness = max(0.0, 1 - (space.mmd(features) / space.mmd(0 * features)) ** 0.5)
+        distances = self._judge.expert_states.distances(episode.observations)
+        return course | {
             "likeness": likeness,
             "distance": float(
                 distances.median() if self._task.state_layout.inputs else distances.mean()
             ),
-            "score": likeness * (lasted if failed else 1),
+            "score": likeness * (course["lasted"] if course["failed"] else 1),
         }
+
+    def _means(self, policy: Actor, episodes: list[Rollout]) -> Metrics:
+        return _mean([self.of(episode, self._judge.steps) for episode in episodes])
 
     @torch.no_grad()
-    def expected(self, policy: NetPolicy) -> dict[str, Any]:
+    def expected(self, policy: Actor) -> dict[str, Any]:
         """The means over imagined episodes, and where the model is least sure of them."""
-        generator = make_generator(self._seed, "expected", self._world.expert.actions.device)
-        limit, env = (
-            min(self._task.horizon, _LONGEST),
-            self._world.trial_env(_EPISODES, 0.0, generator),
-        )
-        episodes = imagined_episodes(env, policy, limit)
-        measured = [self.of(episode, limit) for episode in episodes]
-        means = {key: sum(x[key] for x in measured) / len(measured) for key in measured[0]}
-        steps = Step.concatenate(episodes)
-        return means | {
-            "unsure": float((steps.uncertainty >= 1).float().mean()),
-            **self._least_sure(steps),
-        }
+        steps = Rollout.concatenate(episodes := self._judge.play(policy).episodes())
+        unsure = float((steps.uncertainty >= 1).float().mean())
+        return {**self._means(policy, episodes), "unsure": unsure, **self._least_sure(steps)}
 
-    def _least_sure(self, steps: Step) -> dict[str, Any]:
+    def _least_sure(self, steps: Rollout) -> dict[str, Any]:
         """The typical step of those states, and the columns in which they stand out most."""
         task, rows = self._task, steps.uncertainty.topk(int(_LEAST_SURE * len(steps)) + 1).indices
         observed = task.state_layout.observations(steps.observations)
@@ -84,6 +88,42 @@ class Measures:
         )
         columns = unusual.argsort(descending=True)[:_NAMED_COLUMNS].tolist()
         return {
-            "least_sure_step": int(steps.episode_steps[rows].median()),
+            "least_sure_step": int(steps.steps_into_episode()[rows].median()) + 1,
             "least_sure_at": {names[x]: float(values[x]) for x in columns},
         }
+
+
+class AimMeasures(Measures):
+    """By the aims. The logged controller scores 0; the expert, or else the offline prediction, 1.
+
+    Some set-points are harder than others, so each episode is set against the clone of the logs,
+    which the model plays from the same start and under the same inputs.
+    """
+
+    def __init__(
+        self, problem: Problem, judge: Judge, clone: Actor, candidates: Mapping[str, Metrics]
+    ):
+        super().__init__(problem, judge, False)
+        self._clone, self._clone_share = clone, candidates["bc_offline"]["share_of_logs"]
+        own = candidates[OPTIMISED]
+        self._gap = max(_LEAST_GAP, (1 - own["share_of_logs"]) / (own.get("score") or 1))
+
+    def expert_score(self) -> float:
+        """There is no ceiling, since a policy can meet the aims better than the expert does."""
+        return _NO_CEILING
+
+    def _scored(self, course: Metrics, share: float) -> Metrics:
+        score = (1 - share) / self._gap
+        return course | {
+            "distance": share,
+            "score": min(score, 0) if course["failed"] == 1 else score,
+        }
+
+    def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
+        """Its distance is its aims' cost, as a share of the logged controller's."""
+        share = self._clone_share / max(self._judge.share_against(self._clone, episode), 1e-6)
+        return self._scored(self._course(episode, limit), share)
+
+    def _means(self, policy: Actor, episodes: list[Rollout]) -> Metrics:
+        course = _mean([self._course(episode, self._judge.steps) for episode in episodes])
+        return self._scored(course, self._judge.predicted(policy)["share_of_logs"])

@@ -7,18 +7,18 @@ from ...core.files import copy_file, write_record
 from ...core.types import Transitions
 from ...datasets.store import read_batch, write_tensors
 from ...dynamics.config import EnsembleConfig
-from ...dynamics.coverage import disagreements, threshold_at
+from ...dynamics.coverage import disagreements, negligible, threshold_at
 from ...dynamics.errors import replayed_errors
 from ...dynamics.stored_ensembles import read_ensemble
 from ...dynamics.training import train_ensemble
 from ...evaluation import trials as evidence
-from ...nets.policy import read_policy
+from ...nets.stored_actors import read_actor
 from ..milo.imagination import Imagination
 from ..stage import Stage
 from .config import RefineConfig
 from .files import Round
 from .improvement import improve
-from .offline_run import world_of
+from .offline_run import measures_in, world_of
 from .recordings import policy_behind
 
 _THRESHOLD_ROWS = 20_000
@@ -49,7 +49,9 @@ def _teach_model(
     world.model = model.hold_out(held_out)
     sample = world.logged_sample(_THRESHOLD_ROWS)
     world.threshold = threshold_at(
-        disagreements(world.model, sample), stage.settings["threshold"]["quantile"]
+        disagreements(world.model, sample),
+        stage.settings["threshold"]["quantile"],
+        max(negligible(world.model, sample), world.threshold * world.has_aims),
     )
 
 
@@ -57,7 +59,9 @@ def refine_round(stage: Stage) -> None:
     this, config = Round(stage.root, stage.settings["round"]), stage.config("refine", RefineConfig)
     parent = this.other(stage.settings["parent"])
     before: dict[str, Any] = parent.record()
-    task, world, measures = world_of(this.other(before["offline"]), stage.settings, stage.device)
+    task, world = world_of(this.other(before["offline"]), stage.settings, stage.device)
+    # Real episodes are measured in the offline run's model, so that all rounds compare.
+    measures = measures_in(world, stage.settings, stage.root)
     trials = new = read_batch(this.new_trials, Transitions, stage.device)
     if before["number"]:
         world.model = read_ensemble(parent.outputs.ensemble, stage.device)
@@ -65,7 +69,7 @@ def refine_round(stage: Stage) -> None:
             [read_batch(parent.trials, Transitions, stage.device), new]
         )
     policies = {
-        name: read_policy(parent.candidate(name), stage.device) for name in before["expected"]
+        name: read_actor(parent.candidate(name), stage.device) for name in before["expected"]
     }
     number, expected = before["number"] + 1, before["expected"]
     episodes = before["episodes"] + [
@@ -84,7 +88,8 @@ def refine_round(stage: Stage) -> None:
         "number": number,
         "threshold": world.threshold,
         "newest": newest,
-        "expected": expected | {newest: measures.expected(policies[newest])},
+        "expected": expected
+        | {newest: measures_in(world, stage.settings, stage.root).expected(policies[newest])},
         "episodes": episodes,
     }
     verdict = evidence.judge(record)

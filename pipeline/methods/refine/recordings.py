@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...core.errors import UnderstudyError
 from ...core.task import Task
@@ -15,7 +16,7 @@ from ...datasets.join import align
 from ...datasets.outliers import without_outliers
 from ...datasets.prepare import encode_and_fit, gather
 from ...datasets.states import with_past, wrap_angles
-from ...nets.policy import NetPolicy
+from ...nets.actor import Actor
 
 _CUT_SHORT = 0.9  # of the time limit
 _SAME_ACTIONS = 0.03  # the median gap, where the bounds are -1 and 1
@@ -78,15 +79,27 @@ def only_new(episodes: list[Transitions], known: list[Transitions]) -> list[Tran
     return new
 
 
+def _replayed(policy: Actor, episode: Transitions) -> Tensor:
+    """What it would have commanded at each step, had it commanded what was recorded before."""
+    if not policy.memory:
+        return policy.act(episode.observations)[0]
+    own, commands = episode.actions.new_zeros(policy.memory), []
+    for state in policy.window.earlier_states(episode.observations[0]):
+        own = policy.respond(state, own)[1]
+    for state, action in zip(episode.observations, episode.actions, strict=True):
+        command, own = policy.respond(state, own)
+        own = policy.with_last_action(action, own)
+        commands.append(command)
+    return torch.stack(commands)
+
+
 @torch.no_grad()
-def policy_behind(
-    episode: Transitions, policies: Mapping[str, NetPolicy], task: Task
-) -> str | None:
+def policy_behind(episode: Transitions, policies: Mapping[str, Actor], task: Task) -> str | None:
     """The one that gives the recorded actions. So recordings need no names or folders."""
 
     def gap(name: str) -> float:
         policy, states = policies[name], episode.observations
-        actions = task.state_layout.limited(states, policy.act(states)[0])
+        actions = task.state_layout.limited(states, _replayed(policy, episode))
         gaps = (policy.to_units(actions) - policy.to_units(episode.actions)).abs().mean(-1)
         # The mean tells apart two that agree in most steps, as at a bound or in a choice.
         return float(gaps.mean()) if gaps.median() < _SAME_ACTIONS else math.inf

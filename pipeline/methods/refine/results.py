@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core.files import read_json, read_record
 from ...core.verdict import Verdict
-from ...evaluation.trials import plan, tried
+from ...evaluation.trials import plan, score_meaning, tried
 from ...project.curves import read_curves
 from ...project.digests import fingerprint
 from ..spec import Results
@@ -53,7 +53,7 @@ def results(this: Round, run: str) -> Results:
             f"Round {this.name}: {counts['real_episodes']} real episodes and "
             f"{counts['real_steps']:,} real steps so far\n",
             *lines,
-            "  In brackets is what the model predicted. The score is the likeness to the expert.\n",
+            f"  In brackets is what the model predicted. {score_meaning(record)}\n",
             str(verdict),
         ]
     )

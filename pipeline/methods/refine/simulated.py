@@ -10,7 +10,7 @@ from ...envs.config import SystemConfig
 from ...envs.play import play
 from ...envs.tasks import named_task
 from ...evaluation.trials import plan
-from ...nets.policy import read_policy
+from ...nets.stored_actors import read_actor
 from .files import Round
 from .rounds import task_of
 
@@ -40,7 +40,7 @@ def simulated_trials(parent: Round, episodes: int, name: str | None = None) -> l
     record, task = parent.record(), _simulator(parent, name)
     found = []
     for policy, (count, _) in plan(record, episodes).items():
-        net = read_policy(parent.candidate(policy))
+        net = read_actor(parent.candidate(policy))
         for number in range(count):
             seed = derive_seed(
                 record["params"]["seed"], f"trials/{record['number']}/{policy}/{number}"

@@ -1,0 +1,207 @@
+"""Play policies in the members that they were not trained in, and gather the evidence."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.seeds import make_generator
+from ..core.types import Metrics, Transitions
+from ..dynamics.ensemble import Ensemble
+from ..dynamics.errors import one_step_error
+from ..nets.actor import Actor
+from ..rewards.space import MatchingSpace
+from .checks import choice
+from .config import GradientsConfig
+from .model import draw_starts, longest_replay, replay
+from .objectives.likeness import ExpertStates
+from .objectives.objective import FAILURE_COST
+from .problem import Problem
+from .simulator import Respond, Rollout, Simulator
+
+_EPISODES, _LONGEST, _VARIED_EPISODES, _LONGEST_VARIED = 32, 2000, 128, 500
+_REPLAYED_STEPS, _REPLAYS, _FEATURES_EVERY, _SHORTEST_RUN = 20, 256, 7, 10
+
+
+def _greedy(policy: Actor) -> Respond:
+    def respond(states: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+        actions, later = policy.act(states, None, own if policy.memory else None)
+        return actions, own if later is None else later
+
+    return respond
+
+
+def _mean(values: Tensor, mask: Tensor) -> float:
+    return float(values[mask].float().mean())
+
+
+class Judge:
+    """Every policy meets the same starts, inputs and noise. `space` compares it with the expert."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        model: Ensemble,
+        threshold: float,
+        variation: GradientsConfig,
+        seed: int,
+        space: MatchingSpace | None = None,
+    ):
+        self._problem, self._model, self._threshold = problem, model, threshold
+        self._variation, self._seed, self.space = variation, seed, space
+        self._generator = make_generator(seed, "judge", problem.logs.actions.device)
+        self._logged = self._simulator(problem.logs)
+        self.steps = min(problem.task.horizon, _LONGEST)
+
+    def _simulator(self, recorded: Transitions) -> Simulator:
+        model, problem = self._model, self._problem
+        net = model.held_out_net if model.config.get("held_out", 0) > 1 else model.reunited().net
+        parts = recorded, self._generator, problem.aims.set_points, self._threshold, net
+        return Simulator(model, problem.task, *parts, range_of=self._problem.ranges)
+
+    @torch.no_grad()
+    def _play(
+        self, policy: Actor, simulator: Simulator, is_varied: bool = False
+    ) -> tuple[Rollout, Tensor]:
+        """And the rows at which the episodes began."""
+        self._generator.manual_seed(self._seed)
+        count, steps = (_VARIED_EPISODES, _LONGEST_VARIED) if is_varied else (_EPISODES, _LONGEST)
+        rows = simulator.draw_rows(count, 1.0)
+        episodes = simulator.reset(rows, policy.memory)
+        episodes = simulator.varied(episodes, self._variation) if is_varied else episodes
+        return simulator.rollout(_greedy(policy), episodes, min(steps, self.steps))[0], rows
+
+    def play(self, policy: Actor) -> Rollout:
+        """From the logs' first states. An episode is cut short once it succeeds or runs away."""
+        rollout = self._play(policy, self._logged)[0]
+        is_over = (rollout.diverged | self._problem.aims.reached(rollout)) & ~rollout.terminated
+        return replace(rollout, truncated=rollout.truncated | is_over)
+
+    def on_varied_plants(self, policy: Actor) -> Metrics:
+        """The objective that training lowers, for an average step on plants that vary as there."""
+        rollout = self._play(policy, self._simulator(self._problem.recorded), is_varied=True)[0]
+        counts = replace(rollout, terminated=rollout.terminated & False).alive
+        rollout, failed = self._problem.objective.endings(rollout)
+        costs, alive = self._problem.objective.costs(rollout)[0], rollout.alive
+        has_failed = ((failed | rollout.diverged) & alive).cumsum(0) > 0
+        cost = _mean((costs * alive).masked_fill(has_failed, FAILURE_COST), counts)
+        return {"cost": cost, "varied_failures": float(has_failed[-1].float().mean())}
+
+    def _against(self, policy: Actor, simulator: Simulator) -> float:
+        """Its aims' cost over that of the recordings, from their starts and under their inputs."""
+        (rollout, rows), aims = self._play(policy, simulator), self._problem.aims
+        times = torch.arange(len(rollout)).to(rows)[:, None]
+        left = simulator.steps_left[rows]
+        theirs = simulator.recorded[rows + times.minimum(left - 1)]
+        costs = [aims.cost(x) * (aims.reached(x).cumsum(0) == 0) for x in (rollout, theirs)]
+        has_failed = (rollout.terminated | rollout.diverged).cumsum(0) > 0
+        costs[0].masked_fill_(has_failed & (costs[0] > 0), FAILURE_COST)
+        return _mean(costs[0], times < left) / max(_mean(costs[1], times < left), 1e-6)
+
+    def share_against(self, policy: Actor, recorded: Transitions) -> float:
+        return self._against(policy, self._simulator(recorded))
+
+    def predicted(self, policy: Actor) -> Metrics:
+        """Its cost as a share of the logs', and its score: 0 for the logs and 1 for the expert."""
+        share, runs = self._against(policy, self._logged), self._problem.runs
+        if not runs:
+            return {"share_of_logs": share}
+        if len(runs) >= _SHORTEST_RUN * int(runs.ended.sum()):
+            expert = share / max(self.share_against(policy, runs), 1e-6)
+        else:
+            expert = float(self._problem.aims.cost(runs).mean())
+        return {"share_of_logs": share, "score": (1 - share) / max(1 - expert, 0.05)}
+
+    @cached_property
+    def expert_states(self) -> ExpertStates:
+        assert self.space
+        return ExpertStates(self._problem.expert.observations, self.space.states)
+
+    def _likeness(self, rollout: Rollout, space: MatchingSpace) -> Metrics:
+        """1 for the expert's own steps, and 0 for falling at once."""
+        sample, alive = rollout[::_FEATURES_EVERY], rollout.alive[::_FEATURES_EVERY]
+        features = space.mean_features(space.points(sample[alive]))
+        # An episode that succeeds, or whose inputs run out, has lost nothing by ending.
+        has_failed = ((rollout.terminated | rollout.diverged) & rollout.alive).any(0)
+        lasted = float(rollout.alive.float().mean(0).where(has_failed, 1).mean())
+        distances = self.expert_states.distances(sample[alive].observations)
+        has_inputs = bool(self._problem.task.state_layout.inputs)
+        return {
+            "mmd": space.mmd(features),
+            "likeness": 1 - space.mmd(lasted * features) / space.mmd(0 * features),
+            # The logs' set-points may jump further than the expert's, which would inflate a mean.
+            "distance": float(distances.median() if has_inputs else distances.mean()),
+        }
+
+    @torch.no_grad()
+    def behaviour(self, policy: Actor, by_aims: bool) -> Metrics:
+        rollout, aims = self.play(policy), self._problem.aims
+        alive = rollout.alive
+
+        def share(flags: Tensor) -> float:
+            return float((flags & alive).any(0).float().mean())
+
+        found = {
+            "ended": share(rollout.terminated),
+            "ran_away": share(rollout.diverged & ~rollout.terminated),
+            "unsure": _mean(rollout.uncertainty >= 1, alive),
+            "uncertainty": _mean(rollout.uncertainty.clamp(max=1), alive),
+            "falls": 1000 * _mean(rollout.terminated, alive),
+        }
+        found |= {"reached": share(aims.reached(rollout))} if aims.goal.reach else {}
+        found |= self._likeness(rollout, self.space) if self.space else {}
+        if by_aims:
+            return found | self.on_varied_plants(policy) | self.predicted(policy)
+        return found | {"cost": 1 - found["likeness"]}
+
+    @torch.no_grad()
+    def model_evidence(self, logged_controller: Actor | None = None) -> Metrics:
+        """Held-out logs are replayed in closed loop, and the median error counts.
+
+        In open loop even the true equations of an unstable plant drift off, and a mean would be
+        that of the few replays with a contact.
+        """
+        problem, model, window = self._problem, self._model, self._problem.task.state_layout
+        simulator = self._simulator(problem.holdout)
+        steps = longest_replay(simulator, _REPLAYED_STEPS)
+        rows = draw_starts(simulator, steps, _REPLAYS, self._generator.manual_seed(self._seed))
+        is_smooth = logged_controller and not problem.task.is_discrete
+        feedback = _greedy(logged_controller) if logged_controller and is_smooth else None
+        ends = (
+            problem.holdout.observations[rows],
+            problem.holdout.next_observations[rows + steps - 1],
+        )
+        errors = {
+            "error": replay(simulator, problem.task, rows, steps, feedback)[-1],
+            "no_change": window.change(*map(window.observations, ends)),
+        }
+        scale = self._logged.spread.reciprocal().nan_to_num(posinf=0) / len(window.predicted) ** 0.5
+        found: Metrics = {"steps": steps}
+        for name, x in errors.items():
+            found[name] = float((x * scale)[:, window.predicted].norm(dim=1).median())
+        shown = problem.expert.whole_steps()
+        if min(len(shown), len(problem.holdout)) >= model.members:
+            (usual, moved), (missed, own) = (
+                one_step_error(model, x) for x in (problem.holdout, shown)
+            )
+            found |= {"holdout_share": usual / moved, "expert_share": missed / own}
+            found["expert_ratio"] = missed / max(usual, 1e-12)
+        return found
+
+    def evidence(
+        self, candidates: Mapping[str, Actor], by_aims: bool = True, **known: Any
+    ) -> dict[str, Any]:
+        """What `checks` reads. `known` has what only the caller can know, such as the coverage."""
+        task = self._problem.task
+        found = {
+            "candidates": {name: self.behaviour(x, by_aims) for name, x in candidates.items()},
+            "steps": self.steps,
+            "logged_steps": len(self._problem.logs),
+            "can_end": bool(task.healthy or task.ends),
+            "model": self.model_evidence(candidates.get("bc_offline")),
+            **known,
+        }
+        return {"delivered": choice(found)[0], **found}

@@ -1,0 +1,110 @@
+"""Make a model that was fitted one step ahead right over many steps, and measure that."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..core.seeds import random_rows
+from ..core.task import Task
+from ..core.types import Transitions, thinned
+from ..dynamics.ensemble import Ensemble
+from ..maths.linear import ridge
+from ..nets.fit import Fit
+from ..nets.optimisers import Adam
+from .simulator import Respond, Simulator
+
+_LONGEST, _PROBES, _ROWS_PER_UPDATE = 64, 64, 1024
+_PREDICTABLE = 0.3  # standard deviations, which nine replays in ten stay within
+_LEARNING_RATE, _CHECKS, _FEEDBACK_ROWS = 1e-3, 3, 20_000
+
+
+def replay(
+    simulator: Simulator, task: Task, rows: Tensor, steps: int, feedback: Respond | None = None
+) -> Tensor:
+    """(T, B, O): the errors of rollouts under the commands that were recorded from these rows on.
+
+    With `feedback`, a command also changes by as much as that controller's would. An unstable
+    plant is then held in the model as it was held in the recording.
+    """
+    recorded, window = simulator.recorded, task.state_layout
+
+    def respond(states: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+        now = rows + int(time[0])
+        actions = recorded.actions[now]
+        if feedback:
+            ours, theirs = feedback(torch.cat([states, recorded.observations[now]]), time)[0].chunk(
+                2
+            )
+            actions = actions + ours - theirs
+        return actions, time + 1
+
+    episodes = simulator.reset(rows, 1)
+    episodes.seen.copy_(episodes.plant)
+    rollout, _ = simulator.rollout(respond, episodes, steps, noise=0, doubts=False)
+    truth = recorded.next_observations[rows + torch.arange(steps).to(rows)[:, None]]
+    return window.change(*map(window.observations, (truth, rollout.next_observations)))
+
+
+def draw_starts(simulator: Simulator, steps: int, count: int, generator: torch.Generator) -> Tensor:
+    """Rows that are followed by so many recorded steps, the same number for each member."""
+    usable = (simulator.steps_left >= steps).nonzero()[:, 0]
+    return usable[random_rows(len(usable), (count * simulator.members,), generator)]
+
+
+def longest_replay(simulator: Simulator, most: int) -> int:
+    return min(most, int(simulator.steps_left.median()))
+
+
+def linear_feedback(logs: Transitions) -> Respond:
+    """The logged controller, as far as a linear law explains it."""
+    steps = thinned(logs, _FEEDBACK_ROWS)
+    gains = ridge(steps.observations, steps.actions, 1e-4)[0].float()
+    return lambda states, own: (states @ gains, own)
+
+
+def fit_rollouts(
+    model: Ensemble,
+    task: Task,
+    logs: Transitions,
+    holdout: Transitions,
+    updates: int,
+    generator: torch.Generator,
+) -> Fit:
+    """Over as many steps as can be predicted: hours for insulin, and a moment for a pole.
+
+    Each horizon's error counts relative to what it was at first, so near ones stay right.
+    The replays are in closed loop. Later commands answered later disturbances, so in open loop the
+    model would learn that a dose raises the glucose which called for it.
+    """
+    logged, unseen = (Simulator(model, task, x, generator) for x in (logs, holdout))
+    feedback = None if task.is_discrete else linear_feedback(logs)
+    longest = min(longest_replay(x, _LONGEST) for x in (logged, unseen))
+    with torch.no_grad():
+        errors = replay(
+            logged, task, draw_starts(logged, longest, _PROBES, generator), longest, feedback
+        ).abs()
+    spreads = logged.spread.clamp(min=1e-12)
+    worst = (errors / spreads).mean(-1).quantile(0.9, 1)
+    steps = max(1, int((worst <= worst[0] + _PREDICTABLE).cumprod(0).sum()))
+    scales = errors[:steps].mean(1, keepdim=True) + 1e-4 * spreads
+    held_out = draw_starts(unseen, steps, _PROBES, generator)
+
+    def loss(simulator: Simulator, rows: Tensor) -> Tensor:
+        misses = replay(simulator, task, rows, steps, feedback) / scales
+        return functional.smooth_l1_loss(misses, torch.zeros_like(misses), beta=0.5)
+
+    def clip() -> None:
+        nn.utils.clip_grad_norm_(model.net.parameters(), 1.0)
+
+    count = _ROWS_PER_UPDATE // max(steps, _LONGEST // 4)
+    return Fit(
+        model,
+        Adam(model.net.parameters(), _LEARNING_RATE, fused=True),
+        lambda: loss(logged, draw_starts(logged, steps, count, generator)),
+        updates,
+        holdout_loss=lambda: loss(unseen, held_out),
+        before_step=clip,
+        generator=generator,
+        reports=_CHECKS,
+        may_keep_start=True,
+    )

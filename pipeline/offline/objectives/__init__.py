@@ -1,0 +1,1 @@
+"""What a policy is trained for, selected by and judged by."""

@@ -1,0 +1,42 @@
+"""Tell episodes that end in success from those that fail, by where the expert's end."""
+
+import torch
+from torch import Tensor
+
+from ...core.task import Task
+from ..config import Target
+from .aims import Columns, rounded
+
+# Both are in standard deviations of the logs.
+_SAME_PLACE, _LEAST_TOLERANCE = 0.15, 0.3
+
+
+def state_to_reach(task: Task, logged: Tensor, endings: Tensor) -> dict[str, Target]:
+    """The columns in which all these (N, O) endings agree, on a value or on an input's."""
+    columns, window, found = Columns(task), task.state_layout, {}
+    spreads = (logged.std(0) * columns.units).tolist()
+    middles = (endings.median(0).values * columns.units + columns.origins).tolist()
+    for column in (x for x in window.predicted if spreads[x]):
+        spread, middle = spreads[column], middles[column]
+        level = 0.0 if abs(middle) < _SAME_PLACE * spread else float(f"{middle:.6g}")
+        targets = [*window.inputs, level]
+        misses = columns.errors([(column, x, spread) for x in targets])(endings).abs()
+        # The first that fits is taken, since one set-point looks like a constant.
+        for target, miss in zip(targets, misses.quantile(0.8, 0).tolist(), strict=True):
+            if miss < _SAME_PLACE:
+                found[columns.short(column)] = Target(
+                    target=columns.short(target) if isinstance(target, int) else target,
+                    tolerance=rounded(max(3 * miss, _LEAST_TOLERANCE) * spread),
+                )
+                break
+    return found
+
+
+def is_reached(task: Task, reach: dict[str, Target], observations: Tensor) -> Tensor:
+    """(N, O) -> (N,) bool. Without a state to reach, none is."""
+    columns = Columns(task)
+    targets = [
+        (*columns.resolved(name, x, "reach"), x.tolerance or 1.0) for name, x in reach.items()
+    ]
+    errors: Tensor = columns.errors(targets).to(observations.device)(observations)
+    return torch.all(errors.abs() <= 1, -1) & bool(reach)

@@ -1,0 +1,155 @@
+"""Short-horizon actor-critic (Xu et al., 2022): follow the cost's gradient through the model."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..core.seeds import random_rows, weights_generator
+from ..core.state import Training
+from ..core.threads import single_threaded
+from ..core.types import Metrics, Transitions
+from ..nets.descent import Descent
+from ..nets.mlp import MLP
+from ..nets.soap import SOAP
+from ..nets.tracking_policy import TrackingPolicy
+from .config import OptimizeConfig
+from .objectives.objective import FAILURE_COST, Objective
+from .simulator import Episodes, Rollout, Simulator
+
+_FIRST_STARTS, _LIFE = 0.5, 300  # the share of rollouts from an episode's start; their mean steps
+_CRITIC_STEPS, _CRITIC_RATE, _TRACE_DECAY = 4, 3e-3, 0.95
+_WARM_UP, _CRITIC_TRUSTED = 0.04, 0.15  # shares of the updates
+_BATCH, _BEYOND_BOUNDS_WEIGHT, _LARGEST_SLOPE = 256, 0.01, 2.0
+_WAITING = 0.2  # the share of rollouts whose inputs come later than they were recorded
+_MOMENTUM, _BASIS_EVERY = 0.8, 20
+
+
+class Optimiser(Training):
+    """Rollouts go on from one update to the next, and a critic stands for what comes after."""
+
+    state_fields = (
+        *("policy", "_critic", "_optimiser", "_critic_descent"),
+        *("_generator", "_iteration", "_episodes"),
+    )
+
+    def __init__(
+        self,
+        policy: TrackingPolicy,
+        simulator: Simulator,
+        objective: Objective,
+        expert: Transitions | None,
+        config: OptimizeConfig,
+        generator: torch.Generator,
+    ):
+        self.policy, self.simulator, self._objective = policy, simulator, objective
+        self._config, self._generator, self._iteration = config.gradients, generator, 0
+        self.last_iteration, self._inner_steps = config.iterations, config.inner_steps
+        self._steps, self._count = config.imagination.steps, config.imagination.episodes
+        self._shown = expert and (policy.features(expert.observations), expert.actions)
+        sizes = [len(policy.linear), *self._config.critic, 1]
+        self._critic = MLP(sizes, "silu", weights_generator(generator), output_gain=0.1)
+        self._critic_descent = Descent(self._critic.to(generator.device).parameters(), _CRITIC_RATE)
+        rate = self._config.learning_rate
+        self._optimiser = SOAP(policy.parameters(), rate, 0.0, False, _MOMENTUM, _BASIS_EVERY)
+        self._episodes = self._fresh().columns()
+
+    def _fresh(self) -> Episodes:
+        rows = self.simulator.draw_rows(self._count, _FIRST_STARTS)
+        return self.simulator.varied(self.simulator.reset(rows, self.policy.memory), self._config)
+
+    def _restarted(self, episodes: Episodes, rollout: Rollout, costs: Tensor) -> Episodes:
+        is_over = rollout.ended.any(0) | (costs[-1] > 2 * FAILURE_COST)
+        draws = torch.rand(is_over.shape, generator=self._generator, device=is_over.device)
+        is_over |= draws < self._steps / _LIFE
+        pairs = zip(self._fresh().columns().values(), episodes.columns().values(), strict=True)
+        return Episodes(*(new.where(is_over.view(-1, *[1] * (x.dim() - 1)), x) for new, x in pairs))
+
+    def _values(self, features: Tensor) -> Tensor:
+        values: Tensor = self._critic(features)[..., 0]
+        return values / (1 - self._config.discount)
+
+    @torch.no_grad()
+    def _returns(self, rollout: Rollout, costs: Tensor, values: Tensor) -> Tensor:
+        """TD(lambda) estimates of the cost after each step but the last."""
+        discount, ended = self._config.discount, rollout.ended
+        onward = discount * _TRACE_DECAY * ~ended
+        returns = costs + (discount * ~rollout.terminated - onward) * values
+        returns[-1] += onward[-1] * values[-1]
+        for time in reversed(range(1, len(costs) - 1)):
+            returns[time].addcmul_(onward[time], returns[time + 1])
+        return returns[1:]
+
+    def _fit_critic(self, features: Tensor, returns: Tensor) -> None:
+        scale = 1 - self._config.discount
+        for rows in random_rows(len(returns), (_CRITIC_STEPS, 2 * _BATCH), self._generator):
+            values = self._values(features.index_select(0, rows))
+            self._critic_descent.step(functional.huber_loss(scale * values, scale * returns[rows]))
+
+    def _slopes(self, progress: float) -> tuple[Tensor, Tensor, Metrics]:
+        """The policy's features in a rollout, and the cost's gradient by each of its commands."""
+        policy, discount = self.policy, self._config.discount
+        starts = self.simulator.with_waits(Episodes(**self._episodes), _WAITING)
+        nudges = starts.last.new_zeros(self._steps, *starts.last.shape).requires_grad_()
+        turns = iter(nudges.unbind())
+        rollout, episodes = self.simulator.rollout(
+            lambda states, own: policy.respond(states, own, next(turns)), starts, self._steps
+        )
+        rollout, failed = self._objective.endings(rollout)
+        costs, metrics = self._objective.costs(rollout)
+        alive = rollout.alive
+        self._episodes = self._restarted(episodes, rollout, costs.detach()).columns()
+        costs = costs + failed * (FAILURE_COST / (1 - discount))
+
+        with torch.no_grad():
+            states = torch.cat([starts.seen[None], rollout.next_observations])
+            features = policy.features(states, torch.cat([starts.memory[None], rollout.memories]))
+            returns = self._returns(rollout, costs, self._values(features[1:]))
+        if (goes_on := alive[1:]).any():
+            self._fit_critic(features[1:-1][goes_on], returns[goes_on])
+
+        last = alive.sum(0) - 1, torch.arange(alive.shape[1], device=alive.device)
+        ends = policy.features(rollout.next_observations[last], rollout.memories[last])
+        later = self._values(ends) * ~rollout.terminated[last] * discount ** (last[0] + 1)
+        weights = alive * discount ** torch.arange(self._steps, device=alive.device)[:, None]
+        total = (weights * costs).sum(0) + min(1, progress / _CRITIC_TRUSTED) * later
+        (slopes,) = torch.autograd.grad(total.mean() / self._steps, nudges)
+        metrics["falls"] = float((failed & alive).sum())
+        return features[:-1], slopes.nan_to_num(0, 0, 0), metrics
+
+    def _improve(self, progress: float) -> Metrics:
+        config, policy = self._config, self.policy
+        policy.requires_grad_(False)  # The weights' gradient is cheaper for all steps at once.
+        features, slopes, metrics = self._slopes(progress)
+        policy.requires_grad_(True)
+        # One chaotic episode must not decide the update.
+        lengths = torch.linalg.vector_norm(slopes * policy.commands.scale, dim=(0, 2), keepdim=True)
+        slopes *= (_LARGEST_SLOPE * lengths.quantile(0.75) / (lengths + 1e-20)).clamp(max=1)
+        wanted = policy.wanted(features)
+        # A clipped command has no gradient, so it is pulled back to its bound.
+        beyond = policy.commands.rescale(
+            wanted - wanted.clamp(policy.action_low, policy.action_high)
+        )
+        loss = (wanted * slopes).sum() + _BEYOND_BOUNDS_WEIGHT * beyond.square().mean()
+        if self._shown and config.cloning_weight:
+            rows = random_rows(len(self._shown[0]), (_BATCH,), self._generator)
+            loss += config.cloning_weight * policy.cloning_loss(*(x[rows] for x in self._shown))
+
+        self._optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
+        share = min(progress / _WARM_UP + 0.1, 1, 1.5 * (1 - progress))
+        self._optimiser.param_groups[0]["lr"] = config.learning_rate * share
+        self._optimiser.step()
+        return metrics
+
+    def steps(self) -> Iterator[Metrics]:
+        updates = self.last_iteration * self._inner_steps
+        while self._iteration < self.last_iteration:
+            done = self._iteration * self._inner_steps
+            with single_threaded():  # Its products are too small to share.
+                found = [self._improve((done + x) / updates) for x in range(self._inner_steps)]
+            self._iteration += 1
+            yield {"step": self._iteration, **{k: fmean(x[k] for x in found) for k in found[0]}}

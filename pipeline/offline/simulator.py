@@ -1,0 +1,235 @@
+"""The learned model as a simulator, and the one function that rolls a policy out in it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ..core.seeds import random_rows
+from ..core.task import Task
+from ..core.types import Batch, Transitions
+from ..dynamics.ensemble import Ensemble
+from ..nets.mlp import MLP
+from .config import GradientsConfig
+
+# From states and its own state, a controller gives commands and its next state.
+Respond = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+_LONGEST_EPISODE, _RESTING_STEPS = 2000, 5
+_LARGEST_OUTPUT = 50.0  # in standard deviations of a member's targets
+
+
+@dataclass(frozen=True)
+class Episodes(Batch):
+    """Rollouts under way. Each has a plant of its own, of which the policy is told nothing."""
+
+    rows: Tensor  # The recorded step whose inputs it follows next.
+    ages: Tensor
+    plant: Tensor  # The model's state, which remembers the commands as they took effect.
+    past: Tensor  # What a model with a history of its own keeps.
+    seen: Tensor  # The policy's state, which remembers the commands as they were given.
+    memory: Tensor  # What the policy keeps for itself.
+    last: Tensor  # The last command.
+    waits: Tensor  # Its inputs stay as they are for the next rollout.
+    gains: Tensor
+    loads: Tensor
+    delays: Tensor
+
+
+@dataclass(frozen=True)
+class Rollout(Transitions):
+    """(T, B) steps, in the policy's states. They go on after an episode's end."""
+
+    memories: Tensor  # What the policy keeps for itself, after each step.
+    diverged: Tensor  # The model has run far out of the range of the data.
+    uncertainty: Tensor  # Two members' disagreement, over the threshold.
+
+    @property
+    def alive(self) -> Tensor:
+        """Whether no earlier step has ended the episode."""
+        return self.ended.cumsum(0) - self.ended.long() == 0
+
+    def episodes(self) -> list[Self]:
+        """Each up to its end."""
+        by_episode, lengths = self.map(lambda x: x.transpose(0, 1)), self.alive.sum(0).tolist()
+        return [by_episode[torch.tensor(row)][:length] for row, length in enumerate(lengths)]
+
+
+class Simulator:
+    """The rows are shared equally among the members of `net`.
+
+    A rollout begins at a recorded step. The columns in `given` then follow that recording.
+    """
+
+    def __init__(
+        self,
+        model: Ensemble,
+        task: Task,
+        recorded: Transitions,
+        generator: torch.Generator,
+        given: Sequence[int] = (),
+        threshold: float = 1.0,
+        net: MLP | None = None,
+        range_of: Tensor | None = None,  # observations that span the data, if `recorded` does not
+    ):
+        self._model, self._net, self._threshold = model, net or model.net, threshold
+        self._task, self._window, self._generator = task, task.state_layout, generator
+        self.recorded, self.members = recorded, len(self._net.biases[0])
+        self._bounds = task.action_bounds(generator.device)
+        before, after = map(
+            self._window.observations, (recorded.observations, recorded.next_observations)
+        )
+        is_given = torch.zeros_like(before[0])
+        is_given[[*self._window.inputs, *given]] = 1
+        self._given_changes = self._window.change(before, after) * is_given
+        self._is_predicted, self._has_moving_inputs = 1 - is_given, self._given_changes.any()
+        self.noise = getattr(model, "sensor_noise", 0) * self._is_predicted
+        # Far outside the data a member may run away, and infinities would poison the gradients.
+        spanning = before if range_of is None else range_of
+        (low, high), self.spread = spanning.aminmax(dim=0), spanning.std(0)
+        self._far = 2 * low - high, 2 * high - low
+        self._box = model.saturate(self._far[0]), model.saturate(self._far[1])
+        self._centre = recorded.actions.median(0).values
+        self.action_spread = 1.5 * (recorded.actions - self._centre).abs().median(0).values
+        places = torch.arange(len(recorded), device=generator.device)
+        ends = places.masked_fill(~recorded.ended, len(recorded) - 1)
+        self.steps_left = ends.flip(0).cummin(0).values.flip(0) - places + 1
+        self._places, self._past = recorded.steps_into_episode(), model.history.before(recorded)
+        self._firsts = recorded.early_rows(1)
+        self.drifts: Tensor | None = None  # (K, O): errors that are added to the steps in turn.
+
+    def draw_rows(self, count: int, first_share: float) -> Tensor:
+        """The same number for each member. Very long recordings mostly give rows in their midst."""
+        shape, generator = (self.members * max(1, count // self.members),), self._generator
+        firsts = self._firsts[random_rows(len(self._firsts), shape, generator)]
+        share = first_share * min(1, _LONGEST_EPISODE * len(self._firsts) / len(self.recorded))
+        is_first = torch.rand(shape, generator=generator, device=generator.device) < share
+        return firsts.where(is_first, random_rows(len(self.recorded), shape, generator))
+
+    def reset(self, rows: Tensor, memory: int = 0) -> Episodes:
+        """At the start of a recording, the policy knows nothing of the past, as on the machine."""
+        window, states = self._window, self.recorded.observations[rows]
+        is_first = self._places[rows, None] == 0
+        seen = window.first(window.observations(states)).where(is_first, states)
+        actions = self.recorded.actions[rows]
+        zeros = torch.zeros_like(actions)
+        own = states.new_zeros(len(rows), memory)
+        return Episodes(
+            rows,
+            0 * rows,
+            states,
+            self._past[rows],
+            seen,
+            own,
+            actions,
+            rows < 0,
+            zeros + 1,
+            zeros,
+            zeros,
+        )
+
+    def varied(self, episodes: Episodes, most: GradientsConfig) -> Episodes:
+        """Many plants differ little from the model, and a few by as much as is allowed."""
+        shape, generator = episodes.last.shape, self._generator
+        draws = 2 * torch.rand(4, *shape, generator=generator, device=generator.device) - 1
+        draws = draws[:3] * (2 * draws[3, :, :1] + 0.6).clamp(0, 1)
+        gains = 1 + most.gain * draws[0]
+        loads = (1 - gains) * self._centre + most.load * draws[1] * self.action_spread
+        return replace(episodes, gains=gains, loads=loads, delays=most.delay * draws[2].abs())
+
+    def with_waits(self, episodes: Episodes, share: float) -> Episodes:
+        """Resting inputs may go on resting, or a policy would count on the logs' timetable."""
+        rows, generator = episodes.rows, self._generator
+        recent = (rows - torch.arange(_RESTING_STEPS).to(rows)[:, None]).clamp(min=0)
+        is_resting = ~self._given_changes[recent].any(-1).any(0)
+        draws = torch.rand(rows.shape, generator=generator, device=generator.device)
+        return replace(episodes, waits=is_resting & (draws < share))
+
+    def steps_to_go(self, episodes: Episodes) -> Tensor:
+        """Inputs that move are only known for as long as their recording lasts."""
+        left = self._task.horizon - episodes.ages
+        return left.minimum(self.steps_left[episodes.rows]).where(self._has_moving_inputs, left)
+
+    def _outside(self, episodes: Episodes, steps: int, noise: float) -> Tensor:
+        """(T, B, O): the part of each change that does not come from the model."""
+        times, generator = torch.arange(steps).to(episodes.rows)[:, None], self._generator
+        left = self.steps_left[episodes.rows]
+        changes = self._given_changes[episodes.rows + times.minimum(left - 1)]
+        changes *= ((times < left) & ~episodes.waits)[..., None]
+        if self.drifts is not None:
+            firsts = random_rows(len(self.drifts), episodes.rows.shape, generator)
+            changes += self.drifts[(firsts + times) % len(self.drifts)] * self._is_predicted
+        if noise:
+            draws = torch.randn(changes.shape, generator=generator, device=generator.device)
+            changes.addcmul_(draws, self.noise, value=noise)
+        return changes
+
+    def _disagreement(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        """(T, M, N, .) -> (T, B): between each row's own member and the next one."""
+        others = self._net(inputs.transpose(0, 1).flatten(1, 2).roll(1, 0)).roll(-1, 0)
+        others = others.unflatten(1, (len(inputs), -1)).transpose(0, 1)
+        gaps = (outputs - others[..., : outputs.shape[-1]]) * self._is_predicted
+        lengths: Tensor = (gaps.square().sum(-1) + 1e-12).sqrt()
+        return lengths.flatten(1) / self._threshold
+
+    def rollout(
+        self,
+        respond: Respond,
+        episodes: Episodes,
+        steps: int,
+        noise: float = 1.0,
+        doubts: bool = True,
+    ) -> tuple[Rollout, Episodes]:
+        """And the episodes after it, cut off from its gradients."""
+        model, window, history = self._model, self._window, self._model.history
+        plant, past, seen, memory, last = (
+            getattr(episodes, x) for x in ("plant", "past", "seen", "memory", "last")
+        )
+        observations = window.observations(plant)
+        predict = model.predictor(self._net, self._is_predicted, _LARGEST_OUTPUT)
+
+        trail, inputs, outputs = [], [], []
+        for outside in self._outside(episodes, steps, noise):
+            commands, next_memory = respond(seen, memory)
+            commands = window.limited(seen, commands)
+            applied = episodes.loads.addcmul(commands.lerp(last, episodes.delays), episodes.gains)
+            applied = applied.clamp(*self._bounds)
+            changes, given, found = predict(plant, applied, past)
+            later = window.wrapped(observations + changes + outside).clamp(*self._box)
+            changes = (
+                window.change(observations, later) if window.steps or history.steps else changes
+            )
+            trail.append((seen, commands, next_memory))
+            plant = window.after(plant, applied, later, changes)
+            past = history.after(past, changes, applied)
+            seen = window.after(seen, commands, later, changes) if window.steps else plant
+            observations, memory, last = later, next_memory, commands
+            inputs.append(given)
+            outputs.append(found)
+
+        states, actions, memories = map(torch.stack, zip(*trail, strict=True))
+        successors = torch.cat([states[1:], seen[None]])
+        times = torch.arange(1, steps + 1).to(episodes.rows)[:, None]
+        reached = window.observations(successors.detach())
+        terminated = self._task.terminated(reached)
+        rollout = Rollout(
+            states,
+            actions,
+            successors,
+            terminated,
+            (times >= self.steps_to_go(episodes)) & ~terminated,
+            memories,
+            ((reached <= self._far[0]) | (reached >= self._far[1]))
+            .logical_and(self.spread > 0)
+            .any(-1),
+            self._disagreement(torch.stack(inputs), torch.stack(outputs))
+            if doubts
+            else torch.zeros_like(reached[..., 0]),
+        )
+        rows = (
+            episodes.rows + (self.steps_left[episodes.rows] - 1).clamp(max=steps) * ~episodes.waits
+        )
+        ends = {"plant": plant, "past": past, "seen": seen, "memory": memory, "last": last}
+        after = replace(episodes, rows=rows, ages=episodes.ages + steps, **ends)
+        return rollout, after.map(Tensor.detach)
