@@ -15,7 +15,6 @@ stages:
       - oven
       - servo
       - hopper_positions
-      - tracker_full
       - spring
       - tracker
       - two_masses
@@ -38,6 +37,8 @@ stages:
       - pendulum
       - hopper_original
       - humanoid_large
+      - hopper_gradients
+      - halfcheetah_gradients
       - halfcheetah_ppo
       - halfcheetah_probabilistic
       - reference_hopper_tuned

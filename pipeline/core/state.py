@@ -1,7 +1,7 @@
 """The explicit state of a training loop, which lets the stage driver stop and resume it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -82,3 +82,11 @@ class Memo(Protocol):
 
 def no_memo(key: str, work: Callable[[], T], /) -> T:
     return work()
+
+
+# It takes a loop to its end, given its name and its steps. A stage also logs it, and resumes it.
+Driver = Callable[[str, Iterable[Metrics], int], object]
+
+
+def run_through(label: str, loop: Iterable[Metrics], steps: int) -> list[Metrics]:
+    return list(loop)

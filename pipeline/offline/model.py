@@ -1,13 +1,17 @@
-"""Make a model that was fitted one step ahead right over many steps, and measure that."""
+"""Fit the ensemble, first one step ahead and then over many steps."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core.seeds import random_rows
+from ..core.state import Driver, run_through
+from ..core.statistics import Statistics
 from ..core.task import Task
-from ..core.types import Transitions, thinned
+from ..core.types import Demonstrations, Transitions, thinned
+from ..dynamics.config import EnsembleConfig
 from ..dynamics.ensemble import Ensemble
+from ..dynamics.training import history_for, train_ensemble
 from ..maths.linear import ridge
 from ..nets.fit import Fit
 from ..nets.optimisers import Adam
@@ -108,3 +112,30 @@ def fit_rollouts(
         reports=_CHECKS,
         may_keep_start=True,
     )
+
+
+def fit_model(
+    task: Task,
+    logs: Transitions,
+    holdout: Transitions,
+    expert: Demonstrations,
+    statistics: Statistics,
+    config: EnsembleConfig,
+    weights: torch.Generator,
+    generator: torch.Generator,
+    drive: Driver = run_through,
+) -> Ensemble:
+    """One step ahead, and then on its own rollouts. Some members are kept back to judge."""
+    history = 0 if task.window else config.history
+    history = history_for(statistics, logs) if history is None else history
+    sizes = {"members": config.members + config.held_out, "history": history}
+    model = Ensemble.for_data(statistics, config.model_copy(update=sizes), weights, task.window)
+    shown = expert.whole_steps()
+    model.to(generator.device).fit_linear_part(
+        logs, shown if config.linear and config.expert_share else None
+    )
+    drive("ensemble", train_ensemble(model, logs, holdout, config, generator, shown), config.steps)
+    if updates := int(config.rollout_share * config.steps):
+        drive("rollouts", fit_rollouts(model, task, logs, holdout, updates, generator), updates)
+    model.measure_sensor_noise(holdout)
+    return model.hold_out(config.held_out)

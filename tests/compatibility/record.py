@@ -99,6 +99,8 @@ def _train_on_a_table(folder):
     sizes = {key: x for key, x in TINY["main"].items() if key != "task"}
     sizes["warmstart"] = {"steps": 20, "hidden": [8]}
     system = {"history": 1, "angles": {"obs_turn": 2 * np.pi}}
+    if Path("pipeline/offline").exists():  # From version 5 on, a goal gives a tracking policy.
+        sizes["goal"] = {"track": {"place": 5e4}}
     result = find("pipeline:train")(
         logs=logs, expert=logs[:60], system=system, output=folder, **sizes
     )

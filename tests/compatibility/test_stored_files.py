@@ -87,7 +87,7 @@ def test_the_files_cover_every_kind_and_every_released_version(unpacked):
     headers = list(map(header_of, unpacked.rglob("*.safetensors")))
     assert {x["kind"] for x in headers} == set(MODULES)
     for kind in ("gaussian_policy", "dynamics_ensemble"):
-        assert {x["version"] for x in headers if x["kind"] == kind} >= {1, 2, 3, 4}
+        assert {x["version"] for x in headers if x["kind"] == kind} >= {1, 2, 3, 4, 5}
     formats = set()
     for path in unpacked.rglob("*.h5"):
         with h5py.File(path) as file:

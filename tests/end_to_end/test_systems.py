@@ -23,7 +23,10 @@ from pipeline.envs.config import SystemConfig
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
 from pipeline.methods.common.prepared_task import load_task
+from pipeline.methods.milo.imagination import Imagination
 from pipeline.methods.milo.task_setup import settle_termination
+from pipeline.project import layout
+from pipeline.rewards.config import RewardConfig
 from tests import layouts, own_system
 from tests.projects import EVERY_STAGE, forbid_simulators, make_project, query, run_here, set_params
 
@@ -106,9 +109,11 @@ def test_demonstrations_may_lack_fields(tmp_path, keys, matched):
     run_here(project, *EVERY_STAGE)
     returns = read(project, "reports/metrics.json")["return"]
     assert returns["milo"] < 0 and (returns["bc_expert"] is None) == ("acts" not in keys)
-    assert set(query(project, "SELECT value FROM params WHERE key = 'reward.input'")) == {
-        (matched,)
-    }
+    world = Imagination.read(Task.load(project / layout.TASK), {}, "cpu", project)
+    usual, named = (
+        world.space(RewardConfig(input=x), torch.Generator()).expert_points for x in (None, matched)
+    )
+    assert torch.equal(usual, named)
     if "acts" not in keys:
         set_params(project, {"reward.input": "sa"})
         with pytest.raises(SystemExit, match="the expert data has no 'actions'"):
@@ -210,7 +215,7 @@ def test_a_rule_that_contradicts_the_data_is_warned_of(tmp_path, generator):
     steps = Step.concatenate(list(play(task, RandomPolicy(task), 5, 0, sampled=True)))
     write_episodes(tmp_path / "x", steps, task.env_id)
     endings = Endings.of(load_episodes(tmp_path / "x"))
-    _, right = settle_termination(task, SystemConfig(), endings, generator)
+    _, right = settle_termination(task, SystemConfig(), endings, False, generator)
     assert (right.source, right.explained, right.false_alarms, right.warnings) == (
         "preset",
         1,
@@ -218,7 +223,10 @@ def test_a_rule_that_contradicts_the_data_is_warned_of(tmp_path, generator):
         [],
     )
     wrong = SystemConfig.model_validate({"healthy": [{"column": 0, "high": 0.7}]})
-    assert "wrong way round" in settle_termination(task, wrong, endings, generator)[1].warnings[0]
+    assert (
+        "wrong way round"
+        in settle_termination(task, wrong, endings, False, generator)[1].warnings[0]
+    )
 
 
 def test_a_discrete_action_outside_the_space_is_named(tmp_path):

@@ -16,7 +16,7 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Transitions
 from pipeline.evaluation.signal_plots import SignalPlots
-from pipeline.methods.oprl.verdict import judge
+from pipeline.methods.oprl.verdict import verdict_on
 from pipeline.project.validation import overlay
 from pipeline.rewards.config import PessimismConfig, ScriptedConfig
 from pipeline.rewards.pessimistic import PessimisticReward
@@ -210,7 +210,7 @@ ENDING = {"candidates": {"optimised": {"ended": 0.5}}}
     ],
 )
 def test_the_verdict_follows_the_evidence(changes, expected):
-    verdict = judge(overlay(EVIDENCE, changes))
+    verdict = verdict_on(overlay(EVIDENCE, changes))
     assert f"{verdict.level} {verdict.delivered}" == expected
 
 

@@ -32,6 +32,7 @@ from pipeline.project import layout
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.space import MatchingSpace
 from tests.manual import python_blocks
+from tests.offline import plants
 from tests.projects import TINY
 from tests.toy import ScriptedModel
 
@@ -183,7 +184,8 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
     crane, tmp_path, monkeypatch
 ):
     limits = {"action_rate": 100, "healthy": [{"column": "trolley", "low": -9, "high": 9}]}
-    result = understudy.train(**crane, **QUICK, data=CRANE, system=limits | {"angles": "swing"})
+    sizes = plants.QUICK | {"optimize": {"iterations": 12, "imagination": {"episodes": 32}}}
+    result = understudy.train(**crane, **sizes, data=CRANE, system=limits | {"angles": "swing"})
     result.policy.save(tmp_path / "policy.safetensors")
     policy = understudy.load_policy(tmp_path / "policy.safetensors")
     assert (policy.period, result.metrics["history"]["delay"]) == (0.04, 4)

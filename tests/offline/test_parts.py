@@ -23,6 +23,7 @@ from pipeline.nets.familiarity import Familiarity
 from pipeline.offline import train
 from pipeline.offline.config import Goal, GradientsConfig, OptimizeConfig
 from pipeline.offline.judge import Judge
+from pipeline.offline.model import fit_model
 from pipeline.offline.objectives.aims import Aims, completed
 from pipeline.offline.objectives.reading import filled_in, read_aims
 from pipeline.offline.problem import Problem
@@ -125,6 +126,11 @@ def test_stated_aims_win_and_read_ones_fill_in_with_less_weight():
     assert goal.track["x"] == stated.track["x"] and goal.track["y"].tolerance == 0.2
 
 
+def model_of(problem, generator):
+    data = problem.task, problem.logs, problem.holdout, problem.expert
+    return fit_model(*data, toy.statistics_of(problem.logs), MODEL, generator, generator)
+
+
 @cache
 def problem_and_model():
     generator = make_generator(0, "line")
@@ -135,7 +141,7 @@ def problem_and_model():
     task = replace(toy.LINE, familiarity=near)
     goal = completed(Goal(track={"0": 1}), task, logs)
     problem = Problem(task, logs, holdout, toy.demonstrations(logs[:0]), goal)
-    return problem, train.fit_model(problem, toy.statistics_of(logs), MODEL, generator, generator)
+    return problem, model_of(problem, generator)
 
 
 def test_a_varied_plant_takes_commands_with_its_gain_load_and_delay(generator):
@@ -192,7 +198,7 @@ def test_an_unstable_plants_model_is_judged_in_closed_loop(generator):
 
     logs = recorded(30)
     problem = Problem(toy.LINE, logs, recorded(10), toy.demonstrations(logs[:0]))
-    model = train.fit_model(problem, toy.statistics_of(logs), MODEL, generator, generator)
+    model = model_of(problem, generator)
     clone = train.warm_start(problem, CloningConfig(hidden=[8], steps=300), False, generator)
     judge = Judge(problem, model, 1.0, GradientsConfig(), 0)
     closed, opened = judge.model_evidence(clone), judge.model_evidence()

@@ -60,7 +60,7 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
         (
             "milo",
             ["collect", "prepare", "ensemble"],
-            ["learners/npg", "learners/cloning", "rewards/", "figures", "milo/recipe"],
+            ["learners/npg", "learners/cloning", "rewards/", "figures", "milo/recipe", "optimise"],
         ),
         ("milo", ["ensemble", "warmstart", "optimize"], ["formats/", "tables/", "gail", "spec.py"]),
         ("gail", ["prepare", "baseline"], ["learners/ppo", "adversarial", "milo/"]),
