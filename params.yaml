@@ -1,7 +1,6 @@
 # Edit a value and `./run`, or try one with `./run understudy train seed=1`.
 # `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
-# Of two defaults, the first is for a run with aims, and the second for a gait. Any other value always wins.
-# docs/reference/parameters.md has more keys.
+# Any other value always wins. docs/reference/parameters.md has more keys.
 
 # hopper, walker2d, halfcheetah, ant, humanoid or pendulum; a Gymnasium id; your own module:name;
 # or null if there is no simulator. docs/how-to/system.md has examples.
@@ -64,26 +63,26 @@ collect:
 ensemble:
   members: auto             # [4]
   held_out: auto            # further members, which only judge checkpoints [2]
-  hidden: auto              # layer widths [[64, 64, 64] or [160, 160, 160, 160]]
-  steps: auto               # [1200 or 2400]
+  hidden: auto              # layer widths [[160, 160, 160, 160]]; with aims, [64, 64, 64]
+  steps: auto               # [2400]; with aims, 1200
 
 threshold:
   quantile: auto            # of the members' disagreement on offline data; 1.0 is its maximum [0.99]
 
 warmstart:
   hidden: auto              # the policy's layer widths [[64, 64]]
-  steps: auto               # [600 or 1500]
+  steps: auto               # [1500]; with aims, 600
 
 reward:                     # only for a run without aims
-  input: auto               # what is matched: s, sa, ss or sas [from the data]
+  input: auto               # what is matched: s, sa, ss or sas [null], which follows from the data
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:
-  iterations: auto          # at most, since it may stop early [100 or 200]
+  iterations: auto          # at most, since it may stop early [200]; with aims, 100
   checkpoint_every: 20      # one of these checkpoints is selected, without the simulator
   imagination:
-    episodes: auto          # imagined side by side [128 or 1024]
-    steps: auto             # per episode and policy step [32 or 16]
+    episodes: auto          # imagined side by side [1024]; with aims, 128
+    steps: auto             # per episode and policy step [16]; with aims, 32
     noise: auto             # is added where the members disagree; up to 1.8 if the system can fall [0.0]
 
 monitor:
@@ -91,9 +90,9 @@ monitor:
   episodes: 50
 
 baselines:
-  bc_expert: {steps: auto}  # [1500 or 3000]
-  bc_offline: {steps: auto} # [1500 or 5000]
-  bc_both: {steps: auto}    # [1500 or 5000]
+  bc_expert: {steps: auto}  # [3000]; with aims, 1500
+  bc_offline: {steps: auto} # [5000]; with aims, 1500
+  bc_both: {steps: auto}    # [5000]; with aims, 1500
 
 evaluate:
   episodes: 50

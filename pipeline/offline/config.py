@@ -53,7 +53,7 @@ class Goal(Config):
     """Aims, by the names and in the units of the user's columns."""
 
     track: _Targets = {}  # Columns to keep near a set-point or a value.
-    reach: _Targets = {}  # A state to reach. The episode succeeds once all are within tolerance.
+    reach: _Targets = {}  # A state to reach. An episode has succeeded once all are in tolerance.
     within: Annotated[dict[str, Range], BeforeValidator(_named)] = {}  # Ranges to stay in.
     minimise: _Amounts = {}  # Columns to make small, each perhaps with the amount that matters.
     maximise: _Amounts = {}  # Columns to make large, likewise.

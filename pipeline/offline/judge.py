@@ -84,9 +84,8 @@ class Judge:
         """The objective that training lowers, for an average step on plants that vary as there."""
         rollout = self._play(policy, self._simulator(self._problem.recorded), is_varied=True)[0]
         counts = replace(rollout, terminated=rollout.terminated & False).alive
-        rollout, failed = self._problem.objective.endings(rollout)
         costs, alive = self._problem.objective.costs(rollout)[0], rollout.alive
-        has_failed = ((failed | rollout.diverged) & alive).cumsum(0) > 0
+        has_failed = ((rollout.terminated | rollout.diverged) & alive).cumsum(0) > 0
         cost = _mean((costs * alive).masked_fill(has_failed, FAILURE_COST), counts)
         return {"cost": cost, "varied_failures": float(has_failed[-1].float().mean())}
 
@@ -96,9 +95,8 @@ class Judge:
         times = torch.arange(len(rollout)).to(rows)[:, None]
         left = simulator.steps_left[rows]
         theirs = simulator.recorded[rows + times.minimum(left - 1)]
-        costs = [aims.cost(x) * (aims.reached(x).cumsum(0) == 0) for x in (rollout, theirs)]
         has_failed = (rollout.terminated | rollout.diverged).cumsum(0) > 0
-        costs[0].masked_fill_(has_failed & (costs[0] > 0), FAILURE_COST)
+        costs = aims.cost(rollout).masked_fill(has_failed, FAILURE_COST), aims.cost(theirs)
         return _mean(costs[0], times < left) / max(_mean(costs[1], times < left), 1e-6)
 
     def share_against(self, policy: Actor, recorded: Transitions) -> float:

@@ -97,9 +97,8 @@ class Optimiser(Training):
         rollout, episodes = self.simulator.rollout(
             lambda states, own: policy.respond(states, own, next(turns)), starts, self._steps
         )
-        rollout, failed = self._objective.endings(rollout)
         costs, metrics = self._objective.costs(rollout)
-        alive = rollout.alive
+        alive, failed = rollout.alive, rollout.terminated
         self._episodes = self._restarted(episodes, rollout, costs.detach()).columns()
         costs = costs + failed * (FAILURE_COST / (1 - discount))
 

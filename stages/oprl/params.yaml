@@ -21,8 +21,8 @@ pessimism:
   distance_penalty: 1.0     # outside the logs' states
 
 ensemble:
-  hidden: auto              # layer widths [[64, 64, 64], or [160, 160, 160, 160] for a gait]
-  steps: auto               # [1200, or 2400 for a gait]
+  hidden: auto              # layer widths [[160, 160, 160, 160]]; unless the logs show a gait, [64, 64, 64]
+  steps: auto               # [2400]; unless they do, 1200
 
 optimize:
   iterations: auto          # [100]

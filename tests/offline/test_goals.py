@@ -171,6 +171,28 @@ def test_endings_like_the_experts_are_successes_and_the_others_failures(tmp_path
     assert rule.low == pytest.approx(-0.5, abs=0.05) and rule.high == np.inf
 
 
+def docked(controller, runs, seed):
+    """A cart has to stop within 5 cm of 0, which ends its run."""
+    draws, tables = np.random.default_rng(seed), []
+    for run in range(runs):
+        state, rows, act = np.array([draws.uniform(2, 4), 0.0]), [], controller()
+        while len(rows) < 80 and not (is_there := (np.abs(state) < [0.05, 0.1]).all()):
+            rows.append((*state, push := float(np.clip(act(state, draws), -2, 2).item())))
+            state = state + 0.2 * np.array([state[1], push])
+        table = pd.DataFrame([*rows, (*state, 0.0)], columns=["obs_place", "obs_speed", "action"])
+        tables.append(table.assign(episode=run, terminated=(table.index == len(rows)) & is_there))
+    return pd.concat(tables, ignore_index=True)
+
+
+def test_it_goes_on_to_the_experts_ending_where_the_true_goal_is_smaller_than_the_guess():
+    logs = docked(lambda: lambda x, draws: -0.3 * x[0] - 0.5 * x[1] + 0.6 * draws.normal(), 40, 0)
+    shown = docked(lambda: lambda x, _: -1.5 * x[0] - 2.2 * x[1], 3, 1)
+    result = train(logs=logs, expert=shown, **QUICK)
+    own = docked(lambda: plants.of_policy(result.policy), 10, 2)
+    assert result.verdict.delivered == "optimised" and own["terminated"].sum() == 10
+    assert len(own) / 10 < 1.3 * len(shown) / 3
+
+
 def test_a_failure_rule_from_short_files_is_never_silent(tmp_path):
     logs = parked(
         60, 0, lambda x, draws: -2.0 if 0.05 < x < 0.3 else draws.normal(-0.4, 1.2), False

@@ -60,7 +60,14 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
         (
             "milo",
             ["collect", "prepare", "ensemble"],
-            ["learners/npg", "learners/cloning", "rewards/", "figures", "milo/recipe", "optimise"],
+            [
+                "learners/npg",
+                "learners/cloning",
+                "rewards/",
+                "figures",
+                "milo/recipe",
+                "optimise.py",
+            ],
         ),
         ("milo", ["ensemble", "warmstart", "optimize"], ["formats/", "tables/", "gail", "spec.py"]),
         ("gail", ["prepare", "baseline"], ["learners/ppo", "adversarial", "milo/"]),

@@ -1,7 +1,6 @@
 """The one cost that trains a policy, selects it and judges it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -94,9 +93,3 @@ class Objective(Stateful):
         """As a reward, for policy gradients. A failure pays nothing, which is then its cost."""
         costs, metrics = self.costs(rollout)
         return 1 - costs / FAILURE_COST, metrics
-
-    def endings(self, steps: Rollout) -> tuple[Rollout, Tensor]:
-        """The steps with their successes as terminations too, and which terminations fail."""
-        return replace(
-            steps, terminated=steps.terminated | self.aims.reached(steps)
-        ), steps.terminated
