@@ -74,7 +74,7 @@ warmstart:
   steps: auto               # [1500]; with aims, 600
 
 reward:                     # only for a run without aims
-  input: auto               # what is matched: s, sa, ss or sas [null], which follows from the data
+  input: auto               # what is matched: s, sa, ss or sas null follows from the data [null]
   penalty_weight: auto      # pessimism where the members disagree, 0 to 1 [0.1]
 
 optimize:

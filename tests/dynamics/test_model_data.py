@@ -20,6 +20,11 @@ from tests import toy
 from tests.toy_learning import fitted_ensemble
 
 
+def error_share(model, steps):
+    missed, moved = one_step_error(model, steps)
+    return missed / moved
+
+
 def trained(data, expert=None, **settings):
     generator, shown = make_generator(0, "ensemble"), expert and toy.demonstrations(expert)
     return fitted_ensemble(data, generator, shown, hidden=[32, 32], batch_size=128, **settings)
@@ -36,7 +41,7 @@ def test_a_model_with_history_learns_a_delay_and_imagines_it(generator, tmp_path
     logs, unseen = delayed_walks(generator), delayed_walks(generator, 10)
     trained(logs, history=1).save(tmp_path / "model")
     model = Ensemble.load(tmp_path / "model")
-    assert one_step_error(model, unseen) < 0.15 and one_step_error(trained(logs), unseen) > 0.9
+    assert error_share(model, unseen) < 0.15 and error_share(trained(logs), unseen) > 0.9
     assert open_loop_errors(model, unseen, generator)[3]["model"] < 0.1
 
     config = ImaginationConfig(episodes=4, horizon=10**8, expert_starts=0.0)
@@ -77,8 +82,8 @@ def test_the_experts_steps_teach_what_the_logs_never_show(generator):
     logs = toy.walk(lambda x: torch.rand(x.shape, generator=generator) - 0.5, 100, generator)
     shown = toy.walk(lambda x: torch.ones_like(x), 20, generator, 2)
     shown = replace(shown, next_observations=shown.observations - 0.1)  # A full push slips back.
-    assert one_step_error(trained(logs, shown), shown) < 0.3
-    assert one_step_error(trained(logs, shown, expert_share=0.0), shown) > 1
+    assert error_share(trained(logs, shown), shown) < 0.3
+    assert error_share(trained(logs, shown, expert_share=0.0), shown) > 1
 
 
 def test_each_member_is_judged_on_expert_steps_that_it_has_not_seen(generator):
@@ -89,4 +94,4 @@ def test_each_member_is_judged_on_expert_steps_that_it_has_not_seen(generator):
     model = trained(logs, shown, expert_share=0.3, members=2)
     misses = (model.advance(shown.observations, shown.actions) - shown.next_observations).abs()
     assert max(misses[0, 4:].mean(), misses[1, :4].mean()) < 0.05
-    assert one_step_error(model, shown) > 0.5
+    assert error_share(model, shown) > 0.5

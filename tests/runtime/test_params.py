@@ -9,7 +9,7 @@ from pipeline.envs.config import PRESET_IDS
 from pipeline.envs.tasks import TASKS
 from pipeline.methods.milo.settings import PRESETS
 from pipeline.methods.params import Params
-from pipeline.project.validation import flatten, read_yaml
+from pipeline.project.validation import flatten, overlay, read_yaml
 from pipeline.runtime.params.resolver import resolve_params
 from tests.projects import ROOT
 
@@ -57,8 +57,8 @@ def test_a_wrong_value_is_named(given, message):
 
 
 def test_a_given_value_beats_the_preset_which_beats_the_task():
-    assert resolve(task="pendulum").ensemble.hidden == [64, 64]
-    original = resolve(task="pendulum", preset="original", ensemble={"hidden": "auto", "steps": 7})
+    assert resolve(task="humanoid").ensemble.hidden == [256] * 4
+    original = resolve(task="humanoid", preset="original", ensemble={"hidden": "auto", "steps": 7})
     assert (original.ensemble.hidden, original.ensemble.steps) == ([1024, 1024], 7)
     default = Params().optimize.iterations
     assert (
@@ -90,12 +90,15 @@ def test_the_shipped_file_masks_no_preset_and_its_comments_are_true():
         assert all(shipped.get(key, "auto") == "auto" for key in flatten(preset))
     assert load_params(SHIPPED) == resolve()
 
-    spelled_out = re.sub(r": auto(}?) +#[^\[\n]*\[(.*)\]\n", r": \2\1\n", SHIPPED.read_text())
-    commented, defaults = (
-        flatten(YAML(typ="safe").load(spelled_out)),
-        flatten(Params().model_dump()),
-    )
-    assert commented | {"threads": None} == {key: defaults[key] for key in commented}
+    def spelled_out(default):
+        pattern = r": auto(}?) +#[^\[\n]*\[(.*?)\](?:; with aims, (.*))?\n"
+        text = re.sub(pattern, lambda x: f": {x[default] or x[2]}{x[1]}\n", SHIPPED.read_text())
+        return flatten(YAML(typ="safe").load(text)) | {"threads": None}
+
+    usual = Params().model_dump()
+    for default, values in ((2, usual), (3, overlay(usual, presets["traits"]["has_aims"]))):
+        commented = {k: x for k, x in spelled_out(default).items() if x != []}
+        assert commented == {key: flatten(values)[key] for key in commented}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -91,7 +91,12 @@ def _check(task: Task, endings: Endings, source: str) -> RuleCheck:
             f"the termination rule ends an episode in {check.false_alarms:.0%} of the recorded "
             "states in which it went on. Is it the wrong way round, or for another system?"
         )
-    if source == "data" and endings.are_flagged and (check.explained or 0) < ENOUGH_EXPLAINED:
+    if (
+        source == "data"
+        and endings.are_flagged
+        and count
+        and (check.explained or 0) < ENOUGH_EXPLAINED
+    ):
         check.warnings.append(
             f"the learned termination rule explains only {check.explained:.0%} of the {count} "
             "recorded terminations. Give the rule in system.healthy or system.terminated"

@@ -233,9 +233,10 @@ class Aims:
         misses, count = self.misses(steps), len(self.goal.track)
         costs = soft_abs(misses[..., :count]).sum(-1)
         if self.goal.reach:
-            # In a sum, a speed that must end at zero would cost as much as moving there gains.
-            # The cost goes on inside the tolerances, since the true edge may lie further in.
-            costs = costs + (misses[..., count:].square().sum(-1) + _CORNER**2).sqrt() - _CORNER
+            # A concave cost rewards arriving soon, even if a speed that must end at zero rises on
+            # the way. It goes on inside the tolerances, since the true edge may lie further in.
+            distances = (misses[..., count:].square().sum(-1) + _CORNER**2).sqrt()
+            costs = costs + (distances / _CORNER).log()
         if self.goal.minimise or self.goal.maximise:
             costs = costs + self._amounts(self._columns.values(steps))
         if self._function:

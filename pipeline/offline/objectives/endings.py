@@ -18,17 +18,18 @@ def state_to_reach(task: Task, logged: Tensor, endings: Tensor) -> dict[str, Tar
     middles = (endings.median(0).values * columns.units + columns.origins).tolist()
     for column in (x for x in window.predicted if spreads[x]):
         spread, middle = spreads[column], middles[column]
-        level = 0.0 if abs(middle) < _SAME_PLACE * spread else float(f"{middle:.6g}")
-        targets = [*window.inputs, level]
+        targets = [*window.inputs, float(f"{middle:.6g}")]
         misses = columns.errors([(column, x, spread) for x in targets])(endings).abs()
         # The first that fits is taken, since one set-point looks like a constant.
-        for target, miss in zip(targets, misses.quantile(0.8, 0).tolist(), strict=True):
-            if miss < _SAME_PLACE:
-                found[columns.short(column)] = Target(
-                    target=columns.short(target) if isinstance(target, int) else target,
-                    tolerance=rounded(max(3 * miss, _LEAST_TOLERANCE) * spread),
-                )
-                break
+        fits = zip(targets, misses.quantile(0.8, 0).tolist(), strict=True)
+        if not (fit := next((x for x in fits if x[1] < _SAME_PLACE), None)):
+            continue
+        target, tolerance = fit[0], max(3 * fit[1], _LEAST_TOLERANCE) * spread
+        if isinstance(target, float) and abs(target) < tolerance:
+            # An episode ends at the edge of its goal, so a little speed that is left is no aim.
+            target, tolerance = 0.0, tolerance + abs(target)
+        named = columns.short(target) if isinstance(target, int) else target
+        found[columns.short(column)] = Target(target=named, tolerance=rounded(tolerance))
     return found
 
 
