@@ -14,6 +14,7 @@ nav:
   - How-to guides:
       - how-to/install.md
       - how-to/choose-a-method.md
+      - how-to/goals.md
       - how-to/system.md
       - how-to/real-machines.md
       - how-to/trials.md
@@ -45,6 +46,7 @@ nav:
       - explanation/planning.md
       - explanation/impala.md
       - Benchmarks:
+          - explanation/benchmarks/outside.md
           - explanation/benchmarks/offline.md
           - explanation/benchmarks/machines.md
           - explanation/benchmarks/speed.md

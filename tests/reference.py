@@ -36,8 +36,8 @@ In every section, `hidden` lists layer widths, `anneal` decays the learning rate
 The first of these that gives a value wins:
 
 1. `KEY=VALUE` in the command, or else the params file, unless it says `auto` or lacks the key.
-2. A `trait` of the data in `pipeline/methods/milo/presets.yaml`. For example, a system with at most
-   six columns and a nearly linear expert gets smaller networks.
+2. A `trait` of the run in `pipeline/methods/milo/presets.yaml`. A run with aims takes the values
+   under `has_aims` there, and a gait that can fall trains under more noise.
 3. The `preset` (`default` or `original`) in that file.
 4. The task's preset in that file, which changes only sizes and budgets.
 5. The default below.

@@ -134,7 +134,7 @@ class Actor(StoredModule, ABC):
         features = self.features(states, state)
         return self.command(features), features if self.memory else features[..., :0]
 
-    def with_last_action(self, actions: Tensor, state: Tensor) -> Tensor:
+    def with_last_action(self, actions: Tensor, has_begun: Tensor, state: Tensor) -> Tensor:
         """Its own state, if the system was given these actions and not its own."""
         return state
 

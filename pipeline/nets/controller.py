@@ -46,7 +46,9 @@ class Controller(nn.Module):
         if state is not None:
             last, has_begun, before = state[..., : sum(self._sizes)].split(self._sizes, -1)
             states = torch.where(has_begun > 0, window.after(before, last, observations), states)
-            own = state[..., sum(self._sizes) :] if actor.memory else None
+            # A user who hands over writes the real last command into the first columns only.
+            own = actor.with_last_action(last, has_begun, state[..., sum(self._sizes) :])
+            own = own if actor.memory else None
         commands, own = self._respond(states, own, sample)
         actions = commands = self._bounded(window.limited(states, commands))
         if actor.choices:
@@ -72,7 +74,8 @@ class Controller(nn.Module):
             own = actions.new_zeros(*actions.shape[:-1], self.actor.memory)
         else:
             states, own = state[..., :end][..., -self.window.state_size :], state[..., end:]
-        return self._state(actions, states, self.actor.with_last_action(actions, own))
+        own = self.actor.with_last_action(actions, torch.ones_like(actions[..., :1]), own)
+        return self._state(actions, states, own)
 
     def familiarity(self, observations: Tensor) -> Tensor:
         if self.actor.familiarity is None:

@@ -38,7 +38,7 @@ class Errors(nn.Module):
 class TrackingPolicy(BoundedActor):
     """A linear law plus a smooth correction. It is deterministic, and gradients pass through it.
 
-    Its own state is the errors' integrals, the last command, and a 1 once an episode has begun.
+    Its own state is the last command, a 1 once an episode has begun, and the errors' integrals.
     """
 
     kind = "tracking_policy"
@@ -64,7 +64,7 @@ class TrackingPolicy(BoundedActor):
         shape = observation_size, action_size, hidden
         super().__init__(*shape, generator, observation_parts, has_state=has_state, **config)
         self._window, self._has_switches = self.window, has_switches
-        self._sizes = [errors, action_size, 1]
+        self._sizes = [action_size, 1, errors]
         self.memory = sum(self._sizes) if has_state else 0
         self.errors = Errors(self._window.observation_size, errors, wraps)
         width = observation_size + 3 * errors
@@ -81,7 +81,7 @@ class TrackingPolicy(BoundedActor):
         return torch.cat([states, errors, errors.tanh(), integrals], -1)
 
     def features(self, observations: Tensor, state: Tensor | None = None) -> Tensor:
-        integrals = state[..., : self._sizes[0]] if state is not None and self.memory else None
+        integrals = state.split(self._sizes, -1)[2] if state is not None and self.memory else None
         features: Tensor = self.normaliser(self.raw_features(observations, integrals))
         return features.clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
@@ -115,7 +115,7 @@ class TrackingPolicy(BoundedActor):
             return command(self.features(states)), states[..., :0]
         if state is None:
             state = states.new_zeros(*states.shape[:-1], self.memory)
-        integrals, last, has_begun = state.split(self._sizes, -1)
+        last, has_begun, integrals = state.split(self._sizes, -1)
         errors = self.errors(self._window.observations(states))
         saturated = errors.tanh()
         features = self.normaliser(torch.cat([states, errors, saturated, integrals], -1))
@@ -125,13 +125,12 @@ class TrackingPolicy(BoundedActor):
         commands = commands.clamp(last - slack, last + slack)
         integrals = integrals.add(saturated, alpha=_INTEGRAL_RATE)
         integrals = integrals.clamp(-_INTEGRAL_LIMIT, _INTEGRAL_LIMIT)
-        return commands, torch.cat([integrals, commands, torch.ones_like(has_begun)], -1)
+        return commands, torch.cat([commands, torch.ones_like(has_begun), integrals], -1)
 
-    def with_last_action(self, actions: Tensor, state: Tensor) -> Tensor:
+    def with_last_action(self, actions: Tensor, has_begun: Tensor, state: Tensor) -> Tensor:
         if not self.memory:
             return state
-        integrals = state[..., : self._sizes[0]]
-        return torch.cat([integrals, actions, torch.ones_like(actions[..., :1])], -1)
+        return torch.cat([actions, has_begun, state.split(self._sizes, -1)[2]], -1)
 
     @torch.no_grad()
     def act(

@@ -68,6 +68,25 @@ def test_the_stored_policy_and_its_export_act_alike_over_an_episode(from_goal, t
     )
 
 
+@pytest.mark.parametrize("history", ["auto", 2])
+def test_a_handover_in_onnx_takes_the_real_command_from_the_first_columns(history, tmp_path):
+    policy = learn(
+        BARELY,
+        goal=TRACK,
+        system=SYSTEM | {"history": history},
+        optimize=BARELY["optimize"] | {"selection": {"rule": "last"}},
+    ).policy
+    policy.export_onnx(tmp_path / "policy.onnx")
+    session, rows = onnxruntime.InferenceSession(tmp_path / "policy.onnx"), np.float32([[2, 2]])
+    state = np.zeros((1, policy.memory), np.float32)
+    first, state = session.run(None, {"observations": rows, "state": state})
+    state[:, :1] = 10
+    second, _ = session.run(None, {"observations": rows, "state": state})
+    policy.act(rows)
+    assert second == pytest.approx(policy.act(rows, last_action=[[10]]), abs=1e-5)
+    assert second > first + 0.1
+
+
 def test_a_goal_run_is_refined_by_trials_of_its_own_policy(from_goal):
     trials = plants.run(plants.of_policy(from_goal.policy), 3, 9, gain=0.9)
     refined = from_goal.refine(trials, model_steps=20, iterations=5)

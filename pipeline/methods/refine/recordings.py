@@ -88,7 +88,7 @@ def _replayed(policy: Actor, episode: Transitions) -> Tensor:
         own = policy.respond(state, own)[1]
     for state, action in zip(episode.observations, episode.actions, strict=True):
         command, own = policy.respond(state, own)
-        own = policy.with_last_action(action, own)
+        own = policy.with_last_action(action, action.new_ones(1), own)
         commands.append(command)
     return torch.stack(commands)
 
