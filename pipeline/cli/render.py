@@ -55,7 +55,9 @@ def render(
     task, data = load_task(settings, root=run.folder), DataConfig.model_validate(settings["data"])
     camera = Camera(task, size, steps, seed, opengl_fault)
     films = {}
-    if data.expert is None:
+    if not settings.get("has_expert", True):
+        tell("This run had a goal and no expert, so the video shows none.")
+    elif data.expert is None:
         teachers = layout.TEACHERS / str(preset_named(settings["task"]))
         films["Expert"] = camera.film(read_expert(teachers))
     elif camera.can_replay:

@@ -22,6 +22,18 @@ class Angle(NamedTuple):
     centre: float = 0.0  # it wraps half a turn away from here
 
 
+class Switch(NamedTuple):
+    """A column that only ever has one of two values."""
+
+    column: int
+    off: float
+    on: float
+
+
+_LISTS = {"angles": Angle, "switches": Switch, "flags": Switch}
+_OPTIONAL = "averages", "switches", "flags"
+
+
 @cache
 def _constant(values: tuple[Any, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
     """Rollouts ask for the same few at every step, and gradients must be able to pass them."""
@@ -35,6 +47,17 @@ def _take(rows: Tensor, columns: Sequence[int]) -> Tensor:
     return rows.index_select(-1, _constant(tuple(columns), torch.long, rows.device))
 
 
+def _switched(rows: Tensor, switches: tuple[Switch, ...]) -> Tensor:
+    """Each takes the nearer value, and keeps the gradient of the amount behind it."""
+    if not switches:
+        return rows
+    known = {x.column: (1.0, x.off, x.on) for x in switches}
+    table = tuple(known.get(column, (0.0, 0.0, 0.0)) for column in range(rows.shape[-1]))
+    is_switch, off, on = _constant(table, rows.dtype, rows.device).unbind(1)
+    nearer = torch.where(2 * rows > off + on, on, off)
+    return torch.where(is_switch > 0, nearer + (rows - rows.detach()), rows)
+
+
 @dataclass(frozen=True)
 class Window:
     observation_size: int
@@ -46,23 +69,27 @@ class Window:
     # Weights and then a bias, from `present` to the action that is assumed before an episode.
     earlier_action: tuple[tuple[float, ...], ...] = ()
     averages: tuple[int, ...] = ()  # their time constants in steps; they need `steps`
+    switches: tuple[Switch, ...] = ()  # among the actions
+    flags: tuple[Switch, ...] = ()  # likewise, among the predicted observations
 
     def record(self) -> dict[str, Any]:
-        record = asdict(self) | {"angles": [list(angle) for angle in self.angles]}
-        return {key: x for key, x in record.items() if x or key != "averages"}
+        record = asdict(self) | {key: [list(x) for x in getattr(self, key)] for key in _LISTS}
+        return {key: x for key, x in record.items() if x or key not in _OPTIONAL}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         values: dict[str, Any] = {
             key: tuple(x) if isinstance(x, list) else x for key, x in record.items()
         }
-        values["angles"] = tuple(Angle(*x) for x in record["angles"])
+        values |= {
+            key: tuple(kind(*x) for x in record.get(key, ())) for key, kind in _LISTS.items()
+        }
         values["earlier_action"] = tuple(map(tuple, record["earlier_action"]))
         return cls(**values)
 
     @property
     def is_plain(self) -> bool:
-        return not (self.steps or self.inputs or self.angles)
+        return not (self.steps or self.inputs or self.angles or self.switches)
 
     @cached_property
     def predicted(self) -> list[int]:
@@ -116,6 +143,8 @@ class Window:
         return list(columns), _constant(turns, *kind), _constant(centres, *kind)
 
     def wrapped(self, observations: Tensor) -> Tensor:
+        """As a sensor would report them: angles within their turn, and flags on or off."""
+        observations = _switched(observations, self.flags)
         if not self.angles:
             return observations
         columns, turns, centres = self._angles(observations)
@@ -207,7 +236,8 @@ class Window:
         return self.first(observations.flip(0))
 
     def limited(self, states: Tensor, actions: Tensor) -> Tensor:
-        """As near to these actions as the rate limit allows."""
+        """As near to these actions as the switches and the rate limit allow."""
+        actions = _switched(actions, self.switches)
         if not self.max_change:
             return actions
         last = states[..., self.motion_size : self.motion_size + self.action_size]

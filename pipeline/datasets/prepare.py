@@ -70,9 +70,14 @@ def spread_rows(rows: Array, most: int) -> Array:
 
 
 def draw_expert_rows(
-    episodes: Episodes, config: DataConfig, rng: np.random.Generator, history: int = 0
+    episodes: Episodes,
+    config: DataConfig,
+    rng: np.random.Generator,
+    history: int = 0,
+    skipped: Array | None = None,
 ) -> Array:
-    usable = with_past(episodes, np.arange(len(episodes)), history)
+    rows = np.arange(len(episodes))
+    usable = with_past(episodes, rows if skipped is None else rows[~skipped], history)
     if config.labelling.enabled:
         usable = with_successors(episodes, usable)
     if config.expert_trajectories is None:

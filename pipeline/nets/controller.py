@@ -42,7 +42,7 @@ class Controller(nn.Module):
         states, own = window.first(observations), state
         if not window.steps:
             commands, own = self._respond(states, own, sample)
-            return self._bounded(commands), own
+            return self._bounded(window.limited(states, commands)), own
         if state is not None:
             last, has_begun, before = state[..., : sum(self._sizes)].split(self._sizes, -1)
             states = torch.where(has_begun > 0, window.after(before, last, observations), states)

@@ -44,7 +44,6 @@ class TrackingPolicy(BoundedActor):
     kind = "tracking_policy"
     activation = "silu"
     max_change: Tensor  # of each command in one step
-    is_switch: Tensor  # Such a command is only ever at one of its bounds.
 
     def __init__(
         self,
@@ -56,14 +55,13 @@ class TrackingPolicy(BoundedActor):
         *,
         errors: int,
         wraps: bool,
-        has_switches: bool,
         has_state: bool,
         **config: Any,
     ):
-        config |= {"errors": errors, "wraps": wraps, "has_switches": has_switches}
+        config |= {"errors": errors, "wraps": wraps}
         shape = observation_size, action_size, hidden
         super().__init__(*shape, generator, observation_parts, has_state=has_state, **config)
-        self._window, self._has_switches = self.window, has_switches
+        self._window = self.window
         self._sizes = [action_size, 1, errors]
         self.memory = sum(self._sizes) if has_state else 0
         self.errors = Errors(self._window.observation_size, errors, wraps)
@@ -72,7 +70,6 @@ class TrackingPolicy(BoundedActor):
         self.net = MLP([width, *hidden, action_size], "silu", generator, output_gain=0.01)
         self.linear = nn.Parameter(torch.zeros(width, action_size))
         self.register_buffer("max_change", torch.zeros(action_size))
-        self.register_buffer("is_switch", torch.zeros(action_size, dtype=torch.bool))
 
     def raw_features(self, states: Tensor, integrals: Tensor | None = None) -> Tensor:
         """The saturated errors let it be precise near a target and calm far from it."""
@@ -93,13 +90,7 @@ class TrackingPolicy(BoundedActor):
         return self._bounded(self.wanted(features))
 
     def _bounded(self, wanted: Tensor) -> Tensor:
-        commands = wanted.clamp(self.action_low, self.action_high)
-        if not self._has_switches:
-            return commands
-        is_on = 2 * commands > self.action_low + self.action_high
-        switched = torch.where(is_on, self.action_high, self.action_low)
-        # The value is the switch's, and the gradient that of the command behind it.
-        return torch.where(self.is_switch, switched + (commands - commands.detach()), commands)
+        return wanted.clamp(self.action_low, self.action_high)
 
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
         return self.command(features)

@@ -123,6 +123,14 @@ def _policy_checks(evidence: Evidence, name: str) -> Iterator[Check]:
             not own["distance"] <= 3,
             _MORE_EXPERT,
         )
+    if "likeness" in own and "share_of_logs" not in own:
+        # Waiting amid the expert's states is near them too, but is not like the expert.
+        yield Check(
+            f"Its imagined steps are {max(own['likeness'], 0):.0%} alike to the expert's.",
+            own["likeness"] < 0.8,
+            not own["likeness"] >= 0.5,
+            _NEARER_LOGS,
+        )
     if name in _COPIES_THE_LOGS:
         yield Check("It copies the logged controller, at least in part.", True, False, _MORE_LOGS)
 
@@ -150,6 +158,9 @@ def verdict_on(evidence: Evidence) -> Verdict:
     if (logged := evidence.get("logged_steps", _FEWEST_STEPS)) < _FEWEST_STEPS:
         finding = f"The model has learned from only {logged:,} steps, which test few situations."
         checks.append(Check(finding, True, False, _MORE_LOGS))
+    if never := ", ".join(f"`{x}`" for x in evidence.get("never_met", ())):
+        finding = f"No recording brings {never} to its target, so the model has to guess there."
+        checks.append(Check(finding, True, False, _NEARER_LOGS))
     if best != name:
         advice = "Set optimize.selection.rule to `cautious`, which delivers that."
         checks.append(Check(f"By the evidence, {CANDIDATES[best]} is safer.", True, False, advice))

@@ -198,6 +198,7 @@ class Judge:
             "candidates": {name: self.behaviour(x, by_aims) for name, x in candidates.items()},
             "steps": self.steps,
             "logged_steps": len(self._problem.logs),
+            "never_met": self._problem.aims.never_met(self._problem.ranges),
             "can_end": bool(task.healthy or task.ends),
             "model": self.model_evidence(candidates.get("bc_offline")),
             **known,

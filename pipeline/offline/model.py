@@ -36,9 +36,8 @@ def replay(
         now = rows + int(time[0])
         actions = recorded.actions[now]
         if feedback:
-            ours, theirs = feedback(torch.cat([states, recorded.observations[now]]), time)[0].chunk(
-                2
-            )
+            both = torch.cat([states, recorded.observations[now]])
+            ours, theirs = feedback(both, time)[0].chunk(2)
             actions = actions + ours - theirs
         return actions, time + 1
 

@@ -31,16 +31,13 @@ def new_policy(
     has_state: bool,
     generator: torch.Generator,
 ) -> TrackingPolicy:
-    """Its scales, its switches and its largest moves are those of the recordings."""
+    """Its scales and its largest moves are those of the recordings."""
     steps = Transitions.concatenate([thinned(x, _ROWS) for x in recordings])
     count, (low, high) = len(aims.tracked), task.action_bounds(steps.actions.device)
-    is_switch = torch.stack([((x.actions == low) | (x.actions == high)).all(0) for x in recordings])
     shape = {"errors": count, "wraps": aims.errors.wraps, "has_state": has_state}
-    policy = TrackingPolicy.for_task(
-        task, hidden, generator, has_switches=bool(is_switch.all(0).any()), **shape
-    ).to(steps.actions.device)
+    policy = TrackingPolicy.for_task(task, hidden, generator, **shape).to(steps.actions.device)
     policy.errors.load_state_dict(aims.errors.state_dict())
-    policy.is_switch, moves = is_switch.all(0), largest_moves(recordings)
+    moves = largest_moves(recordings)
     # A rate that the user gave is the window's to enforce, and isolated steps show none.
     is_free = (moves == 0) | bool(task.state_layout.max_change)
     policy.max_change = (2 * (high - low)).where(is_free, moves)

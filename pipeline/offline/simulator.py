@@ -115,19 +115,8 @@ class Simulator:
         actions = self.recorded.actions[rows]
         zeros = torch.zeros_like(actions)
         own = states.new_zeros(len(rows), memory)
-        return Episodes(
-            rows,
-            0 * rows,
-            states,
-            self._past[rows],
-            seen,
-            own,
-            actions,
-            rows < 0,
-            zeros + 1,
-            zeros,
-            zeros,
-        )
+        unvaried = {"waits": rows < 0, "gains": zeros + 1, "loads": zeros, "delays": zeros}
+        return Episodes(rows, 0 * rows, states, self._past[rows], seen, own, actions, **unvaried)
 
     def varied(self, episodes: Episodes, most: GradientsConfig) -> Episodes:
         """Many plants differ little from the model, and a few by as much as is allowed."""
@@ -213,23 +202,13 @@ class Simulator:
         times = torch.arange(1, steps + 1).to(episodes.rows)[:, None]
         reached = window.observations(successors.detach())
         terminated = self._task.terminated(reached)
-        rollout = Rollout(
-            states,
-            actions,
-            successors,
-            terminated,
-            (times >= self.steps_to_go(episodes)) & ~terminated,
-            memories,
-            ((reached <= self._far[0]) | (reached >= self._far[1]))
-            .logical_and(self.spread > 0)
-            .any(-1),
-            self._disagreement(torch.stack(inputs), torch.stack(outputs))
-            if doubts
-            else torch.zeros_like(reached[..., 0]),
-        )
-        rows = (
-            episodes.rows + (self.steps_left[episodes.rows] - 1).clamp(max=steps) * ~episodes.waits
-        )
-        ends = {"plant": plant, "past": past, "seen": seen, "memory": memory, "last": last}
-        after = replace(episodes, rows=rows, ages=episodes.ages + steps, **ends)
+        is_far = ((reached <= self._far[0]) | (reached >= self._far[1])) & (self.spread > 0)
+        uncertainty = torch.zeros_like(reached[..., 0])
+        if doubts:
+            uncertainty = self._disagreement(torch.stack(inputs), torch.stack(outputs))
+        ends = terminated, (times >= self.steps_to_go(episodes)) & ~terminated
+        rollout = Rollout(states, actions, successors, *ends, memories, is_far.any(-1), uncertainty)
+        moves = (self.steps_left[episodes.rows] - 1).clamp(max=steps) * ~episodes.waits
+        kept = {"plant": plant, "past": past, "seen": seen, "memory": memory, "last": last}
+        after = replace(episodes, rows=episodes.rows + moves, ages=episodes.ages + steps, **kept)
         return rollout, after.map(Tensor.detach)

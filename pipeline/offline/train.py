@@ -1,4 +1,4 @@
-"""The whole method. Each step is one of the pipeline's stages, and `train` runs them in order.
+"""The whole method. `train` runs its steps in order, and the pipeline's stages run one each.
 
 It follows MILO (Chang et al., 2021): learn an ensemble from the logs, and improve a clone inside it
 while staying where its members agree. No step sees a simulator or a true reward.

@@ -35,6 +35,8 @@ class MatchingSpace:
         generator: torch.Generator,
         window: Window | None = None,
     ):
+        if not expert:
+            raise UnderstudyError("data.expert: this method needs an expert, and takes no goal")
         self._states = Normaliser.from_moments(statistics.observations).to(generator.device)
         self._actions = Normaliser.from_moments(statistics.actions).to(generator.device)
         window = window or Window(len(statistics.observations.mean), 0)

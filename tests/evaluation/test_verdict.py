@@ -52,6 +52,7 @@ def test_the_lowest_cost_wins_with_no_handicap(cost, winner):
         ({"policy": {"distance": 4.0}}, "untrusted", "4.0 times as far"),
         ({"policy": {"share_of_logs": 1.1}}, "untrusted", "110% of the logged controller's"),
         ({"policy": {"share_of_logs": 0.5, "score": 0.6}}, "doubtful", "60% of the gap"),
+        ({"policy": {"likeness": 0.3}}, "untrusted", "30% alike"),
         ({"policy": {"reached": 0.5}}, "doubtful", "wanted state in 50%"),
         ({"covered": 0.3}, "doubtful", "only 30%"),
         ({"name": "bc_offline"}, "doubtful", "copies the logged controller"),

@@ -113,11 +113,12 @@ def test_a_function_is_a_goal():
     assert plants.late_error(table) < 0.08
 
 
-def test_a_switch_stays_on_or_off_among_continuous_commands():
+@pytest.mark.parametrize("goal", [TRACK, {"from_expert": False}], ids=["aims", "likeness"])
+def test_a_switch_stays_on_or_off_among_continuous_commands(goal):
     valve = np.random.default_rng(0).integers(2, size=len(LOGS)) * 5.0
     data = {"columns": COLUMNS["columns"] | {"actions": ["pump", "valve"]}}
-    system = {"inputs": "level_target"}
-    result = train(logs=LOGS.assign(valve=valve), data=data, system=system, goal=TRACK, **BARELY)
+    logs, shown = LOGS.assign(valve=valve), SHOWN.assign(valve=5.0)
+    result = train(logs=logs, expert=shown, data=data, system=SYSTEM, goal=goal, **BARELY)
     commands = result.policy.act(LOGS.iloc[:400, :2].to_numpy())
     assert set(commands[:, 1]) <= {0, 5} and len(set(commands[:, 0])) > 100
 
@@ -148,7 +149,7 @@ def test_discrete_actions_pursue_a_goal_too():
         ({"within": {"level": {}}}, "give low, high or both"),
         ({"function": lambda x: 1.0}, "returned float. It gets a dict of torch tensors"),
         ({"function": lambda x: x["depth"]}, "raised KeyError"),
-        ({"effort": 1.0}, "give data.expert a path, or state a goal"),
+        ({"effort": 1.0}, "give data.expert a path, or with MILO state a goal"),
     ],
 )
 def test_a_wrong_goal_is_refused_by_name(goal, message):
@@ -188,6 +189,35 @@ def test_endings_like_the_experts_are_successes_and_the_others_failures(tmp_path
     assert result.metrics["aims"][0].startswith("brings `place` within")
     ((rule),) = Task.load(tmp_path / layout.TASK).healthy
     assert rule.low == pytest.approx(-0.5, abs=0.05) and rule.high == np.inf
+
+
+def test_an_ending_that_the_expert_only_puts_off_is_no_goal():
+    logs = parked(40, 0, lambda x, draws: draws.normal(-2, 0.5))
+    shown = parked(4, 1, lambda x, _: -0.4)
+    aims = train(logs=logs, expert=shown, **BARELY).metrics["aims"]
+    assert not any(line.startswith("brings") for line in aims)
+
+
+def test_a_target_beyond_all_recordings_is_a_doubt():
+    reasons = learn(
+        BARELY, goal={"track": {"level": {"target": 5, "tolerance": 0.1}}}
+    ).verdict.reasons
+    assert any("No recording brings `level` to its target" in reason for reason in reasons)
+
+
+def test_an_operators_pause_teaches_no_waiting_but_waiting_for_a_cue_is_kept():
+    def waiting(episode, cue):
+        places = np.clip(0.2 * (np.arange(40) - 25), 0, 1)
+        table = {"obs_place": places, "obs_cue": cue * (np.arange(40) >= 25)}
+        return pd.DataFrame(table | {"action": np.diff(places, append=1), "episode": episode})
+
+    pushes = np.random.default_rng(0).uniform(-0.2, 0.25, (20, 40))
+    table = {"obs_place": (pushes.cumsum(1) - pushes).ravel(), "action": pushes.ravel()}
+    logs = pd.DataFrame(table).assign(episode=lambda x: x.index // 40)
+    logs.insert(1, "obs_cue", logs["episode"] % 2)
+    paused, cued = (train(logs=logs, expert=waiting(0, x), **BARELY) for x in (0, 1))
+    assert any("25 steps are left out" in x for x in paused.warnings)
+    assert paused.metrics["aims"][0].endswith("of 1") and "40 expert pairs" in repr(cued)
 
 
 def docked(controller, runs, seed):

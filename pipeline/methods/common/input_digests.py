@@ -53,7 +53,7 @@ def teacher_digests(params: Params, roles: list[str], inputs: Inputs = _PROJECT)
         return {}
     task, keys = preset_named(params.task), " and ".join(f"data.{role}" for role in roles)
     if not task or not params.has_simulator:
-        instead = ", or state a goal, as with --track" if roles == ["expert"] else ""
+        instead = ", or with MILO state a goal" if roles == ["expert"] else ""
         lack = f"no teachers for {params.task}" if params.has_simulator else "no simulator"
         raise UnderstudyError(
             f"{layout.PARAMS}: with {lack} to make data, give {keys} a path{instead}"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...core.task import Task
 from ...core.types import Demonstrations, Transitions
@@ -9,10 +10,10 @@ from ...datasets.episodes import Array, Episodes
 from ...datasets.prepare import gather
 from ...offline.config import Goal, Target
 from ...offline.objectives.aims import completed
-from ...offline.objectives.endings import state_to_reach
+from ...offline.objectives.endings import is_reached, state_to_reach
 from ...offline.objectives.reading import filled_in, is_gait, read_aims
 
-_ROWS = 50_000
+_ROWS, _MUCH_LATER = 50_000, 2
 
 
 def _some_episodes(episodes: Episodes, rows: Array) -> Array:
@@ -22,19 +23,31 @@ def _some_episodes(episodes: Episodes, rows: Array) -> Array:
     return np.asarray(kept[: 2 * _ROWS])
 
 
+def _last_states(episodes: Episodes) -> Tensor:
+    last = episodes.last_rows
+    later, is_known = episodes.next_observations(last), episodes.has_successor[last, None]
+    return torch.from_numpy(np.where(is_known, later, episodes.observations[last]))
+
+
 def _wanted_endings(task: Task, offline: Episodes, expert: Episodes) -> dict[str, Target]:
-    """An expert most of whose episodes terminate, and not by a rule of failure, has succeeded."""
-    last = expert.last_rows
-    observations = np.where(
-        expert.has_successor[last, None], expert.next_observations(last), expert.observations[last]
-    )
-    endings = torch.from_numpy(observations)
+    """An expert most of whose episodes terminate, and not by a rule of failure, has succeeded.
+
+    But an ending that it puts off far longer than the logs do is a fall that it cannot avoid.
+    """
+    last, endings = expert.last_rows, _last_states(expert)
     is_limit = (expert.lengths >= task.horizon) & (np.sum(expert.lengths >= task.horizon) > 1)
     is_success = torch.from_numpy(expert.terminated[last] & ~is_limit) & ~task.terminated(endings)
     if 2 * int(is_success.sum()) <= len(last):
         return {}
     logged = torch.from_numpy(offline.observations[:: len(offline) // _ROWS + 1])
-    return state_to_reach(task, logged, endings[is_success])
+    reach, ended = (
+        state_to_reach(task, logged, endings[is_success]),
+        offline.terminated[offline.last_rows],
+    )
+    alike = ended & is_reached(task, reach, _last_states(offline)).numpy()
+    usual = offline.lengths[alike if alike.any() else ended]
+    is_put_off = len(usual) and np.median(expert.lengths) > _MUCH_LATER * np.median(usual)
+    return {} if is_put_off else reach
 
 
 def _with_expert(

@@ -22,6 +22,7 @@ from ...datasets.join import align
 from ...datasets.load import load_named
 from ...datasets.moments import constant_columns
 from ...datasets.outliers import without_outliers
+from ...datasets.pauses import paused_rows
 from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics
 from ...datasets.timing.period import on_period_of, period_for_logs
@@ -39,6 +40,8 @@ from .goal_setup import settle_goal
 from .labelling import fit_inverse, labelled
 from .task_setup import RuleCheck, settle_spaces, settle_termination
 from .window_setup import settle_window
+
+_SPREAD_ROWS = 100_000
 
 
 def _read(
@@ -160,9 +163,12 @@ def prepare_data(stage: Stage) -> None:
         raise UnderstudyError(
             f"{offline_name}: its episodes are too short for a history of {steps} steps"
         )
+    paused = paused_rows(expert, offline.observations[:: len(offline) // _SPREAD_ROWS + 1].std(0))
+    if has_expert and not expert_is_logs and (count := int(paused.sum())):
+        expert.warnings.append(f"{count} steps are left out, in which the operator only waited")
     with blaming(expert_name):
         rng = np.random.default_rng(stage.seed("expert"))
-        pairs = prepare.draw_expert_rows(expert, config, rng, steps)
+        pairs = prepare.draw_expert_rows(expert, config, rng, steps, paused)
     pairs = pairs if has_expert else pairs[:0]
     found: dict[str, object] = {"history": history, "expert_is_logs": expert_is_logs}
     if config.labelling.enabled:

@@ -11,7 +11,7 @@ from ...core.errors import UnderstudyError
 from ...core.names import column_names, find_columns, split_unit
 from ...core.task import Task
 from ...core.types import Transitions
-from ...core.window import Angle, Window
+from ...core.window import Angle, Switch, Window
 from ...datasets.episodes import Array, Episodes
 from ...datasets.hints import column_hints
 from ...datasets.prepare import gather, spread_rows
@@ -86,17 +86,31 @@ def _max_change(task: Task, system: SystemConfig) -> tuple[float, ...]:
     return tuple(np.maximum(0, rates * task.period - margin).tolist())
 
 
-def _window_without_past(task: Task, system: SystemConfig, offline: Episodes) -> Window:
+def _two_valued(*tables: Array) -> tuple[Switch, ...]:
+    tables = tuple(x for x in tables if x.size)
+    lows, highs = np.min([x.min(0) for x in tables], 0), np.max([x.max(0) for x in tables], 0)
+    is_switch = np.all([((x == lows) | (x == highs)).all(0) for x in tables], 0) & (lows < highs)
+    return tuple(Switch(int(x), float(lows[x]), float(highs[x])) for x in np.flatnonzero(is_switch))
+
+
+def _window_without_past(
+    task: Task, system: SystemConfig, offline: Episodes, expert: Episodes
+) -> Window:
     shape = task.observation_parts, task.observation_size
     inputs = find_columns(_listed(system.inputs), *shape, "system.inputs")
     if len(inputs) == task.observation_size:
         raise UnderstudyError("system.inputs names every observation: nothing is left to predict")
+    switches = () if task.is_discrete else _two_valued(offline.actions, expert.actions)
+    # A policy could otherwise creep up on a flag that a switch sets, which no real one allows.
+    flags = _two_valued(offline.observations, expert.observations) if switches else ()
     return Window(
         task.observation_size,
         task.action_size,
         inputs=tuple(sorted(inputs)),
         angles=_angles(task, system, offline),
         max_change=_max_change(task, system),
+        switches=switches,
+        flags=tuple(x for x in flags if x.column not in inputs),
     )
 
 
@@ -209,7 +223,7 @@ def settle_window(
     generator: torch.Generator,
 ) -> tuple[Task, dict[str, Any]]:
     """And what the summary says of its history. The episodes' angles are wrapped in place."""
-    window = _window_without_past(task, system, offline)
+    window = _window_without_past(task, system, offline, expert)
     for episodes in (offline, expert):
         episodes.warnings.extend([] if is_preset(task) else column_hints(episodes, window))
         wrap_angles(episodes, window)

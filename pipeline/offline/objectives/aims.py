@@ -249,6 +249,16 @@ class Aims:
         costs = self._unscaled(steps) * self._scale
         return costs + self._ranges(self._columns.values(steps)) if self.goal.within else costs
 
+    def never_met(self, observations: Tensor) -> list[str]:
+        """The tracked columns that none of these (N, O) brings to its target, or past it."""
+        lowest, highest = self.errors(observations).aminmax(dim=0)
+        is_apart = ((lowest > 1) | (highest < -1)).tolist()
+        return [
+            x
+            for x, apart in zip([*self.goal.track, *self.goal.reach], is_apart, strict=True)
+            if apart
+        ]
+
     def is_goal(self, observations: Tensor) -> Tensor:
         """Whether each is the state to reach. Without one, none is."""
         misses: Tensor = self.errors(observations)[..., len(self.goal.track) :]

@@ -1,5 +1,6 @@
 """The one cost that trains a policy, selects it and judges it."""
 
+import copy
 from collections.abc import Callable
 
 import torch
@@ -43,6 +44,8 @@ class Objective(Stateful):
         gaps = (edges - self._limits) * observations.new_tensor([[1], [-1]])
         least = (_LEAST_MARGIN * observations.std(0)).clamp(min=1e-12)
         self._margins = gaps.nan_to_num(posinf=1).maximum(least)
+        assert isinstance(task.familiarity, Familiarity)
+        self._familiarity = copy.deepcopy(task.familiarity).to(observations.device)
         self._action_scale = logs.actions.std(0).reciprocal().nan_to_num(posinf=0)
         self._terms: dict[str, tuple[float, Callable[[Imagined], Tensor]]] = {
             "aims": (1.0, aims.cost),
@@ -75,8 +78,7 @@ class Objective(Stateful):
     def _novelty(self, steps: Imagined) -> Tensor:
         """Members may extrapolate alike, and then only the distance from the data shows it."""
         present = steps.next_observations[..., : self._task.state_layout.present_size]
-        assert isinstance(self._task.familiarity, Familiarity)
-        distances = self._task.familiarity.distances(present)
+        distances = self._familiarity.distances(present)
         return (distances - 1).clamp(0, _MOST_PENALISED)
 
     def costs(self, steps: Imagined) -> tuple[Tensor, Metrics]:
