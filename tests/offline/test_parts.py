@@ -113,6 +113,14 @@ def test_a_gait_has_no_aims_although_its_speed_is_steady():
     logs = steps_of(task, draws.uniform(0, 2, (20, 1)) + 0.2 * joints[0], *joints)
     runs = steps_of(task, 3 + 0.2 * joints[0], *joints)
     assert not read_aims(task, logs, runs).has_aims
+    parked = (0.01 * joints[0], 0.01 * joints[1])  # Two further joints rest at their stops.
+    wider = task_of("speed", "a", "b", "c", "d", "e", "f", actions=4)
+    wide_logs = steps_of(
+        wider, draws.uniform(0, 2, (20, 1)) + 0.2 * joints[0], *joints, *joints[:2]
+    )
+    assert not read_aims(
+        wider, wide_logs, steps_of(wider, 3 + 0.2 * joints[0], *joints, *parked)
+    ).has_aims
     still = steps_of(task, 3 + 0.2 * joints[0], *(x[:, :1] for x in joints))
     assert "speed" in read_aims(task, logs, still).track
 

@@ -23,8 +23,9 @@ _STEADIER = 1.5  # The logs' typical error must be this many times the expert's.
 _TIGHT, _NEARLY_AS_TIGHT = 0.25, 2.0
 _EXPLAINED, _IS_RATE = 0.3, 0.8
 _LONGEST_SMOOTHING, _SMOOTHED_SHARE = 16, 0.05
-# A gait keeps so many columns moving by so much a step, and holds hardly any this tightly.
-_MOVING_COLUMNS, _MOVING, _HELD = 4, 0.01, 0.1
+# Standard deviations of the logs: a step's change that is motion, a fast one, and a held error.
+_MOVING, _FAST, _HELD = 0.01, 0.1, 0.1
+_MOVING_COLUMNS = 4
 _SMALLEST_TOLERANCE = 0.02  # of the logs' mean error
 
 
@@ -129,23 +130,29 @@ class _Reader:
 
 
 def is_gait(task: Task, logs: Transitions, steps: Transitions, held: int = 0) -> bool:
-    """Whether these steps keep many columns moving, while few are `held` for so many actuators.
+    """Whether these steps keep many columns moving. So many others are `held` at a constant.
 
-    A gait's speed and posture are steady too, but they do not say how to move.
+    A gait's speed and posture are steady too, and a joint may rest at its stop, but they do not say
+    how to move. Slow motion is no gait if a column is held for every other actuator.
     """
     window = task.state_layout
     changes = _changes(window, steps).abs()[:, window.predicted]
     changes = changes[changes.any(1)] if changes.any() else changes + torch.inf
-    spreads = window.observations(logs.observations).std(0)[window.predicted]
-    moving = int((changes.median(0).values > _MOVING * spreads).sum())
-    return moving >= _MOVING_COLUMNS and 2 * held < task.action_size
+    paces = (
+        changes.median(0).values / window.observations(logs.observations).std(0)[window.predicted]
+    )
+    if 2 * held < task.action_size:
+        return int((paces > _MOVING).sum()) >= _MOVING_COLUMNS
+    return int((paces > _FAST).sum()) >= max(_MOVING_COLUMNS, task.action_size)
 
 
 def read_aims(task: Task, logs: Transitions, expert: Transitions) -> Goal:
     reader, columns = _Reader(task, logs, expert), Columns(task)
     aims = [x for x in map(reader.best_aim, reader.free) if x and x.gain > _STEADIER]
     aims = [x for x in aims if not reader.is_rate(x, [aim.column for aim in aims])]
-    if is_gait(task, logs, expert, sum(aim.typical < _HELD for aim in aims)):
+    held = [aim.target for aim in aims if aim.typical < _HELD]
+    follows_set_point = any(isinstance(target, int) for target in held)
+    if not follows_set_point and is_gait(task, logs, expert, len(held)):
         return Goal()
     loosest = max(_TIGHT, _NEARLY_AS_TIGHT * min((x.typical for x in aims), default=0))
     return Goal(
