@@ -22,7 +22,8 @@ def table_commands():
 
 def laid_out_like_another(line):
     """Its DVC stages are like MILO's, MOPO's or GAIL's, so it runs in the tests' own process."""
-    return any(word in line for word in ("labelling", "seabo", "oprl", "mbpo", "iupe", "prefppo"))
+    words = "labelling", "--track", "seabo", "oprl", "mbpo", "iupe", "prefppo"
+    return any(word in line for word in words)
 
 
 def commands(page):
@@ -56,7 +57,7 @@ def without_a_person(words):
     return [word.replace("teacher=human", "teacher=oracle") for word in words]
 
 
-def write_data(project, task):
+def write_data(project, task, has_names=False):
     """Random steps, in the files that the manual names."""
     draws = np.random.default_rng(0)
     width = {"CartPole-v1": 4, "MountainCar-v0": 2}.get(task, 3)
@@ -65,6 +66,8 @@ def write_data(project, task):
     np.savez(project / "shown.npz", observations=observations, actions=actions, timeouts=ends)
     np.savez(project / "states.npz", observations=observations, timeouts=ends)
     states = pd.DataFrame(observations).add_prefix("obs_").assign(episode=np.arange(400) // 50)
+    if has_names:
+        states.columns = ["obs_level", "obs_level_target", "obs_tilt", "episode"]
     states.to_csv(project / "states.csv", index=False)
     states.assign(action=actions).to_csv(project / "shown.csv", index=False)
     logs = states.assign(action=actions, reward=-(actions**2))

@@ -82,7 +82,9 @@ def run_in_this_process(experiment, _name):
 @pytest.mark.parametrize("words", RUN, ids=lambda x: f"{COMMANDS.get(x, 'table')} {x[2]}")
 def test_a_documented_run_ends_with_its_row(words, tmp_path, monkeypatch):
     shrink(project := make_project(tmp_path))
-    write_data(project, dict(itertools.pairwise(words)).get("--task"))
+    write_data(
+        project, dict(itertools.pairwise(words)).get("--task"), "level=level_target" in words
+    )
     monkeypatch.setattr("pipeline.cli.train.run_single", run_in_this_process)
     monkeypatch.setenv(layout.FOR_WORKSPACE, str(project))
     understudy(project, *without_a_person(words[1:]))
@@ -104,7 +106,8 @@ def test_every_other_command_has_flags_and_keys_that_exist(tmp_path):
             context = found.make_context(words[1], rest)
             assert context.params or words[1:] == ("methods",)
         elif words[:2] == ("python", "-m"):
-            assert (ROOT / f"{words[2].replace('.', '/')}.py").exists()
+            module = ROOT / words[2].replace(".", "/")
+            assert module.with_suffix(".py").exists() or (module / "__main__.py").exists()
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def problem_and_model():
         logs.observations, holdout.observations, logs.observations[:0], generator
     )
     task = replace(toy.LINE, familiarity=near)
-    goal = completed(Goal(track={"0": 1}), task, logs)
+    goal = completed(Goal(track={"obs_0": 1}), task, logs)
     problem = Problem(task, logs, holdout, toy.demonstrations(logs[:0]), goal)
     return problem, model_of(problem, generator)
 

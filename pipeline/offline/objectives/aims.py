@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...core.errors import UnderstudyError
-from ...core.names import column_names, find_columns, split_unit
+from ...core.names import column_names, find_columns, split_unit, without_role
 from ...core.task import Task
 from ...core.types import Transitions, thinned
 from ...nets.tracking_policy import Errors
@@ -45,7 +45,10 @@ class Columns:
 
     def matching(self, name: str, key: str, with_actions: bool = False) -> list[int]:
         names = self.names if with_actions else self.names[: self._task.observation_size]
-        entry = int(name) if name.isdigit() and name not in names else name
+        # A file's `obs_3` has lost its name, and is column 3.
+        entry = (
+            int(short) if (short := without_role(name)).isdigit() and name not in names else name
+        )
         return find_columns([entry], dict.fromkeys(names, 1), len(names), f"goal.{key}")
 
     def find(self, name: str, key: str, with_actions: bool = False) -> int:
