@@ -1,7 +1,6 @@
 """The states in which recorded episodes ended, and those in which they went on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,13 +18,14 @@ class Endings:
     living: Array  # (L, O): a sample of the states in which episodes went on
     lowest: Array  # (O,): the range of all such states
     highest: Array
+    approaches: Array  # (F, O): the state one step before each of `falls`
 
     @classmethod
     def of(cls, logs: Episodes, expert: Episodes | None = None) -> Self:
         """An expert's runs are often shorter than the logs, and that alone is no sign of a fall."""
         data_sets = [logs] if expert is None else [logs, expert]
         are_flagged = any(_fell(x, flagged=True).any() for x in data_sets)
-        falls, living, lowest, highest = [], [], [], []
+        falls, approaches, living, lowest, highest = [], [], [], [], []
         for episodes in data_sets:
             fell = _fell(episodes, are_flagged) & (are_flagged or episodes is logs)
             rows, states = episodes.last_rows[fell], episodes.observations
@@ -33,6 +33,8 @@ class Endings:
             guessed = 2 * states[rows] - states[rows - (episodes.lengths[fell] > 1)]
             is_known = episodes.has_successor[rows]
             falls.append(np.where(is_known[:, None], episodes.next_observations(rows), guessed))
+            # Otherwise the last row is the ending itself, and the step to it is the one before.
+            approaches.append(states[rows - (~is_known & (episodes.lengths[fell] > 1))])
             # Some such files hold the fallen state itself as an episode's last row.
             goes_on = np.ones(len(states), bool)
             goes_on[episodes.last_rows] = episodes.has_successor[episodes.last_rows]
@@ -40,15 +42,21 @@ class Endings:
             highest.append(states.max(0, where=goes_on[:, None], initial=-np.inf))
             every = len(states) // _LIVING_SAMPLE + 1
             living.append(states[::every][goes_on[::every]])
-        joined = np.concatenate(falls), np.concatenate(living)
-        return cls(joined[0], are_flagged, joined[1], np.min(lowest, 0), np.max(highest, 0))
+        ranges = np.min(lowest, 0), np.max(highest, 0)
+        ends, alive, before = map(np.concatenate, (falls, living, approaches))
+        return cls(ends, are_flagged, alive, *ranges, before)
 
-    def without(self, is_success: Callable[[Array], Array]) -> Self:
+    def only(self, kept: Array) -> Self:
+        return replace(self, falls=self.falls[kept], approaches=self.approaches[kept])
+
+    def without(self, is_success: Array) -> Self:
         """Successes are no failures, so episodes may go on in their states."""
-        successes = self.falls[flags := is_success(self.falls)]
+        successes = self.falls[is_success]
         known = np.vstack([self.lowest, self.highest, successes])
         living = np.concatenate([self.living, successes])
-        return type(self)(self.falls[~flags], self.are_flagged, living, known.min(0), known.max(0))
+        return replace(
+            self.only(~is_success), living=living, lowest=known.min(0), highest=known.max(0)
+        )
 
     @classmethod
     def of_steps(cls, steps: Transitions) -> Self:
@@ -58,7 +66,7 @@ class Endings:
         )
         living = np.concatenate([before, after[~fell]])
         sample = living[:: len(living) // _LIVING_SAMPLE + 1]
-        return cls(after[fell], True, sample, living.min(0), living.max(0))
+        return cls(after[fell], True, sample, living.min(0), living.max(0), before[fell])
 
 
 def _fell(episodes: Episodes, flagged: bool) -> Array:

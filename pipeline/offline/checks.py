@@ -161,6 +161,10 @@ def verdict_on(evidence: Evidence) -> Verdict:
     if never := ", ".join(f"`{x}`" for x in evidence.get("never_met", ())):
         finding = f"No recording brings {never} to its target, so the model has to guess there."
         checks.append(Check(finding, True, False, _NEARER_LOGS))
+    if evidence.get("has_learned_failures"):
+        finding = "Failures are recognised by a learned classifier, which a policy can slip past."
+        advice = "Describe the failures in system.healthy or system.terminated, if you can."
+        checks.append(Check(finding, True, False, advice))
     if best != name:
         advice = "Set optimize.selection.rule to `cautious`, which delivers that."
         checks.append(Check(f"By the evidence, {CANDIDATES[best]} is safer.", True, False, advice))

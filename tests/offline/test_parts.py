@@ -17,6 +17,7 @@ from pipeline.core.seeds import make_generator
 from pipeline.core.task import Task
 from pipeline.core.types import Transitions
 from pipeline.core.window import Angle, Window
+from pipeline.datasets.endings import Endings
 from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
 from pipeline.learners.config import CloningConfig
 from pipeline.nets.familiarity import Familiarity
@@ -25,6 +26,7 @@ from pipeline.offline.config import Goal, GradientsConfig, OptimizeConfig
 from pipeline.offline.judge import Judge
 from pipeline.offline.model import fit_model
 from pipeline.offline.objectives.aims import Aims, completed
+from pipeline.offline.objectives.endings import are_successes
 from pipeline.offline.objectives.reading import filled_in, read_aims
 from pipeline.offline.problem import Problem
 from pipeline.offline.simulator import Simulator
@@ -83,6 +85,14 @@ def test_an_amount_costs_in_its_direction_and_one_on_average(key, sign):
     logs = steps_of(task, np.linspace(0, 9, 10)[None])
     costs = Aims(completed(Goal(**{key: "yield"}), task, logs), task, logs).cost(logs)
     assert (sign * costs.diff() > 0).all() and costs.mean() == pytest.approx(1)
+
+
+def test_a_crash_that_ends_at_rest_on_the_pad_is_no_success():
+    task, zero = task_of("height", "speed"), {"target": 0.0, "tolerance": 0.1}
+    ends, before = np.zeros((2, 2), "f"), np.float32([[0.01, -0.15], [0.1, -3]])
+    endings = Endings(ends, True, before, *before, before)
+    reach = Goal(reach={"height": zero, "speed": zero}).reach
+    assert are_successes(task, reach, endings).tolist() == [True, False]
 
 
 def settling(runs, seed, rate, targets):

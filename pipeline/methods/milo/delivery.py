@@ -2,6 +2,7 @@
 
 from ...core.files import read_record, write_record
 from ...core.task import Task
+from ...dynamics.termination import EndClassifier
 from ...evaluation.labels import OPTIMISED, POLICIES
 from ...learners.linear import fit_linear
 from ...nets.actor import Actor
@@ -35,6 +36,7 @@ def deliver(
         aims=described(world.problem.goal, task),
         linear_unexplained=linear and linear[1],
         history=summary["history"],
+        has_learned_failures=isinstance(task.ends, EndClassifier),
         fails_in_logs=bool(summary["termination"]["explained"]),
     )
     evidence["delivered"] = evidence["delivered"] if may_choose else OPTIMISED

@@ -46,7 +46,7 @@ def _wanted_endings(task: Task, offline: Episodes, expert: Episodes) -> dict[str
     )
     alike = ended & is_reached(task, reach, _last_states(offline)).numpy()
     usual = offline.lengths[alike if alike.any() else ended]
-    is_put_off = len(usual) and np.median(expert.lengths) > _MUCH_LATER * np.median(usual)
+    is_put_off = len(usual) and np.median(expert.lengths) > _MUCH_LATER * np.quantile(usual, 0.75)
     return {} if is_put_off else reach
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from ruamel.yaml import YAML
 
 from ...core.errors import UnderstudyError, blaming
@@ -30,7 +29,7 @@ from ...envs.config import SystemConfig
 from ...envs.rules import with_given_rule
 from ...offline.config import Goal
 from ...offline.objectives.aims import described
-from ...offline.objectives.endings import is_reached
+from ...offline.objectives.endings import are_successes
 from ...project import layout
 from ...project.console import say, warn
 from ..common.data import read_given
@@ -180,7 +179,7 @@ def prepare_data(stage: Stage) -> None:
     ruled, shown = with_given_rule(task, system), pairs[:0] if expert_is_logs else pairs
     goal, traits = settle_goal(ruled, stated, offline, split[0], expert, shown)
     endings = Endings.of(offline, None if expert_is_logs else expert)
-    endings = endings.without(lambda x: is_reached(task, goal.reach, torch.from_numpy(x)).numpy())
+    endings = endings.without(are_successes(task, goal.reach, endings))
     generator = stage.weights_generator("termination")
     task, rule = settle_termination(task, system, endings, bool(goal.reach), generator)
     _write_goal(stage.root / layout.GOAL, goal)

@@ -131,8 +131,8 @@ def settle_termination(
     """`endings` are the failures. Beside successes, a given rule need not name all of them."""
     if (ruled := with_given_rule(task, system)) is not task:
         if has_successes and system.healthy and not system.terminated and endings.are_flagged:
-            others = endings.falls[~ruled.terminated(torch.from_numpy(endings.falls)).numpy()]
-            ruled = replace(ruled, ends=classify(replace(endings, falls=others), generator))
+            others = endings.only(~ruled.terminated(torch.from_numpy(endings.falls)).numpy())
+            ruled = replace(ruled, ends=classify(others, generator))
         return ruled, _check(ruled, endings, "params")
     if is_preset(task):
         return task, _check(task, endings, "preset")

@@ -4,11 +4,14 @@ import torch
 from torch import Tensor
 
 from ...core.task import Task
+from ...datasets.endings import Endings
+from ...datasets.episodes import Array
 from ..config import Target
 from .aims import Columns, rounded
 
 # Both are in standard deviations of the logs.
 _SAME_PLACE, _LEAST_TOLERANCE = 0.15, 0.3
+_APPROACH = 2.0  # tolerances
 
 
 def state_to_reach(task: Task, logged: Tensor, endings: Tensor) -> dict[str, Target]:
@@ -33,11 +36,19 @@ def state_to_reach(task: Task, logged: Tensor, endings: Tensor) -> dict[str, Tar
     return found
 
 
-def is_reached(task: Task, reach: dict[str, Target], observations: Tensor) -> Tensor:
-    """(N, O) -> (N,) bool. Without a state to reach, none is."""
+def is_reached(
+    task: Task, reach: dict[str, Target], observations: Tensor, slack: float = 1.0
+) -> Tensor:
+    """(N, O) -> (N,) bool, within so many tolerances. Without a state to reach, none is."""
     columns = Columns(task)
     targets = [
         (*columns.resolved(name, x, "reach"), x.tolerance or 1.0) for name, x in reach.items()
     ]
     errors: Tensor = columns.errors(targets).to(observations.device)(observations)
-    return torch.all(errors.abs() <= 1, -1) & bool(reach)
+    return torch.all(errors.abs() <= slack, -1) & bool(reach)
+
+
+def are_successes(task: Task, reach: dict[str, Target], endings: Endings) -> Array:
+    """A crash can end at rest in the right place too, but a step earlier it was far from that."""
+    ends, before = map(torch.from_numpy, (endings.falls, endings.approaches))
+    return (is_reached(task, reach, ends) & is_reached(task, reach, before, _APPROACH)).numpy()
