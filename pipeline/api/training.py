@@ -13,6 +13,7 @@ from typing import Any
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
 from ..core.references import reference_to
+from ..core.scorecard import Scorecard
 from ..core.threads import using_threads
 from ..core.verdict import Verdict
 from ..datasets.config import ColumnsConfig
@@ -96,6 +97,11 @@ class Result:
     def verdict(self) -> Verdict | None:
         """Whether the policy can be trusted. Only MILO and OPRL give one."""
         return self._policy.verdict if self._policy else None
+
+    @property
+    def scorecard(self) -> Scorecard | None:
+        """The policy beside the logged controller and the expert. MILO and OPRL give one."""
+        return Scorecard(**self.metrics["scorecard"]) if "scorecard" in self.metrics else None
 
     def _round(self) -> Round:
         require_main_method(self._files.run, "a round of trials")

@@ -1,14 +1,15 @@
 """How far a delivered policy can be trusted. It is stored beside the weights that it judges."""
 
-import textwrap
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
 from .errors import UnderstudyError
 from .files import read_record, sha256, write_record
+from .scorecard import Table, aligned, paragraph
 
 Level = Literal["trusted", "doubtful", "untrusted"]
+PASSED, FAILED, FAILED_BADLY = "passed", "failed", "failed badly"
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,18 @@ class Verdict:
     reasons: list[str]
     advice: list[str]  # what to do next
     delivered: str  # which candidate the policy is
+    # Each has the `check`'s name, its `figure`, its `limit` and its `result`, as they are shown.
+    checks: list[dict[str, str]] = field(default_factory=list)
+
+    def table(self) -> Table:
+        keys = "check", "figure", "limit", "result"
+        return [[x.title() for x in keys], *([row[x] for x in keys] for row in self.checks)]
 
     def __str__(self) -> str:
         lines = [*(f"- {x}" for x in self.reasons), *(f"Next: {x}" for x in self.advice)]
-        wrapped = (
-            textwrap.fill(x, 96, initial_indent="  ", subsequent_indent="    ") for x in lines
-        )
-        return "\n".join([f"  Verdict: {self.level}", *wrapped])
+        wrapped = (paragraph(x, later="    ") for x in lines)
+        table = f"{aligned(self.table())}\n\n" if self.checks else ""
+        return table + "\n".join([f"  Verdict: {self.level}", *wrapped])
 
     def tags(self) -> dict[str, str]:
         """For its MLflow row."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.scorecard import aligned, amount
 from .labels import LABELS, labels_of
 
 NOT_MEASURED = "No real return was measured: there is no simulator."
@@ -12,34 +13,19 @@ def _cell(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
-def _diagnostics(metrics: Mapping[str, Any]) -> str:
-    imagined, errors, labels = metrics["imagined"], metrics["holdout_error"], labels_of(metrics)
+def _in_the_model(metrics: Mapping[str, Any]) -> str:
+    """The policy beside the baselines."""
+    imagined, labels = metrics["imagined"], labels_of(metrics)
     columns = {
-        "Error against logs": ("share_of_logs", ".0%") if "share_of_logs" in imagined else None,
-        "Unlike the expert": None if "share_of_logs" in imagined else ("mmd", ".3f"),
-        "Failures per 1,000 steps": ("falls", ".1f"),
-        "Uncertainty": ("uncertainty", ".2f"),
+        "Errors, against the logs'": ("share_of_logs", "share"),
+        "Likeness to the expert": ("likeness", "share"),
+        "Failures in 1,000 steps": ("falls", ""),
     }
-    shown = {title: x for title, x in columns.items() if x}
-    lines = [
-        NOT_MEASURED,
-        "These figures come from the learned model. Lower is better.",
-        "",
-        f"{'Inside the model':<22}  {'  '.join(shown)}",
-        *(
-            f"{labels[name]:<22}"
-            + "".join(
-                f"{imagined[k][name]:>{len(title) + 2}{x}}" for title, (k, x) in shown.items()
-            )
-            for name in imagined["falls"]
-        ),
-        "",
-        f"Model error on held-out data: {errors['one_step']:.3f} standard deviations after one "
-        f"step, {errors['multi_step']:.3f} after many",
-    ]
-    if covered := metrics["coverage"].get("covered"):
-        lines.append(f"Expert pairs on which the model's members agree: {covered:.0%}")
-    return "\n".join(f"  {line}".rstrip() for line in lines)
+    shown = {title: x for title, x in columns.items() if x[0] in imagined}
+    table = [["Inside the model", *shown]]
+    for name in imagined["falls"]:
+        table.append([labels[name], *(amount(imagined[k][name], x) for k, x in shown.values())])
+    return f"  {NOT_MEASURED}\n\n{aligned(table)}"
 
 
 def _picks(metrics: Mapping[str, Any]) -> list[str]:
@@ -56,7 +42,7 @@ def _picks(metrics: Mapping[str, Any]) -> list[str]:
 
 def result_table(metrics: Mapping[str, Any]) -> str:
     if "imagined" in metrics:
-        return _diagnostics(metrics)
+        return _in_the_model(metrics)
     rows = [("", "Score", "Return", "+/-", "Sampled")]
     rows += [
         (

@@ -1,177 +1,272 @@
-"""From the evidence to the policy that is delivered, and to its verdict."""
+"""From the evidence to the policy that is delivered, and to its verdict by one table of checks."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..core.verdict import Level, Verdict
+from ..core.scorecard import Scorecard, amount
+from ..core.verdict import FAILED, FAILED_BADLY, PASSED, Level, Verdict
 from ..dynamics.coverage import ENOUGH_COVERED
 from ..evaluation.labels import CANDIDATES, OPTIMISED
 from ..learners.linear import LINEAR_EXPERT
 
 Evidence = Mapping[str, Any]
-_FEWEST_STEPS = 1000
-_COPIES_THE_LOGS = "bc_offline", "bc_both", "warmstart"
-_MORE_LOGS = (
-    "Record more logs, with more varied actions, and check that they hold every signal that the "
-    "system's next step depends on."
-)
-_NEARER_LOGS = "Record logs that come closer to the behaviour that you want."
-_MORE_EXPERT = "Record more of the expert, from more kinds of start, or state a goal."
-_CHECK_AIMS = "Check that the aims above are what you want, and that the actuators can meet them."
-_TRY_IT = (
-    "Try it under supervision first: all this was judged in a model, not on the system. "
-    "`understudy trial plan` says how."
+_FEWEST_STEPS, _COPY = 1000, "bc_offline"
+NO_GAIN = "It is not likely to beat the logged controller."
+KEEP = "Keep your controller. Do not run this policy on hardware."
+_TRY_IT = "Try it under supervision first. `understudy trial plan` says how."
+_MORE_EXPERT = "Record the expert from more kinds of start, or state a goal."
+_CHECK_AIMS = (
+    "Check that the aims are what you want. If they are, your controller may already be near the "
+    "best that these actuators and sensors allow."
 )
 
 
 class Check(NamedTuple):
-    """Each comparison is written so that a figure that is no number fails."""
+    """Beyond `limit` a figure raises a doubt, and beyond `harm` the policy may do harm."""
 
-    finding: str
-    is_doubtful: bool
-    is_failed: bool
+    name: str
+    figure: float
+    limit: float
+    harm: float | None
+    fault: str  # What it means to fail.
     advice: str
+    is_minimum: bool = False
+    unit: str = "share"
+
+    @property
+    def result(self) -> str:
+        """A figure that is no number is beyond every limit."""
+        sign = -1 if self.is_minimum else 1
+        if self.harm is not None and not sign * self.figure <= sign * self.harm:
+            return FAILED_BADLY
+        return PASSED if sign * self.figure <= sign * self.limit else FAILED
+
+    def row(self) -> dict[str, str]:
+        limit = f"at {'least' if self.is_minimum else 'most'} {amount(self.limit, self.unit)}"
+        figure = amount(self.figure, self.unit)
+        return {"check": self.name, "figure": figure, "limit": limit, "result": self.result}
 
 
-def faults_among(checks: Sequence[Check]) -> list[Check]:
-    """The failed ones come first."""
-    faults = (x for x in checks if x.is_failed or x.is_doubtful)
-    return sorted(faults, key=lambda x: not x.is_failed)
+def if_failed(*checks: Check) -> list[Check]:
+    """Rare faults take no room in the table unless they occur."""
+    return [x for x in checks if x.result != PASSED]
+
+
+def verdict_from(
+    checks: Sequence[Check], delivered: str, remarks: Sequence[str] = (), first_step: str = _TRY_IT
+) -> Verdict:
+    faults = sorted(if_failed(*checks), key=lambda x: x.result != FAILED_BADLY)
+    level: Level = "doubtful" if faults else "trusted"
+    if faults and faults[0].result == FAILED_BADLY:
+        level, first_step = "untrusted", KEEP
+    reasons = [*remarks, *dict.fromkeys(x.fault for x in faults)] or ["Every check passed."]
+    advice = [first_step, *dict.fromkeys(x.advice for x in faults if x.advice)]
+    return Verdict(level, reasons, advice, delivered, [x.row() for x in checks])
+
+
+def _better_model(evidence: Evidence) -> str:
+    column = evidence["model"].get("worst_column")
+    return (
+        f"The model predicts {f'`{column}` worst' if column else 'poorly'}. Log any signal that "
+        "drives it and is missing, or record runs in which the commands vary more."
+    )
+
+
+def _nearer_logs(evidence: Evidence) -> str:
+    column, value = evidence["candidates"].get(evidence.get("delivered"), {}).get("beyond", (0, 0))
+    where = f"`{column}` comes near {amount(value)}" if column else "it behaves as you want it to"
+    return f"Record runs of the system in which {where}, with varied commands."
 
 
 def model_checks(evidence: Evidence) -> Iterator[Check]:
-    model = evidence["model"]
-    error, still = model["error"], model["no_change"]
+    model, advice = evidence["model"], _better_model(evidence)
+    if misses := evidence.get("reproduction"):
+        whom = "the logged controller" + " and the expert" * ("expert" in misses)
+        yield Check(
+            f"Model: miss in replaying {whom}",
+            max(misses.values()),
+            *(0.2, 0.6),
+            f"In closed loop, the model does not reproduce what {whom} really did.",
+            advice,
+        )
     yield Check(
-        f"After {model['steps']:.0f} steps on held-out logs, the model is typically off by "
-        f"{error:.2f} standard deviations. Predicting no change is off by {still:.2f}.",
-        error > 0.5 * still,
-        not error <= 0.8 * still,
-        _MORE_LOGS,
+        f"Model: error in {model['steps']:.0f} steps, against predicting no change",
+        model["error"] / max(model["no_change"], 1e-12),
+        *(0.5, 0.8),
+        "The model predicts held-out logs poorly.",
+        advice,
     )
     # A calm expert's changes are mostly noise, which the model misses in the logs just as much.
     if not model.get("expert_ratio", 0) <= 1.3:
         # An error that merely shifts a regulator can topple a walker, unseen by the model.
         least, ratio = (0.12, 1.75) if evidence.get("can_end") else (0.25, 2)
         yield Check(
-            f"On the expert's steps, the model misses {model['expert_share']:.0%} of each change; "
-            f"on held-out logs, {model['holdout_share']:.0%}.",
-            model["expert_share"] > max(least, ratio * model["holdout_share"]),
-            not model["expert_share"] <= 1,
-            _NEARER_LOGS,
+            "Model: miss on each of the expert's steps",
+            model["expert_share"],
+            *(min(1, max(least, ratio * model["holdout_share"])), 1),
+            "The model is much worse where the expert goes than in the logs.",
+            _nearer_logs(evidence),
         )
 
 
-def history_checks(evidence: Evidence) -> Iterator[Check]:
+def history_checks(evidence: Evidence) -> list[Check]:
     steps, needed = (evidence.get("history", {}).get(x, 0) for x in ("steps", "needed"))
-    if 2 * steps < needed:
-        yield Check(
+    return if_failed(
+        Check(
+            "Earlier steps that the policy sees",
+            *(steps, math.ceil(needed / 2), None),
             f"The logs call for a history of {needed} steps, but the policy sees {steps}.",
-            True,
-            False,
             "Leave system.history at `auto`, and give the expert's steps in longer snippets.",
-        )
-    elif needed and evidence.get("fails_in_logs"):
-        yield Check(
-            "The system can fall, and its observations hide part of its state. The model knows "
-            "only what a history reveals, so it can miss falls.",
-            True,
-            False,
-            "Log the missing signals, such as velocities, if you can.",
-        )
-
-
-def _policy_checks(evidence: Evidence, name: str) -> Iterator[Check]:
-    own = evidence["candidates"][name]
-    failures = own["ended"] + own["ran_away"]
-    yield Check(
-        f"{failures:.0%} of its imagined episodes of {evidence['steps']:,} steps fail or run away.",
-        failures > 0.1,
-        not failures < 0.5,
-        _NEARER_LOGS,
+            *(True, ""),
+        ),
+        Check(
+            "Earlier steps needed, where episodes fail",
+            *(needed * bool(evidence.get("fails_in_logs")), 0, None),
+            "Episodes in the logs fail, and the observations hide part of the system's state. The "
+            "model knows only what a history reveals, so it can miss a failure.",
+            "If a further sensor can show the hidden state, add it to the logs.",
+            unit="",
+        ),
     )
-    if (varied := own.get("varied_failures", 0)) > 0.02:
-        finding = f"With another gain, load or delay, {varied:.0%} of its imagined episodes fail."
-        yield Check(finding, True, False, _NEARER_LOGS)
-    if own["unsure"] > 0.5:
-        finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
-        yield Check(finding, True, False, _NEARER_LOGS)
-    if "reached" in own:
-        finding = (
-            f"In the model, it reaches the wanted state in {own['reached']:.0%} of its episodes."
-        )
-        yield Check(finding, own["reached"] < 0.8, False, _NEARER_LOGS)
+
+
+def _data_checks(evidence: Evidence) -> list[Check]:
+    never = ", ".join(f"`{x}`" for x in evidence.get("never_met", ()))
+    return if_failed(
+        Check(
+            "Steps in the logs",
+            *(evidence.get("logged_steps", _FEWEST_STEPS), _FEWEST_STEPS, None),
+            "So few steps test few situations.",
+            "Record more logs, with varied commands.",
+            *(True, ""),
+        ),
+        Check(
+            "Expert's steps that the logs cover",
+            *(evidence.get("covered", 1), ENOUGH_COVERED, None),
+            "The expert goes where the logs do not, so the model has to guess.",
+            _nearer_logs(evidence),
+            is_minimum=True,
+        ),
+        Check(
+            "Targets that no recording comes near",
+            *(len(evidence.get("never_met", ())), 0, None),
+            f"No recording brings {never} to its target, so the model has to guess there.",
+            f"Record runs in which {never} comes near its target.",
+            unit="",
+        ),
+        Check(
+            "Rules of failure that had to be learned",
+            *(bool(evidence.get("has_learned_failures")), 0, None),
+            "Failures are recognised by a learned rule, which a policy can slip past.",
+            "Describe the failures in system.healthy or system.terminated, if you can.",
+            unit="",
+        ),
+    )
+
+
+def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
+    """Whether it beats the logged controller, and comes up to the expert."""
+    candidates, nearer = evidence["candidates"], _nearer_logs(evidence)
+    own = candidates[evidence["delivered"]]
     if "share_of_logs" in own:
-        yield Check(
-            f"In the model, its errors are {own['share_of_logs']:.0%} of the logged controller's, "
-            "from the same starts and set-points.",
-            own["share_of_logs"] > 0.8 and "score" not in own,
-            not own["share_of_logs"] < 1,
-            _CHECK_AIMS,
+        name = "Policy: errors against the logged controller's, at worst"
+        yield Check(name, card.overall["high"], 0.95, 1, NO_GAIN, _CHECK_AIMS)
+        if "score" in own:
+            name = "Policy: share of the way from that controller to the expert"
+            fault = "It is predicted to fall short of the expert."
+            yield Check(name, own["score"], 0.85, None, fault, nearer, is_minimum=True)
+        return
+    # Waiting amid the expert's states is near them too, but is not like the expert.
+    logged = max(0.5, candidates.get(_COPY, {}).get("likeness", 0))
+    name, fault = "Policy: likeness to the expert", "It does not move as the expert does."
+    fault = NO_GAIN if 0.5 <= own["likeness"] < logged else fault
+    yield Check(name, own["likeness"], max(0.8, logged), logged, fault, nearer, is_minimum=True)
+    yield Check(
+        "Policy: spread of its states, against the expert's",
+        *(own["distance"], 1.45 if evidence.get("can_end") else 1.7, 3),
+        "It strays from the states that the expert keeps to.",
+        _MORE_EXPERT,
+    )
+
+
+def _safety_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
+    own, nearer = evidence["candidates"][evidence["delivered"]], _nearer_logs(evidence)
+    failures = card.rows["failures"]
+    yield Check(
+        "Policy: episodes that fail",
+        *(failures["policy"], 0.05, min(0.5, failures["logged"] + 0.1)),
+        "In the model, some of its episodes fail or run far out of the logs' range.",
+        nearer,
+    )
+    if row := card.rows.get("successes"):
+        fault = "It does not reliably reach the wanted state."
+        limits = max(0.8, row["logged"]), row["logged"] - 0.1
+        yield Check("Policy: episodes that succeed", row["policy"], *limits, fault, nearer, True)
+    for key, row in card.rows.items():
+        if key.startswith("outside_"):
+            limits = row["logged"] + 0.005, row["logged"] + 0.02
+            fault = "It spends more time outside your limits than the logged controller does."
+            yield Check(row["title"], row["policy"], *limits, fault, _CHECK_AIMS)
+    yield Check(
+        "Policy: steps on which the model is unsure",
+        *(own["unsure"], 0.5, None),
+        "It goes where the logs do not, so the model has to guess.",
+        nearer,
+    )
+    yield from if_failed(
+        Check(
+            "Policy: episodes that fail on changed plants",
+            *(own.get("varied_failures", 0), 0.02, None),
+            "It may fail if the gain, load or delay differs from the logs'.",
+            nearer,
         )
-    if "score" in own:
-        finding = (
-            f"It makes up {own['score']:.0%} of the gap between that controller and the expert."
-        )
-        yield Check(finding, own["score"] < 0.85, False, _NEARER_LOGS)
-    elif "distance" in own:
-        yield Check(
-            f"Its imagined states lie {own['distance']:.1f} times as far from the expert's mean as "
-            "the expert's own do.",
-            not 0.6 < own["distance"] < (1.45 if evidence.get("can_end") else 1.7),
-            not own["distance"] <= 3,
-            _MORE_EXPERT,
-        )
-    if "likeness" in own and "share_of_logs" not in own:
-        # Waiting amid the expert's states is near them too, but is not like the expert.
-        yield Check(
-            f"Its imagined steps are {max(own['likeness'], 0):.0%} alike to the expert's.",
-            own["likeness"] < 0.8,
-            not own["likeness"] >= 0.5,
-            _NEARER_LOGS,
-        )
-    if name in _COPIES_THE_LOGS:
-        yield Check("It copies the logged controller, at least in part.", True, False, _MORE_LOGS)
+    )
+
+
+def _measured_checks(scores: Mapping[str, float]) -> Iterator[Check]:
+    own, logged, clone = scores["policy"], scores["logged"], scores["clone"]
+    fault = f"In the simulator it scores {own:z.2f}, where the logs have {logged:z.2f}."
+    advice = "Run `understudy refine`, which learns from a few episodes in the simulator."
+    harm = min(logged, 0.95)  # Nothing can beat logs that are the expert's own.
+    yield Check("Simulator: score", own, max(0.85, harm), harm, fault, advice, True, "")
+    fault = f"In the simulator, plain cloning scores {clone:z.2f}."
+    yield Check(
+        "Simulator: score, against cloning", own, clone - 0.05, None, fault, advice, True, ""
+    )
 
 
 def choice(evidence: Evidence) -> tuple[str, str]:
     """The candidate with the lowest cost, and why that is not the optimised one.
 
-    Where the model cannot judge, only what needs no model is delivered.
+    A copy of the logged controller is no result. Where the model cannot judge, a fit of the expert
+    is delivered if it is nearly exact.
     """
     candidates, unexplained = evidence["candidates"], evidence.get("linear_unexplained")
     is_linear = "linear" in candidates and unexplained is not None and unexplained <= LINEAR_EXPERT
-    fallback = "linear" if is_linear else "bc_offline"
-    if fallback in candidates and any(check.is_failed for check in model_checks(evidence)):
-        return fallback, "the model is too poor to optimise or judge a policy in"
-    best = min(candidates, key=lambda name: (math.isnan(cost := candidates[name]["cost"]), cost))
+    if is_linear and any(x.result == FAILED_BADLY for x in model_checks(evidence)):
+        return "linear", "the model is too poor to optimise or judge a policy in"
+    copies = (_COPY,) if evidence.get("has_expert", True) else (_COPY, "bc_both", "warmstart")
+    costs = {name: x["cost"] for name, x in candidates.items() if name not in copies}
+    best = min(costs, key=lambda name: (math.isnan(costs[name]), costs[name]))
     return best, "the optimised one did worse in the model"
 
 
-def verdict_on(evidence: Evidence) -> Verdict:
+def verdict_on(
+    evidence: Evidence, card: Scorecard, scores: Mapping[str, float] | None = None
+) -> Verdict:
+    """A simulator's `scores` overrule the model. The model's checks are then only shown."""
     name, (best, cause) = evidence["delivered"], choice(evidence)
-    checks = [*model_checks(evidence), *history_checks(evidence), *_policy_checks(evidence, name)]
-    if (covered := evidence.get("covered", 1)) < ENOUGH_COVERED:
-        finding = f"The model's members agree on only {covered:.0%} of the expert's pairs."
-        checks.append(Check(finding, True, False, _NEARER_LOGS))
-    if (logged := evidence.get("logged_steps", _FEWEST_STEPS)) < _FEWEST_STEPS:
-        finding = f"The model has learned from only {logged:,} steps, which test few situations."
-        checks.append(Check(finding, True, False, _MORE_LOGS))
-    if never := ", ".join(f"`{x}`" for x in evidence.get("never_met", ())):
-        finding = f"No recording brings {never} to its target, so the model has to guess there."
-        checks.append(Check(finding, True, False, _NEARER_LOGS))
-    if evidence.get("has_learned_failures"):
-        finding = "Failures are recognised by a learned classifier, which a policy can slip past."
-        advice = "Describe the failures in system.healthy or system.terminated, if you can."
-        checks.append(Check(finding, True, False, advice))
+    checks = [*model_checks(evidence), *_gain_checks(evidence, card)]
+    checks += [*_safety_checks(evidence, card), *history_checks(evidence), *_data_checks(evidence)]
+    remarks = [f"The policy is {CANDIDATES[name]}, since {cause}."] * (name != OPTIMISED)
     if best != name:
-        advice = "Set optimize.selection.rule to `cautious`, which delivers that."
-        checks.append(Check(f"By the evidence, {CANDIDATES[best]} is safer.", True, False, advice))
-    faults = faults_among(checks)
-    level: Level = "trusted" if not faults else "untrusted" if faults[0].is_failed else "doubtful"
-    reasons = [x.finding for x in faults or checks]
-    if name != OPTIMISED:
-        reasons.insert(0, f"The policy is {CANDIDATES[name]}, since {cause}.")
-    first = "Do not run it on hardware." if level == "untrusted" else _TRY_IT
-    return Verdict(level, reasons, [first, *dict.fromkeys(x.advice for x in faults)], name)
+        remarks.append(f"By the evidence, {CANDIDATES[best]} is safer.")
+    in_model = verdict_from(checks, name, remarks)
+    if not scores:
+        return in_model
+    measured = verdict_from([*_measured_checks(scores)], name, remarks)
+    measured.checks[:0] = in_model.checks
+    if measured.level != in_model.level:
+        measured.reasons.append(f"The simulator overrules the model, which says {in_model.level}.")
+    return measured

@@ -9,29 +9,25 @@ import torch
 from torch import Tensor
 
 from ..core.seeds import make_generator
-from ..core.types import Metrics, Transitions
+from ..core.types import Metrics, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.errors import one_step_error
+from ..evaluation.labels import OPTIMISED
 from ..nets.actor import Actor
 from ..rewards.space import MatchingSpace
 from .checks import choice
 from .config import GradientsConfig
-from .model import draw_starts, longest_replay, replay
+from .model import draw_starts, feedback_of, longest_replay, replay
+from .objectives.aims import Columns
 from .objectives.likeness import ExpertStates
 from .objectives.objective import FAILURE_COST
 from .problem import Problem
-from .simulator import Respond, Rollout, Simulator
+from .scoring import Scorer
+from .simulator import Rollout, Simulator, greedy
 
 _EPISODES, _LONGEST, _VARIED_EPISODES, _LONGEST_VARIED = 32, 2000, 128, 500
-_REPLAYED_STEPS, _REPLAYS, _FEATURES_EVERY, _SHORTEST_RUN = 20, 256, 7, 10
-
-
-def _greedy(policy: Actor) -> Respond:
-    def respond(states: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
-        actions, later = policy.act(states, None, own if policy.memory else None)
-        return actions, own if later is None else later
-
-    return respond
+_REPLAYED_STEPS, _REPLAYS, _FEATURES_EVERY = 20, 256, 7
+_RANGE_ROWS, _OFTEN = 20_000, 0.1
 
 
 def _mean(values: Tensor, mask: Tensor) -> float:
@@ -72,7 +68,7 @@ class Judge:
         rows = simulator.draw_rows(count, 1.0)
         episodes = simulator.reset(rows, policy.memory)
         episodes = simulator.varied(episodes, self._variation) if is_varied else episodes
-        return simulator.rollout(_greedy(policy), episodes, min(steps, self.steps))[0], rows
+        return simulator.rollout(greedy(policy), episodes, min(steps, self.steps))[0], rows
 
     def play(self, policy: Actor) -> Rollout:
         """From the logs' first states. An episode is cut short once it succeeds or runs away."""
@@ -107,7 +103,7 @@ class Judge:
         share, runs = self._against(policy, self._logged), self._problem.runs
         if not runs:
             return {"share_of_logs": share}
-        if len(runs) >= _SHORTEST_RUN * int(runs.ended.sum()):
+        if self._problem.whole_runs:
             expert = share / max(self.share_against(policy, runs), 1e-6)
         else:
             expert = float(self._problem.aims.cost(runs).mean())
@@ -134,29 +130,39 @@ class Judge:
             "distance": float(distances.median() if has_inputs else distances.mean()),
         }
 
+    def _beyond(self, steps: Rollout) -> dict[str, Any]:
+        """The column in which these steps most often leave the logs' range, and its value then."""
+        task, logs = self._problem.task, thinned(self._problem.logs, _RANGE_ROWS)
+        ours, theirs = (task.state_layout.observations(x.next_observations) for x in (steps, logs))
+        is_beyond = ours != ours.clamp(*theirs.quantile(theirs.new_tensor([0.01, 0.99]), 0))
+        share, column = is_beyond.float().mean(0).max(0)
+        if share < _OFTEN:
+            return {}
+        values = task.centring.restored(ours)[is_beyond[:, column], column]
+        return {"beyond": (Columns(task).short(int(column)), float(values.median()))}
+
     @torch.no_grad()
-    def behaviour(self, policy: Actor, by_aims: bool) -> Metrics:
-        rollout, aims = self.play(policy), self._problem.aims
-        alive = rollout.alive
+    def behaviour(self, policy: Actor, by_aims: bool) -> dict[str, Any]:
+        alive = (rollout := self.play(policy)).alive
 
         def share(flags: Tensor) -> float:
             return float((flags & alive).any(0).float().mean())
 
-        found = {
+        found: dict[str, Any] = {
             "ended": share(rollout.terminated),
             "ran_away": share(rollout.diverged & ~rollout.terminated),
             "unsure": _mean(rollout.uncertainty >= 1, alive),
             "uncertainty": _mean(rollout.uncertainty.clamp(max=1), alive),
             "falls": 1000 * _mean(rollout.terminated, alive),
         }
-        found |= {"reached": share(aims.reached(rollout))} if aims.goal.reach else {}
+        found |= self._beyond(rollout[alive])
         found |= self._likeness(rollout, self.space) if self.space else {}
         if by_aims:
             return found | self.on_varied_plants(policy) | self.predicted(policy)
         return found | {"cost": 1 - found["likeness"]}
 
     @torch.no_grad()
-    def model_evidence(self, logged_controller: Actor | None = None) -> Metrics:
+    def model_evidence(self, logged_controller: Actor | None = None) -> dict[str, Any]:
         """Held-out logs are replayed in closed loop, and the median error counts.
 
         In open loop even the true equations of an unstable plant drift off, and a mean would be
@@ -167,7 +173,7 @@ class Judge:
         steps = longest_replay(simulator, _REPLAYED_STEPS)
         rows = draw_starts(simulator, steps, _REPLAYS, self._generator.manual_seed(self._seed))
         is_smooth = logged_controller and not problem.task.is_discrete
-        feedback = _greedy(logged_controller) if logged_controller and is_smooth else None
+        feedback = feedback_of(logged_controller) if logged_controller and is_smooth else None
         ends = (
             problem.holdout.observations[rows],
             problem.holdout.next_observations[rows + steps - 1],
@@ -177,16 +183,20 @@ class Judge:
             "no_change": window.change(*map(window.observations, ends)),
         }
         scale = self._logged.spread.reciprocal().nan_to_num(posinf=0) / len(window.predicted) ** 0.5
-        found: Metrics = {"steps": steps}
+        missed, moved = (x.abs().median(0).values for x in errors.values())
+        worst = window.predicted[
+            int((missed / (moved + 1e-12) * (moved > 0))[window.predicted].argmax())
+        ]
+        found: dict[str, Any] = {"steps": steps, "worst_column": Columns(problem.task).short(worst)}
         for name, x in errors.items():
             found[name] = float((x * scale)[:, window.predicted].norm(dim=1).median())
         shown = problem.expert.whole_steps()
         if min(len(shown), len(problem.holdout)) >= model.members:
-            (usual, moved), (missed, own) = (
+            (usual, motion), (error, own) = (
                 one_step_error(model, x) for x in (problem.holdout, shown)
             )
-            found |= {"holdout_share": usual / moved, "expert_share": missed / own}
-            found["expert_ratio"] = missed / max(usual, 1e-12)
+            found |= {"holdout_share": usual / motion, "expert_share": error / own}
+            found["expert_ratio"] = error / max(usual, 1e-12)
         return found
 
     def evidence(
@@ -194,9 +204,16 @@ class Judge:
     ) -> dict[str, Any]:
         """What `checks` reads. `known` has what only the caller can know, such as the coverage."""
         task = self._problem.task
+        # A clone of a few expert runs cannot hold the plant, so the policy stands in for it.
+        clones = (x and feedback_of(x) for x in map(candidates.get, ("bc_offline", OPTIMISED)))
+        scorer = Scorer(self._problem, self._model, self._seed)
         found = {
+            "reproduction": scorer.reproduction(*clones)
+            if by_aims and not task.is_discrete
+            else {},
             "candidates": {name: self.behaviour(x, by_aims) for name, x in candidates.items()},
             "steps": self.steps,
+            "has_expert": bool(self._problem.runs_with_actions),
             "logged_steps": len(self._problem.logs),
             "never_met": self._problem.aims.never_met(self._problem.ranges),
             "can_end": bool(task.healthy or task.ends),

@@ -13,6 +13,7 @@ from ..dynamics.config import EnsembleConfig
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.training import history_for, train_ensemble
 from ..maths.linear import ridge
+from ..nets.actor import Actor
 from ..nets.fit import Fit
 from ..nets.optimisers import Adam
 from .simulator import Respond, Simulator
@@ -22,18 +23,16 @@ _PREDICTABLE = 0.3  # standard deviations, which nine replays in ten stay within
 _LEARNING_RATE, _CHECKS, _FEEDBACK_ROWS = 1e-3, 3, 20_000
 
 
-def replay(
-    simulator: Simulator, task: Task, rows: Tensor, steps: int, feedback: Respond | None = None
-) -> Tensor:
-    """(T, B, O): the errors of rollouts under the commands that were recorded from these rows on.
+def replaying(simulator: Simulator, rows: Tensor, feedback: Respond | None) -> Respond:
+    """A controller that gives the commands recorded from these rows on. Its state is the time.
 
     With `feedback`, a command also changes by as much as that controller's would. An unstable
     plant is then held in the model as it was held in the recording.
     """
-    recorded, window = simulator.recorded, task.state_layout
+    recorded, last = simulator.recorded, rows + simulator.steps_left[rows] - 1
 
     def respond(states: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
-        now = rows + int(time[0])
+        now = last.minimum(rows + int(time[0]))
         actions = recorded.actions[now]
         if feedback:
             both = torch.cat([states, recorded.observations[now]])
@@ -41,6 +40,15 @@ def replay(
             actions = actions + ours - theirs
         return actions, time + 1
 
+    return respond
+
+
+def replay(
+    simulator: Simulator, task: Task, rows: Tensor, steps: int, feedback: Respond | None = None
+) -> Tensor:
+    """(T, B, O): the errors of rollouts under the commands recorded from these rows on."""
+    recorded, window = simulator.recorded, task.state_layout
+    respond = replaying(simulator, rows, feedback)
     episodes = simulator.reset(rows, 1)
     episodes.seen.copy_(episodes.plant)
     rollout, _ = simulator.rollout(respond, episodes, steps, noise=0, doubts=False)
@@ -56,6 +64,11 @@ def draw_starts(simulator: Simulator, steps: int, count: int, generator: torch.G
 
 def longest_replay(simulator: Simulator, most: int) -> int:
     return min(most, int(simulator.steps_left.median()))
+
+
+def feedback_of(policy: Actor) -> Respond:
+    """Without its own state, which a replay does not keep."""
+    return lambda states, own: (policy.act(states)[0], own)
 
 
 def linear_feedback(logs: Transitions) -> Respond:

@@ -14,7 +14,7 @@ from .config import Goal, ObjectiveConfig
 from .objectives.aims import Aims, CostFunction
 from .objectives.objective import Imagined, Objective
 
-_ROWS = 50_000
+_ROWS, _SHORTEST_RUN = 50_000, 10
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Problem:
     def runs(self) -> Transitions | None:
         """The expert's steps. If it has no actions, those of the logs stand in."""
         return with_logged_actions(self.expert, self.logs).as_transitions() if self.expert else None
+
+    @property
+    def whole_runs(self) -> Transitions | None:
+        """The expert's steps, unless they are isolated ones or short snippets."""
+        runs = self.runs
+        return runs if runs and len(runs) >= _SHORTEST_RUN * int(runs.ended.sum()) else None
 
     @property
     def runs_with_actions(self) -> Transitions | None:

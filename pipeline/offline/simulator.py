@@ -11,6 +11,7 @@ from ..core.seeds import random_rows
 from ..core.task import Task
 from ..core.types import Batch, Transitions
 from ..dynamics.ensemble import Ensemble
+from ..nets.actor import Actor
 from ..nets.mlp import MLP
 from .config import GradientsConfig
 
@@ -18,6 +19,14 @@ from .config import GradientsConfig
 Respond = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 _LONGEST_EPISODE, _RESTING_STEPS = 2000, 5
 _LARGEST_OUTPUT = 50.0  # in standard deviations of a member's targets
+
+
+def greedy(policy: Actor) -> Respond:
+    def respond(states: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+        actions, later = policy.act(states, None, own if policy.memory else None)
+        return actions, own if later is None else later
+
+    return respond
 
 
 @dataclass(frozen=True)
@@ -30,11 +39,11 @@ class Episodes(Batch):
     past: Tensor  # What a model with a history of its own keeps.
     seen: Tensor  # The policy's state, which remembers the commands as they were given.
     memory: Tensor  # What the policy keeps for itself.
-    last: Tensor  # The last command.
+    last: Tensor  # The latest commands in one row, newest first, as many as its delay needs.
     waits: Tensor  # Its inputs stay as they are for the next rollout.
     gains: Tensor
     loads: Tensor
-    delays: Tensor
+    delays: Tensor  # In steps.
 
 
 @dataclass(frozen=True)
@@ -127,6 +136,17 @@ class Simulator:
         loads = (1 - gains) * self._centre + most.load * draws[1] * self.action_spread
         return replace(episodes, gains=gains, loads=loads, delays=most.delay * draws[2].abs())
 
+    def changed(self, episodes: Episodes, gains: Tensor, delays: Tensor, loads: Tensor) -> Episodes:
+        """Each is (B, 1), and a load is a share of the commands' range.
+
+        A gain scales a command about zero, or about its usual value if zero is out of its range.
+        """
+        low, high = self._bounds
+        pivots = self._centre * ((low > 0) | (high < 0))
+        loads = (1 - gains) * pivots + loads * (high - low)
+        last = episodes.last.repeat(1, max(1, int(delays.max().ceil())))
+        return replace(episodes, gains=gains, loads=loads, delays=delays, last=last)
+
     def with_waits(self, episodes: Episodes, share: float) -> Episodes:
         """Resting inputs may go on resting, or a policy would count on the logs' timetable."""
         rows, generator = episodes.rows, self._generator
@@ -172,18 +192,19 @@ class Simulator:
     ) -> tuple[Rollout, Episodes]:
         """And the episodes after it, cut off from its gradients."""
         model, window, history = self._model, self._window, self._model.history
-        plant, past, seen, memory, last = (
-            getattr(episodes, x) for x in ("plant", "past", "seen", "memory", "last")
-        )
+        plant, past, seen, memory = episodes.plant, episodes.past, episodes.seen, episodes.memory
+        queue = list(episodes.last.split(window.action_size, -1))
+        shares = [(episodes.delays - age).clamp(0, 1) for age in range(len(queue))]
         observations = window.observations(plant)
         predict = model.predictor(self._net, self._is_predicted, _LARGEST_OUTPUT)
 
         trail, inputs, outputs = [], [], []
         for outside in self._outside(episodes, steps, noise):
             commands, next_memory = respond(seen, memory)
-            commands = window.limited(seen, commands)
-            applied = episodes.loads.addcmul(commands.lerp(last, episodes.delays), episodes.gains)
-            applied = applied.clamp(*self._bounds)
+            applied = commands = window.limited(seen, commands)
+            for earlier, share in zip(queue, shares, strict=True):
+                applied = applied.lerp(earlier, share)
+            applied = episodes.loads.addcmul(applied, episodes.gains).clamp(*self._bounds)
             changes, given, found = predict(plant, applied, past)
             later = window.wrapped(observations + changes + outside).clamp(*self._box)
             changes = (
@@ -193,7 +214,7 @@ class Simulator:
             plant = window.after(plant, applied, later, changes)
             past = history.after(past, changes, applied)
             seen = window.after(seen, commands, later, changes) if window.steps else plant
-            observations, memory, last = later, next_memory, commands
+            observations, memory, queue = later, next_memory, [commands, *queue[:-1]]
             inputs.append(given)
             outputs.append(found)
 
@@ -209,6 +230,7 @@ class Simulator:
         ends = terminated, (times >= self.steps_to_go(episodes)) & ~terminated
         rollout = Rollout(states, actions, successors, *ends, memories, is_far.any(-1), uncertainty)
         moves = (self.steps_left[episodes.rows] - 1).clamp(max=steps) * ~episodes.waits
+        last = torch.cat(queue, -1)
         kept = {"plant": plant, "past": past, "seen": seen, "memory": memory, "last": last}
         after = replace(episodes, rows=episodes.rows + moves, ages=episodes.ages + steps, **kept)
         return rollout, after.map(Tensor.detach)

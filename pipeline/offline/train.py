@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import torch
 
+from ..core.scorecard import Scorecard
 from ..core.seeds import weights_generator
 from ..core.state import Driver, run_through
 from ..core.statistics import Statistics
@@ -28,7 +29,8 @@ from .model import fit_model
 from .optimise import Optimiser
 from .policy import clone, new_policy
 from .problem import Problem
-from .simulator import Simulator
+from .scoring import Scorer
+from .simulator import Simulator, greedy
 
 
 def warm_start(
@@ -70,8 +72,8 @@ def train(
     cloning: CloningConfig,
     optimize: OptimizeConfig,
     generator: torch.Generator,
-) -> tuple[Actor, Verdict]:
-    """For a problem with aims and continuous actions. The warm start is the floor."""
+) -> tuple[Actor, Scorecard, Verdict]:
+    """For a problem with aims and continuous actions."""
     data = problem.task, problem.logs, problem.holdout, problem.expert
     model = fit_model(*data, statistics, ensemble, weights_generator(generator), generator)
     usual, least = disagreements(model, problem.logs), negligible(model, problem.logs)
@@ -81,4 +83,6 @@ def train(
     list(optimiser(problem, model, threshold, improved, optimize, generator))
     candidates = {OPTIMISED: improved, "warmstart": start}
     evidence = Judge(problem, model, threshold, optimize.gradients, 0).evidence(candidates)
-    return candidates[evidence["delivered"]], verdict_on(evidence)
+    policy = candidates[evidence["delivered"]]
+    scorecard = Scorer(problem, model, 0).scorecard(greedy(policy), policy.memory)
+    return policy, scorecard, verdict_on(evidence, scorecard)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.regulators import Regulator
 from pipeline import load_policy, train
 from pipeline.core.errors import UnderstudyError
+from pipeline.core.scorecard import Scorecard
 from pipeline.learners.linear import fit_linear
 from pipeline.nets.normaliser import Normaliser
 from pipeline.offline.checks import choice, verdict_on
@@ -20,16 +21,22 @@ from pipeline.project import layout
 from tests import toy
 from tests.projects import TINY, forbid_simulators, query, understudy
 
-GOOD = {"cost": 0.1, "distance": 1.0, "unsure": 0.0, "ended": 0.0, "ran_away": 0.0}
-MODEL = {"steps": 20, "error": 0.1, "no_change": 1.0}
+GOOD = {"cost": 0.1, "distance": 1.0, "likeness": 0.95, "unsure": 0.0}
+AIMS = {"share_of_logs": 0.5}
+MODEL = {"steps": 20, "error": 0.1, "no_change": 1.0, "worst_column": "level"}
 MODEL |= {"holdout_share": 0.1, "expert_share": 0.1, "expert_ratio": 2.0}
 LEVELS = ["trusted", "doubtful", "untrusted"]
 
 
-def verdict_of(model=None, policy=None, name="optimised", **known):
-    candidates = {"optimised": GOOD | {"cost": 9.0}} | {name: GOOD | (policy or {})}
-    evidence = {"model": MODEL | (model or {}), "candidates": candidates, "delivered": name}
-    return verdict_on(evidence | {"steps": 500, "linear_unexplained": 0.5} | known)
+def verdict_of(model=None, policy=None, rows=None, at_worst=0.6, scores=None, clone=0.3, **known):
+    """Each of `rows` is the logged controller's figure, and the policy's."""
+    candidates = {"optimised": GOOD | (policy or {}), "bc_offline": GOOD | {"likeness": clone}}
+    evidence = {"model": MODEL | (model or {}), "candidates": candidates, "delivered": "optimised"}
+    rows = {
+        key: {"title": key, "logged": logged, "policy": own}
+        for key, (logged, own) in ({"failures": (0, 0)} | (rows or {})).items()
+    }
+    return verdict_on(evidence | known, Scorecard(rows, [], {}, {"high": at_worst}, None), scores)
 
 
 @pytest.mark.parametrize(
@@ -43,31 +50,52 @@ def test_the_lowest_cost_wins_with_no_handicap(cost, winner):
 @pytest.mark.parametrize(
     ("changes", "level", "figure"),
     [
-        ({}, "trusted", "off by 0.10"),
-        ({"model": {"error": 0.95}}, "untrusted", "no change is off by 1.00"),
-        ({"model": {"expert_share": 1.5}}, "untrusted", "misses 150%"),
-        ({"model": {"expert_share": 1.5, "expert_ratio": 1.0}}, "trusted", "off by 0.10"),
-        ({"policy": {"ran_away": 0.2}}, "doubtful", "20% of its imagined episodes of 500 steps"),
-        ({"policy": {"ended": 0.7}}, "untrusted", "70% of its imagined episodes"),
-        ({"policy": {"distance": 4.0}}, "untrusted", "4.0 times as far"),
-        ({"policy": {"share_of_logs": 1.1}}, "untrusted", "110% of the logged controller's"),
-        ({"policy": {"share_of_logs": 0.5, "score": 0.6}}, "doubtful", "60% of the gap"),
-        ({"policy": {"likeness": 0.3}}, "untrusted", "30% alike"),
-        ({"policy": {"reached": 0.5}}, "doubtful", "wanted state in 50%"),
-        ({"covered": 0.3}, "doubtful", "only 30%"),
-        ({"name": "bc_offline"}, "doubtful", "copies the logged controller"),
+        ({"model": {"error": 0.95}}, "untrusted", "95%"),
+        ({"reproduction": {"logs": 0.01, "expert": 0.3}}, "doubtful", "30%"),
+        ({"model": {"expert_share": 1.5}}, "untrusted", "150%"),
+        ({"rows": {"failures": (0.3, 0.2)}}, "doubtful", "20%"),
+        ({"rows": {"failures": (0, 0.2)}}, "untrusted", "20%"),
+        ({"rows": {"successes": (0.9, 0.7)}}, "untrusted", "70%"),
+        ({"rows": {"outside_glucose": (0.01, 0.04)}}, "untrusted", "4%"),
+        ({"policy": AIMS, "at_worst": 1.1}, "untrusted", "110%"),
+        ({"policy": AIMS | {"score": 0.6}}, "doubtful", "60%"),
+        ({"policy": {"likeness": 0.85}, "clone": 0.9}, "untrusted", "85%"),
+        ({"covered": 0.3}, "doubtful", "30%"),
     ],
 )
-def test_each_fault_lowers_the_verdict_and_gives_its_figure(changes, level, figure):
+def test_each_fault_lowers_the_verdict_and_shows_its_figure(changes, level, figure):
     verdict = verdict_of(**changes)
-    assert verdict.level == level and any(figure in x for x in verdict.reasons)
-    assert ("Do not run it" in verdict.advice[0]) == (level == "untrusted")
+    assert verdict.level == level and verdict_of().level == "trusted"
+    assert [x["figure"] for x in verdict.checks if x["result"] != "passed"] == [figure]
+    assert ("Keep your controller" in verdict.advice[0]) == (level == "untrusted")
+    assert ("Try it" in str(verdict)) == (level != "untrusted")
+
+
+def test_advice_names_the_column():
+    assert "`level` worst" in str(verdict_of({"error": 0.6}))
+    assert "`T` comes near 351" in str(verdict_of(policy={"unsure": 0.7, "beyond": ("T", 351.2)}))
+
+
+@pytest.mark.parametrize(
+    ("error", "score", "clone", "level"),
+    [
+        (0.1, 0.4, 0.79, "doubtful"),
+        (0.1, 0.2, 0.1, "untrusted"),
+        (0.1, 0.9, 1.0, "doubtful"),
+        (0.9, 0.97, 0.5, "trusted"),
+    ],
+)
+def test_a_simulator_overrules_the_model(error, score, clone, level):
+    verdict = verdict_of({"error": error}, scores={"policy": score, "logged": 0.3, "clone": clone})
+    assert verdict.level == level and "overrules" in verdict.reasons[-1]
 
 
 @given(st.floats(0, 2), st.floats(0, 1), st.floats(0, 1), st.floats(0, 1))
-def test_worse_evidence_never_raises_the_verdict(error, ran_away, more_error, more_away):
-    before = verdict_of({"error": error}, {"ran_away": ran_away})
-    after = verdict_of({"error": error + more_error}, {"ran_away": ran_away + more_away})
+def test_worse_evidence_never_raises_the_verdict(error, failures, more_error, more_failures):
+    before = verdict_of({"error": error}, rows={"failures": (0.1, failures)})
+    after = verdict_of(
+        {"error": error + more_error}, rows={"failures": (0.1, failures + more_failures)}
+    )
     assert LEVELS.index(after.level) >= LEVELS.index(before.level)
 
 
@@ -87,11 +115,13 @@ def test_a_fault_that_a_regulator_can_bear_is_a_doubt_where_the_system_can_fall(
 
 @pytest.mark.parametrize(
     ("error", "unexplained", "delivered"),
-    [(0.1, 0.0, "optimised"), (0.9, 0.0, "linear"), (0.9, 0.5, "bc_offline")],
+    [(0.1, 0.0, "optimised"), (0.9, 0.0, "linear"), (0.9, 0.5, "optimised")],
 )
-def test_a_failed_model_does_not_get_to_choose(error, unexplained, delivered):
+def test_an_exact_fit_beats_a_failed_model_and_a_copy_of_the_logs_is_never_delivered(
+    error, unexplained, delivered
+):
     far = GOOD | {"cost": 2.0}
-    candidates = {"optimised": GOOD, "linear": far, "bc_offline": far}
+    candidates = {"optimised": GOOD, "linear": far, "bc_offline": GOOD | {"cost": 0.0}}
     evidence = {"model": MODEL | {"error": error}, "candidates": candidates}
     assert choice(evidence | {"linear_unexplained": unexplained})[0] == delivered
 

@@ -80,7 +80,7 @@ def test_it_does_what_the_labeller_prefers_and_only_answers_reach_it(monkeypatch
     result = trained(logs(paid=1), **THOROUGH)
     assert miss(result) < 0.2
     assert (result.verdict.level, result.verdict.delivered) == ("doubtful", "optimised")
-    assert re.search(r"predicted (1[6-9]|20) of 20 held-out answers", repr(result))
+    assert re.search(r"answers predicted, of 20 +(1[6-9]|20) ", repr(result))
     other = trained(logs(paid=2), expert=logs()[:60].assign(action=0.5), **THOROUGH)
     assert other.curves["train"] == result.curves["train"] and miss(other) == miss(result)
 
@@ -88,7 +88,7 @@ def test_it_does_what_the_labeller_prefers_and_only_answers_reach_it(monkeypatch
 def test_answers_at_random_give_an_untrusted_clone_however_well_they_are_fitted():
     fitted = {"reward_model": {"hidden": [64]}, "optimize": {"iterations": 1}}
     result = trained(logs(paid=1), teacher="oracle", scripted={"mistakes": 0.5}, **fitted)
-    assert (result.verdict.level, result.verdict.delivered) == ("untrusted", "bc_offline")
+    assert (result.verdict.level, result.verdict.delivered) == ("untrusted", "bc_preferred")
     assert "which a coin could do too" in " ".join(result.verdict.reasons)
 
 
@@ -196,11 +196,12 @@ ENDING = {"candidates": {"optimised": {"ended": 0.5}}}
     [
         ({}, "doubtful optimised"),
         ({"held_out": {"right": 26}}, "doubtful optimised"),
-        ({"held_out": {"right": 25}}, "untrusted bc_offline"),
-        ({"held_out": {"answers": 0, "right": 0}}, "untrusted bc_offline"),
-        ({"model": {"error": 0.9}}, "untrusted bc_offline"),
+        ({"held_out": {"right": 25}}, "untrusted bc_preferred"),
+        ({"held_out": {"answers": 0, "right": 0}}, "untrusted bc_preferred"),
+        ({"model": {"error": 0.9}}, "untrusted bc_preferred"),
         ({"candidates": {"optimised": {"penalty": 0.4}}}, "doubtful bc_preferred"),
         ({"candidates": {"optimised": {"unsure": 0.6}}}, "untrusted optimised"),
+        ({"candidates": {"bc_offline": {"reward": 0.95}}}, "untrusted optimised"),
         (ENDING, "doubtful bc_preferred"),
         (ENDING | {"endings": {"answers": 9, "chosen": 9}}, "doubtful optimised"),
         (

@@ -44,6 +44,22 @@ def test_it_holds_its_set_point_with_a_weaker_pump_where_the_expert_does_not(fro
     assert plants.late_error(own) < 0.6 * plants.late_error(theirs)
 
 
+def test_the_scorecard_predicts_the_real_error_beside_the_logged_one(from_goal):
+    def mean_error(table):
+        return (table["level [m]"] - table["level_target [m]"])[table["step"] > 0].abs().mean()
+
+    card, policy = from_goal.scorecard, from_goal.policy
+    row, real = (
+        card.rows["mean_error_level"],
+        mean_error(plants.run(plants.of_policy(policy), 60, 0)),
+    )
+    assert row["logged"] == pytest.approx(mean_error(LOGS), rel=0.15)
+    assert row["low"] < real < row["high"] < row["logged"]
+    changed = {x["title"]: x["figures"]["mean_error_level"] for x in card.changes}
+    assert changed["Unchanged"] < min(changed["Gain 0.8"], changed["Delay +1"])
+    assert card.stands["gain"][0] < 1 and "level: mean error [m]" in repr(from_goal)
+
+
 def test_it_moves_no_faster_than_the_logs_do_even_after_a_handover(from_goal):
     policy, most = from_goal.policy, LOGS.groupby("episode")["pump [V]"].diff().abs().max()
     policy.reset()

@@ -176,7 +176,7 @@ def test_a_varied_plant_takes_commands_with_its_gain_load_and_delay(generator):
 def test_the_whole_method_reaches_the_goal_in_the_true_system(generator):
     problem, _ = problem_and_model()
     statistics = toy.statistics_of(problem.logs)
-    policy, verdict = train.train(problem, statistics, MODEL, CLONING, OPTIMIZE, generator)
+    policy, _, verdict = train.train(problem, statistics, MODEL, CLONING, OPTIMIZE, generator)
     running = TrainedPolicy(policy)
     steps = toy.walk(lambda x: torch.tensor(running.act(x.numpy())), 10, generator)
     assert (steps.next_observations[steps.ended] - 1).abs().max() < 0.05

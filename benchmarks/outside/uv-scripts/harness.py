@@ -22,6 +22,7 @@ is an array of one integer.
 
     NAME.py write FOLDER [--seed N] [--expert-runs K]   logs/*.csv, expert/*.csv and arguments.txt
     NAME.py score POLICY.onnx [--gain G]                one JSON line; 0 is logged, 1 the expert
+    NAME.py record POLICY.onnx FOLDER [--runs K]        its runs as CSV files, like the logs
     NAME.py reference                                   the costs for `System.reference`
     NAME.py describe                                    the facts and the goal, as one JSON line
 
@@ -130,21 +131,25 @@ def streams(purpose: Purpose, seed: int, index: int) -> list[Generator]:
     return [np.random.default_rng([STREAMS[purpose], seed, index, part]) for part in range(2)]
 
 
+def save(system: System, run: Run, path: Path) -> None:
+    header, rows = ["time [s]", *system.observations, *system.actions], run.rows
+    if system.flag_endings:
+        header.append("terminated")
+        rows = [*([*row, 0] for row in rows[:-1]), [*rows[-1], run.ended]]
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(header)
+        writer.writerows([f"{value:.7g}" for value in row] for row in rows)
+
+
 def write(system: System, folder: Path, seed: int, expert_runs: int) -> None:
     def record(purpose: Purpose, index: int) -> int:
         plant, noise = streams(purpose, seed, index)
         controller = system.logged(noise) if purpose == "logs" else system.expert()
         steps = system.steps if purpose == "logs" else system.expert_steps or system.steps
         run = play(system, system.episode(purpose, index, plant), controller, steps)
-        header, rows = ["time [s]", *system.observations, *system.actions], run.rows
-        if system.flag_endings:
-            header.append("terminated")
-            rows = [*([*row, 0] for row in rows[:-1]), [*rows[-1], run.ended]]
-        with (folder / purpose / f"run_{index:04d}.csv").open("w", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(header)
-            writer.writerows([f"{value:.7g}" for value in row] for row in rows)
-        return len(rows)
+        save(system, run, folder / purpose / f"run_{index:04d}.csv")
+        return len(run.rows)
 
     for name in ("logs", "expert"):
         (folder / name).mkdir(parents=True, exist_ok=True)
@@ -212,6 +217,15 @@ def onnx_policy(system: System, path: Path, gain: float = 1.0) -> Callable[[], C
     return start
 
 
+def record(system: System, start: Callable[[], Controller], folder: Path, runs: int) -> None:
+    """A policy's runs, from the starts and set-points of the first logs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for index in range(runs):
+        episode = system.episode("logs", index, streams("logs", 0, index)[0])
+        save(system, play(system, episode, start(), system.steps), folder / f"run_{index:04d}.csv")
+    print(f"{runs} runs")
+
+
 def evaluate(system: System, make: Callable[[Generator], Controller]) -> tuple[float, int]:
     """The mean cost and the number of failures on the fixed evaluation episodes."""
     runs = []
@@ -242,6 +256,11 @@ def main(system: System) -> None:
     scoring = commands.add_parser("score", help="score an ONNX policy")
     scoring.add_argument("policy", type=Path)
     scoring.add_argument("--gain", type=float, default=1.0)
+    recording = commands.add_parser("record", help="write an ONNX policy's runs")
+    recording.add_argument("policy", type=Path)
+    recording.add_argument("folder", type=Path)
+    recording.add_argument("--runs", type=int, default=20)
+    recording.add_argument("--gain", type=float, default=1.0)
     commands.add_parser("reference", help="measure the expert and the logged controller")
     commands.add_parser("describe", help="print the facts and the goal")
     options = parser.parse_args()
@@ -249,6 +268,9 @@ def main(system: System) -> None:
         write(system, options.folder, options.seed, options.expert_runs)
     elif options.command == "score":
         print(json.dumps(score(system, onnx_policy(system, options.policy, options.gain))))
+    elif options.command == "record":
+        start = onnx_policy(system, options.policy, options.gain)
+        record(system, start, options.folder, options.runs)
     elif options.command == "describe":
         print(json.dumps(describe(system)))
     else:

@@ -15,6 +15,8 @@ from ...evaluation.returns import Returns, score
 from ...nets.actor import Actor
 from ...nets.stored_actors import read_actor
 from ...offline.checks import verdict_on
+from ...offline.scoring import Scorer
+from ...offline.simulator import greedy
 from ...project import layout
 from ...project.console import say, with_progress
 from ...project.digests import file_digest
@@ -24,7 +26,7 @@ from ..stage import Stage
 from .imagination import Imagination
 from .traces import write_traces
 
-_IMAGINED = "cost", "share_of_logs", "score", "mmd", "falls", "uncertainty"
+_IMAGINED = "cost", "share_of_logs", "score", "likeness", "mmd", "falls", "uncertainty"
 
 
 def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
@@ -61,9 +63,9 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[s
             known[key] = Returns.measure(batches, stage.remember, key)
         return known[key]
 
-    greedy, sampled = {}, {}
+    real, sampled = {}, {}
     for name in with_progress("evaluate", policies, len(policies), "policy"):
-        greedy[name] = measure(stage.root / layout.policy_path(name))
+        real[name] = measure(stage.root / layout.policy_path(name))
         if config.sampled:
             count = min(config.sampled_episodes, config.episodes)
             sampled[name] = measure(stage.root / layout.policy_path(name), count, sampled=True)
@@ -71,12 +73,12 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[s
         checkpoint_picks(stage, measure),
         saved_iterations(stage.root / layout.CHECKPOINTS),
     )
-    greedy |= {name: measure(saved[iteration]) for name, iteration in picks.items()}
+    real |= {name: measure(saved[iteration]) for name, iteration in picks.items()}
     random = measure(None, sampled=True).mean
     return {
-        "return": {name: x.mean for name, x in greedy.items()} | {"random": random},
-        "standard_error": {name: x.standard_error for name, x in greedy.items()},
-        "length": {name: x.length for name, x in greedy.items()},
+        "return": {name: x.mean for name, x in real.items()} | {"random": random},
+        "standard_error": {name: x.standard_error for name, x in real.items()},
+        "length": {name: x.length for name, x in real.items()},
         "sampled_return": {name: x.mean for name, x in sampled.items()},
         "iteration": picks and {"milo": None} | picks,
     }
@@ -92,6 +94,14 @@ def imagined_metrics(evidence: Mapping[str, Any]) -> dict[str, Any]:
     }
     unmeasured = "return", "standard_error", "length", "sampled_return"
     return {**{key: {} for key in unmeasured}, "imagined": imagined}
+
+
+def _measured(scores: Mapping[str, float | None]) -> dict[str, float] | None:
+    """The scores that bear on the verdict. Logs without rewards count as random actions."""
+    if (own := scores["milo"]) is None:
+        return None
+    clones = [x for name in POLICIES[1:] if (x := scores[name]) is not None]
+    return {"policy": own, "logged": scores["offline"] or 0.0, "clone": max(clones, default=0.0)}
 
 
 def evaluate(stage: Stage) -> None:
@@ -111,7 +121,11 @@ def evaluate(stage: Stage) -> None:
     returns["expert"] = data.get("expert", {}).get("mean_return") if given is None else given
     scores = {name: score(x, returns["random"], returns["expert"]) for name, x in returns.items()}
     coverage = read_json(stage.outputs.reports / "coverage.json")["coverage"]
-    (verdict := verdict_on(evidence | coverage)).save_beside(stage.outputs.policy)
-    metrics |= {"verdict": asdict(verdict), "aims": evidence["aims"]}
-    write_traces(stage, Imagination.read(task, stage.settings, "cpu", stage.root), policies["milo"])
+    world = Imagination.read(task, stage.settings, "cpu", stage.root)
+    scorer = Scorer(world.problem, world.model, stage.seed("scorecard"))
+    card = scorer.scorecard(greedy(policies["milo"]), policies["milo"].memory)
+    verdict = verdict_on(evidence | coverage, card, _measured(scores))
+    verdict.save_beside(stage.outputs.policy)
+    metrics |= {"verdict": asdict(verdict), "aims": evidence["aims"], "scorecard": asdict(card)}
+    write_traces(stage, world, policies["milo"])
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

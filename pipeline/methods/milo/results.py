@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.files import read_json, read_record
+from ...core.scorecard import Scorecard
 from ...core.verdict import Verdict
 from ...evaluation.table import result_table
 from ...project import layout
@@ -78,6 +79,8 @@ def results(outputs: Outputs) -> Results:
             "scores need an expert return above the random one: set evaluate.expert_return"
         )
     tags = data_tags(root)
+    if "scorecard" in metrics:
+        text += f"\n\n{Scorecard(**metrics['scorecard'])}"
     if "verdict" in metrics:
         text += f"\n\n{(verdict := Verdict(**metrics['verdict']))}"
         tags |= verdict.tags()

@@ -1,6 +1,7 @@
 """Set the optimised policy against the clones inside the model, and deliver one with a verdict."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -13,7 +14,8 @@ from ...evaluation.labels import OPTIMISED
 from ...evaluation.signal_plots import SignalPlots
 from ...nets.actor import Actor
 from ...nets.stored_actors import read_actor
-from ...offline.simulator import Rollout
+from ...offline.scoring import Scorer
+from ...offline.simulator import Rollout, greedy
 from ...project import layout
 from ...rewards.pessimistic import PessimisticReward
 from ..milo.imagination import Imagination
@@ -85,4 +87,11 @@ def deliver(
     verdict.save_beside(stage.outputs.policy)
     shown = {"Clone of the logs, imagined": LOGS_CLONE, "The policy, imagined": verdict.delivered}
     _plot(stage, task, {title: rollouts[name] for title, name in shown.items()})
-    stage.write_metrics(imagined_metrics_path(stage.outputs), {"in_model": imagined})
+    policy, scorer = (
+        policies[verdict.delivered],
+        Scorer(world.problem, world.model, stage.seed("scorecard")),
+    )
+    card = asdict(scorer.scorecard(greedy(policy), policy.memory))
+    stage.write_metrics(
+        imagined_metrics_path(stage.outputs), {"in_model": imagined, "scorecard": card}
+    )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.files import read_json
+from ...core.scorecard import Scorecard
 from ...core.verdict import Verdict
 from ...project.layout import Outputs
 from ..common.results import learner_results
@@ -40,7 +41,9 @@ def results(outputs: Outputs) -> Results:
         for key, x in read_json(path).items()
     }
     found, verdict = learner_results(outputs, more), Verdict.beside(outputs.policy)
-    parts = [found.text, _imagined_table(more["in_model"]), *([str(verdict)] if verdict else [])]
+    parts = [found.text, _imagined_table(more["in_model"])]
+    parts += [str(Scorecard(**more["scorecard"]))] if "scorecard" in more else []
+    parts += [str(verdict)] if verdict else []
     return replace(
         found,
         text="\n\n".join(parts),

@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...core.verdict import Level, Verdict
+from ...core.verdict import FAILED_BADLY, Verdict
 from ...evaluation.labels import OPTIMISED
-from ...offline.checks import Check, faults_among, history_checks, model_checks
+from ...offline.checks import NO_GAIN, Check, history_checks, model_checks, verdict_from
 
 LOGS_CLONE, CHOSEN_CLONE = "bc_offline", "bc_preferred"
-_TITLES = {LOGS_CLONE: "a clone of the logs", CHOSEN_CLONE: "a clone of the chosen clips"}
 _MORE_ANSWERS = (
     "Give more answers (queries.budget), judge every pair by the same standard, and check that "
     "what you judge is among the observations or actions."
@@ -38,13 +37,13 @@ def ends_are_goals(answers: Mapping[str, Any]) -> bool:
 
 def _reward_check(evidence: Mapping[str, Any]) -> Check:
     right, count = (evidence["held_out"][x] for x in ("right", "answers"))
-    is_sound = _beats_a_coin(right, count)
+    fewest = next((x for x in range(count + 1) if _beats_a_coin(x, count)), count + 1)
     return Check(
+        f"Reward: held-out answers predicted, of {count}",
+        *(right, max(math.ceil(0.8 * count), fewest), fewest),
         f"The learned reward predicted {right} of {count} held-out answers"
-        f"{'' if is_sound else ', which a coin could do too'}.",
-        right < 0.8 * count,
-        not is_sound,
-        _MORE_ANSWERS,
+        f"{'' if right >= fewest else ', which a coin could do too'}.",
+        *(_MORE_ANSWERS, True, ""),
     )
 
 
@@ -55,7 +54,7 @@ def _failures(evidence: Mapping[str, Any], name: str) -> float:
 
 def _best(evidence: Mapping[str, Any]) -> str:
     """By its penalised reward, among those that fail about as rarely as any."""
-    candidates = evidence["candidates"]
+    candidates = {k: x for k, x in evidence["candidates"].items() if k != LOGS_CLONE}
     failures = {name: _failures(evidence, name) for name in candidates}
     safe: list[str] = [x for x in candidates if failures[x] <= min(failures.values()) + 0.1]
     return max(safe, key=lambda name: candidates[name]["reward"] - candidates[name]["penalty"])
@@ -64,47 +63,35 @@ def _best(evidence: Mapping[str, Any]) -> str:
 def _policy_checks(evidence: Mapping[str, Any], name: str) -> Iterator[Check]:
     own, failures = evidence["candidates"][name], _failures(evidence, name)
     ends = evidence["can_end"] and not ends_are_goals(evidence)
-    yield Check(
-        f"{failures:.0%} of its imagined episodes of {evidence['steps']:,} steps run away"
-        f"{' or end early' if ends else ''}.",
-        failures > 0.1,
-        failures >= 0.5,
-        _MORE_LOGS,
-    )
-    if own["unsure"] > 0.2:
-        finding = f"The model's members disagree on {own['unsure']:.0%} of its imagined steps."
-        yield Check(finding, True, own["unsure"] > 0.5, _MORE_LOGS)
-    if own["beyond_logs"] > 0.2:
-        finding = (
-            f"{own['beyond_logs']:.0%} of its imagined steps lie outside the logs or are rated "
-            "above nearly all logged ones, so their reward is an extrapolation."
-        )
-        yield Check(finding, True, False, "")
-    if (logged := evidence["logged_reward"]) is not None and own["reward"] <= logged:
-        finding = "By the learned reward, it does no better in the model than the logs did."
-        yield Check(finding, True, False, _MORE_LOGS)
+    how = f"run away{' or end early' * ends}"
+    fault = f"In the model, some of its episodes {how}."
+    yield Check(f"Policy: episodes that {how}", failures, 0.1, 0.5, fault, _MORE_LOGS)
+    fault = "It goes where the logs do not, so the model has to guess."
+    name = "Policy: steps on which the model is unsure"
+    yield Check(name, own["unsure"], 0.2, 0.5, fault, _MORE_LOGS)
+    fault = "Many of its steps lie outside the logs or are rated above nearly all logged ones."
+    name = "Policy: steps whose reward is an extrapolation"
+    yield Check(name, own["beyond_logs"], 0.2, None, fault, "")
+    logged = evidence["candidates"][LOGS_CLONE]["reward"]
+    name = "Policy: learned reward, against the logged controller's"
+    yield Check(name, own["reward"], logged, logged, NO_GAIN, _MORE_LOGS, True, "")
 
 
 def verdict_on(evidence: Mapping[str, Any]) -> Verdict:
-    """Without a usable reward and model nothing can be compared, so the logs are cloned."""
+    """Without a usable reward and model nothing can be compared, so the chosen clips are cloned."""
     checks = [_reward_check(evidence), *model_checks(evidence)]
-    can_compare = not any(x.is_failed for x in checks)
-    name = _best(evidence) if can_compare else LOGS_CLONE
+    can_compare = all(x.result != FAILED_BADLY for x in checks)
+    name = _best(evidence) if can_compare else CHOSEN_CLONE
     checks += [*history_checks(evidence), *(_policy_checks(evidence, name) if can_compare else ())]
-    faults = faults_among(checks)
-    level: Level = "untrusted" if any(x.is_failed for x in faults) else "doubtful"
-    reasons = [x.finding for x in (*faults, *(x for x in checks if x not in faults))]
+    remarks = []
     if name != OPTIMISED:
         cause = (
             "the optimised one earned less in the model, or failed more often"
             if can_compare
             else "there is no evidence by which to improve on them"
         )
-        reasons.insert(0, f"The policy is {_TITLES[name]}, since {cause}.")
-    if level == "doubtful":
-        reasons.insert(0, _UNSEEN)
+        remarks.append(f"The policy is a clone of the chosen clips, since {cause}.")
     if ends_are_goals(evidence):
-        reasons.append("Clips that end early were preferred, so the policy seeks such an end.")
-    first = "Do not run it on hardware." if level == "untrusted" else _LOOK
-    advice = dict.fromkeys(x.advice for x in faults if x.advice)
-    return Verdict(level, reasons, [first, *advice], name)
+        remarks.append("Clips that end early were preferred, so the policy seeks such an end.")
+    unseen = Check("Answers about this policy's own clips", 0, 1, None, _UNSEEN, "", True, "")
+    return verdict_from([*checks, unseen], name, remarks, _LOOK)

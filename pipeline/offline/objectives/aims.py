@@ -184,7 +184,7 @@ class Aims:
         self._ranges, self._amounts = self._range_costs(values), self._amount_costs(values)
         self._least = self._unit = 0.0
         if function:
-            if not (costs := self._call(values)).isfinite().all():
+            if not (costs := self.function_costs(values)).isfinite().all():
                 raise UnderstudyError(f"goal.function: {goal.function} is not finite on the logs")
             self._unit = float(costs.std().clamp(min=1e-12))
             self._least = float(costs.min()) - self._unit
@@ -213,7 +213,7 @@ class Aims:
                 side[column], bounds.slopes[column] = best[column], 1 / amount
         return bounds
 
-    def _call(self, values: Tensor) -> Tensor:
+    def function_costs(self, values: Tensor) -> Tensor:
         assert self._function
         rows, name = values.flatten(0, -2), self.goal.function
         contract = "It gets a dict of torch tensors with N values each, and must return N costs"
@@ -243,7 +243,7 @@ class Aims:
         if self.goal.minimise or self.goal.maximise:
             costs = costs + self._amounts(self._columns.values(steps))
         if self._function:
-            own = (self._call(self._columns.values(steps)) - self._least) / self._unit
+            own = (self.function_costs(self._columns.values(steps)) - self._least) / self._unit
             # A rollout may leave the range in which the function is defined.
             costs = costs + own.nan_to_num(_UNDEFINED_COST, _UNDEFINED_COST, 0).clamp(min=0)
         return costs
