@@ -9,6 +9,7 @@ process to use a second core. `python -m benchmarks.outside.tables` rewrites the
 import argparse
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from filelock import FileLock
 
 import pipeline as understudy
 from benchmarks.outside import RECORDS, SCRIPTS, system_names
+from benchmarks.outside.calibration import needed_factors
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import write_record
 from pipeline.project.console import say
@@ -26,7 +28,7 @@ from pipeline.runtime.params.changes import parse_values
 
 WORK = Path("data/benchmarks/outside")
 _LAUNCHER = ("uv", "run", "--quiet", "--script")
-_USUAL_GAINS = {"heaters": 0.8}
+_USUAL_GAINS, _PLAYED = {"heaters": 0.8}, 16
 
 
 def run_script(system: str, *arguments: object) -> str:
@@ -65,13 +67,16 @@ def measure(
     policy = folder / f"{source}-{seed}.onnx"
     settings = {key: value for key, (value,) in parse_values(facts["arguments"]).items()}
     settings[source] = {"track": facts["goal"]} if source == "goal" else folder / "expert"
+    kept, real = folder / f"{source}-{seed}", folder / f"{source}-{seed}-played"
+    shutil.rmtree(kept, ignore_errors=True)
+    settings |= {"output": kept, "data": {"columns": facts["columns"]}}
     started = cpu_seconds()
-    result = understudy.train(
-        logs=folder / "logs", seed=seed, threads=1, data={"columns": facts["columns"]}, **settings
-    )
+    result = understudy.train(logs=folder / "logs", seed=seed, threads=1, **settings)
     result.policy.export_onnx(policy)
     seconds = cpu_seconds() - started
     assert result.verdict
+    logs = sorted((folder / "logs").glob("*.csv"))[:_PLAYED]
+    run_script(system, "record", policy, real, "--runs", len(logs))
 
     def scored(gain: float) -> dict[str, Any]:
         found = json.loads(run_script(system, "score", policy, "--gain", gain))
@@ -84,6 +89,7 @@ def measure(
         "verdict": result.verdict.level,
         "delivered": result.verdict.delivered,
         "cpu_seconds": round(seconds, 1),
+        "factors": needed_factors(kept, logs, sorted(real.glob("*.csv"))),
     }
 
 
