@@ -1,0 +1,1 @@
+"""Pages and figures for people, from Jinja2 templates and Matplotlib."""

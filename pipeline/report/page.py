@@ -1,0 +1,60 @@
+"""Fills the templates. A page is one file that needs no network, and users' text stays text."""
+
+import base64
+import io
+import re
+import warnings
+from pathlib import Path
+
+import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure
+
+from ..core.files import atomic_path
+
+
+def plain(text: str) -> str:
+    """Prepare a user's text for a figure, where dollars begin formulas and controls break XML."""
+    return "".join(x if x.isprintable() else " " for x in text).replace("$", r"\$")
+
+
+def svg(figure: Figure) -> bytes:
+    """The browser sets the text, so names show in scripts that Matplotlib's font lacks."""
+    buffer = io.BytesIO()
+    settings = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "understudy"})
+    with settings, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def embedded(figure: Figure, description: str) -> Markup:
+    """Return an image element that holds the figure."""
+    element = Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">')
+    return element.format(description, base64.b64encode(svg(figure)).decode())
+
+
+def _with_code(text: str) -> Markup:
+    """Set as code what the terminal shows between backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"embedded": embedded, "with_code": _with_code}
+
+
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    page = render(template, **values)
+    with atomic_path(path) as partial:
+        partial.write_text(page, "utf-8", errors="replace")
