@@ -1,4 +1,4 @@
-"""Draw the PNGs and the report page, in a stage of their own: editing a figure trains nothing."""
+"""Draw the PNGs and the page's charts in a stage of their own, so editing one trains nothing."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Keep the run's record, write its MLflow row, then show the result and where everything is."""
+"""Keep the run's record, write its page and its MLflow row, then show the result."""
 
 import sys
 

@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError, did_you_mean
-from ..core.files import atomic_path
 from ..evaluation.direction import Direction
 from ..project import layout
 
@@ -23,8 +22,8 @@ def compare(
     baseline: Annotated[
         str | None,
         Option(
-            help="A group, by KEY=VALUE or an experiment's name; or bc_expert, bc_offline "
-            "or bc_both [default: the first group]"
+            help="A group, by KEY=VALUE or an experiment's name; or cloning the expert "
+            "(bc_expert), the logs (bc_offline) or both (bc_both) [default: the first group]"
         ),
     ] = None,
     html: Annotated[Path, Option("--html", "--output", "-o", help="The page")] = Path(
@@ -34,14 +33,14 @@ def compare(
         Direction | None, Option(help="Which values of --metric win [default: by its name]")
     ] = None,
 ) -> None:
-    """Compare groups of experiments over their seeds, as a table and as an HTML page."""
+    """Rank groups of experiments over their seeds, as a table and as an HTML page."""
     layout.require_project()
     if html.suffix not in (".html", ".htm"):
         raise UnderstudyError(f"{html}: the page's name must end in .html")
     if better and not metric:
         raise UnderstudyError("--better is about one metric: give --metric too")
     from ..evaluation import comparison, groups
-    from ..evaluation.comparison_page import page, section
+    from ..report.comparison_page import write_comparison
     from ..runtime.tracking.stored_rows import StoredRows
     from ..runtime.tracking.views import result_metric, result_metrics
 
@@ -73,20 +72,20 @@ def compare(
         ]
         grouped, shown = groups.group(measured), shown + len(measured)
         result = comparison.compare(grouped, key, baseline if key == metrics[0] else None, better)
-        if repeats := len(measured) - sum(len(group.experiments) for group in grouped):
+        counted = {x.id for group in grouped for x in group.experiments}
+        if repeats := [x.name for x in measured if x.id not in counted]:
             result.notes.append(
-                f"{repeats} experiments repeat a seed; only the newest of each counts."
+                f"A newer run has the same settings and seed, so it replaces: {', '.join(repeats)}."
             )
         result.notes.extend(
-            f"Within {group.label}, the tasks' runs differ in {', '.join(keys)}."
+            f"Within {group.name}, the tasks' runs differ in {', '.join(keys)}."
             for group in grouped
             if (keys := groups.differing_between_tasks(group))
         )
-        tables.append((result, grouped, store.curve))
+        tables.append(result)
     if without := len(chosen) - shown:
         result.notes.append(
             f"{without} experiments have no {metric or 'result'}, and are left out."
         )
-    with atomic_path(html) as partial:
-        partial.write_text(page(*tables[0], *(section(*x) for x in tables[1:])), "utf-8")
-    print(*(result.text() for result, *_ in tables), f"Wrote {html}", sep="\n\n")
+    write_comparison(html, tables, store.curve)
+    print(*(result.text() for result in tables), f"Wrote {html}", sep="\n\n")

@@ -66,7 +66,7 @@ def probability_of_improvement(runs: ByTask, baseline: ByTask) -> Estimate | Non
     return _estimate(paired, statistic) if paired else None
 
 
-def verdict(runs: ByTask, baseline: ByTask, chance: Estimate | None) -> str:
+def conclusion(runs: ByTask, baseline: ByTask, chance: Estimate | None) -> str:
     if chance is None:
         return "no task in common"
     shared = [task for task in runs if task in baseline]

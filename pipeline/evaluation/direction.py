@@ -6,11 +6,13 @@ from typing import Literal
 Direction = Literal["higher", "lower"]
 # In this order, since the loss of a reward model is a loss.
 _WORDS: dict[Direction, str] = {
-    "lower": "loss|error|mmd|distance|uncertainty|ratio|penalty|falls|diverged|failure|seconds",
-    "higher": "score|return|reward|success|successes|solved|progress|accuracy|covered",
+    "lower": "loss|error|mmd|distance|uncertainty|ratio|penalty|falls|diverged|failure|seconds|"
+    "cost|overall|overshoot|settling|offset|outside|effort|movement|failures",
+    "higher": "score|return|reward|success|successes|solved|progress|accuracy|covered|likeness",
 }
 
 
 def direction(metric: str) -> Direction | None:
-    words = set(re.split("[./_]", metric))
+    # As a share of the logs' errors, or as a term of the objective, a figure is a cost.
+    words = set(re.split("[./_]", re.sub("share_of_logs|optimize/likeness", "cost", metric)))
     return next((better for better, known in _WORDS.items() if words & {*known.split("|")}), None)

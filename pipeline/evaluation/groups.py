@@ -1,10 +1,16 @@
 """Experiments that differ only in seed and task form a group."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 # These change at most the rounding, or only what is logged.
 _INCIDENTAL = ("task", "seed", "threads", "device", "monitor.")
+# These say where a run came from, and nobody chooses them.
+_LINEAGE = ("code", "data", "round", "parent", "offline")
+_MOST_NAMES = 2
 
 
 @dataclass(frozen=True)
@@ -13,6 +19,8 @@ class Experiment:
     name: str
     params: Mapping[str, str]  # with the fingerprints of its code and data
     metrics: Mapping[str, float]
+    verdict: str = ""
+    data: Mapping[str, str] = field(default_factory=dict)  # a fingerprint for each role
 
     @property
     def task(self) -> str:
@@ -24,6 +32,28 @@ class Group:
     label: str
     settings: Mapping[str, str]  # everything in which groups differ
     experiments: list[Experiment] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """Return its runs' names, or the first words, if they share those."""
+        names = [x.name for x in self.experiments]
+        words = zip(*(re.split("(?<=-)", x) for x in names), strict=False)
+        start = "".join(x[0] for x in takewhile(lambda x: len(set(x)) == 1, words))
+        if len(names) > 1 and start:
+            return f"{start}*"
+        more = len(names) - _MOST_NAMES
+        return ", ".join(names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)
+
+    def verdicts(self) -> str:
+        counts = Counter(x.verdict for x in self.experiments if x.verdict)
+        if len(counts) == 1 and counts.total() == len(self.experiments):
+            return next(iter(counts))
+        return ", ".join(f"{n} {level}" for level, n in sorted(counts.items(), reverse=True)) or "-"
+
+    def changed_data(self, other: "Group") -> list[str]:
+        """Return the roles in which its data differs from the other's, on any task of both."""
+        pairs = ((x, y) for x in self.experiments for y in other.experiments if x.task == y.task)
+        return sorted({role for x, y in pairs for role, _ in x.data.items() ^ y.data.items()})
 
     def values(self, metric: str) -> dict[str, list[float]]:
         by_task: dict[str, list[float]] = {}
@@ -40,7 +70,37 @@ def varying_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
         for key, value in row.items():
             values.setdefault((row.get("task"), key), set()).add(value)
     keys = {key for (_, key), found in values.items() if len(found) > 1}
+    # A key that only some runs of the same code have, such as an aim, was varied too.
+    present: dict[tuple[str | None, ...], list[set[str]]] = {}
+    for row in params:
+        present.setdefault(tuple(map(row.get, ("task", "method", "code"))), []).append(set(row))
+    keys.update(*(set.union(*x) - set.intersection(*x) for x in present.values()))
     return sorted(keys, key=lambda key: (key in ("code", "data"), key.count("."), key))
+
+
+def distinguishing(keys: Sequence[str], params: Sequence[Mapping[str, str]]) -> list[str]:
+    """Keep only as many keys as tell the rows apart, since `preset` alone changes dozens."""
+
+    def kinds(chosen: Sequence[str]) -> int:
+        return len({tuple(map(row.get, chosen)) for row in params})
+
+    named: list[str] = []
+    for key in keys:
+        named += [key] if kinds([*named, key]) > kinds(named) else []
+    return named
+
+
+def swept_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
+    """Return the keys that were varied among runs of one method, the telling ones first."""
+    found: list[str] = []
+    implied: list[str] = []
+    for method in dict.fromkeys(row.get("method") for row in params):
+        rows = [row for row in params if row.get("method") == method]
+        keys = [
+            x for x in varying_keys(rows) if not x.startswith(_INCIDENTAL) and x not in _LINEAGE
+        ]
+        found, implied = found + distinguishing(keys, rows), implied + keys
+    return list(dict.fromkeys(found + implied))
 
 
 def differing_between_tasks(group: Group) -> list[str]:
@@ -67,13 +127,7 @@ def group(experiments: Sequence[Experiment]) -> list[Group]:
     for x in experiments:
         setting = tuple(x.params.get(key, "-") for key in keys)
         members.setdefault(setting, {})[x.task, x.params.get("seed")] = x
-    # A label names only as many keys as tell the groups apart: `preset` alone changes dozens.
-    named: list[int] = []
-    for place in range(len(keys)):
-        before, after = (
-            {tuple(x[i] for i in chosen) for x in members} for chosen in (named, [*named, place])
-        )
-        named += [place] if len(after) > len(before) else []
+    named = [keys.index(x) for x in distinguishing(keys, [x.params for x in experiments])]
     method = experiments[0].params.get("method", "milo").upper() if experiments else ""
     more = f" (+{len(keys) - len(named)} more)" if len(named) < len(keys) else ""
     return [

@@ -1,33 +1,45 @@
-"""The lines of a run's report page: for each column, a chart of named lines of [x, y] points."""
+"""Episodes as named signals in the user's units, ready to be stored and drawn."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..core.types import Transitions
-from ..dynamics.errors import Replay, Stepper, window_of
+from ..core.names import column_names
+from ..core.task import Task
 
-Chart = dict[str, Any]
-MOST_CHARTS = 48  # in a section
-_REPLAYED_STEPS, _BINS, _HISTOGRAM_ROWS = 50, 24, 50_000
+Chart = dict[str, Any]  # a `name`, and `lines` that are each a label and [x, y] points
+_BINS, _HISTOGRAM_ROWS = 24, 50_000
 
 
-def _points(xs: Sequence[float], ys: Tensor) -> list[list[float]]:
+def signal_names(task: Task) -> list[str]:
+    """Name the observations and then the commands. A choice among actions is one command."""
     return [
-        [float(f"{x:.6g}"), float(f"{y:.6g}")]
-        for x, y, is_finite in zip(xs, ys.tolist(), ys.isfinite().tolist(), strict=True)
-        if is_finite
+        *column_names(task.observation_parts, task.observation_size, "observation"),
+        *column_names(task.action_parts, 1 if task.is_discrete else task.action_size, "action"),
     ]
 
 
-def over_time(names: Sequence[str], episodes: Sequence[tuple[str, Tensor]]) -> list[Chart]:
-    """Each episode is a label and (steps, columns)."""
-    return [
-        {"name": name, "lines": [(k, _points(range(len(x)), x[:, i])) for k, x in episodes]}
-        for i, name in enumerate(names[:MOST_CHARTS])
-    ]
+def signal_values(task: Task, states: Tensor, actions: Tensor) -> Tensor:
+    """Return (N, signals) true values, from states and actions as the pipeline holds them."""
+    states, actions = states.cpu(), actions.cpu()
+    if task.first_action is not None and actions.shape[-1]:
+        choices = task.choices or range(task.first_action, task.first_action + task.action_size)
+        actions = torch.tensor(choices)[actions.argmax(-1, keepdim=True)]
+    observations = task.centring.restored(task.state_layout.observations(states))
+    return torch.cat([observations.double(), actions.double()], -1)
+
+
+def listed(values: Tensor) -> list[float]:
+    """Keep the digits that show a ten-thousandth of their range."""
+    span = float(values.max() - values.min() or values.abs().max() or 1)
+    return [round(x, 4 - math.floor(math.log10(span))) for x in values.tolist()]
+
+
+def points(xs: Tensor, ys: Tensor) -> list[tuple[float, float]]:
+    return list(zip(listed(xs), listed(ys), strict=True))
 
 
 def histograms(names: Sequence[str], samples: Mapping[str, Tensor]) -> list[Chart]:
@@ -36,26 +48,10 @@ def histograms(names: Sequence[str], samples: Mapping[str, Tensor]) -> list[Char
         k: x[:: len(x) // _HISTOGRAM_ROWS + 1].double() for k, x in samples.items() if x.numel()
     }
     charts: list[Chart] = []
-    for i, name in enumerate(names[:MOST_CHARTS]):
+    for i, name in enumerate(names):
         edges = torch.cat([x[:, i] for x in rows.values()]).histogram(_BINS).bin_edges
         counts = {k: x[:, i].histogram(edges).hist for k, x in rows.items()}
-        corners = edges.repeat_interleave(2)[1:-1].tolist()
-        lines = [(k, _points(corners, x.repeat_interleave(2) / x.max())) for k, x in counts.items()]
+        corners = edges.repeat_interleave(2)[1:-1]
+        lines = [(k, points(corners, x.repeat_interleave(2) / x.max())) for k, x in counts.items()]
         charts.append({"name": name, "lines": lines})
     return charts
-
-
-def _longest_episode(ended: Tensor) -> slice:
-    stops = torch.cat([ended[:-1].nonzero()[:, 0] + 1, torch.tensor([len(ended)])])
-    lengths = stops.diff(prepend=stops.new_zeros(1))
-    return slice(int((stops - lengths)[lengths.argmax()]), int(stops[lengths.argmax()]))
-
-
-def replayed(model: Stepper, holdout: Transitions) -> list[tuple[str, Tensor]]:
-    """A held-out episode, and each member's prediction from its first state and its actions."""
-    steps = holdout[_longest_episode(holdout.ended)][:_REPLAYED_STEPS]
-    window, replay = window_of(model), Replay(model, steps, torch.tensor([0]))
-    states = [replay.states, *(replay.advance() for _ in range(len(steps)))]
-    logged = torch.cat([steps.observations[:1], steps.next_observations])
-    lines = [*(("model", x) for x in torch.cat(states, 1)), ("logs", logged)]
-    return [(name, window.observations(x)) for name, x in lines]

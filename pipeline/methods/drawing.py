@@ -1,7 +1,7 @@
-"""Draw a run's figures and its page."""
+"""Draw a run's figures and the charts of its page."""
 
-from ..evaluation.figures import save_figures
 from ..project.layout import Outputs
+from ..report.figures import save_figures
 from .spec import Method
 
 

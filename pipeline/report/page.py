@@ -5,13 +5,15 @@ import io
 import re
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
-from matplotlib.figure import Figure
 
 from ..core.files import atomic_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def plain(text: str) -> str:
@@ -19,20 +21,22 @@ def plain(text: str) -> str:
     return "".join(x if x.isprintable() else " " for x in text).replace("$", r"\$")
 
 
-def svg(figure: Figure) -> bytes:
+def svg(figure: "Figure") -> str:
     """The browser sets the text, so names show in scripts that Matplotlib's font lacks."""
-    buffer = io.BytesIO()
-    settings = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "understudy"})
-    with settings, warnings.catch_warnings():
+    from matplotlib import rc_context  # It is slow to import, and a page may have no new figure.
+
+    buffer = io.StringIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "page"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return buffer.getvalue()
 
 
-def embedded(figure: Figure, description: str) -> Markup:
-    """Return an image element that holds the figure."""
+def embedded(figure: "Figure | str", description: str) -> Markup:
+    """Return an image element that holds the figure, or what `svg` made of it."""
+    drawing = figure if isinstance(figure, str) else svg(figure)
     element = Markup('<img alt="{}" src="data:image/svg+xml;base64,{}">')
-    return element.format(description, base64.b64encode(svg(figure)).decode())
+    return element.format(description, base64.b64encode(drawing.encode()).decode())
 
 
 def _with_code(text: str) -> Markup:

@@ -1,5 +1,7 @@
 """Planning a sweep, and the statistics that compare its results."""
 
+import json
+import re
 from contextlib import chdir
 from itertools import pairwise, product
 
@@ -14,14 +16,16 @@ from scipy import stats
 from pipeline.core.errors import UnderstudyError
 from pipeline.evaluation import aggregates, comparison, groups
 from pipeline.evaluation.comparison import compare
-from pipeline.evaluation.comparison_page import _runs_figure, page
 from pipeline.evaluation.direction import direction
 from pipeline.evaluation.groups import Experiment, group
+from pipeline.methods.registry import methods
 from pipeline.project.validation import read_yaml
+from pipeline.report.comparison_page import _curves_figure, _runs_figure, write_comparison
 from pipeline.runtime.params.changes import parse_values
 from pipeline.runtime.sweeps.dvc_queue import flags
 from pipeline.runtime.sweeps.plan import plan, shared_rounds
-from tests.projects import make_project
+from pipeline.runtime.tracking.views import _view
+from tests.projects import make_project, run_online, set_params, understudy
 
 
 def test_averages_by_hand():
@@ -52,7 +56,7 @@ def experiments(values, task="t", **params):
     return [
         Experiment(
             "",
-            f"run{seed}",
+            "-".join([*params.values(), f"seed-{seed}"]),
             {"task": task, "seed": str(seed), **params},
             {"score.milo": x, "score.bc_both": 0.5, "optimize/mmd": 0},
         )
@@ -72,10 +76,8 @@ def experiments(values, task="t", **params):
 def test_verdicts(values, verdict):
     groups = group(experiments(values, weight="10") + experiments([1, 2, 3, 4, 5], weight="9"))
     result = compare(groups, "score.milo")
-    assert [(x.label, x.verdict) for x in result.lines[:2]] == [
-        ("weight=9", "the baseline"),
-        ("weight=10", verdict),
-    ]
+    found = {x.name: x.conclusion for x in result.lines if x.group}
+    assert found == {"9-seed-*": "the baseline", "10-seed-*": verdict}
     assert ("Too few seeds" in result.text()) == (len(values) < 5)
 
 
@@ -94,21 +96,28 @@ def test_the_baseline_is_named_or_is_the_best_cloning():
 
     def baseline(chosen, wanted):
         return next(
-            x.label for x in compare(chosen, "score.milo", wanted).lines if not x.improvement
+            x.name for x in compare(chosen, "score.milo", wanted).lines if not x.improvement
         )
 
-    assert baseline(groups, "lr=2") == "a.lr=2.0"
-    assert baseline(groups, "bc_both") == baseline(groups[:1], None) == "Cloning, both"
+    assert baseline(groups, "lr=2") == "2.0-seed-0"
+    assert (
+        baseline(groups, "bc_both")
+        == baseline(groups[:1], None)
+        == "Cloning the expert and the logs"
+    )
     with pytest.raises(UnderstudyError, match=r"fits 0 groups. Give one of: a.lr=1.0; a.lr=2.0"):
         baseline(groups, "lr=3")
 
 
-def test_the_page_needs_nothing_else_and_users_text_stays_text():
+def test_the_page_needs_nothing_else_and_users_text_stays_text(tmp_path):
     text = "<script>$\\frac$</script>"
     groups = group(experiments([1, 2], text, path=text) + experiments([2, 3], text, path="b"))
-    html = page(compare(groups, "score.milo"), groups, lambda *_: {1: 0.5, 2: 0.1})
+    path = tmp_path / "page.html"
+    write_comparison(path, [compare(groups, "score.milo")], lambda *_: {1: 0.5, 2: 0.1})
+    html = path.read_text("utf-8")
     assert "<script" not in html and "&lt;script&gt;" in html
-    assert html.count("src=") == html.count('src="data:image/svg') == 2 and "href" not in html
+    assert html.count("src=") == html.count('src="data:image/svg') == 2
+    assert html.count("href=") == html.count('href="data:,"')
 
 
 def test_values_are_yaml():
@@ -153,7 +162,7 @@ def test_no_setting_that_changes_a_policy_is_hidden_and_losses_rank_upwards():
         return groups.Experiment("", "", params, {"optimize/mmd": mmd})
 
     found = groups.group([run("hopper", "10", 0.9), run("hopper", "20", 0.1)])
-    assert len(found) == 2 and "lower" in comparison.compare(found, "optimize/mmd").text()
+    assert len(found) == 2 and "Lower" in comparison.compare(found, "optimize/mmd").text()
     (pooled,) = groups.group([run("hopper", "10", 0.9), run("ant", "20", 0.1)])
     assert groups.differing_between_tasks(pooled) == ["optimize.checkpoint_every"]
 
@@ -161,16 +170,90 @@ def test_no_setting_that_changes_a_policy_is_hidden_and_losses_rank_upwards():
 def test_a_metrics_direction_is_known_from_its_name_or_is_given():
     names = ("train/imagined_reward", "imagined.mmd.milo", "standard_error.milo", "length.milo")
     assert list(map(direction, names)) == ["higher", "lower", "lower", None]
-    found = group([Experiment("", "", {"lr": str(x)}, {"length.milo": x}) for x in (1, 2)])
-    for better, chance in (("higher", 1), ("lower", 0)):
-        assert compare(found, "length.milo", better=better).lines[1].improvement.value == chance
+    headlines = (x for method in methods() for x in method.headline_metrics)
+    assert all(map(direction, headlines))
+    found = group([Experiment("", str(x), {"lr": str(x)}, {"length.milo": x}) for x in (1, 2)])
+    for better, order in (("higher", ["2", "1"]), ("lower", ["1", "2"])):
+        assert [x.name for x in compare(found, "length.milo", better=better).lines] == order
 
 
 def test_seven_long_labels_are_whole_and_apart():
     keys = [f"optimize.npg.critic.{x}" for x in ("learning_rate", "batch_size", "mixed_precision")]
     settings = [dict(zip(keys, x, strict=True)) for x in product(["0.0001", "0.0003"], repeat=3)]
-    found = group([run for params in settings[:7] for run in experiments([1], **params)])
+    found = group([Experiment("", str(x), x, {"score.milo": 1}) for x in settings[:7]])
     (figure := _runs_figure(compare(found, "score.milo"))).draw_without_rendering()
     boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
     assert all(0 <= box.x0 < box.x1 < figure.bbox.width / 2 for box in boxes)
     assert not any(upper.overlaps(lower) for upper, lower in pairwise(boxes))
+
+
+def test_the_ranking_has_names_digits_verdicts_and_changes_of_data():
+    runs = [
+        Experiment(
+            "", name, {"seed": "0", "data": logs, "lr": lr}, {"mmd": x}, verdict, {"offline": logs}
+        )
+        for name, lr, x, verdict, logs in (
+            ("first", "1", 0.00020014, "trusted", "old"),
+            ("gentle", "2", 0.0004, "doubtful", "old"),
+            ("monday", "2", 0.00020011, "untrusted", "new"),
+        )
+    ]
+    _, *rows = compare(group(runs), "mmd").ranking()
+    assert [(*x[:2], x[3], *x[5:]) for x in rows] == [
+        ("monday", "best", "0.00020011", "untrusted", "logs changed"),
+        ("first", "", "0.00020014", "trusted", "same"),
+        ("gentle", "", "0.00040000", "doubtful", "same"),
+    ]
+
+
+def test_a_run_with_a_further_aim_is_no_repeat_of_one_without():
+    runs = experiments([1]) + experiments([2], **{"goal.track.level": "3"})
+    assert [x.label for x in group(runs)] == ["goal.track.level=3", "goal.track.level=-"]
+
+
+def test_a_groups_curve_goes_on_after_its_shortest_seed():
+    curves = {"seed-0": {0: 1, 10: 1}, "seed-1": {0: 3, 5: 3, 30: 3}}
+    result = compare(group(experiments([1, 2])), "score.milo")
+    (line,) = _curves_figure(result, "t", lambda x, _: curves[x.name]).axes[0].lines
+    assert line.get_xydata().tolist() == [[0, 2], [5, 2], [10, 2], [30, 3]]
+
+
+def test_mlflows_table_has_the_varied_params_and_no_bookkeeping():
+    runs = experiments([1], threads="1", **{"reward.penalty_weight": "0.1"})
+    runs += experiments([2], threads="2", **{"reward.penalty_weight": "0.9"})
+    for number in "12":
+        lineage = {"round": number, "parent": f"before {number}", "offline": number}
+        runs += experiments([3], method="refine", threads="1", **lineage)
+    columns = [x for x in _view(runs)["selectedColumns"] if x.startswith("params")]
+    assert columns == [f"params.`{x}`" for x in ("reward.penalty_weight", "method", "seed", "task")]
+
+
+def test_a_sweep_of_five_seeds_finds_the_better_setting(tmp_path, monkeypatch, capsys):
+    """The planned experiments really train and report. Only DVC's queue is left out."""
+    project, own = make_project(tmp_path, {"task": "tests.online_tasks:Aim"}), "stages/online"
+    (project / "reports/online/ppo/plots").mkdir(parents=True)
+    monkeypatch.setattr("pipeline.runtime.tracking.outbox.log_policy", lambda *_: None)
+    evaluation = {"episodes": 8, "snapshots": 1, "snapshot_episodes": 1}
+    small = {"envs": 4, "rollout_steps": 25, "steps": 300, "evaluation": evaluation}
+    small |= {
+        "learners": ["ppo"],
+        "policy": {"hidden": [8]},
+        "delivery": {"episodes": 2},
+        "grades": {"steps": 20},
+    }
+    with chdir(project):
+        planned = plan({"ppo.learning_rate": [1e-9, 0.01], "seed": [*range(5)]}, method="ppo")
+    for experiment in planned:
+        changes = {key.partition(":")[2]: x for key, x in experiment.changes.items()}
+        set_params(project, {"seed": changes["seed"]})
+        ppo = {"ppo": {"learning_rate": changes["ppo.learning_rate"], "epochs": 4}}
+        (project / own / "params.yaml").write_text(json.dumps(small | ppo))
+        monkeypatch.setenv("DVC_EXP_NAME", experiment.name)
+        run_online(project, "ppo", "validate", "train", "evaluate", "collect", "report")
+    capsys.readouterr()
+    understudy(project, "compare")
+    best, other = (re.split(" {2,}", x) for x in capsys.readouterr().out.splitlines()[4:6])
+    assert best[:3] == ["learning_rate-0.01-seed-*", "best", "5"] and best[4] == "better"
+    assert other[:2] == ["learning_rate-1e-09-seed-*", "5"] and " to " in other[2]
+    page = (project / "comparison.html").read_text("utf-8")
+    assert all(x.name in page for x in planned) and page.count("<img") == 2

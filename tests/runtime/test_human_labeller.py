@@ -148,14 +148,15 @@ def test_a_person_labels_with_keys_undoes_and_goes_on_after_a_kill(tmp_path):
             assert clip.evaluate("x => x.naturalWidth") == 2 * 320
         expect(page.get_by_text("Your answers are saved")).to_be_visible()
         with labelling(project, page) as stage:
-            press("ArrowUp", "Equal", 1, 3)
+            press("e", "Equal", 1, 3)
             press("Enter", "Hand in", 0, 2)
-            press("ArrowDown", "Skip", 2, 2)
+            press("s", "Skip", 2, 2)
             press("ArrowRight", "Right", 1, 1)
             press("Backspace", "Undo", 0, 0)
             press("ArrowLeft", "Left", 1, 1)
             press("Enter", "Hand in", 0, 0)
             assert stage.wait(60) == 0
+            expect(page.get_by_role("heading")).to_have_text("Labelling is finished")
     labels = read_batch(project / "data/preferences/ppo/preferences.h5", Preferences).labels
     torch.testing.assert_close(labels, torch.tensor([1, 0, 0.5, torch.nan, 0]), equal_nan=True)
     assert not faults
@@ -167,3 +168,26 @@ def test_a_simulator_that_cannot_render_is_plotted_instead(tmp_path, capsys):
         picture = person._draw(queries_of([[[1, 2], [3, 4]]]), 0, tmp_path)
     assert picture.suffix == ".svg" and "observation 0" in picture.read_text("utf-8")
     assert "plots signals instead of a video" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_arrows_scroll_a_long_pair_while_the_last_answer_and_a_fault_stay_in_view(tmp_path):
+    (clip := tmp_path / "tall.svg").write_text(
+        '<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="2000"/>'
+    )
+    with closing(LabelServer(0)) as server, sync_playwright() as playwright:
+        server.round = Round(answers := Answers(tmp_path, TWO_PAIRS), 0, {0: clip, 1: clip})
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
+        page = browser.new_page(viewport={"width": 1366, "height": 650})
+        page.goto(server.link)
+        expect(left := page.get_by_role("button", name="Left")).to_be_enabled()
+        for key in ("ArrowUp", "ArrowDown"):
+            page.keyboard.press(key)
+        page.wait_for_function("scrollY > 0")
+        page.keyboard.press("ArrowLeft")
+        expect(page.get_by_text("Last answer: left is better")).to_be_in_viewport(ratio=1)
+        expect(left).to_be_enabled()
+        page.route("**/answers/**", lambda route: route.abort())
+        page.keyboard.press("ArrowRight")
+        expect(page.get_by_text("That answer was not saved")).to_be_in_viewport(ratio=1)
+        assert answers.given == ["left"]

@@ -77,7 +77,7 @@ def test_the_table_fits_a_laptop_and_survives_back_and_comparing_shows_plots_and
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=NO_BACKGROUND_TRAFFIC)
-        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page = browser.new_page(viewport={"width": 1366, "height": 650})
         page.route(lambda url: urlsplit(url).netloc != urlsplit(link).netloc, lambda x: x.abort())
         page.goto(link)
         page.get_by_role("link", name="own logs").click()
@@ -117,8 +117,8 @@ def test_compare_reads_the_store(served, capsys):
     understudy(served[0], "compare")
     printed = capsys.readouterr().out
     assert "reward.penalty_weight=0.75" in printed and "too few seeds to tell" in printed
-    assert re.search(r"imagined\.mmd\.milo\n.*MILO +1 +0\.625", printed, re.S)
-    assert (served[0] / "comparison.html").read_text().count("<img") == 4
+    assert re.search(r"imagined\.mmd\.milo.*own logs +1 +0\.625", printed, re.S)
+    assert (served[0] / "comparison.html").read_text().count("<img") == 3
     with pytest.raises(SystemExit, match="Add --better higher or --better lower"):
         understudy(served[0], "compare", "--metric", "length.milo")
     with pytest.raises(SystemExit, match=r"did you mean score\.milo"):

@@ -12,10 +12,10 @@ from ...core.preferences import LABELS, Queries
 from ...core.state import Stateful
 from ...core.task import Task
 from ...core.types import Step
-from ...evaluation.signal_plots import SignalPlots
 from ...methods.preferences.config import PageConfig
 from ...project import layout
 from ...project.console import say
+from ...report.signal_plots import SignalPlots
 from .answers import Answers
 from .server import LabelServer, Round
 
@@ -24,7 +24,8 @@ SIDES = "Left", "Right"
 
 class PageLabeller(Stateful):
     def __init__(self, task: Task, page: PageConfig, budget: int):
-        self._plots, self._left = SignalPlots(task, page.signals), budget
+        self._task, self._signals, self._left = task, page.signals, budget
+        self._plots = SignalPlots(task, page.signals)  # A wrong name is reported before training.
         self._server = LabelServer(page.port)
 
     def __enter__(self) -> Self:
@@ -48,6 +49,8 @@ class PageLabeller(Stateful):
 
     def _ask(self, queries: Queries, answers: Answers) -> None:
         """Drawing stays on this thread, as OpenGL needs, and runs ahead of the person."""
+        sample = queries.observations[queries.present], queries.actions[queries.present]
+        self._plots = SignalPlots(self._task, self._signals, sample)
         self._server.round = now = Round(answers, self._left)
         say(f"Compare {answers.count - len(answers.given)} pairs of clips at {self._server.link}")
         with TemporaryDirectory() as scratch:
@@ -57,7 +60,7 @@ class PageLabeller(Stateful):
                     time.sleep(0.05)
                 else:
                     now.clips[place] = self._draw(queries, place, Path(scratch))
-            self._server.round = None
+            now.clips.clear()
 
     def label(self, queries: Queries) -> Tensor:
         answers = Answers(layout.workspace() / layout.ANSWERS, queries)

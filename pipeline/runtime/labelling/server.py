@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import UnderstudyError
+from ...report.page import render
 from .answers import Answers
 
 _HOST = "127.0.0.1"
-_PAGE = Path(__file__).with_name("page.html")
 _PICTURES = {".gif": "image/gif", ".svg": "image/svg+xml"}
 
 
@@ -44,11 +44,12 @@ class LabelServer(ThreadingHTTPServer):
 
     def state(self) -> dict[str, Any]:
         if not (now := self.round) or now.answers.is_handed_in:
-            return {"round": None}
+            return {"round": None, "is_over": bool(now and now.later <= 0)}
         name, place = now.answers.name, len(now.answers.given)
         clip = f"clips/{name}/{place}" if place in now.clips else None
         counts = {"place": place, "left": now.answers.count - place, "later": now.later}
-        return {"round": name, "clip": clip, **counts}
+        is_video = now.clips.get(place, Path()).suffix == ".gif"
+        return {"round": name, "clip": clip, "is_video": is_video, **counts}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -78,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
         clips = {str(place): x for place, x in now.clips.copy().items()} if now else {}
         match self._route():
             case [""]:
-                self._send(_PAGE.read_bytes(), "text/html; charset=utf-8")
+                self._send(render("labelling.html").encode(), "text/html; charset=utf-8")
             case ["state"]:
                 self._send_state()
             case ["clips", name, place] if now and name == now.answers.name and place in clips:

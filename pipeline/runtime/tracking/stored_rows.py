@@ -9,6 +9,8 @@ from ...evaluation.groups import Experiment
 from .store import open_experiment
 from .store_location import EXPERIMENT, error_summary
 
+_COLLECTED = {"offline": "collect.offline_steps", "expert": "collect.expert_episodes"}
+
 
 @contextmanager
 def _explaining_faults() -> Iterator[None]:
@@ -18,19 +20,22 @@ def _explaining_faults() -> Iterator[None]:
         raise UnderstudyError(f"the MLflow store cannot be read: {error_summary(error)}") from None
 
 
-def _experiment(run: Any) -> Experiment:
+def experiment_of(run: Any) -> Experiment:
     params, tags = dict(run.data.params), run.data.tags
     params["code"] = tags.get("understudy.code", "unrecorded")
     # Collected data differs with the seed by design; a supplied file that changed is other data.
     supplied = [
         role for role in ("offline", "expert") if params.get(f"data.{role}", "None") != "None"
     ]
-    params["data"] = (
-        "+".join(tags.get(f"data.{x}.sha256", "?")[:6] for x in supplied) or "collected"
-    )
+    data = {role: tags.get(f"data.{role}.sha256", "?")[:6] for role in supplied}
+    params["data"] = "+".join(data.values()) or "collected"
+    for role, size in _COLLECTED.items():
+        if role not in data and f"data.{role}.sha256" in tags:
+            data[role] = f"collected {params.get(size)}"
     if params.get("task") == "None":
         params["task"] = "no simulator"
-    return Experiment(run.info.run_id, run.info.run_name, params, run.data.metrics)
+    verdict = tags.get("verdict.level", "")
+    return Experiment(run.info.run_id, run.info.run_name, params, run.data.metrics, verdict, data)
 
 
 class StoredRows:
@@ -49,7 +54,7 @@ class StoredRows:
                     order_by=["attributes.end_time ASC"],
                     page_token=token,
                 )
-                found += [_experiment(run) for run in page]
+                found += [experiment_of(run) for run in page]
                 if not (token := page.token):
                     return found
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Container, Sequence
 
 from mlflow import MlflowClient
-from mlflow.entities import RunData
 
 from ...evaluation.direction import direction
-from ...evaluation.groups import varying_keys
+from ...evaluation.groups import Experiment, swept_keys
 from ...evaluation.labels import POLICIES
 from ...methods.registry import main_metric
 from .store import AS_MODEL_TRAINING
 from .store_location import VIEW
+from .stored_rows import experiment_of
 
 _MAX_PARAMS, _RECENT_ROWS = 6, 200
 _TRIAL_SCORE = "refined.trial_score"
@@ -28,17 +28,17 @@ def result_metrics(rows: Sequence[Container[str]]) -> list[str]:
     return sorted(found, key=lambda metric: (metric != result_metric(found), metric))
 
 
-def _view(rows: Sequence[RunData]) -> dict[str, object]:
+def _view(rows: Sequence[Experiment]) -> dict[str, object]:
     """A laptop shows about five columns, so results and swept params precede all else."""
     results = result_metrics([row.metrics for row in rows]) or [main_metric(())]
-    swept = [key for key in varying_keys([row.params for row in rows]) if key != "seed"]
+    swept = swept_keys([row.params for row in rows])
     mixed = [key for key in ("method", "task") if len({row.params.get(key) for row in rows}) > 1]
     cloning = [x.removesuffix("milo") + name for x in results for name in POLICIES[1:]]
     known = {key for row in rows for key in row.metrics}
     columns = [
         *(("metrics", x) for x in results),
         *(("params", x) for x in swept[:2]),
-        *[("tags", "verdict.level")] * any("verdict.level" in row.tags for row in rows),
+        *[("tags", "verdict.level")] * any(row.verdict for row in rows),
         *(("params", x) for x in (*mixed, "seed", *swept[2:_MAX_PARAMS], "task")),
         *(("metrics", x) for x in ("env_steps", "refined.real_steps", *cloning) if x in known),
     ]
@@ -55,7 +55,7 @@ def _view(rows: Sequence[RunData]) -> dict[str, object]:
 
 
 def save_view(client: MlflowClient, experiment_id: str) -> None:
-    rows = [run.data for run in client.search_runs([experiment_id], max_results=_RECENT_ROWS)]
+    rows = [experiment_of(x) for x in client.search_runs([experiment_id], max_results=_RECENT_ROWS)]
     tags = AS_MODEL_TRAINING | {f"mlflow.sharedViewState.{VIEW}": json.dumps(_view(rows))}
     for key, value in tags.items():
         client.set_experiment_tag(experiment_id, key, value)
