@@ -66,7 +66,7 @@ class Comparison:
 
     def number(self, value: float) -> str:
         is_whole = 10 ** (self._digits - 1) <= abs(value) < 1e9
-        return f"{value:,.0f}" if is_whole else f"{value:z#.{self._digits}g}"
+        return f"{value:,.0f}" if is_whole else f"{value:z#.{self._digits}g}".rstrip(".")
 
     def ranking(self) -> Table:
         table = [["Name", "", "Runs", "Mean (95% interval)", "Conclusion", "Verdict", "Data"]]

@@ -48,7 +48,7 @@ class Group:
         counts = Counter(x.verdict for x in self.experiments if x.verdict)
         if len(counts) == 1 and counts.total() == len(self.experiments):
             return next(iter(counts))
-        return ", ".join(f"{n} {level}" for level, n in sorted(counts.items(), reverse=True)) or "-"
+        return ", ".join(f"{n} {level}" for level, n in counts.most_common()) or "-"
 
     def changed_data(self, other: "Group") -> list[str]:
         """Return the roles in which its data differs from the other's, on any task of both."""
