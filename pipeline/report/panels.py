@@ -32,7 +32,8 @@ _SIDE, _LINE_HEIGHT = 4.5, 0.17  # in inches
 
 def wrapped(text: str, width: int, lines: int = 4) -> str:
     """A text that is too long loses its middle, since names often differ at their ends."""
-    width //= 2 if any(east_asian_width(x) in "WF" for x in text) else 1
+    wide = sum(east_asian_width(x) in "WF" for x in text)  # Each takes the room of two.
+    width -= min(wide, width // 2)
     parts = textwrap.wrap(text, width)
     if len(parts) > lines:
         parts = [*parts[: lines - 1], f"…{text[1 - width :]}"]

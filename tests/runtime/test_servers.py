@@ -118,7 +118,7 @@ def test_compare_reads_the_store(served, capsys):
     printed = capsys.readouterr().out
     assert "reward.penalty_weight=0.75" in printed and "too few seeds to tell" in printed
     assert re.search(r"imagined\.mmd\.milo.*own logs +1 +0\.625", printed, re.S)
-    assert (served[0] / "comparison.html").read_text().count("<img") == 3
+    assert (served[0] / "comparison.html").read_text().count("<img") == 4
     with pytest.raises(SystemExit, match="Add --better higher or --better lower"):
         understudy(served[0], "compare", "--metric", "length.milo")
     with pytest.raises(SystemExit, match=r"did you mean score\.milo"):
