@@ -146,7 +146,15 @@ def side_by_side(
                 axes.set_xlabel(time_title)
             elif place % _ROWS_ON_SCREEN != _ROWS_ON_SCREEN - 1:
                 axes.tick_params(labelbottom=False)
-        anchor = {"loc": "center right", "bbox_to_anchor": (-room / _SIDE, 0.5), "borderaxespad": 0}
-        pair[0].legend(handles, names[place], frameon=False, fontsize=9, handlelength=1.5, **anchor)
+        pair[0].legend(
+            handles,
+            names[place],
+            loc="center right",
+            bbox_to_anchor=(-room / _SIDE, 0.5),
+            borderaxespad=0,
+            frameon=False,
+            fontsize=9,
+            handlelength=1.5,
+        )
         top += height + gap
     return figure

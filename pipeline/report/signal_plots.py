@@ -39,7 +39,7 @@ def set_points(task: Task, values: Tensor) -> dict[int, int]:
     By name, `level_sp` belongs to `level` or `level_pv`. A set-point whose name does not say so
     much, or an input, belongs to the column in its unit that follows it.
     """
-    names, found = signal_names(task)[: task.observation_size], {}
+    names, found = signal_names(task)[: task.observation_size], dict[int, int]()
     named = [place for place, name in enumerate(names) if _SET_POINT.search(_bare(name))]
     targets = list(dict.fromkeys([*named, *task.state_layout.inputs]))
     others = [x for x in range(len(names)) if x not in targets]
