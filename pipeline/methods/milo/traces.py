@@ -138,7 +138,11 @@ def _expert_runs(stage: Stage, scorer: Scorer) -> Transitions | None:
 def write_traces(stage: Stage, world: Imagination, policy: Actor) -> None:
     problem, task = world.problem, world.problem.task
     scorer = Scorer(problem, world.model, stage.seed("scorecard"))
-    played = scorer.play(greedy(policy), policy.memory, scorer.logs)
+    # These are the scorecard's own episodes, so a failure that it counts is the worst one shown.
+    everyone = world.model.reunited().net
+    judged = len(scorer.logs.early_rows(1)) * len((world.model.held_out_net or everyone).biases[0])
+    episodes = scorer.play(greedy(policy), policy.memory, scorer.logs, everyone).episodes()
+    played = Transitions.concatenate(episodes[-judged:])
     tracer = _Tracer(problem, played)
     ranked, few = _ranked(scorer, scorer.logs, played), tracer.measurements[:_FURTHER_ROWS]
     typical = tracer.pair(ranked[len(ranked) // 2], tracer.measurements + tracer.commands, scorer)
