@@ -133,7 +133,7 @@ stages:
       - reports/metrics.json: {cache: false}
 
   plot:
-    desc: Draw the PNGs and the report page.
+    desc: Draw the PNGs and the charts of the run's page.
     cmd: python -m stages.plot
     deps:
       - data/settings/plot.json
@@ -144,11 +144,11 @@ stages:
       - reports/curves/model_error.csv
       - reports/curves/coverage.csv
       - reports/curves/optimize.csv
-    outs: [reports/report.html]
+    outs: [reports/charts.json]
     plots: [reports/plots]
 
   report:
-    desc: Keep the run's record in runs/, write its MLflow row and print the result.
+    desc: Keep the run's record in runs/, write its page and its MLflow row, and print the result.
     cmd: python -m stages.report
     always_changed: true
     deps:
@@ -163,5 +163,5 @@ stages:
       - reports/coverage.json
       - reports/curves
       - reports/plots
-      - reports/report.html
+      - reports/charts.json
       - reports/timings

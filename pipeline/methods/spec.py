@@ -66,7 +66,7 @@ class Method:
     headline_metrics: tuple[str, ...]  # runs are ranked by the first that they have
     reads: tuple[str, ...] = ()  # the keys of params.yaml that it reads beside its own file
     upstream: tuple[str, ...] = ()  # the main pipeline's stages that it builds on
-    page: str = ""  # a `module:function` that writes a report page from its outputs
+    page: str = ""  # a `module:function` that draws the charts of its page from its outputs
     usual_learner: str = ""
     other_names: Mapping[str, str] = field(default_factory=dict)  # each with its learner
     label: str = "{name}-{learner}"  # in its MLflow row

@@ -93,6 +93,11 @@ class Outputs:
         return self.reports / "report.html"
 
     @property
+    def charts(self) -> Path:
+        """The page's charts. The page is written later, when the run has its name."""
+        return self.reports / "charts.json"
+
+    @property
     def curves(self) -> Path:
         return self.reports / CURVES.name
 

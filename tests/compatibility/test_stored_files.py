@@ -1,6 +1,7 @@
 """What any release stored opens whole."""
 
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -219,9 +220,10 @@ def test_its_params_run_and_its_rows_show_beside_a_new_one(stored, tmp_path, mon
     capsys.readouterr()
     understudy(project, "compare")
     page, (old, new) = Path("comparison.html").read_text(), (rows[0][0], rows[-1][0])
-    assert "seed0" in old and "seed1" in new and f"<td>{old}<" in page and f"<td>{new}<" in page
+    assert "seed0" in old and "seed1" in new and f">{old}<" in page and f">{new}<" in page
     score = json.loads((stored / "reports/metrics.json").read_text())["score"]["milo"]
-    assert f"<td>{score:.4g}<" in page and "score.milo" in capsys.readouterr().out
+    shown = re.search(f">{old}</th><td>([-.\\d]+)<", page)[1]
+    assert float(shown) == pytest.approx(score, 0.01) and "score.milo" in capsys.readouterr().out
 
     ((run_id,),) = query(project, f"SELECT run_uuid FROM runs WHERE name = '{old}'")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{project}/mlflow.db")
@@ -241,12 +243,12 @@ def test_the_first_verdict_and_evidence_open_whole():
 def test_the_first_traces_are_drawn_whole(tmp_path):
     outputs = find("pipeline.project.layout:MAIN").under(tmp_path)
     outputs.reports.mkdir()
-    outputs.metrics.write_text("{}")
     traces = Path(shutil.copy(NEWER / "traces.json", outputs.reports))
-    find("pipeline.evaluation.report_page:write_report_page")(outputs)
+    find("pipeline.report.run_charts:write_charts")(outputs)
     sections = find("pipeline.core.files:read_record")(traces).values()
     lines = sum(len(chart["lines"]) for charts in sections for chart in charts)
-    assert outputs.page.read_text("utf-8").count("<polyline") == lines > 10
+    drawn = "".join(x["svg"] for x in json.loads(outputs.charts.read_text())["model"])
+    assert len(re.findall(r"clip-path.*stroke-width: (1\.3|3);", drawn)) == lines > 10
 
 
 def test_the_first_ensemble_with_history_predicts_the_same():

@@ -170,7 +170,7 @@ def test_the_installed_command_and_api_take_the_policy_away(installed, project):
 def test_a_deleted_lock_file_and_edited_plotting_or_console_code_train_nothing(project):
     (project / "dvc.lock").unlink()
     for name in (
-        "evaluation/figures",
+        "report/figures",
         "project/console",
         "evaluation/table",
         "runtime/tracking/runs",

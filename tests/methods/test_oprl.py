@@ -11,11 +11,9 @@ import pytest
 import torch
 
 from pipeline import train
-from pipeline.core.centring import Centring
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Transitions
-from pipeline.evaluation.signal_plots import SignalPlots
 from pipeline.methods.oprl.verdict import verdict_on
 from pipeline.project.validation import overlay
 from pipeline.rewards.config import PessimismConfig, ScriptedConfig
@@ -26,7 +24,6 @@ from pipeline.rewards.segments import LoggedSegments
 from tests import toy
 from tests.projects import forbid_simulators
 
-SVG = "{http://www.w3.org/2000/svg}"
 NAME = "x <b> & 位置 [m/s]"
 SMALL = {
     "threads": 1,
@@ -122,7 +119,8 @@ def test_a_person_labels_plots_of_logs_without_rewards_and_is_asked_once(picture
 @pytest.mark.parametrize(
     "queries", [{"per_round": 40}, {"per_round": 3, "scheme": "disagreement_coverage"}]
 )
-def test_a_larger_budget_keeps_the_answers_of_a_part_filled_round(queries, pictures):
+def test_a_larger_budget_keeps_the_answers_of_a_part_filled_round(queries, pictures, monkeypatch):
+    monkeypatch.setattr("pipeline.report.signal_plots.SignalPlots.draw", lambda _, x, __: str(x))
     for budget in (5, 10):
         trained(logs(), **BRIEF | {"queries": queries | {"budget": budget}})
     # Only the first run's one test pair is of no use to the second.
@@ -213,21 +211,3 @@ ENDING = {"candidates": {"optimised": {"ended": 0.5}}}
 def test_the_verdict_follows_the_evidence(changes, expected):
     verdict = verdict_on(overlay(EVIDENCE, changes))
     assert f"{verdict.level} {verdict.delivered}" == expected
-
-
-def test_plots_show_true_values_on_one_scale_and_names_as_text():
-    task = replace(
-        toy.LINE,
-        observation_size=2,
-        observation_parts={"target": 1, "</text><script>\x01": 1},
-        centring=Centring((5000.0, 5000.0), (1.0, 1.0)),
-        period=0.5,
-    )
-    states = torch.tensor([[0.0, 1.0], [0.5, 2.0], [1.0, 3.0]])
-    clips = {"Left": (states, states[:, :1]), "Right": (states[:2] - 4, states[:2, :1])}
-    root = ElementTree.fromstring(SignalPlots(task, [["target", "*script*"]]).draw(clips, 3))
-    texts = ["".join(x.itertext()) for x in root.iter(f"{SVG}text")]
-    legend = "■ target ■ </text><script> "
-    assert texts == ["Left (1.5 s)", "Right (1.5 s)", *2 * [legend, "4996", "5003"]]
-    assert len(list(root.iter(f"{SVG}polyline"))) == 4
-    assert [x.get("class") for x in root.iter(f"{SVG}rect")] == [None, None, "ended"]

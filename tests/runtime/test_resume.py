@@ -117,7 +117,7 @@ def edit(path):
         (lambda project: set_params(project, {"warmstart.log_std": -0.7}), False),
         (lambda project: edit(project / "data/prepared/statistics.json"), False),
         (lambda project: edit(project / "pipeline/nets/mlp.py"), False),
-        (lambda project: edit(project / "pipeline/evaluation/figures.py"), True),
+        (lambda project: edit(project / "pipeline/report/figures.py"), True),
     ],
     ids=["params", "data", "code", "unrelated code"],
 )

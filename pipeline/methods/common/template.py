@@ -98,7 +98,7 @@ ON_SIMULATOR = Method(
     stages={"train": ".recipe:train", "evaluate": "methods.common.evaluate:evaluate"},
     shares=learning_shares,
     results=learner_results,
-    figures="evaluation.figures:training_figures",
+    figures="report.figures:training_figures",
     headline_metrics=(ONLINE_METRIC,),
     reads=SHARED_KEYS,
     usual_learner="ppo",
@@ -111,7 +111,7 @@ ON_SIMULATOR = Method(
 # A method that takes its data and its baselines from the main pipeline's stages.
 offline_method = partial(
     Method,
-    figures="evaluation.figures:update_figures",
+    figures="report.figures:update_figures",
     headline_metrics=(ONLINE_METRIC,),
     reads=(*SHARED_KEYS, "data", "collect", "baselines", "evaluate.expert_return"),
     upstream=("collect", "prepare", "baselines"),

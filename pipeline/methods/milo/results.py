@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.files import read_json, read_record
-from ...core.scorecard import Scorecard
+from ...core.scorecard import Scorecard, amount
 from ...core.verdict import Verdict
 from ...evaluation.table import result_table
 from ...project import layout
@@ -40,7 +40,7 @@ def _timing(data: dict[str, Any]) -> str:
     if period:
         found.append(f"A step takes {period:g} s.")
     if delay := history.get("delay"):
-        seconds = f" ({delay * period:.3g} s)" if period else ""
+        seconds = f" ({amount(delay * period)} s)" if period else ""
         found.append(f"An action shows after a delay of about {delay} steps{seconds}.")
     if steps := history.get("steps"):
         found.append(f"The policy sees the last {steps} steps, and averages over longer times.")

@@ -30,8 +30,11 @@ METHOD = Method(
     },
     shares=shares,
     results=results,
-    figures="evaluation.figures:offline_figures",
-    page="evaluation.report_page:write_report_page",
+    figures="report.figures:offline_figures",
+    page="report.run_charts:write_charts",
     # Scores need a simulator and the expert's return.
-    headline_metrics=("score.milo", "return.milo", "imagined.mmd.milo", "imagined.cost.milo"),
+    headline_metrics=(
+        *("score.milo", "return.milo"),
+        *("imagined.share_of_logs.milo", "imagined.mmd.milo", "imagined.cost.milo"),
+    ),
 )

@@ -11,12 +11,12 @@ from ...core.files import atomic_path, read_record
 from ...core.task import Task
 from ...core.types import Metrics, thinned
 from ...evaluation.labels import OPTIMISED
-from ...evaluation.signal_plots import SignalPlots
 from ...nets.actor import Actor
 from ...nets.stored_actors import read_actor
 from ...offline.scoring import Scorer
 from ...offline.simulator import Rollout, greedy
 from ...project import layout
+from ...report.signal_plots import SignalPlots
 from ...rewards.pessimistic import PessimisticReward
 from ..milo.imagination import Imagination
 from ..stage import Stage

@@ -51,6 +51,7 @@ def adopt_workspace() -> Run | None:
     if not all((root / x).exists() for x in needed) or not _is_one_run(root):
         return None
     sources = {x: root / x for x in output_files(find_method()[0], "", root)}
+    sources |= {x: root / x for x in [layout.MAIN.page] if (root / x).exists()}
     settings = sources.get(layout.SETTINGS / "all.json")
     with records_lock():
         return _keep(offline_round(root).name, sources, read_record(settings) if settings else {})

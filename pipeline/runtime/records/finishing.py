@@ -16,6 +16,7 @@ from ..tracking.experiment_row import row_name, track
 from ..tracking.report import show, source_tag
 from .index import find_run, finished_runs, mark_finished
 from .keeping import keep, new_trail, records_lock, unused_name
+from .page import write_run_page
 from .run import Card, Run
 
 
@@ -51,7 +52,8 @@ def _copy_to_workspace(method: Method, learner: str) -> None:
     """From the temporary copy of `understudy train`: its outputs, and DVC's record of them."""
     files = output_files(method, learner)
     remove_stale_outputs(method, learner, files)
-    for file in filter(Path.exists, (*files, method.outputs().pipeline.with_suffix(".lock"))):
+    outputs = method.outputs(learner)
+    for file in filter(Path.exists, (*files, outputs.page, outputs.pipeline.with_suffix(".lock"))):
         copy_file(file, layout.workspace() / file)
 
 
@@ -78,6 +80,7 @@ def finish(method: Method, learner: str) -> None:
         results = method.results(outputs)
         results = replace(results, tags=results.tags | source_tag(method, outputs))
         run = _record(method, learner, results)
+        write_run_page(run, outputs, layout.RUNS / run.name)
         if is_copy := layout.FOR_WORKSPACE in os.environ:
             _copy_to_workspace(method, learner)
         if is_latest := is_copy or layout.is_workspace():

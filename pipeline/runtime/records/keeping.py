@@ -16,6 +16,7 @@ from ...core.verdict import Verdict
 from ...methods.spec import Results
 from ...project import layout
 from ..git import git_output
+from .page import write_run_page
 from .run import Card, Run, timestamp
 
 _LINK_FROM_BYTES = 2**16
@@ -35,13 +36,15 @@ def new_trail(name: str, results: Results) -> Trail:
     )
 
 
-def seal(folder: Path, card: Card) -> Run:
-    """Turn a folder that holds a run's outputs into its record."""
+def seal(folder: Path, card: Card, home: Path | None = None) -> Run:
+    """Turn a folder that holds a run's outputs into its record. It may then move to `home`."""
     run = Run(folder, card)
     if (weights := run.outputs.policy).exists():
         from ...nets.weights import write_origin  # Torch is slow to import.
 
         write_origin(weights, run.policy, card.trail, Verdict.beside(weights))
+    if not run.outputs.page.exists():  # A run of an earlier release keeps its page.
+        write_run_page(run, run.outputs, home or folder)
     card.save(folder)
     return run
 
@@ -80,5 +83,5 @@ def keep(card: Card, sources: Mapping[Path, Path]) -> Run:
     shutil.rmtree(partial, ignore_errors=True)
     for place, source in sources.items():
         _keep_file(source, partial / place)
-    seal(partial, card)
+    seal(partial, card, layout.RUNS / card.trail.run)
     return Run(partial.rename(partial.with_name(card.trail.run)), card)
