@@ -14,7 +14,7 @@ from ..project.validation import read_yaml, validate
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.params.changes import changed, parse_values
 from ..runtime.records.index import find_run, link_rounds_if_latest
-from ..runtime.records.rounds import require_main_method, seal_round
+from ..runtime.records.rounds import require_main_method, seal_round, trail_of
 from ..runtime.records.run import Run
 from ..runtime.tracking.experiment_row import track
 from ..runtime.tracking.report import show
@@ -39,6 +39,12 @@ def _params(values: list[str], episodes: int | None) -> Params:
     )
 
 
+def columns_named(observations: str | None, actions: str | None) -> dict[str, Any]:
+    """By field, the names that lie over those of the logs."""
+    flags = reading_changes(observations, actions, None)
+    return {key.rpartition(".")[2]: x for key, x in flags.items()}
+
+
 def _open(name: str | None) -> Run:
     require_main_method(run := find_run(name), "a round of trials")
     tell(run.describe())
@@ -55,7 +61,7 @@ def _run(run: Run, this: Round) -> None:
     with using_threads(1):  # The stage sets its own number, which must not outlast it.
         run_stage(STAGE, refine_round, outputs=this.outputs)
     seal_round(run, this)
-    draw(this)
+    draw(this, str(trail_of(run, this)))
     link_rounds_if_latest(run)
     found = results(this, run.name)
     tracked = track(found.params, found.metrics, this.outputs, found.tags)
@@ -74,11 +80,11 @@ def _latest(run: Run) -> Round:
 
 @trial.command()
 def plan(
-    folder: Annotated[Path, Argument(help="Where the policies go")] = Path("trials"),
+    folder: Annotated[Path, Argument(help="Where the plan and its policies go")] = Path("trials"),
     episodes: Count = None,
     name: RunName = None,
 ) -> None:
-    """Say which policies to try and for how many episodes, and export them."""
+    """Export the policies to try, and save each trial's length, set-points and abort limits."""
     count = _params([], episodes).refine.episodes
     with workspace_lock(), heartbeat("plan"):
         run = _open(name)
@@ -89,8 +95,9 @@ def plan(
             text = export_plan(run, _latest(run), count, folder)
     print(f"Try these under supervision:\n\n{text}\n")
     print(
-        f"Record each episode as you did the logs, into {folder}/ under any names, and then run "
-        f"`understudy refine {folder} --run {run.name}`."
+        f"This plan is saved in {folder / 'plan.md'}. Record each trial as you did the logs, into "
+        f"{folder}/ under names\nthat sort in the trials' order, and then run "
+        f"`understudy refine {folder} --run {name or run.name}`."
     )
 
 
@@ -113,8 +120,7 @@ def refine(
     params = _params([x for x in arguments or () if x not in paths], episodes)
     if paths and (rounds or task):
         raise UnderstudyError("give either recordings, or --rounds to run a simulator")
-    flags = reading_changes(observations, actions, None)
-    columns = {key.rpartition(".")[2]: x for key, x in flags.items()}
+    columns = columns_named(observations, actions)
     settings: dict[str, Any] = params.model_dump(include=set(_READ_NOW))
     with workspace_lock(), heartbeat("refine"):
         run = _open(name)

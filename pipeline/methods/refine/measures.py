@@ -1,6 +1,7 @@
 """The same measures of an episode, whether it is imagined or real. None reads a reward."""
 
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -10,11 +11,15 @@ from ...core.types import Metrics, Transitions, thinned
 from ...evaluation.labels import OPTIMISED
 from ...nets.actor import Actor
 from ...offline.judge import Judge
+from ...offline.measures import OVERALL, measure
 from ...offline.problem import Problem
+from ...offline.scoring import some_episodes
 from ...offline.simulator import Rollout
+from .conditions import Conditions
 
 _ROWS, _LEAST_GAP, _NO_CEILING = 2000, 0.1, 100.0
 _LEAST_SURE, _NAMED_COLUMNS = 0.02, 2  # a share of the imagined steps
+_LOGGED_EPISODES = 32
 
 
 def _mean(measured: list[Metrics]) -> Metrics:
@@ -27,6 +32,7 @@ class Measures:
     def __init__(self, problem: Problem, judge: Judge, has_goal: bool):
         self._problem, self._task, self._judge = problem, problem.task, judge
         self._has_goal = has_goal or bool(problem.goal.reach)
+        self._conditions = Conditions(problem)
 
     def expert_score(self) -> float:
         """What the expert itself would score, since its pairs are only a sample."""
@@ -37,17 +43,48 @@ class Measures:
         return float(1 - (variance / space.mmd(0 * space.expert_features)) ** 0.5)
 
     def _course(self, episode: Transitions, limit: int | None) -> Metrics:
+        """An imagined episode has a `limit`, and a real one is set against the plan."""
         steps, has_ended = len(episode) + self._task.state_layout.steps, episode.terminated[-1]
         if self._problem.goal.reach:
             has_ended = self._problem.aims.reached(episode).any()
         failed = bool(has_ended) != self._has_goal
+        if not (limit or self._has_goal):
+            failed |= self._conditions.was_aborted(episode)
         lasted = 0 if self._has_goal else min(1, steps / (limit or self._task.horizon))
         return {
             "steps": min(steps, limit or steps),
             "failed": failed,
             "lasted": lasted,
             # A recording that was stopped, or cut at a gap, is only part of an episode.
-            "completed": 1 if failed or self._has_goal else lasted,
+            "completed": 1
+            if failed or self._has_goal
+            else min(1, steps / (limit or self._conditions.steps)),
+        }
+
+    def figures(self, steps: Transitions) -> dict[str, Any]:
+        """The scorecard's `rows`, and by row the total and the count of each of the `episodes`."""
+        found = measure(steps, self._problem.aims, self._task)
+        # A trial's failure is counted apart, since it may also have been aborted.
+        found = {key: x for key, x in found.items() if key not in (OVERALL, "failures")}
+        sums = {key: torch.stack([x.totals, x.counts], 1).tolist() for key, x in found.items()}
+        return {
+            "rows": {key: {"title": x.title, "unit": x.unit} for key, x in found.items()},
+            "episodes": [dict(zip(sums, x, strict=True)) for x in zip(*sums.values(), strict=True)],
+        }
+
+    def _logged_score(self, episodes: list[Transitions]) -> float:
+        return fmean(self.of(x)["score"] for x in episodes)
+
+    def logged(self) -> dict[str, Any]:
+        """The logged controller, which the first trials are set against."""
+        logs = some_episodes(self._problem.logs, _LOGGED_EPISODES)
+        found = measure(logs, self._problem.aims, self._task)
+        return {
+            "score": self._logged_score(episodes := logs.episodes()),
+            "failed": fmean(self._course(x, self._task.horizon)["failed"] for x in episodes)
+            if self._has_goal
+            else found["failures"].value(),
+            "figures": {key: x.value() for key, x in found.items() if key != OVERALL},
         }
 
     def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
@@ -111,6 +148,9 @@ class AimMeasures(Measures):
     def expert_score(self) -> float:
         """There is no ceiling, since a policy can meet the aims better than the expert does."""
         return _NO_CEILING
+
+    def _logged_score(self, episodes: list[Transitions]) -> float:
+        return 0.0
 
     def _scored(self, course: Metrics, share: float) -> Metrics:
         score = (1 - share) / self._gap

@@ -5,21 +5,23 @@ from typing import Any
 
 from ...core.files import copy_file, write_record
 from ...core.types import Transitions
+from ...core.verdict import Verdict
 from ...datasets.store import read_batch, write_tensors
 from ...dynamics.config import EnsembleConfig
 from ...dynamics.coverage import disagreements, negligible, threshold_at
 from ...dynamics.errors import replayed_errors
 from ...dynamics.stored_ensembles import read_ensemble
 from ...dynamics.training import train_ensemble
-from ...evaluation import trials as evidence
 from ...nets.stored_actors import read_actor
+from ...offline.shadow.commands import policies_behind
 from ..milo.imagination import Imagination
 from ..stage import Stage
 from .config import RefineConfig
+from .evidence import best_start, comparison
 from .files import Round
 from .improvement import improve
 from .offline_run import measures_in, world_of
-from .recordings import policy_behind
+from .verdict import judge, metrics
 
 _THRESHOLD_ROWS = 20_000
 
@@ -73,16 +75,18 @@ def refine_round(stage: Stage) -> None:
     }
     number, expected = before["number"] + 1, before["expected"]
     episodes = before["episodes"] + [
-        {"round": number, "policy": policy_behind(x, policies, task), **measures.of(x)}
-        for x in new.episodes()
+        {"round": number, "policy": name, **measures.of(x)}
+        for name, x in zip(policies_behind(new, policies, task), new.episodes(), strict=True)
     ]
+    figures = measures.figures(trials)  # Of all trials, since earlier releases stored none.
+    episodes = [x | {"figures": y} for x, y in zip(episodes, figures["episodes"], strict=True)]
 
     generator = stage.generator(f"errors/{len(trials)}")
     # Before it has seen them, since the next policy will be as new to it.
     errors = replayed_errors(world.model, new, config.drift, config.noise, generator)
     _teach_model(stage, world, trials, config)
     newest = f"round_{number}"
-    start = policies[evidence.best_start(before | {"episodes": episodes})]
+    start = policies[best_start(before | {"episodes": episodes})]
     policies[newest] = improve(stage, task, world, start, trials, errors, config)
     record = before | {
         "number": number,
@@ -91,9 +95,15 @@ def refine_round(stage: Stage) -> None:
         "expected": expected
         | {newest: measures_in(world, stage.settings, stage.root).expected(policies[newest])},
         "episodes": episodes,
+        "rows": figures["rows"],
+        "logged": measures.logged(),
     }
-    verdict = evidence.judge(record)
-    record |= {"delivered": verdict.delivered, "parent": parent.name}
+    earlier = Verdict.beside(parent.outputs.policy)
+    verdict, compared = (
+        judge(record, earlier.level if earlier else None),
+        comparison(record)._asdict(),
+    )
+    record |= {"comparison": compared, "delivered": verdict.delivered, "parent": parent.name}
 
     for name in expected:
         copy_file(parent.candidate(name), this.candidate(name))
@@ -103,6 +113,6 @@ def refine_round(stage: Stage) -> None:
     world.model.save(this.outputs.ensemble)
     write_tensors(this.trials, trials)
     stage.write_metrics(
-        this.outputs.metrics, evidence.metrics(record) | {"verdict": asdict(verdict)}
+        this.outputs.metrics, metrics(record) | {"comparison": compared, "verdict": asdict(verdict)}
     )
     write_record(this.record_file, record)

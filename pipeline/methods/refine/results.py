@@ -1,33 +1,82 @@
-"""What a round shows: predicted against real episodes, and the plan for the next trials."""
+"""What a round shows: before and after, and then the predicted against the real episodes."""
 
-import textwrap
-from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from ...core.files import read_json, read_record
+from ...core.scorecard import Table, aligned, amount, paragraph, title_of
 from ...core.verdict import Verdict
-from ...evaluation.trials import plan, score_meaning, tried
 from ...project.curves import read_curves
 from ...project.digests import fingerprint
 from ..spec import Results
+from .evidence import Comparison, Record, Tried, score_meaning, shown_name, tried
 from .files import Round
 
-HEADER = ("Round", "Real steps", "Policy", "Episodes", "Length", "Failures", "Score")
+_MAIN_ROWS = "mean_", "outside_", "successes", "time_to_succeed"
 
 
-def rows(record: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
-    """Each of the last three cells is the real figure, and then the predicted one in brackets."""
+def _headline(record: Record) -> tuple[str, str]:
+    """The outcome, and a sentence that says what was compared."""
+    before, after, outcome = Comparison(**record["comparison"])
+    old = f"`{shown_name(before)}`" if before else "the logged controller"
+    new, kept = f"`{shown_name(after)}`", f" You keep {old}." if before else ""
+    sentences = {
+        "better": f"In real trials, {new} did better than {old}.",
+        "the same": f"In real trials, {new} did as well as {old}.{kept}",
+        "worse": f"In real trials, {new} did worse than {old}.{kept}",
+        "not yet known": f"The trials so far do not tell {new} from {old}.{kept}",
+    }
+    if not tried(record, record["number"]):
+        return "Not yet known", "No recording of this round matches the commands of a policy."
+    return outcome.capitalize(), sentences[outcome]
+
+
+def _column(record: Record, own: Tried | None, keys: list[str]) -> list[str]:
+    if not own:
+        return ["0", *["-"] * (len(keys) + 2)]
+    figures = [amount(own.figure(x), record["rows"][x]["unit"]) for x in keys]
+    return [str(own.episodes), *figures, amount(own.failure_share, "share"), f"{own.score:z.2f}"]
+
+
+def _before_and_after(record: Record, is_brief: bool = False) -> Table:
+    (before, after, _), real, rows = (
+        Comparison(**record["comparison"]),
+        tried(record),
+        record["rows"],
+    )
+    keys = [x for x in rows if x.startswith(_MAIN_ROWS) or not is_brief]
+    old = _column(record, real.get(before or ""), keys)
+    if not before:
+        logged = record["logged"]
+        old = ["its logs", *(amount(logged["figures"][x], rows[x]["unit"]) for x in keys)]
+        old += [amount(logged["failed"], "share"), f"{logged['score']:z.2f}"]
+    titles = ["Trials", *(title_of(rows[x]) for x in keys), "Episodes that fail", "Score"]
+    return [
+        ["", "Before:", "After:"],
+        ["", shown_name(before or "logged controller"), shown_name(after)],
+        *map(list, zip(titles, old, _column(record, real.get(after), keys), strict=True)),
+    ]
+
+
+def _history(record: Record) -> Table:
+    """The last two cells are the real figure, and then the predicted one in brackets."""
+    table = [["Round and policy", "Trials", "Mean steps", "Failures", "Score"]]
     for number in range(1, record["number"] + 1):
-        steps = sum(x["steps"] for x in record["episodes"] if x["round"] <= number)
         for name, real in tried(record, number).items():
             expected = record["expected"][name]
-            yield (
-                *(str(number), f"{steps:,}", name, str(real.episodes)),
-                f"{real.steps / real.episodes:.0f} ({expected['steps']:.0f})",
-                f"{real.failures / real.episodes:.0%} ({expected['failed']:.0%})",
-                f"{real.score:.2f} ({expected['score']:.2f})",
+            table.append(
+                [
+                    *(f"{number}: {shown_name(name)}", str(real.episodes)),
+                    f"{real.steps / real.episodes:.0f}",
+                    f"{real.failure_share:.0%} ({expected['failed']:.0%})",
+                    f"{real.score:z.2f} ({expected['score']:z.2f})",
+                ]
             )
+    return table
+
+
+def _extent(record: Record) -> str:
+    steps = sum(x["steps"] for x in record["episodes"])
+    return f"{len(record['episodes'])} real episodes and {steps:,} real steps so far"
 
 
 def _identity(this: Round) -> str:
@@ -44,44 +93,55 @@ def _params(this: Round) -> dict[str, Any]:
 
 def results(this: Round, run: str) -> Results:
     record, metrics = this.record(), read_json(this.outputs.metrics)
-    verdict, counts = Verdict(**metrics["verdict"]), metrics["refined"]
-    table = [HEADER, *rows(record)]
-    widths = [max(map(len, column)) + 2 for column in zip(*table, strict=True)]
-    lines = ("  " + "".join(map(str.ljust, row, widths)).rstrip() for row in table)
-    text = "\n".join(
-        [
-            f"Round {this.name}: {counts['real_episodes']} real episodes and "
-            f"{counts['real_steps']:,} real steps so far\n",
-            *lines,
-            f"  In brackets is what the model predicted. {score_meaning(record)}\n",
-            str(verdict),
-        ]
-    )
+    verdict, parts = Verdict(**metrics["verdict"]), [f"Round {this.name}: {_extent(record)}"]
     tags = {
         "mlflow.runName": f"round-{this.name}-of-{run}",
         "understudy.parent.results": _identity(this.other(record["parent"])),
         **verdict.tags(),
     }
-    return Results(_params(this), metrics, text, tags)
+    if "comparison" in record:  # Rounds of earlier releases have none.
+        parts += [paragraph(". ".join(_headline(record))), aligned(_before_and_after(record))]
+        tags["refined.outcome"] = record["comparison"]["outcome"]
+    meaning = paragraph(f"In brackets is what the model predicted. {score_meaning(record)}")
+    parts += [f"{aligned(_history(record))}\n{meaning}", str(verdict)]
+    return Results(_params(this), metrics, "\n\n".join(parts), tags)
 
 
-def draw(this: Round) -> None:
-    from ...evaluation.trial_report import write_report  # Matplotlib is slow to import.
+def _panels(record: Record) -> dict[str, dict[str, tuple[list[float], float | None]]]:
+    """By title and then by round and policy, each trial's figure and the predicted one."""
+    groups = {
+        f"{number}: {shown_name(name)}": (real, record["expected"][name])
+        for number in range(1, record["number"] + 1)
+        for name, real in tried(record, number).items()
+    }
+    panels: dict[str, Any] = {"Score": {k: (x.scores, y["score"]) for k, (x, y) in groups.items()}}
+    for key in [x for x in record["rows"] if x.startswith("mean_")][:2]:
+        panels[title_of(record["rows"][key])] = {
+            label: ([Tried([x]).figure(key) for x in real.own], None)
+            for label, (real, _) in groups.items()
+        }
+    if len(panels) == 1:
+        panels["Length [steps]"] = {
+            label: ([x["steps"] for x in real.own], expected["steps"])
+            for label, (real, expected) in groups.items()
+        }
+    return panels
 
-    verdict = Verdict(**read_json(this.outputs.metrics)["verdict"])
-    write_report(this.outputs, this.record(), [HEADER, *rows(this.record())], verdict)
 
+def draw(this: Round, run: str) -> None:
+    from ...report.trial_page import write_trial_page  # Matplotlib is slow to import.
 
-def plan_text(record: Mapping[str, Any], episodes: int, files: Mapping[str, Path]) -> str:
-    parts = []
-    for name, (count, why) in plan(record, episodes).items():
-        expected = record["expected"][name]
-        place = " and ".join(f"{k} is {x:.3g}" for k, x in expected["least_sure_at"].items())
-        facts = (
-            f"{why} In the model it lasts {expected['steps']:,.0f} steps on average, and fails in "
-            f"{expected['failed']:.0%} of its episodes. The model is least sure around step "
-            f"{expected['least_sure_step']:,}, where {place}."
-        )
-        wrapped = textwrap.fill(facts, 96, initial_indent="    ", subsequent_indent="    ")
-        parts.append(f"  {files.get(name, name)}: {count} episode{'s' * (count > 1)}\n{wrapped}")
-    return "\n\n".join(parts)
+    outcome, sentence = _headline(record := this.record())
+    write_trial_page(
+        this.outputs,
+        _panels(record),
+        number=this.name,
+        origin=f"{run}. {_extent(record)}.",
+        outcome=outcome,
+        sentence=sentence,
+        brief=_before_and_after(record, is_brief=True),
+        figures=_before_and_after(record),
+        history=_history(record),
+        meaning=score_meaning(record),
+        verdict=Verdict(**read_json(this.outputs.metrics)["verdict"]),
+    )

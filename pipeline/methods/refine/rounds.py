@@ -7,7 +7,6 @@ from typing import Any
 from ...core.files import sha256, write_record
 from ...core.task import Task
 from ...core.types import Transitions
-from ...datasets.config import DataConfig
 from ...datasets.store import read_batch, write_tensors
 from ...project.console import say
 from ..common.prepared_task import load_task
@@ -23,12 +22,6 @@ def latest(root: Path) -> Round:
 
 def task_of(parent: Round) -> Task:
     return load_task(parent.record()["params"], root=parent.root)
-
-
-def reading_config(parent: Round) -> DataConfig:
-    """Trials are read as the logs were, at the policy's period."""
-    config = DataConfig.model_validate(parent.record()["params"]["data"])
-    return config.model_copy(update={"period": task_of(parent).period})
 
 
 def add_round(

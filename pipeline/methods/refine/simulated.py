@@ -9,8 +9,8 @@ from ...core.types import Transitions
 from ...envs.config import SystemConfig
 from ...envs.play import play
 from ...envs.tasks import named_task
-from ...evaluation.trials import plan
 from ...nets.stored_actors import read_actor
+from .evidence import plan
 from .files import Round
 from .rounds import task_of
 
