@@ -1,7 +1,7 @@
 """Shadow mode, as `Result.evaluate` and `understudy evaluate` share it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from ..project.console import warn
 from ..runtime.records.rounds import require_main_method, trail_of
 from ..runtime.records.run import Run
 from .data import Data, paths_in, read
+from .policy import load_policy
 
 PAGE, FIGURES = "report.html", "evaluation.json"
 
@@ -72,8 +73,10 @@ def evaluate_recordings(
     recordings = _read_recordings(data, reading_config(params, task, columns), task)
     problem = with_goal(read_problem(task, "cpu", root), params, root)
     model = read_ensemble(this.outputs.ensemble if this else root / layout.ENSEMBLE)
-    policy = read_actor(this.outputs.policy if this else run.policy)
+    policy = read_actor(weights := this.outputs.policy if this else run.policy)
     evaluation, traces = compare(recordings, problem, model, policy, params["seed"])
+    if verdict := load_policy(weights).verdict:
+        evaluation = replace(evaluation, verdict=verdict.level)
     if output:
         from ..report.shadow_page import write_shadow_page  # Matplotlib is slow to import.
 

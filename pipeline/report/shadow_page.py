@@ -22,7 +22,7 @@ def _figure(trace: Trace, unit: str, is_marked: bool) -> Figure:
     panels = figure.subplots(len(trace.panels), sharex=True, squeeze=False)[:, 0]
     for axes, (title, lines) in zip(panels, trace.panels.items(), strict=True):
         for name, values in lines.items():
-            axes.plot(trace.times, values, label=name, linewidth=1.2, **_STYLES[name])  # type: ignore[arg-type]
+            axes.plot(trace.times, values, label=name, linewidth=1.2, **_STYLES[name])
         if is_marked:
             axes.axvspan(*trace.span, color="#e69f00", alpha=0.15, linewidth=0)
         axes.set_ylabel(plain(title), wrap=True)

@@ -73,5 +73,5 @@ def test_episodes_of_one_table_are_numbered_and_commands_are_needed(result):
     table.loc[(table["episode"] == 1) & table["step"].between(10, 19), "pump [V]"] = 0
     first = result.evaluate(table).differences[0]
     assert (first["file"], first["start"]) == ("the data, episode 2 of 3", 20)
-    with pytest.raises(UnderstudyError, match="recordings: .actions. is missing"):
+    with pytest.raises(UnderstudyError, match="recordings: 'actions' is missing"):
         result.evaluate(table.drop(columns="pump [V]"))

@@ -113,7 +113,7 @@ class Conditions:
             if high is not None and high >= usual[1, column]:
                 inner[1, column].clamp_(max=high)
         lows, highs = limits[0].maximum(inner[0]).tolist(), limits[1].minimum(inner[1]).tolist()
-        free = {*self.given, *(x.column for x in (*self._window.angles, *self._window.flags))}
+        free = {*self.given, *(x[0] for x in (*self._window.angles, *self._window.flags))}
         return {
             x: (self.rounded(lows[x], x), self.rounded(highs[x], x))
             for x in self._window.predicted

@@ -61,7 +61,7 @@ def _trials_text(content: Mapping[str, Any]) -> Iterator[str]:
         lines += [
             f"From {x['from']:,.10g} {unit}: {_pairs(x['values'])}" for x in trial["set_points"]
         ]
-        if (more := len(lines) - 1 - _LISTED_CHANGES) > 0:
+        if (more := len(lines) - 1 - _LISTED_CHANGES) > 1:
             lines[-more:] = [f"plan.yaml has {more:,} further changes"]
         yield "\n".join([f"  Trial {number}", *(paragraph(x, "    ", "      ") for x in lines)])
 

@@ -49,7 +49,8 @@ def _before_and_after(record: Record, is_brief: bool = False) -> Table:
         logged = record["logged"]
         old = ["its logs", *(amount(logged["figures"][x], rows[x]["unit"]) for x in keys)]
         old += [amount(logged["failed"], "share"), f"{logged['score']:z.2f}"]
-    titles = ["Trials", *(title_of(rows[x]) for x in keys), "Episodes that fail", "Score"]
+    failing = "Episodes that fail" + " or never arrive" * ("successes" in rows)
+    titles = ["Trials", *(title_of(rows[x]) for x in keys), failing, "Score"]
     return [
         ["", "Before:", "After:"],
         ["", shown_name(before or "logged controller"), shown_name(after)],

@@ -42,12 +42,13 @@ def _scorecard(
     scorer: Scorer, policy: Actor, recorded: Transitions
 ) -> tuple[dict[str, dict[str, Any]], dict[str, float]]:
     rows = scorer.predict(greedy(policy), policy.memory, recorded)
-    # The policy answers the replay's deviations. A clone may fit the recorded commands more
-    # closely, but need not hold the plant: one of step tests has learned no feedback at all.
-    feedback = None if policy.choices else feedback_of(policy)
-    replayed, logged = map(scorer.measure, (scorer.replay(recorded, feedback), scorer.logs))
+    logged, replayed = scorer.measure(scorer.logs), {}
+    if not policy.choices:  # A recorded choice cannot be corrected a little, as a replay needs.
+        # The policy answers the replay's deviations. A clone may fit the recorded commands more
+        # closely, but need not hold the plant: one of step tests has learned no feedback at all.
+        replayed = scorer.measure(scorer.replay(recorded, feedback_of(policy)))
     for key, row in rows.items():
-        row |= {"recorded": row["logged"], "replayed": replayed[key].value()}
+        row |= {"recorded": row["logged"], "replayed": replayed[key].value() if replayed else None}
         row["logged"] = logged[key].value()
     overall = {}
     if row := rows.pop(OVERALL, {}):
@@ -87,16 +88,14 @@ class _Places:
         rows = rows[:: len(rows) // (4 * _DRAWN_AROUND) + 1]
         states = self._recordings.steps.observations[rows]
         values = task.centring.restored(task.state_layout.observations(states))
-        aims = [columns.resolved(name, x, "") for name, x in (goal.track | goal.reach).items()]
-        pairs = aims or [(x, None) for x in task.state_layout.predicted]
+        aims = dict(columns.resolved(name, x, "") for name, x in (goal.track | goal.reach).items())
         panels = {}
-        for column, target in pairs[:_DRAWN_COLUMNS]:
+        for column in [*(aims or task.state_layout.predicted)][:_DRAWN_COLUMNS]:
             panels[columns.names[column]] = lines = {"Measured": values[:, column].tolist()}
-            if target is not None:
-                is_column = isinstance(target, int)
-                lines["Set-point"] = (
-                    values[:, target].tolist() if is_column else [target] * len(rows)
-                )
+            if isinstance(target := aims.get(column), int):
+                lines["Set-point"] = values[:, target].tolist()
+            elif target is not None:
+                lines["Set-point"] = [target] * len(rows)
         found = self.described(stretch)
         panels[found["command"]] = {
             name.title(): x[rows, stretch.column].tolist() for name, x in self._commands.items()

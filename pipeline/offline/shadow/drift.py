@@ -19,6 +19,7 @@ from ..simulator import Simulator
 _STEPS, _REPLAYS, _PIECES, _PIECE = 10, 128, 32, 250
 _FEWEST_STEPS, _FEWEST_LATEST = 60, 300
 _LEAST_MISS = 0.01  # of a column's spread, since a nearly exact model may well miss twice as much
+_LARGE_PER_USUAL = 2.44  # For Gaussian errors, the 90th percentile of the size over its median.
 _MOST_MISS, _MOST_GAIN, _EXPLAINED = 3.0, 0.1, 0.2
 _GAINS = (1.0, 0.95, 1.05, 0.9, 1.1, 0.85, 1.15, 0.8, 1.25, 0.7, 1.5, 0.6, 2.0, 0.5)
 _COMMANDS_APART = 4  # Up to so many commands, each may have a gain of its own.
@@ -73,7 +74,7 @@ class _Replays:
         simulator = self._simulator(self._weakened(gains))
         rows = self._rows.repeat(simulator.members)
         errors = replay(simulator, self._problem.task, rows, self._steps)[-1]
-        return errors.unflatten(0, (simulator.members, -1)).mean(0).abs()
+        return errors.view(simulator.members, len(self._rows), -1).mean(0).abs()
 
 
 def _best_gain(replays: _Replays, commands: tuple[int, ...], usual: Tensor) -> tuple[float, float]:
@@ -85,8 +86,10 @@ def _best_gain(replays: _Replays, commands: tuple[int, ...], usual: Tensor) -> t
 
 def _checks(problem: Problem, logged: _Replays, new: _Replays, steps: int) -> Drift:
     task, columns = problem.task, Columns(problem.task)
-    usual = logged.misses().median(0).values
-    scale = usual.maximum(_LEAST_MISS * problem.ranges.std(0)).clamp(min=1e-12)
+    usual, large = logged.misses().quantile(torch.tensor([0.5, 0.9]), 0)
+    # Recordings may dwell where the model has always been poor, as at a contact with the ground.
+    scale = usual.maximum(large / _LARGE_PER_USUAL)
+    scale = scale.maximum(_LEAST_MISS * problem.ranges.std(0)).clamp(min=1e-12)
     misses = new.misses().median(0).values
     worst = int((misses / scale).argmax())
     ours, theirs = (

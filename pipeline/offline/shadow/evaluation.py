@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...core.scorecard import Table, aligned, amount, paragraph, prediction, title_of
+from ...core.verdict import Level
 from .drift import Drift
 
 _DRIFT = {
@@ -35,6 +36,7 @@ class Evaluation:
     time_unit: str  # "s", or "steps" if the logs have no clock
     unfamiliar_share: float  # The share of the steps that lie far from all training data.
     drift: Drift
+    verdict: Level | None = None  # That of the policy, which only real trials can change.
 
     @property
     def is_own(self) -> bool:
@@ -79,6 +81,8 @@ class Evaluation:
         if self.differing_share or not self.is_own:
             share = amount(self.differing_share, "share")
             lines.append(f"The policy would have acted differently in {share} of the steps.")
+        if self.verdict not in (None, "trusted"):
+            lines.append(f"Its verdict remains {self.verdict}, which only real trials can change.")
         return " ".join(lines)
 
     def extent(self) -> str:
@@ -87,6 +91,12 @@ class Evaluation:
         if self.scored_steps < self.steps:
             text += f" The scorecard is that of {self.scored_steps:,} steps from all over them."
         return text
+
+    def legend(self) -> str:
+        return (
+            "The replay is what the model makes of the recorded commands, so it should be near the "
+            "recorded figure. The policy's figures are predicted."
+        )
 
     def table(self) -> Table:
         table = [
@@ -113,7 +123,7 @@ class Evaluation:
         return [[x.title() for x in keys], *([row[x] for x in keys] for row in self.drift.checks)]
 
     def __repr__(self) -> str:
-        parts = [paragraph(self.extent()), aligned(self.table())]
+        parts = [paragraph(f"{self.extent()} {self.legend()}"), aligned(self.table())]
         parts += [aligned(self.differences_table())] * bool(self.differences)
         parts += [aligned(self.checks_table())] * bool(self.drift.checks)
         parts.append(paragraph(self.comparison()))
