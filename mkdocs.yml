@@ -17,6 +17,7 @@ nav:
       - how-to/goals.md
       - how-to/system.md
       - how-to/real-machines.md
+      - how-to/evaluate.md
       - how-to/trials.md
       - how-to/deploy.md
       - how-to/runs.md

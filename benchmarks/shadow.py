@@ -121,10 +121,6 @@ def _recordings(system: str, result: understudy.Result, gain: float) -> list[Pat
     if not (folder := WORK / system / f"shadow-gain-{gain:g}").exists():
         result.policy.export_onnx(policy := WORK / system / "shadow.onnx")
         run_script(system, "record", policy, folder, "--runs", _RUNS, "--gain", gain)
-        for path in folder.iterdir():
-            steps = pd.read_csv(path)
-            steps[result.policy.action_names] /= gain
-            steps.to_csv(path, index=False)
     return sorted(folder.iterdir())
 
 

@@ -1,6 +1,6 @@
 """Find the factor of the scorecard's intervals from the records, leaving each system out in turn.
 
-    ./run python -m benchmarks.outside.calibration
+./run python -m benchmarks.outside.calibration
 """
 
 from collections.abc import Mapping

@@ -7,12 +7,12 @@ from typing import Any
 from ..core.errors import blaming
 from ..core.files import write_record
 from ..core.types import Transitions
-from ..evaluation.trials import plan
 from ..methods.common.input_digests import input_files
+from ..methods.refine.evidence import plan, shown_name
 from ..methods.refine.files import Round
-from ..methods.refine.recordings import trial_steps
-from ..methods.refine.results import plan_text
-from ..methods.refine.rounds import add_round, reading_config, task_of
+from ..methods.refine.plan import save_plan
+from ..methods.refine.recordings import reading_config, trial_steps
+from ..methods.refine.rounds import add_round, task_of
 from ..methods.refine.simulated import simulated_trials
 from ..project.console import say, warn
 from ..runtime.records.rounds import trail_of
@@ -27,18 +27,17 @@ def export_plan(run: Run, parent: Round, episodes: int, folder: Path) -> str:
     has_familiarity = task_of(parent).familiarity is not None
     trail, verdict = trail_of(run, parent), load_policy(parent.outputs.policy).verdict
     for name in plan(record, episodes):
-        files[name] = folder / f"{name}.onnx"
+        files[name] = folder / f"{shown_name(name)}.onnx"
         policy = load_policy(parent.candidate(name))
         policy.trail = trail.model_copy(update={"candidate": name})
         policy.verdict = verdict if name == record["delivered"] else None
         policy.export_onnx(files[name], familiarity=has_familiarity)
-    return plan_text(record, episodes, files)
+    return save_plan(parent, episodes, files, folder)
 
 
 def _read_trials(parent: Round, trials: Data, columns: Mapping[str, Any]) -> list[Transitions]:
     """`columns` lie over those of the logs."""
-    config = reading_config(parent)
-    config = config.model_copy(update={"columns": config.columns.model_copy(update=dict(columns))})
+    config = reading_config(parent.record()["params"], task_of(parent), columns)
     with blaming(", ".join(paths_in(trials)) or "trials"):
         steps = trial_steps(recorded := read(trials, config), task_of(parent))
     for warning in recorded.warnings:

@@ -29,6 +29,7 @@ from ..methods.refine.recipe import refine_round
 from ..methods.registry import DEFAULT, find_method
 from ..methods.spec import Method
 from ..methods.stage import Inputs
+from ..offline.shadow.evaluation import Evaluation
 from ..project import layout
 from ..project.console import heartbeat, say
 from ..project.curves import read_curves
@@ -45,6 +46,7 @@ from ..runtime.tracking.experiment_row import row_name
 from ..runtime.tracking.experiment_row import track as track_row
 from ..runtime.tracking.report import source_tag
 from .data import Data, paths_in, read
+from .evaluation import evaluate_recordings
 from .policy import TrainedPolicy, load_policy
 from .rounds import export_plan, next_round
 
@@ -108,6 +110,22 @@ class Result:
         return self._files.last_round or begin(self._files.run.folder)
 
     @using_threads(1)
+    def evaluate(
+        self,
+        recordings: Data,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        output: Path | str | None = None,
+    ) -> Evaluation:
+        """Shadow mode: score new recordings, and set the policy and the model against them.
+
+        `output` is a folder for the page and the figures. Without it, nothing is written.
+        """
+        names = validate(ColumnsConfig, Path("columns"), columns or {}).given()
+        run, this = self._files.run, self._files.last_round
+        return evaluate_recordings(run, this, recordings, names, Path(output) if output else None)
+
+    @using_threads(1)
     def plan(self, folder: Path | str = "trials", episodes: int = RefineConfig().episodes) -> str:
         """Export the policies to try next into `folder`. Returns how often, and what to expect."""
         return export_plan(self._files.run, self._round(), episodes, Path(folder))
@@ -146,7 +164,7 @@ class Result:
             stage.stopwatch.write_record(STAGE, this.outputs)
         seal_round(files.run, this)
         if files.is_tracked or not files.temporary:
-            round_results.draw(this)
+            round_results.draw(this, str(trail_of(files.run, this)))
         if files.is_shared:
             link_rounds_if_latest(files.run)
         return _result(replace(files, last_round=this))

@@ -10,6 +10,7 @@ from ..project import layout
 from ..project.layout import PACKAGE
 from ..runtime.driver.process import collect_garbage_rarely, run_command
 from .compare import compare
+from .evaluate import evaluate
 from .export import export
 from .export_data import export_data
 from .init import init
@@ -33,6 +34,7 @@ app = typer.Typer(
 for command in (
     train,
     runs,
+    evaluate,
     refine,
     methods,
     init,
@@ -56,7 +58,7 @@ def main() -> None:
         is_installed
         and layout.PIPELINE.exists()
         and {*sys.argv[1:2]}
-        & {"train", "sweep", "methods", "refine", "trial", "runs", "export", "render"}
+        & {"train", "sweep", "methods", "refine", "trial", "runs", "evaluate", "export", "render"}
     ):
         os.execv(sys.executable, [sys.executable, "-m", "pipeline.cli", *sys.argv[1:]])
     collect_garbage_rarely()

@@ -38,6 +38,7 @@ class Episodes:
     step_rewards: Array | None = None
     times: Array | None = None  # (N,) seconds, until `timing.on_one_period` has used them
     period: float | None = None  # seconds from one step to the next, after that
+    stamps: Array | None = None  # (N,): the times after that, which only name a place in one file
     jitter: float | None = None  # the std of that in the recording, in seconds
 
     def __len__(self) -> int:

@@ -195,7 +195,11 @@ def _safety_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
     failures = card.rows["failures"]
     yield Check(
         "Policy: episodes that fail",
-        *(failures["policy"], 0.05, min(0.5, failures["logged"] + 0.1)),
+        *(
+            failures["policy"],
+            min(0.05, failures["logged"] + 0.01),
+            min(0.5, failures["logged"] + 0.1),
+        ),
         "In the model, some of its episodes fail or run far out of the logs' range.",
         nearer,
     )

@@ -204,11 +204,10 @@ class Judge:
     ) -> dict[str, Any]:
         """What `checks` reads. `known` has what only the caller can know, such as the coverage."""
         task = self._problem.task
-        # A clone of a few expert runs cannot hold the plant, so the policy stands in for it.
-        clones = (x and feedback_of(x) for x in map(candidates.get, ("bc_offline", OPTIMISED)))
+        feedback = feedback_of(candidates[OPTIMISED])
         scorer = Scorer(self._problem, self._model, self._seed)
         found = {
-            "reproduction": scorer.reproduction(*clones)
+            "reproduction": scorer.reproduction(feedback)
             if by_aims and not task.is_discrete
             else {},
             "candidates": {name: self.behaviour(x, by_aims) for name, x in candidates.items()},

@@ -15,7 +15,7 @@ from ..core.types import Transitions
 from ..dynamics.ensemble import Ensemble
 from ..nets.mlp import MLP
 from .measures import LONGEST, OVERALL, Figure, failures, measure
-from .model import linear_feedback, replaying
+from .model import replaying
 from .problem import Problem
 from .simulator import Episodes, Respond, Simulator
 
@@ -102,13 +102,11 @@ class Scorer:
         starts = simulator.reset(recorded.early_rows(1).repeat(simulator.members), memory)
         return self._play(simulator, respond, starts)
 
-    def replay(self, recorded: Transitions, feedback: Respond | None = None) -> Transitions:
+    def replay(self, recorded: Transitions, feedback: Respond | None) -> Transitions:
         """What the model makes of the controller that was recorded, in the order of `play`.
 
-        `feedback` resembles that controller, and answers the model's deviations as it would have.
+        `feedback` answers the model's deviations, as the recorded controller would have.
         """
-        if not (feedback or self._problem.task.is_discrete):
-            feedback = linear_feedback(recorded)
         simulator = self._simulator(recorded, self._judges)
         starts = simulator.reset(rows := recorded.early_rows(1).repeat(simulator.members), 1)
         starts.seen.copy_(starts.plant)
@@ -207,13 +205,13 @@ class Scorer:
         margins = self._margins(respond, memory)
         return Scorecard(rows, **margins, overall=overall, period=self._problem.task.period)
 
-    def reproduction(self, logged: Respond | None, expert: Respond | None) -> dict[str, float]:
+    def reproduction(self, feedback: Respond) -> dict[str, float]:
         """How far off the model's cost of each recorded controller is. The logs' cost is 1."""
         problem, unit = self._problem, self.measure(self.logs)[OVERALL].value() or 1e-9
-        sources = {"logs": (some_episodes(problem.holdout, _EPISODES), logged)}
-        sources |= {"expert": (self.expert, expert)} if self.expert and expert else {}
+        sources = {"logs": some_episodes(problem.holdout, _EPISODES)}
+        sources |= {"expert": self.expert} if self.expert and problem.expert.has_actions else {}
         found = {}
-        for name, (recorded, feedback) in sources.items():
+        for name, recorded in sources.items():
             real, replayed = (
                 self.measure(x)[OVERALL] for x in (recorded, self.replay(recorded, feedback))
             )

@@ -281,7 +281,7 @@ def test_the_first_policy_with_a_window_and_the_first_round_open_whole():
     familiarity = policy.familiarity(recorded["observations"])
     np.testing.assert_allclose(familiarity, recorded["familiarity"], atol=1e-4)
     record = find("pipeline.core.files:read_record")(NEWER / "round.json")
-    assert find("pipeline.evaluation.trials:judge")(record).delivered == record["delivered"]
+    assert find("pipeline.methods.refine.verdict:judge")(record).delivered == record["delivered"]
 
 
 def test_waiting_stage_runs_reach_mlflow(unpacked, tmp_path, monkeypatch):

@@ -128,7 +128,7 @@ def test_a_plan_has_one_runs_policy_and_columns(history, capsys):
     understudy(project := history[0], "trial", "plan", "--run", "rig", "--episodes", "1")
     printed = capsys.readouterr().out
     assert printed.startswith("Run rig, ") and "offline data: logs" in printed
-    (file,) = project.glob("trials/*")
+    (file,) = project.glob("trials/*.onnx")
     # The workspace now holds SEABO's data, which is the pendulum's.
     assert "rig_" in printed and "rig_" not in (project / layout.TASK).read_text()
     trail = read_onnx(file)[0]["trail"]

@@ -217,12 +217,16 @@ def onnx_policy(system: System, path: Path, gain: float = 1.0) -> Callable[[], C
     return start
 
 
-def record(system: System, start: Callable[[], Controller], folder: Path, runs: int) -> None:
+def record(system: System, policy: Path, folder: Path, runs: int, gain: float) -> None:
     """A policy's runs, from the starts and set-points of the first logs."""
+    start = onnx_policy(system, policy, gain)
     folder.mkdir(parents=True, exist_ok=True)
     for index in range(runs):
         episode = system.episode("logs", index, streams("logs", 0, index)[0])
-        save(system, play(system, episode, start(), system.steps), folder / f"run_{index:04d}.csv")
+        run, commands = play(system, episode, start(), system.steps), -len(system.actions)
+        for row in run.rows:  # A controller logs what it commanded, and not what took effect.
+            row[commands:] = [value / gain for value in row[commands:]]
+        save(system, run, folder / f"run_{index:04d}.csv")
     print(f"{runs} runs")
 
 
@@ -269,8 +273,7 @@ def main(system: System) -> None:
     elif options.command == "score":
         print(json.dumps(score(system, onnx_policy(system, options.policy, options.gain))))
     elif options.command == "record":
-        start = onnx_policy(system, options.policy, options.gain)
-        record(system, start, options.folder, options.runs)
+        record(system, options.policy, options.folder, options.runs, options.gain)
     elif options.command == "describe":
         print(json.dumps(describe(system)))
     else:

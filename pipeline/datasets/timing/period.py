@@ -91,6 +91,7 @@ def resampled(episodes: Episodes, period: float) -> Episodes:
         lengths=lengths,
         warnings=[*episodes.warnings, note],
         times=None,
+        stamps=np.repeat(episodes.times[episodes.starts], lengths) + period * steps,  # type: ignore[index]
         period=period,
         jitter=None,
     )
@@ -119,7 +120,7 @@ def _on_period(episodes: Episodes, period: float) -> Episodes:
             f"its steps' lengths jitter by {(episodes.jitter or 0) / period:.0%} of the period. "
             "They are taken as even; a longer data.period would lessen that error"
         )
-    return replace(episodes, times=None, period=period)
+    return replace(episodes, times=None, stamps=episodes.times, period=period)
 
 
 def _slowest(pieces: list[Episodes]) -> float | None:

@@ -41,9 +41,12 @@ def _timing(data: dict[str, Any]) -> str:
         found.append(f"A step takes {period:g} s.")
     if delay := history.get("delay"):
         seconds = f" ({amount(delay * period)} s)" if period else ""
-        found.append(f"An action shows after a delay of about {delay} steps{seconds}.")
+        found.append(
+            f"An action shows after a delay of about {delay} step{'s' * (delay > 1)}{seconds}."
+        )
     if steps := history.get("steps"):
-        found.append(f"The policy sees the last {steps} steps, and averages over longer times.")
+        last = f"{steps} steps" if steps > 1 else "step"
+        found.append(f"The policy sees the last {last}, and averages over longer times.")
     return "\n" + " ".join(found) if found else ""
 
 

@@ -12,6 +12,7 @@ from ...datasets.store import read_batch
 from ...evaluation.traces import Chart, histograms, listed, points, signal_names, signal_values
 from ...nets.actor import Actor
 from ...offline.measures import OVERALL
+from ...offline.model import feedback_of
 from ...offline.objectives.aims import Columns
 from ...offline.problem import Problem
 from ...offline.scoring import Scorer, some_episodes
@@ -156,7 +157,8 @@ def write_traces(stage: Stage, world: Imagination, policy: Actor) -> None:
         sections["expert"] = tracer.pair(ranked[len(ranked) // 2], columns, scorer)
 
     unseen = some_episodes(problem.holdout, 8)
-    recordings, replays = unseen.episodes(), scorer.replay(unseen).episodes()
+    feedback = None if task.is_discrete else feedback_of(policy)
+    recordings, replays = unseen.episodes(), scorer.replay(unseen, feedback).episodes()
     longest = max(range(len(recordings)), key=lambda x: len(recordings[x]))
     sections["replay"] = tracer.replay(recordings[longest], replays[longest :: len(recordings)])
 
