@@ -3,16 +3,15 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..datasets.config import DataConfig
 from ..datasets.episodes import Episodes
 from ..datasets.formats.objects import read_objects
-from ..datasets.join import join
-from ..datasets.load import load_sources
-from ..datasets.sources import find_sources
-from ..datasets.timing.period import on_one_period
+from ..datasets.load import Found, combine, load_sources
+from ..datasets.sources import Source, find_sources
 from ..project.validation import validate
 
 if TYPE_CHECKING:
@@ -30,37 +29,45 @@ def paths_in(data: Data) -> list[str]:
     return paths if len(paths) == len(items) else []
 
 
-def read(data: Data, config: DataConfig, at_least: float | None = None) -> Episodes:
+def read(
+    data: Data, config: DataConfig, at_least: float | None = None, is_expert: bool = False
+) -> Episodes:
     """Always a copy, since training clips and reorders in place."""
     if paths := paths_in(data):
-        return load_sources(find_sources(paths), config, at_least)
+        return load_sources(find_sources(paths), config, at_least, is_expert)
+    named: dict[str, Any] = {"the data": data}
     if isinstance(data, list | tuple) and data and all(hasattr(x, "columns") for x in data):
-        pieces = {f"table {place}": _in_memory(x, config) for place, x in enumerate(data)}
-    else:
-        pieces = {"the data": _in_memory(data, config)}
-    return join(on_one_period(pieces, config.period, at_least))
+        named = {f"table {place}": x for place, x in enumerate(data)}
+    readers = {Source("file", Path(name), ()): partial(_in_memory, x) for name, x in named.items()}
+    return combine(readers, config, at_least, is_expert)
 
 
-def _in_memory(data: Any, config: DataConfig) -> Episodes:
+def _in_memory(data: Any, config: DataConfig) -> Found:
     if hasattr(data, "columns"):
-        from ..datasets.tables.read import read_frame  # pandas is slow to import.
+        from ..datasets.formats.arrow import frame_table  # Arrow is slow to import.
+        from ..datasets.tables.read import read_table
 
-        data = read_frame(data, config.columns, config.period)
+        data = read_table(frame_table(data), config)
     elif not isinstance(data, Episodes):
         data = read_objects(data, "arrays", config.columns)
-    episodes: Episodes = copy.deepcopy(data)
-    return episodes
+    found: Found = copy.deepcopy(data)
+    return found
 
 
 def load_data(
-    data: Data, columns: Mapping[str, Any] | None = None, period: float | None = None
+    data: Data,
+    columns: Mapping[str, Any] | None = None,
+    period: float | None = None,
+    *,
+    where: str | None = None,
+    exclude: str | None = None,
 ) -> Episodes:
     """Read and check a data set, as training would.
 
     `data` is a file or folder, a DataFrame, a dict of arrays, or a list of one of these.
     `columns` names the fields whose names are not the usual ones, like `data.columns` in params.
-    `period` is the seconds between steps, like `data.period`.
+    `period` is the seconds between steps, like `data.period`. `where` keeps only the rows that
+    meet a condition, like `data.expert_where`, and `exclude` leaves such rows out.
     """
-    return read(
-        data, validate(DataConfig, Path("load_data"), {"columns": columns or {}, "period": period})
-    )
+    given = {"columns": columns or {}, "period": period, "expert_where": where, "exclude": exclude}
+    return read(data, validate(DataConfig, Path("load_data"), given), is_expert=bool(where))

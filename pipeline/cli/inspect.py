@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..project import layout
-from .options import Actions, Observations, Period, reading_changes
+from .options import Actions, Exclude, ExpertWhere, Observations, Period, reading_changes
 
 
 def _parts(width: int, parts: dict[str, int]) -> str:
@@ -59,6 +59,8 @@ def inspect(
     observations: Observations = None,
     actions: Actions = None,
     period: Period = None,
+    expert_where: ExpertWhere = None,
+    exclude: Exclude = None,
 ) -> None:
     """Print what is understood of a data set."""
     from ..core.errors import blaming
@@ -73,12 +75,15 @@ def inspect(
     given = read_yaml(source) if params or source.exists() else {}
     # Only what bears on reading: the file may be another tool's, or be half edited.
     data = given["data"] if isinstance(given.get("data"), dict) else {}
-    reading = {"data": {key: data[key] for key in ("columns", "mask", "period") if key in data}}
-    flags = changed({source: reading}, {source: reading_changes(observations, actions, period)})
+    keys = ("columns", "mask", "period", "exclude")
+    reading = {"data": {key: data[key] for key in keys if key in data}}
+    options = reading_changes(observations, actions, period, expert_where, exclude)
+    flags = changed({source: reading}, {source: options})
     chosen = validate(
         Params, source, flags[source], {"system": given.get("system", {})} if task else {}
     )
-    episodes, against = load_sources(find_sources(paths), chosen.data), None
+    episodes = load_sources(find_sources(paths), chosen.data, is_expert=bool(expert_where))
+    against = None
     if task:
         from ..envs.registry import check_registered
         from ..methods.milo.task_setup import settle_spaces

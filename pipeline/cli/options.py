@@ -30,10 +30,21 @@ Track = Annotated[
     ),
 ]
 Period = Annotated[float | None, Option(help="Seconds between steps: data.period")]
+ExpertWhere = Annotated[
+    str | None,
+    Option(help="""The expert's rows in the logs, such as 'mode == "manual"': data.expert_where"""),
+]
+Exclude = Annotated[
+    str | None, Option(help="Rows to leave out, such as '600 < time < 900': data.exclude")
+]
 
 
 def reading_changes(
-    observations: str | None, actions: str | None, period: float | None
+    observations: str | None,
+    actions: str | None,
+    period: float | None,
+    expert_where: str | None = None,
+    exclude: str | None = None,
 ) -> dict[str, Any]:
     """Names are taken as they are, and not as YAML, since they may hold brackets."""
     changes: dict[str, Any] = {
@@ -43,7 +54,8 @@ def reading_changes(
         for role, names in (("observations", observations), ("actions", actions))
         if names
     }
-    return changes | ({} if period is None else {"data.period": period})
+    others = {"data.period": period, "data.expert_where": expert_where, "data.exclude": exclude}
+    return changes | {key: x for key, x in others.items() if x is not None}
 
 
 def _number(text: str) -> float | None:

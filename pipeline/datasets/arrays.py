@@ -11,7 +11,7 @@ from .columns import Column, as_matrix, check_declared, picture_shape
 from .config import ColumnsConfig
 from .episodes import Array, Parts
 from .tables.names import ALL_NAMES, VECTORS, Selection, listing, select, unused_keys
-from .timing.clock import NoClockError, seconds
+from .timing.clock import Clock, NoClockError, read_clock
 
 Header = tuple[tuple[int, ...], np.dtype]
 
@@ -64,11 +64,11 @@ class NamedArrays:
             self.hidden,
         )
 
-    def times(self, selection: Selection) -> Array | None:
-        """In seconds. A column that is only named like a clock may hold something else."""
+    def clock(self, selection: Selection) -> Clock | None:
+        """A column that is only named like a clock may hold something else."""
         for name in selection.parts.get("time", {}).values():
             try:
-                return seconds(self.required(name), selection.time_unit, selection.warnings)
+                return read_clock(self.required(name), selection)
             except NoClockError as error:
                 if selection.needs_clock:
                     raise
@@ -99,7 +99,8 @@ class NamedArrays:
                 f"{listing(parts.values())} are put side by side, as one observation. "
                 "If they are episodes, save each in a file or group of its own"
             )
-        selection.warnings.extend(unused_keys([*self.names, *self.hidden], selection.names()))
+        used = [*selection.names(), *selection.marks.values()]
+        selection.warnings.extend(unused_keys([*self.names, *self.hidden], used))
         return selection
 
     def check_limits(self, selection: Selection) -> None:

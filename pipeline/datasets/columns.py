@@ -15,10 +15,14 @@ MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
 MAX_PIXELS = 1_000_000  # the width of a picture's row, channels included
 MAX_VALUES = 4_000_000_000  # in one field: 16 GB as float32
-NO_KNOWN_LAYOUT = "not an HDF5, NumPy, Parquet, pickle, .pt or CSV file"
+NO_KNOWN_LAYOUT = "not a table, nor a file in another of the known formats"
 _BLOCK_ROWS = 2**16
 # With a larger share of unexplained jumps, a file is shuffled or thinned, not a list of episodes.
 _MAX_JUMP_SHARE = 0.25
+
+
+class NoDataError(UnderstudyError):
+    """A file holds no run, or too little of one. Among others that do, it can be left out."""
 
 
 class Column(NamedTuple):

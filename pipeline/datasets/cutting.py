@@ -39,4 +39,14 @@ def only_rows(episodes: Episodes, keep: Array) -> Episodes:
     kept = {
         name: x[rows] for name, rows in chosen.items() if (x := getattr(episodes, name)) is not None
     }
-    return replace(episodes, **kept, lengths=lengths[lengths > 0])
+    marks = {name: x[keep] for name, x in episodes.marks.items()}
+    return replace(episodes, **kept, marks=marks, lengths=lengths[lengths > 0])
+
+
+def leave_out(episodes: Episodes, rows: Array) -> Episodes:
+    """`rows` is (N,) bool. No transition leads into these rows, or across them."""
+    if not rows.any():
+        return episodes
+    before = np.append(rows[1:], False)
+    before[episodes.last_rows] = False
+    return only_rows(cut(episodes, rows | before, is_partial=True), ~rows)

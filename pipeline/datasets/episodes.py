@@ -39,6 +39,9 @@ class Episodes:
     times: Array | None = None  # (N,) seconds, until `timing.on_one_period` has used them
     period: float | None = None  # seconds from one step to the next, after that
     jitter: float | None = None  # the std of that in the recording, in seconds
+    # Columns by which a condition may choose rows, until `stretches.chosen_rows` has done so.
+    marks: dict[str, Array] = field(default_factory=dict)
+    origin: Any = None  # the `timing.clock.Origin` from which `times` count
 
     def __len__(self) -> int:
         return len(self.observations)

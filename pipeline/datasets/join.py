@@ -1,16 +1,22 @@
 """Bring data sets to one column order, and join them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..core.errors import UnderstudyError, blaming
-from ..core.names import canonical, split_unit
+from ..core.names import canonical, is_set_point, split_unit
 from .columns import blocks, check_declared
 from .episodes import Array, Episodes, Parts
 from .spaces import observed
 from .tables.names import listing
+from .units import conversion
+
+_UNIT_ENDING = re.compile(
+    r"(.+)_([mck]?m|k?n|k?N|m?[AV]|k?W|[kM]?Pa|m?bar|rad|deg|rpm|deg[CF]|k?g)"
+)
 
 
 def _reorder(arrays: Sequence[Array | None], parts: Parts, wanted: Parts) -> None:
@@ -21,8 +27,49 @@ def _reorder(arrays: Sequence[Array | None], parts: Parts, wanted: Parts) -> Non
             array[block] = array[block][:, order]  # type: ignore[index]
 
 
+def _split(key: str) -> tuple[str, str]:
+    """`Angle`, `angle_deg` and `angle [rad]` are one column."""
+    name, unit = split_unit(key)
+    if not unit and (ending := _UNIT_ENDING.fullmatch(key)):
+        name, unit = ending.groups()
+    return canonical(name), unit
+
+
+def _counterparts(parts: Parts, wanted: Parts) -> dict[str, str]:
+    """For each key, its name among `wanted`, or else its own."""
+    spelled = {x: key for key in wanted for x in (_split(key)[0], canonical(key))}
+    return {
+        key: key if key in wanted else spelled.get(canonical(key), spelled.get(_split(key)[0], key))
+        for key in parts
+    }
+
+
+def _convert(
+    episodes: Episodes,
+    arrays: Sequence[Array | None],
+    columns: slice,
+    key: str,
+    known: str,
+    model_name: str,
+) -> None:
+    (name, unit), wanted = _split(key), _split(known)[1]
+    if not unit or not wanted or unit == wanted:
+        return
+    if not (found := conversion(unit, wanted)):
+        raise UnderstudyError(
+            f"its {name} is in {unit}, but that of {model_name} is in {wanted}. Convert one of "
+            "them, or if they are the same, give them one name in data.columns.rename"
+        )
+    if not np.allclose(found, (1, 0), atol=0):
+        for array in (x for x in arrays if x is not None):
+            array[:, columns] = array[:, columns].astype(float) * found[0] + found[1]
+        episodes.warnings.append(
+            f"its {name} is converted from {unit} to {wanted}, as in {model_name}"
+        )
+
+
 def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
-    """Give `episodes` the column order of `model`, in place, where both name their columns."""
+    """Give `episodes` the column order and units of `model`, in place, where both have names."""
     states = [episodes.observations, episodes.stored_successors, episodes.final_observations]
     for role, arrays in (("observation", states), ("action", [episodes.actions])):
         parts, wanted = (getattr(x, f"{role}_parts") for x in (episodes, model))
@@ -33,32 +80,72 @@ def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
             )
         if not parts or not wanted or list(parts.items()) == list(wanted.items()):
             continue
-        # `Angle` and `angle [rad]` are one column.
-        spelled = {canonical(split_unit(key)[0]): key for key in wanted}
-        renamed = {
-            known
-            if split_unit(key)[1] in ("", split_unit(known)[1]) or known == split_unit(known)[0]
-            else key: width
-            for key, width in parts.items()
-            for known in [key if key in wanted else spelled.get(canonical(split_unit(key)[0]), key)]
-        }
-        if renamed == wanted and len(renamed) == len(parts):
+        known = _counterparts(parts, wanted)
+        renamed = {known[key]: width for key, width in parts.items()}
+        own, theirs = (listing(f"{k} ({width})" for k, width in x.items()) for x in (parts, wanted))
+        difference = f"its {role}s are {own}, but those of {model_name} are {theirs}"
+        is_same = renamed == wanted and len(renamed) == len(parts)
+        if not is_same and set(renamed) & set(wanted):
+            raise UnderstudyError(f"{difference}. Choose the shared ones in data.columns.{role}s")
+        start, pairs = 0, known if is_same else dict(zip(parts, wanted, strict=False))
+        for key, other in pairs.items():
+            _convert(
+                episodes, arrays, slice(start, start := start + parts[key]), key, other, model_name
+            )
+        if is_same:
             _reorder(arrays, renamed, wanted)
             parts.clear()
             parts.update(wanted)
-            continue
-        own, theirs = (listing(f"{k} ({width})" for k, width in x.items()) for x in (parts, wanted))
-        difference = f"its {role}s are {own}, but those of {model_name} are {theirs}"
-        units = {canonical(name): unit for name, unit in map(split_unit, wanted)}
-        for name, unit in map(split_unit, parts):
-            if unit and units.get(canonical(name), "") not in ("", unit):
-                raise UnderstudyError(
-                    f"its {name} is in {unit}, but that of {model_name} is in "
-                    f"{units[canonical(name)]}. Convert one of them"
-                )
-        if set(parts) & set(wanted):
-            raise UnderstudyError(f"{difference}. Choose the shared ones in data.columns.{role}s")
-        episodes.warnings.append(f"{difference}; they are matched in that order")
+        else:
+            episodes.warnings.append(f"{difference}; they are matched in that order")
+
+
+def with_set_points(
+    episodes: Episodes, donors: Sequence[Episodes], listed: Iterable[str]
+) -> Episodes:
+    """An open-loop test has no set-points, and is given those of runs that do.
+
+    They do not act on the system, so the test stays true, and imagined episodes get real goals.
+    """
+    own, wanted = episodes.observation_parts, donors[0].observation_parts
+    if not own or len(own) >= len(wanted):
+        return episodes
+    lacking = [x for x in wanted if x not in _counterparts(own, wanted).values()]
+    if len(own) + len(lacking) != len(wanted) or not all(is_set_point(x, listed) for x in lacking):
+        return episodes
+    is_lent = np.repeat([x in lacking for x in wanted], list(wanted.values()))
+    lent = np.concatenate(
+        [x.observations[:, is_lent] for x in donors if list(x.observation_parts) == list(wanted)]
+    )
+    lent = np.resize(lent, (len(episodes) + 1, lent.shape[1]))
+    later, finals = episodes.stored_successors, episodes.final_observations
+    note = f"it has no {listing(lacking)}, as in an open-loop test, and borrows those of other runs"
+    return replace(
+        episodes,
+        observations=np.hstack([episodes.observations, lent[:-1]]),
+        stored_successors=None if later is None else np.hstack([later, lent[1:]]),
+        final_observations=None
+        if finals is None
+        else np.hstack([finals, lent[episodes.last_rows + 1]]),
+        observation_parts=own | {x: wanted[x] for x in lacking},
+        warnings=[*episodes.warnings, note],
+    )
+
+
+def _model_of(named: dict[str, Episodes]) -> str:
+    """The name of the first file with the most columns and units, which the others then follow."""
+    keys = {name: [*x.observation_parts, *x.action_parts] for name, x in named.items()}
+    units: dict[str, dict[str, str]] = {}
+    for name, own in keys.items():
+        for column, unit in map(split_unit, own):
+            units.setdefault(canonical(column), {}).setdefault(unit, name)
+    for column, files in units.items():
+        if "" in files and len(stated := [x for x in files if x]) > 1:
+            raise UnderstudyError(
+                f"{files['']}: its {column} has no unit, and other files have it in "
+                f"{' and in '.join(stated)}. Give it its unit in data.columns.rename"
+            )
+    return max(keys, key=lambda x: (len(keys[x]), sum(bool(split_unit(k)[1]) for k in keys[x])))
 
 
 def _each_kind_once(named: dict[str, Episodes]) -> list[str]:
@@ -73,24 +160,27 @@ def _each_kind_once(named: dict[str, Episodes]) -> list[str]:
     ]
 
 
-def join(named: dict[str, Episodes]) -> Episodes:
+def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes:
     """Empties `named` as it goes, so that memory holds little more than the result."""
     first_name = next(iter(named))
     if len(named) == 1:
         return named.pop(first_name)
-    widths, pictures = named[first_name].widths, named[first_name].image_shape
-    model_name = next((name for name, x in named.items() if x.observation_parts), first_name)
+    model_name = _model_of(named)
+    widths, pictures = named[model_name].widths, named[model_name].image_shape
+    donors = [named[model_name], *(x for name, x in named.items() if name != model_name)]
+    named.update({name: with_set_points(x, donors, set_points) for name, x in named.items()})
+    del donors
     for name in named:
         with blaming(name):
             align(named[name], named[model_name], model_name)
             if (shown := named[name].image_shape) != pictures:
                 raise UnderstudyError(
-                    f"it holds {observed(shown)}, but {first_name} holds {observed(pictures)}"
+                    f"it holds {observed(shown)}, but {model_name} holds {observed(pictures)}"
                 )
             if (found := named[name].widths) != widths:
                 raise UnderstudyError(
                     f"it has {found[0]} observation and {found[1]} action columns, "
-                    f"but {first_name} has {widths[0]} and {widths[1]}"
+                    f"but {model_name} has {widths[0]} and {widths[1]}"
                 )
     total = sum(map(len, named.values()))
     check_declared(

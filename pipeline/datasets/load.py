@@ -3,32 +3,46 @@
 A reader that needs a large library (pandas, pyarrow, SciPy) is imported when its layout turns up.
 """
 
-import csv
-import pickle
 import re
 import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import groupby
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
+from typing import TYPE_CHECKING
 
 import h5py
 
+from ..core.config import as_list
 from ..core.errors import UnderstudyError, blaming
-from .columns import NO_KNOWN_LAYOUT
-from .config import DataConfig
+from ..core.names import is_set_point
+from .columns import NO_KNOWN_LAYOUT, NoDataError
+from .conditions import names_in
+from .config import ColumnsWithMarks, DataConfig
 from .episodes import Episodes
-from .formats.bags import read_bag
+from .formats.bags import open_bag
+from .formats.instruments import open_mdf, open_tdms
 from .formats.minari_sets import read_minari_arrow
 from .formats.npz import read_npz
 from .formats.objects import read_objects
 from .formats.unpickling import load_pickle, load_torch
+from .formats.vehicles import open_dataflash, open_ulog
 from .formats.zarr_buffers import is_zarr, read_zarr
 from .join import join
+from .recordings import Recording, lacking, read_recording
 from .sources import Source, find_sources
+from .stretches import chosen_rows
+from .tables.names import field_of, find_clock
 from .timing.period import on_one_period
 
+if TYPE_CHECKING:
+    from .config import ColumnsConfig
+    from .tables.cells import Table
+
+Found = Episodes | dict[str, Episodes]  # A workbook gives one for each sheet.
 _DEFAULTS = DataConfig()
 _NAMED = 3  # More files than these go by the name of their folder.
 # The pickled magic number with which torch.save began its files before version 1.6.
@@ -40,7 +54,6 @@ _NOT_DATA = {
         b"<!doctype",
         b"<html",
     ): "this is a web page (<!DOCTYPE html>): a failed download?",
-    (b"\xff\xfe", b"\xfe\xff"): "this is UTF-16 text: save it as CSV in UTF-8",
     (b"\x1f\x8b", b"BZh", b"\xfd7zXZ"): "this file is compressed: unpack it first",
     (
         b"\x93NUMPY",
@@ -48,19 +61,23 @@ _NOT_DATA = {
     (b"\xd0\xcf\x11\xe0",): "this is an old Excel file: save it as .xlsx or CSV",
     (b"#{",): "this is a Stable-Baselines monitor file: it has episodes' returns, but no steps",
 }
-_RECORDINGS = {b"#ROSBAG V": "ros1", b"\x89MCAP": "mcap", b"SQLite format 3": "ros2"}
-# What libraries raise for content that is not what it claims to be.
-_DAMAGE = (
-    *(OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError),
-    *(OverflowError, zipfile.BadZipFile, zlib.error, pickle.UnpicklingError, csv.Error, ParseError),
-)
+_RECORDINGS: "dict[bytes, Callable[[Path, ColumnsConfig], Recording]]" = {
+    b"#ROSBAG V": partial(open_bag, layout="ros1"),
+    b"\x89MCAP": partial(open_bag, layout="mcap"),
+    b"SQLite format 3": partial(open_bag, layout="ros2"),
+    b"ULog\x01": open_ulog,
+    **dict.fromkeys((b"\xa3\x95\x80", b"FMT, 128,", b"FMT,128,"), open_dataflash),
+    **dict.fromkeys((b"MDF     ", b"UnFinMF "), open_mdf),
+    b"TDSm": open_tdms,
+}
+_TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet")
 _TASKS = ("Hopper", "Walker2d", "HalfCheetah", "Ant", "Humanoid", "Swimmer", "Reacher")
 _ENVS = {x.lower(): x for x in _TASKS}
 # D4RL's `hopper_medium-v2` is a version of the data set, whose task is always of version 2 or 3.
 _ENV_IN_NAME = re.compile(rf"(?<![a-z])({'|'.join(_ENVS)})([-_][a-z_-]+)?-(v\d)", re.IGNORECASE)
 
 
-def _read_zip(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
+def _read_zip(path: Path, config: DataConfig) -> Found:
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
     if any(member.endswith("/data.pkl") for member in members):
@@ -72,26 +89,40 @@ def _read_zip(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
     if is_zarr(members):
         return read_zarr(path, config.columns)
     if not any(member.endswith(".npy") for member in members):
-        raise UnderstudyError(
-            "this is a zip archive or a spreadsheet: unpack it, or save it as CSV"
-        )
+        raise NoDataError("this is a zip archive or a spreadsheet: unpack it, or save it as CSV")
     return read_npz(path, config.columns)
 
 
-def _read_file(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
+def _table(path: Path, config: DataConfig) -> "Table":
+    from .tables.text import text_table  # Arrow is slow to import.
+
+    with path.open("rb") as file:
+        head = file.read(512)
+    if head.startswith(b"PAR1"):
+        from .formats.arrow import parquet_table
+
+        return parquet_table(path)
+    if not head or (b"\0" in head and not head.startswith((b"\xff\xfe", b"\xfe\xff"))):
+        cause = f"it begins with {head[:16]!r}" if head else "it is empty"
+        raise NoDataError(f"{NO_KNOWN_LAYOUT}: {cause}")
+    return text_table(path.read_bytes(), config.columns)
+
+
+def _read_file(path: Path, config: DataConfig) -> Found:
     with path.open("rb") as file:
         head = file.read(512)
     for beginnings, cause in _NOT_DATA.items():
         if head.startswith(beginnings):
-            raise UnderstudyError(cause)
-    for beginning, layout in _RECORDINGS.items():
+            raise NoDataError(cause)
+    for beginning, open_recording in _RECORDINGS.items():
         if head.startswith(beginning):
-            return read_bag(path, layout, config)
-    if re.match(rb"MATLAB \d\.\d MAT-file", head):
+            return read_recording(open_recording(path, config.columns), config)
+    # Version 4 has no mark of its own.
+    if re.match(rb"MATLAB \d\.\d MAT-file", head) or (path.suffix == ".mat" and 0 in head[:4]):
         from .formats.matlab import read_matlab
 
-        return read_matlab(path, config.columns)
-    if h5py.is_hdf5(path):
+        return read_matlab(path, config)
+    if b"\0" in head and h5py.is_hdf5(path):
         from .formats.hdf5 import read_hdf5
 
         return read_hdf5(path, config)
@@ -101,24 +132,27 @@ def _read_file(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]
         return read_objects(load_torch(path), "torch", config.columns)
     if head.startswith((b"\x80", b"(lp", b"(dp", b"]q", b"}q")):
         return read_objects(load_pickle(path), "pickle", config.columns)
-    from .tables import read as tables
+    from .tables.read import read_table
 
-    if head.startswith(b"PAR1"):
-        return tables.read_parquet(path, config.columns, config.period)
-    if not head or b"\0" in head:
-        cause = f"it begins with {head[:16]!r}" if head else "it is empty"
-        raise UnderstudyError(f"{NO_KNOWN_LAYOUT}: {cause}")
-    return tables.read_csv(path, config.columns, config.period)
+    table = _table(path, config)
+    if (
+        not table.has_header
+        and not config.columns.observations
+        and field_of(path.stem) == "observations"
+    ):
+        from .formats.field_files import read_field_files
+
+        return read_field_files((path,))
+    return read_table(table, config)
 
 
-def _read(source: Source, config: DataConfig) -> Episodes | dict[str, Episodes]:
-    """A workbook gives one for each sheet."""
+def _read(source: Source, config: DataConfig) -> Found:
     if source.kind == "lerobot":
         from .formats.lerobot import read_lerobot
 
         return read_lerobot(source.path, source.files, config.columns)
     if source.kind == "ros2":
-        return read_bag(source.path, "ros2", config)
+        return read_recording(open_bag(source.path, config.columns, "ros2"), config)
     if source.kind == "zarr":
         return read_zarr(source.path, config.columns)
     if source.kind == "minari_arrow":
@@ -134,40 +168,143 @@ def _read(source: Source, config: DataConfig) -> Episodes | dict[str, Episodes]:
     return _read_file(source.path, config)
 
 
-def _load(source: Source, config: DataConfig) -> dict[str, Episodes]:
-    with blaming(source.path):
-        try:
-            episodes = _read(source, config)
-        except (FileNotFoundError, PermissionError) as error:
-            raise UnderstudyError(str(error.strerror)) from None
-        except _DAMAGE as error:
-            raise UnderstudyError(f"the file is truncated or damaged ({error})") from None
-        except MemoryError:
-            raise UnderstudyError("the data does not fit in this machine's memory") from None
-    if isinstance(episodes, dict):
-        return {f"{source.path}, {part}": x for part, x in episodes.items()}
-    if (named := _ENV_IN_NAME.search(source.path.name)) and not episodes.env_id:
-        episodes = replace(
-            episodes, env_id=f"{_ENVS[named[1].lower()]}-{'v2' if named[2] else named[3]}"
-        )
-    return {str(source.path): episodes}
+def _as_signals(sources: Sequence[Source], config: DataConfig) -> Recording | None:
+    """A folder's tables as one run, if each holds only some of its signals."""
+    files = [x for source in sources for x in source.files if x.suffix.lower() in _TABLES]
+    is_by_field = sources[0].kind == "field_files"
+    if len(files) < 2 or not (
+        is_by_field or (sources[0].kind == "file" and config.columns.observations)
+    ):
+        return None
+    from .tables.signals import separate_recording
+
+    tables = {}
+    for file in files:
+        with suppress(UnderstudyError), _explaining():
+            table = _table(file, config)
+            if not is_by_field and not lacking(table.names, config.columns):
+                return None
+            if config.columns.time or find_clock(table.names):
+                tables[file.stem] = table
+    if len(tables) < 2:
+        return None
+    recording = separate_recording(tables, config.columns)
+    return None if lacking(recording.signals, config.columns) else recording
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (UnderstudyError, ImportError):
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise UnderstudyError(str(error.strerror)) from None
+    except MemoryError:
+        raise UnderstudyError("the data does not fit in this machine's memory") from None
+    except Exception as error:  # The libraries' errors for bad content share no base.
+        raise UnderstudyError(f"the file is truncated or damaged ({str(error)[:200]})") from None
+
+
+def for_file(config: DataConfig, path: Path, is_expert: bool) -> DataConfig:
+    """The settings that hold for this file: its own new names, and the conditions on its rows."""
+    places = [path.as_posix(), path.stem, *path.parts]
+    rename: dict[str, str] = {}
+    for key, new in (config.columns.rename or {}).items():
+        if isinstance(new, str):
+            rename.setdefault(key, new)
+        elif any(fnmatchcase(x, key) or fnmatchcase(x, f"*/{key}") for x in places):
+            rename |= new
+    where = config.expert_where if is_expert else None
+    further = [name for text in (where, config.exclude) if text for name in names_in(text)]
+    columns = ColumnsWithMarks.model_construct(
+        **dict(config.columns) | {"rename": rename, "further": further}
+    )
+    return config.model_copy(update={"columns": columns, "expert_where": where})
+
+
+def _with_task(episodes: Episodes, path: Path) -> Episodes:
+    if episodes.env_id or not (named := _ENV_IN_NAME.search(path.name)):
+        return episodes
+    return replace(episodes, env_id=f"{_ENVS[named[1].lower()]}-{'v2' if named[2] else named[3]}")
+
+
+def combine(
+    readers: Mapping[Source, Callable[[DataConfig], Found]],
+    config: DataConfig,
+    at_least: float | None = None,
+    is_expert: bool = False,
+) -> Episodes:
+    """Read each source, choose its rows, and join them all on one period."""
+    pieces: dict[str, Episodes] = {}
+    unread: dict[Source, NoDataError] = {}
+    for source, read in readers.items():
+        with blaming(source.path):
+            try:
+                with _explaining():
+                    found = read(own := for_file(config, source.path, is_expert))
+            except NoDataError as error:
+                unread[source] = error
+                continue
+            for part, x in found.items() if isinstance(found, dict) else [("", found)]:
+                if kept := chosen_rows(_with_task(x, source.path), own, source.path.name):
+                    pieces[f"{source.path}, {part}" if part else str(source.path)] = kept
+    # A few files without a run do no harm, but many mean that a setting is wrong.
+    failed = [x for x in unread if not x.is_doubtful] or (
+        list(unread) if len(unread) == len(readers) else []
+    )
+    if failed and 2 * len(failed) > len(readers) - len(unread):
+        raise UnderstudyError(f"{failed[0].path}: {unread[failed[0]]}")
+    if not pieces:
+        keys = ["data.expert_where"] * bool(is_expert and config.expert_where) + [
+            "data.exclude"
+        ] * bool(config.exclude)
+        raise UnderstudyError(f"no row is left by {' and '.join(keys)}")
+    pieces = on_one_period(pieces, config.period, at_least, config.columns, is_expert)
+    episodes = join(pieces, config.columns.set_points)
+    for source, error in unread.items():
+        episodes.warnings.append(f"{source.path} is left out: {str(error).splitlines()[0][:200]}")
+    names = [*episodes.observation_parts]
+    for entry in as_list(config.columns.observations or []):
+        if (
+            is_set_point(str(entry), config.columns.set_points)
+            and names
+            and not any(is_set_point(x, config.columns.set_points) for x in names)
+        ):
+            episodes.warnings.append(f"it has no {entry}, which data.columns.observations names")
+    return replace(episodes, marks={}, origin=None)
 
 
 def load_sources(
-    sources: Sequence[Source], config: DataConfig = _DEFAULTS, at_least: float | None = None
+    sources: Sequence[Source],
+    config: DataConfig = _DEFAULTS,
+    at_least: float | None = None,
+    is_expert: bool = False,
 ) -> Episodes:
     """Files with a clock are put on one period, which is `at_least` so many seconds."""
-    pieces = {name: x for source in sources for name, x in _load(source, config).items()}
-    return join(on_one_period(pieces, config.period, at_least))
+    readers: dict[Source, Callable[[DataConfig], Found]] = {}
+    for folder, group in groupby(sources, lambda x: x.path.parent if x.kind == "file" else x.path):
+        own = list(group)
+        with blaming(folder):
+            recording = _as_signals(own, for_file(config, own[0].path, is_expert))
+        if recording:
+            readers[replace(own[0], path=folder)] = partial(read_recording, recording)
+        else:
+            readers |= {source: partial(_read, source) for source in own}
+    return combine(readers, config, at_least, is_expert)
 
 
 def load_named(
-    names: Sequence[str | Path], root: Path, config: DataConfig, at_least: float | None = None
+    names: Sequence[str | Path],
+    root: Path,
+    config: DataConfig,
+    at_least: float | None = None,
+    is_expert: bool = False,
 ) -> tuple[str, Episodes]:
     """What messages call the data set, and its episodes."""
     sources = find_sources(names, root)
     title = ", ".join(map(str, names if len(sources) > _NAMED else (x.path for x in sources)))
-    return title, load_sources(sources, config, at_least)
+    return title, load_sources(sources, config, at_least, is_expert)
 
 
 def load_episodes(path: Path, config: DataConfig = _DEFAULTS) -> Episodes:

@@ -1,14 +1,49 @@
 """Cells that hold no measurement, such as a sensor's error code of 9999."""
 
+import re
+
 import numpy as np
 
 from ..core.names import column_names
 from .columns import blocks
-from .cutting import cut, only_rows
+from .cutting import cut, leave_out
 from .episodes import Array, Episodes
 
 _SAMPLE, _FEWEST_ROWS, _RARE = 100_000, 50, 0.02
 _APART = 30  # times as far from the median as every usual value
+_CODE_GAP, _FEW_LEVELS = 3, 8  # times the range of the other values; distinct values
+_NINES = re.compile(r"(\d)\1{2,}(\.\d{1,4})?")
+_WORD_LIMITS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
+
+
+def _looks_like_a_code(value: float) -> bool:
+    """Loggers use -9999, 888.8, the largest number of a word, or one that is absurdly large."""
+    size = abs(value)
+    return size >= 1e20 or size in _WORD_LIMITS or bool(_NINES.fullmatch(f"{size:.7g}"))
+
+
+def error_codes(values: Array, is_command: bool) -> Array:
+    """(N,) -> (N,) bool. A code is one exact value, far outside all that the signal does.
+
+    Zero is none, since a machine may be off, and a command may well be a pulse of one size.
+    """
+    bad = np.zeros(len(values), bool)
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not any(x and (_looks_like_a_code(x) or (values == x).sum() > 1) for x in ends):
+        return bad
+    levels, counts = np.unique(values[~np.isnan(values)].astype(float), return_counts=True)
+    outer = {*range(len(levels))[:3], *range(len(levels))[-3:]}
+    codes = [x for x in outer if _looks_like_a_code(levels[x])]
+    suspects = [x for x in outer if counts[x] > 1 and levels[x] and 2 * counts[x] < len(values)]
+    suspects = [x for x in suspects if not is_command or levels[x] <= -100]
+    for found, gap in ((codes, _CODE_GAP), (suspects, _APART)):
+        rest = np.delete(levels, [*found, *codes])
+        for level in levels[found]:
+            is_apart = len(rest) and np.abs(rest - level).min() > gap * np.ptp(rest)
+            is_plain = f"{level:g}".startswith("-999") and (is_apart or not len(rest))
+            if is_plain or (is_apart and len(rest) > (1 if found is codes else _FEW_LEVELS)):
+                bad |= values == level
+    return bad
 
 
 def _limits(values: Array) -> tuple[Array, Array]:
@@ -49,6 +84,4 @@ def without_outliers(episodes: Episodes) -> Episodes:
                 f"episode {episode} (counted from 0), far from all its other values. "
                 f"The steps of {len(cells)} such cells are left out"
             )
-    if not (after := bad | np.append(bad[1:], False) | leads_to_bad).any():
-        return episodes
-    return only_rows(cut(episodes, after, is_partial=True), ~bad)
+    return leave_out(cut(episodes, leads_to_bad, True) if leads_to_bad.any() else episodes, bad)

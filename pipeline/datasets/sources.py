@@ -5,7 +5,7 @@ It reads no data and imports no array library, since it runs before every `dvc r
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,21 +17,13 @@ MINARI_ID = re.compile(r"[\w/-]+-v\d+")
 _MAX_DEPTH = 4  # of folders in a folder
 _FIELD_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 _DATA_SUFFIXES = (
-    ".h5",
-    ".hdf5",
-    ".npz",
-    ".npy",
-    ".pkl",
-    ".pickle",
-    ".pt",
-    ".csv",
-    ".tsv",
-    ".parquet",
-    ".mat",
-    ".xlsx",
-    ".bag",
-    ".mcap",
-    ".db3",
+    *(".h5", ".hdf5", ".npz", ".npy", ".pkl", ".pickle", ".pt", ".csv", ".tsv", ".parquet"),
+    *(".mat", ".xlsx", ".bag", ".mcap", ".db3", ".ulg", ".mf4", ".mdf", ".tdms"),
+)
+_NEVER_DATA = (
+    *(".md", ".rst", ".pdf", ".docx", ".pptx", ".html", ".png", ".jpg", ".jpeg", ".svg", ".gif"),
+    *(".mp4", ".avi", ".mov", ".mkv", ".py", ".ipynb", ".m", ".slx", ".fig", ".sh", ".json"),
+    *(".yaml", ".yml", ".toml", ".ini", ".xml", ".dvc", ".lock", ".tdms_index", ".bak", ".partial"),
 )
 
 
@@ -42,6 +34,8 @@ class Source:
     ]
     path: Path
     files: tuple[Path, ...]  # everything that its content depends on
+    # By its place or its ending, it may be something else than a run.
+    is_doubtful: bool = field(default=False, compare=False)
 
 
 def _visible(paths: Iterable[Path]) -> tuple[Path, ...]:
@@ -90,15 +84,18 @@ def _one_data_set(folder: Path) -> Source | None:
 
 
 def _in_folder(folder: Path, depth: int) -> list[Source]:
-    """Its data files; or if it has none, what its folders hold."""
+    """Its files, and then what its folders hold."""
     if source := _one_data_set(folder):
         return [source]
-    files = [x for x in _visible(folder.iterdir()) if _is_data(x)]
-    if files or depth == _MAX_DEPTH:
-        return [Source("file", file, (file,)) for file in files]
+    files = [x for x in _visible(folder.iterdir()) if x.suffix.lower() not in _NEVER_DATA]
+    found = [Source("file", file, (file,), not _is_data(file)) for file in files]
+    has_runs = not all(x.is_doubtful for x in found)
     inner = (x for x in folder.iterdir() if x.is_dir() and not x.name.startswith((".", "__")))
-    ordered = sorted(inner, key=lambda x: natural_order(x.name))
-    return [source for x in ordered for source in _in_folder(x, depth + 1)]
+    for x in sorted(inner, key=lambda x: natural_order(x.name)) if depth < _MAX_DEPTH else ():
+        found += [
+            replace(y, is_doubtful=y.is_doubtful or has_runs) for y in _in_folder(x, depth + 1)
+        ]
+    return found
 
 
 def _is_data(file: Path) -> bool:
@@ -117,8 +114,8 @@ def _in_path(path: Path) -> list[Source]:
 
 def _field(path: Path) -> str | None:
     """The field that a file is named after. `episode.csv` is more likely a whole log."""
-    field = field_of(path.stem) if path.suffix in _FIELD_SUFFIXES else None
-    return None if field in ("episode", "step", "time") or len(path.stem) == 1 else field
+    role = field_of(path.stem) if path.suffix in _FIELD_SUFFIXES else None
+    return None if role in ("episode", "step", "time") or len(path.stem) == 1 else role
 
 
 def _bundle(files: list[Path]) -> Source | None:
@@ -127,7 +124,8 @@ def _bundle(files: list[Path]) -> Source | None:
     if not any(_field(file) == "observations" for file in files):
         files = [*beside[:1], *files]
     fields = [_field(file) for file in files]
-    if len(set(fields)) < len(fields) or (len(files) == 1 and files[0].suffix != ".npy"):
+    is_alone = len(files) == 1 and files[0].suffix != ".npy"
+    if "observations" not in fields or len(set(fields)) < len(fields) or is_alone:
         return None
     return Source("field_files", files[0].parent, tuple(files))
 

@@ -222,7 +222,7 @@ def test_a_policy_takes_tables_and_dicts_by_name(generator):
         policy.act(table)
 
 
-@given(st.integers(0, 199), st.sampled_from([9999, -1e30]), st.sampled_from(["obs_x", "action"]))
+@given(st.integers(0, 199), st.sampled_from([4321, -1e13]), st.sampled_from(["obs_x", "action"]))
 def test_an_error_code_is_named_and_reaches_no_step(row, code, column):
     frame = pd.DataFrame({"obs_x": np.arange(200) / 100, "action": np.sin(np.arange(200.0))})
     frame["obs_impact"], frame["episode"] = 1.2 ** -np.arange(200.0), np.arange(200) // 50

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import h5py
+import matio
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -54,8 +55,8 @@ def test_a_folder_of_runs_with_physical_names(tmp_path):
     with pytest.raises(UnderstudyError, match="to two fields"):
         load_data(tmp_path, pasted)
 
-    rig_table().rename(columns={"angle [rad]": "angle [deg]"}).to_csv(folder / "trajectory.csv")
-    with pytest.raises(UnderstudyError, match=r"run11.*angle is in deg.*run2.*in rad"):
+    rig_table().rename(columns={"angle [rad]": "angle [mm]"}).to_csv(folder / "trajectory.csv")
+    with pytest.raises(UnderstudyError, match=r"run11.*angle is in mm.*run2.*in rad"):
         load_data(tmp_path, NAMED)
 
 
@@ -71,26 +72,22 @@ def test_a_row_of_units_belongs_to_the_header(tmp_path):
 def test_a_workbook_has_a_run_on_each_sheet(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "log.xlsx") as book:
         pd.DataFrame({"Notes": ["new belt"]}).to_excel(book, sheet_name="Notes")
-        rig_table(slice(12)).to_excel(book, sheet_name="one", startrow=2, index=False)
-        rig_table(slice(12, 30)).to_excel(book, sheet_name="two")
-    check(episodes := load_data(path, NAMED), "excel", [12, 18], 0.02)
+        rig_table(slice(15)).to_excel(book, sheet_name="one", startrow=2, index=False)
+        rig_table(slice(15, 30)).to_excel(book, sheet_name="two")
+    check(episodes := load_data(path, NAMED), "excel", [15, 15], 0.02)
     assert warned(episodes, "sheet 'Notes'")
     (book := openpyxl.load_workbook(path))["one"]["B6"] = "#N/A"
     book.save(path)
-    with pytest.raises(UnderstudyError, match=r"log.xlsx: sheet 'one': line 6, column 'angle"):
-        load_data(path, NAMED)
+    assert warned(load_data(path, NAMED), "line 6, column 'angle [rad]' is '#N/A'")
 
 
-def test_matlab_files_of_both_kinds(tmp_path):
+def test_matlab_files_of_every_version(tmp_path):
     variables = {"t": SECONDS[None], "x": STATES, "u": ACTIONS}
     names = {"observations": "x", "actions": "u"}
     savemat(tmp_path / "plain.mat", variables | {"x": STATES.T, "note": "new belt", "gain": 3})
     savemat(tmp_path / "struct.mat", {"log": variables}, do_compression=True)
-    with h5py.File(tmp_path / "large.mat", "w", userblock_size=512) as file:
-        for name, values in variables.items():
-            file.create_dataset(name, data=values.T).attrs["MATLAB_class"] = np.bytes_("double")
-    with (tmp_path / "large.mat").open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file")
+    savemat(tmp_path / "old.mat", variables | {"A": np.eye(2), "B": np.eye(2)}, format="4")
+    matio.save_to_mat(str(tmp_path / "large.mat"), variables, version="v7.3")
     for path in tmp_path.iterdir():
         check(load_data(path, names), "matlab", [30], 0.02)
     with pytest.raises(UnderstudyError, match=r"struct.mat: 'observations' is missing.*x, u"):

@@ -7,7 +7,7 @@ import pytest
 from pipeline.core.errors import UnderstudyError
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes
-from pipeline.datasets.tables import csv_cells
+
 from tests.toy import pairs, warned
 
 CLEAN = """obs_0,obs_1,action,reward,done
@@ -34,6 +34,10 @@ def european(text):
 
 SAVED_AS = {
     "clean": CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
+    "commas between thousands": CLEAN.replace("2000", '"2,000"'),
+    "points between thousands": european(CLEAN).replace("2000", "2.000"),
+    "line breaks in the header": CLEAN.replace("obs_0,obs_1", '"obs\n0","obs\r\n1"'),
     "bom": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -80,10 +84,8 @@ def test_the_result_is_the_clean_one(tmp_path, text):
         ("Title\n\n" + CLEAN.replace("2000", "n/a"), "line 5, column 'obs_1' is 'n/a'"),
         (CLEAN.replace("-1.25", "(1.25)"), r"line 2, column 'obs_1' is '\(1.25\)'"),
         (european(CLEAN).replace("-1,25", "(1,25)"), r"line 2, column 'obs_1' is '\(1,25\)'"),
-        (CLEAN.replace("2000", "1e39"), "line 3, column 'obs_1' .* not a finite float32"),
-        (CLEAN.replace("2000", '"2,000"'), "line 3, column 'obs_1' is '2,000'"),
-        (european(CLEAN).replace("2000", "2.000"), "line 3, column 'obs_1' .* has a point"),
-        ("obs;act\n1,500;2\n2,250;1\n", "the comma in 1,500 may mark decimals or thousands"),
+        (CLEAN.replace("2000", "1e39"), "line 3, column 'obs_1' is '1e39'"),
+        ("obs;act\n1,500;2\n2,250;1\n", "1,500 may stand for .*data.columns.decimal"),
         (CLEAN.replace(".", ","), "line 2 has more cells than the 5 columns"),
         (each_line(lambda n, x: f"{n},{x}" if n else x), "line 2 has more cells"),
         (CLEAN[:-8], "line 5, column 'reward' is blank"),
@@ -96,9 +98,8 @@ def test_the_result_is_the_clean_one(tmp_path, text):
         ),
         ("\n".join(LINES[1:]), "5 columns and no header"),
         (LINES[0], "a header, but no rows"),
-        (CLEAN.encode("utf-16"), "UTF-16"),
         ('#{"t_start": 1}\nr,l,t\n1,2,3\n', "monitor file"),
-        ('obs\n"[1 2]"\n"[1 2 3]"\n', "line 3, column 'obs' .* does not have the 2 values"),
+        ('obs\n"[1 2]"\n"[1 2 3]"\n', r"line 3, column 'obs' is '\[1 2 3"),
         ("episode,step,obs\n0,0,1\n0,0,2\n", "'step' is 0 twice in one episode"),
     ],
     ids=lambda value: str(value)[-30:],
@@ -108,11 +109,10 @@ def test_what_is_ambiguous_or_wrong_is_named(tmp_path, text, message):
         load(tmp_path, text)
 
 
-def test_lines_are_counted_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(csv_cells, "_CELLS_AT_ONCE", 10)
-    assert len(load(tmp_path, SAVED_AS["blank rows"])) == 4
+def test_blank_and_ragged_lines_are_counted(tmp_path):
+    text = SAVED_AS["blank rows"].replace("0.4", "x").replace("0.1,1,False", "0.1,1,False,,")
     with pytest.raises(UnderstudyError, match="line 10, column 'action' is 'x'"):
-        load(tmp_path, SAVED_AS["blank rows"].replace("0.4", "x"))
+        load(tmp_path, text)
 
 
 def test_other_names_are_mapped(tmp_path):
@@ -166,5 +166,5 @@ def test_parquet_structs_and_blanks(tmp_path):
     episodes = load_episodes(tmp_path / "log")
     assert (pairs(episodes), episodes.observation_parts) == ([[2, 3, 1, 5, 6, 4]], {"v": 2, "x": 1})
     frame.to_parquet(tmp_path / "log")
-    with pytest.raises(UnderstudyError, match="'r' row 1 is blank"):
+    with pytest.raises(UnderstudyError, match="row 1, column 'r' is blank"):
         load_episodes(tmp_path / "log")

@@ -66,8 +66,8 @@ def test_a_column_that_is_no_clock_is_passed_over_unless_it_is_named(tmp_path):
     assert load_data(table(), {"time": False}).period is None
     with pytest.raises(UnderstudyError, match=r"log.csv: 'time' has 'noon'"):
         load_data(path, {"time": "time"})
-    with pytest.raises(UnderstudyError, match="line 41, column 'time' is 'Total'"):
-        load_data(saved(table(time=[*DATES[:39], "Total"]), tmp_path))
+    episodes = load_data(saved(table(time=[*DATES[:39], "Total"]), tmp_path))
+    assert len(episodes) == 39 and warned(episodes, "line 41, column 'time' is 'Total'")
 
 
 @given(st.sets(st.integers(1, 38), max_size=6), st.booleans(), st.integers(0, 99))
@@ -133,8 +133,8 @@ def test_a_table_with_blanks_between_slower_samples(tmp_path):
         np.testing.assert_allclose(episodes.observations, np.outer(SECONDS[:20], [1, 2]), atol=1e-6)
         assert episodes.actions[:, 0].tolist() == [5 * x + 0.5 for x in range(20)]
     (frame := table()).loc[7, "obs"] = np.nan
-    with pytest.raises(UnderstudyError, match="line 9, column 'obs' is blank"):
-        load_data(saved(frame, tmp_path))
+    episodes = load_data(saved(frame, tmp_path))
+    assert episodes.lengths.tolist() == [7, 32] and warned(episodes, "line 9, column 'obs' is bl")
 
 
 def test_steps_without_episode_ids_are_never_joined_wrongly():

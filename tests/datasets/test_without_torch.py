@@ -24,7 +24,7 @@ def test_inspecting_a_table_imports_no_slow_library_that_it_does_not_need(tmp_pa
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert "Constant columns  none" in result.stdout
     loaded = set(result.stderr.split())
-    assert "pandas" in loaded and not loaded & {"torch", "mlflow", "scipy", "gymnasium"}
+    assert "pyarrow" in loaded and not loaded & {"pandas", "torch", "mlflow", "scipy", "gymnasium"}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

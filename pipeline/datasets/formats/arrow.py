@@ -1,7 +1,6 @@
-"""Columns of Parquet and Arrow files as arrays."""
+"""Parquet files, Arrow files and DataFrames."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +10,14 @@ from pyarrow import compute, parquet
 
 from ...core.errors import UnderstudyError
 from ...core.files import read_json
-from ..arrays import Header, NamedArrays
-from ..columns import check_declared
+from ..arrays import NamedArrays
+from ..columns import MAX_VALUES, check_declared
 from ..config import ColumnsConfig
-from ..episodes import Array, Episodes
-from ..tables.names import natural_order
+from ..episodes import Episodes
+from ..tables.cells import Cells, Table, to_numpy
+from ..tables.names import find_clock, natural_order
 from .episodic import read_episodes
 from .packed import IMITATION_EXTRAS
-
-
-def _to_numpy(name: str, column: Any, blanks: bool = False) -> Array:
-    """Cells that hold lists become further dimensions. With `blanks`, a missing number is NaN."""
-    shape = [len(column)]
-    if blanks and (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
-        return np.asarray(column)
-    while True:
-        if column.null_count:
-            place = compute.index(column.is_null(), True).as_py()
-            raise UnderstudyError(f"'{name}' row {place * shape[0] // len(column)} is blank")
-        if not hasattr(column.type, "value_field"):
-            return np.asarray(column).reshape(shape)
-        sizes = np.asarray(compute.list_value_length(column))
-        if len(odd := np.flatnonzero(sizes != sizes[0])):
-            raise UnderstudyError(
-                f"'{name}' row {odd[0]} has {sizes[odd[0]]} values, and row 0 has {sizes[0]}"
-            )
-        shape.append(int(sizes[0]))
-        column = compute.list_flatten(column)
 
 
 def _leaves(fields: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -46,26 +26,40 @@ def _leaves(fields: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...
         yield from _leaves(field.type, path) if pa.types.is_struct(field.type) else [path]
 
 
-def parquet_arrays(path: Path, blanks: bool = False) -> NamedArrays:
+def _clock_name(name: str, kind: Any) -> str:
+    """An index of dates or durations is the clock, whatever it is called."""
+    return "time" if pa.types.is_temporal(kind) and not find_clock([name]) else name
+
+
+def _decoded(column: Any) -> Any:
+    column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
+    return column.cast(pa.string()) if pa.types.is_time(column.type) else column
+
+
+def parquet_table(path: Path) -> Table:
     file = parquet.ParquetFile(path)
-    rows = file.metadata.num_rows
-    check_declared("the table", (rows,), np.dtype(float))
-    paths = {"/".join(leaf): leaf for leaf in _leaves(file.schema_arrow)}
+    check_declared("the table", (file.metadata.num_rows,), np.dtype(float))
+    schema = file.schema_arrow
+    paths = {"/".join(leaf): leaf for leaf in _leaves(schema)}
+    for name in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(name, str) and not find_clock(paths):
+            paths[_clock_name(name, schema.field(name).type)] = paths.pop(name)
 
-    def blocks(name: str, size: int) -> Iterator[Array]:
-        top, *inner = paths[name]
-        for batch in file.iter_batches(size, columns=[top], use_threads=False):
-            yield batch[top] if not inner else compute.struct_field(batch[top], inner)
+    def read(wanted: list[str]) -> Cells:
+        tops = list(dict.fromkeys(paths[x][0] for x in wanted))
+        groups = (file.metadata.row_group(x) for x in range(file.num_row_groups))
+        chunks = (group.column(x) for group in groups for x in range(group.num_columns))
+        count = sum(x.num_values for x in chunks if x.path_in_schema.partition(".")[0] in tops)
+        if count > MAX_VALUES:
+            raise UnderstudyError(f"it has {count:,} values; the limit is {MAX_VALUES:,}")
+        table = file.read(tops, use_threads=False)
+        found = {}
+        for name in wanted:
+            top, *inner = paths[name]
+            found[name] = _decoded(compute.struct_field(table[top], inner) if inner else table[top])
+        return Cells(found)
 
-    @cache
-    def header(name: str) -> Header:
-        first = _to_numpy(name, next(blocks(name, 1)), blanks)
-        return (rows, *first.shape[1:]), first.dtype
-
-    def read(name: str) -> Array:
-        return _to_numpy(name, pa.chunked_array(blocks(name, 2**16)), blanks)
-
-    return NamedArrays(paths, read, header)
+    return Table("parquet", list(paths), read)
 
 
 def read_imitation_folder(folder: Path) -> Episodes:
@@ -80,18 +74,29 @@ def read_imitation_folder(folder: Path) -> Episodes:
 
     def episodes() -> Iterator[tuple[str, NamedArrays]]:
         for row in range(len(table)):
-            arrays = {name: _to_numpy(name, table[name][row].values) for name in names}
+            arrays = {name: to_numpy(name, table[name][row].values) for name in names}
             yield f"episode {row}", NamedArrays(arrays, arrays.__getitem__, hidden=unused)
 
     return read_episodes(episodes, "imitation", ColumnsConfig())
 
 
-def frame_arrays(frame: Any, names: Iterable[str], blanks: bool = False) -> NamedArrays:
-    """These columns of a pandas DataFrame, under the same checks as a Parquet file's."""
-    values = {}
-    for name in names:
+def frame_table(frame: Any) -> Table:
+    """A pandas DataFrame. Named levels of its index count as columns, and so does one of times."""
+    if frame.index.dtype.kind in "mM" and not find_clock(
+        map(str, [*frame.columns, frame.index.name])
+    ):
+        frame = frame.rename_axis("time")
+    levels = [x for x in frame.index.names if x is not None and x not in frame.columns]
+    frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
+
+    def column(name: str) -> Any:
         try:
-            values[name] = _to_numpy(name, pa.array(frame[name]), blanks)
-        except (pa.ArrowException, IndexError) as error:
-            raise UnderstudyError(f"'{name}' is no column of numbers ({error})") from None
-    return NamedArrays(values, values.__getitem__)
+            return _decoded(pa.table({name: frame[name]})[name])
+        except pa.ArrowException:  # Words among numbers.
+            return pa.table({name: frame[name].astype("string")})[name]
+
+    if not len(frame):
+        raise UnderstudyError("it has no rows")
+    return Table(
+        "dataframe", list(frame.columns), lambda x: Cells({name: column(name) for name in x})
+    )

@@ -1,174 +1,224 @@
-"""ROS bags and MCAP files. A column is a topic and a field: /joint_states/position/elbow."""
+"""ROS bags and MCAP files. A signal is a topic and a field: /joint_states/position/elbow."""
 
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...core.config import as_list
 from ...core.errors import UnderstudyError
-from ..columns import MAX_WIDTH, Column, as_matrix
-from ..config import DataConfig
-from ..episodes import Array, Episodes
-from ..tables.names import natural_order
-from ..timing.signals import Signal, from_signals
-from .messages import Recording, open_recording
+from ..columns import MAX_WIDTH
+from ..config import ColumnsConfig
+from ..episodes import Array
+from ..recordings import Recording, as_path, matching, named_in
+from ..tables.names import listing, natural_order
+from ..timing.signals import Signal
+from .messages import Messages, open_messages
 from .objects import MAX_NESTING
 
 _LONGEST_ARRAY, _SURVEYED = 1024, 5  # Longer arrays are pictures or scans.
-_SKIPPED = ("header", "layout", "__msgtype__")
-_SAME_CLOCK = 1.0  # seconds
+_LISTS_OF_NAMES = ("name", "names", "joint_names", "interface_names")
+_OWN_NAMES = ("child_frame_id", "name", "joint_name", "frame_id", "key", "id")
+_SKIPPED = (
+    "header",
+    "layout",
+    "__msgtype__",
+    "time_from_start",
+    "child_frame_id",
+    *_LISTS_OF_NAMES,
+)
+# In seconds: the delays of one computer's messages and of its sensors, and a clock's reset.
+_TRANSPORT, _SENSING, _RESET = 0.01, 0.1, 1.0
+_SWITCHES, _SPIKES = 10, 0.08  # a number, and a share of the messages
 
 
 def _fields(message: Any) -> Mapping[str, Any]:
     return message if isinstance(message, Mapping) else getattr(message, "__dict__", {})
 
 
-def _numbers(
-    value: Any, name: str, joints: Any = (), depth: int = 0
-) -> Iterator[tuple[str, float]]:
-    """Arrays beside a list of names, as in a JointState, go by those: their order may change."""
-    if isinstance(value, int | float | np.number):
-        yield name, value  # type: ignore[misc]
+def _nanoseconds(time: Any) -> int:
+    parts = _fields(time)
+    whole, rest = (
+        next((parts[x] for x in keys if x in parts), 0)
+        for keys in (("sec", "secs", "seconds"), ("nanosec", "nsec", "nsecs", "nanos"))
+    )
+    return int(whole) * 10**9 + int(rest)
+
+
+@dataclass(frozen=True, slots=True)
+class _Context:
+    """What a value inherits from the messages around it."""
+
+    stamp: int = 0
+    sender: str = ""
+    names: Any = ()
+    ahead: int = 0  # nanoseconds until a waypoint becomes the target
+
+
+def _keys(items: list[Any], names: Any) -> Any:
+    """Things go by their names, since their order may change from message to message."""
+    for key in _OWN_NAMES if items and _fields(items[0]) else ():
+        own = [_fields(x).get(key) for x in items]
+        if all(isinstance(x, str | int) and x != "" for x in own) and len(set(own)) == len(own):
+            return [str(x).strip("/") for x in own]
+    return names if len(names) == len(items) else range(len(items))
+
+
+def _leaves(
+    value: Any, name: str, above: _Context, depth: int = 0
+) -> Iterator[tuple[str, Any, _Context]]:
+    if isinstance(value, int | float | np.number | str):
+        yield name, value, above
     elif depth > MAX_NESTING:
         raise UnderstudyError(f"'{name}' is nested deeper than the limit of {MAX_NESTING}")
     elif isinstance(value, list | np.ndarray):
-        if len(value) <= _LONGEST_ARRAY:
-            is_named = len(value) == len(joints) and not (len(value) and _fields(value[0]))
+        if len(value) and "time_from_start" in _fields(value[0]):
+            # Each waypoint is the command from the time at which the one before is due.
+            starts = [0, *(_nanoseconds(_fields(x)["time_from_start"]) for x in value)]
+            for start, point in zip(starts, value, strict=False):
+                yield from _leaves(
+                    point, name, _Context(above.stamp, above.sender, above.names, start), depth + 1
+                )
+        elif len(value) <= _LONGEST_ARRAY:
             items = value.tolist() if isinstance(value, np.ndarray) else value
-            for key, item in zip(joints if is_named else range(len(value)), items, strict=True):
-                yield from _numbers(item, f"{name}/{key}", joints, depth + 1)
+            for key, item in zip(_keys(items, above.names), items, strict=True):
+                yield from _leaves(item, f"{name}/{key}", above, depth + 1)
     else:
         fields = _fields(value)
-        names = fields.get("name", fields.get("joint_names"))
-        joints = names if isinstance(names, list) else joints
+        names = next((x for key in _LISTS_OF_NAMES if isinstance(x := fields.get(key), list)), None)
+        if (header := _fields(fields.get("header"))) or names:
+            above = _Context(
+                _nanoseconds(header.get("stamp")) or above.stamp,
+                " ".join(filter(None, (above.sender, header.get("frame_id")))),
+                names or above.names,
+                above.ahead,
+            )
         for key, item in fields.items():
             if key not in _SKIPPED:
-                yield from _numbers(item, f"{name}/{key}", joints, depth + 1)
+                yield from _leaves(item, f"{name}/{key}", above, depth + 1)
 
 
-def _stamp(message: Any) -> int:
-    """In nanoseconds; 0 if it has none."""
-    stamp = _fields(_fields(_fields(message).get("header")).get("stamp"))
-    return int(stamp.get("sec", 0)) * 10**9 + int(stamp.get("nanosec", stamp.get("nsec", 0)))
-
-
-def _path(name: object) -> str:
-    """`joint_states.position[0]` becomes `/joint_states/position/0`."""
-    return "/" + str(name).replace(".", "/").replace("[", "/").replace("]", "").strip("/")
-
-
-def _matches(entry: str, name: str) -> bool:
-    return fnmatchcase(_path(name), entry) or fnmatchcase(_path(name), f"{entry}/*")
-
-
-def _contents(recording: Recording) -> str:
+def _contents(path: Path, layout: str) -> str:
     lines = []
-    for topic, kind in sorted(recording.topics.items()):
-        try:
-            first = list(islice(recording.messages([topic]), _SURVEYED))
-            names = dict.fromkeys(name for *_, x in first for name, _ in _numbers(x, ""))
-            found = ", ".join(x[1:] for x in list(names)[:60]) or "no numbers"
-        except UnderstudyError as error:
-            found = str(error)
-        lines.append(f"  {topic} ({kind}): {found}")
+    with open_messages(path, layout) as bag:
+        for topic, kind in sorted(bag.topics.items()):
+            try:
+                first = list(islice(bag.read([topic]), _SURVEYED))
+                names = dict.fromkeys(
+                    name for *_, x in first for name, *_ in _leaves(x, "", _Context())
+                )
+                found = ", ".join(x[1:] for x in list(names)[:60]) or "no numbers"
+            except UnderstudyError as error:
+                found = str(error)
+            lines.append(f"  {topic} ({kind}): {found}")
     return "\n".join(lines)
-
-
-def _needs_names(recording: Recording, cause: str) -> UnderstudyError:
-    return UnderstudyError(
-        f"{cause}. Its topics and their fields are:\n{_contents(recording)}\n"
-        "Name them in params.yaml, as /topic, /topic/field or /topic/field/joint:\n"
-        "data:\n  columns:\n    observations: [/TOPIC/FIELD]\n    actions: [/TOPIC/FIELD]"
-    )
 
 
 @dataclass
 class _Samples:
-    received: "array[int]" = field(default_factory=lambda: array("q"))
-    stamped: "array[int]" = field(default_factory=lambda: array("q"))
-    values: "array[float]" = field(default_factory=lambda: array("d"))
+    times: "array[int]" = field(default_factory=lambda: array("q"))  # received, stamped, ahead
+    senders: list[str] = field(default_factory=list)
+    values: list[Any] = field(default_factory=list)
+
+    def clocks(self, origin: int) -> tuple[Array, Array | None, Array]:
+        """The stamps are None unless every message has one, and they are never reset."""
+        received, stamped, ahead = np.asarray(self.times).reshape(-1, 3).T
+        is_sound = stamped.all() and np.diff(stamped).min(initial=0) > -_RESET * 1e9
+        return (
+            (received - origin) * 1e-9,
+            (stamped - origin) * 1e-9 if is_sound else None,
+            ahead * 1e-9,
+        )
 
 
-def _collect(recording: Recording, entries: list[str]) -> dict[str, _Samples]:
-    topics = [
-        topic
-        for topic in recording.topics
-        if any(_matches(x, topic) or x.startswith(f"{_path(topic)}/") for x in entries)
-    ]
+def _collect(bag: Messages, entries: list[str]) -> dict[str, _Samples]:
+    def is_asked(topic: str, entry: str) -> bool:
+        first_parts = as_path(entry).split("/")[: as_path(topic).count("/") + 1]
+        return bool(matching("/" + "/".join(first_parts), [topic]))
+
+    topics = [topic for topic in bag.topics if any(is_asked(topic, x) for x in entries)]
     columns: dict[str, _Samples] = defaultdict(_Samples)
     is_wanted: dict[str, bool] = {}
-    for topic, received, message in recording.messages(topics) if topics else ():
-        stamp = _stamp(message)
-        for name, value in _numbers(message, topic):
+    for topic, received, sender, message in bag.read(topics) if topics else ():
+        for name, value, context in _leaves(message, topic, _Context(sender=sender)):
             if name not in is_wanted:
-                is_wanted[name] = any(_matches(entry, name) for entry in entries)
+                is_wanted[name] = any(matching(entry, [name]) for entry in entries)
                 if len(is_wanted) > MAX_WIDTH:
                     raise UnderstudyError(f"it has more fields than the limit of {MAX_WIDTH:,}")
             if is_wanted[name]:
-                (samples := columns[name]).received.append(received)
-                samples.stamped.append(stamp)
+                (samples := columns[name]).times.extend((received, context.stamp, context.ahead))
+                samples.senders.append(context.sender)
                 samples.values.append(value)
     return columns
 
 
-def _times(samples: _Samples, origin: int, all_are_stamped: bool) -> tuple[Array, Array]:
-    """Seconds, and which samples to take in which order.
-
-    A header's stamp is the better time, if it is on the same clock as the other topics' times.
-    """
-    received, stamped = (
-        (np.asarray(x) - origin) * 1e-9 for x in (samples.received, samples.stamped)
+def _is_interleaved(values: Array) -> bool:
+    """Where two send on one topic, it keeps jumping far away and straight back."""
+    if values.dtype.kind != "f" or len(np.unique(values)) < _SWITCHES or np.isnan(values).any():
+        return False
+    there, back = np.abs(np.diff(values))[:-1], np.abs(values[2:] - values[:-2])
+    is_spike = (there > np.ptp(values) / 10) & (back < there / 10)
+    return bool(
+        is_spike.mean() > _SPIKES
+        and is_spike.sum() > _SWITCHES
+        and np.quantile(back, 0.25) < np.ptp(values) / 40
     )
-    rows = received.argsort(kind="stable")
-    if not np.all(samples.stamped):
-        return received, rows
-    if len(resets := np.flatnonzero(np.diff(stamped[rows]) < -_SAME_CLOCK)):
-        return received, np.delete(rows, np.minimum([*resets, *resets + 1], len(rows) - 1))
-    if all_are_stamped or abs(np.median(stamped - received)) < _SAME_CLOCK:
-        return stamped, stamped.argsort(kind="stable")
-    return received, rows
 
 
-def read_bag(path: Path, layout: str, config: DataConfig) -> Episodes:
-    """A bag is one run."""
-    wanted = {
-        role: [_path(x) for x in as_list(getattr(config.columns, role) or [])]
-        for role in ("observations", "actions")
-    }
-    with open_recording(path, layout) as recording:
-        if not wanted["observations"]:
-            raise _needs_names(recording, "data.columns does not say which topics to read")
-        columns = _collect(recording, [*wanted["observations"], *wanted["actions"]])
-        for role, entries in wanted.items():
-            if missing := [x for x in entries if not any(_matches(x, name) for name in columns)]:
-                cause = f"data.columns.{role} names {', '.join(missing)}, which it lacks"
-                raise _needs_names(recording, cause)
-    origin = min(x.received[0] for x in columns.values())
-    offsets = [np.median(np.subtract(x.stamped, x.received)) * 1e-9 for x in columns.values()]
-    all_are_stamped = all(
-        np.all(x.stamped) and np.diff(x.stamped).min(initial=0) > -_SAME_CLOCK * 1e9
-        for x in columns.values()
-    ) and bool(np.ptp(offsets) < _SAME_CLOCK)
+def _of_one_publisher(name: str, samples: _Samples, publisher: str | None) -> Array:
+    """(N,) bool. One may hand over to another, but two may not send at the same time."""
+    senders = np.array(samples.senders)
+    if publisher == "all":
+        return np.ones(len(senders), bool)
+    if (senders[1:] != senders[:-1]).sum() > _SWITCHES:
+        known = [x for x in np.unique(senders) if publisher in (x, *x.split(), x.lstrip("/"))]
+        if not known:
+            raise UnderstudyError(
+                f"'{name}' is sent by {listing(np.unique(senders))} at once. Name the one to read "
+                "in data.columns.publisher, or give `all`"
+            )
+        return np.isin(senders, known)
+    if not any(samples.times[2::3]) and _is_interleaved(np.asarray(samples.values)):
+        raise UnderstudyError(
+            f"'{name}' jumps between two courses, as if two nodes sent it. Record them on topics "
+            "of their own, or set data.columns.publisher to `all` if it is one signal"
+        )
+    return np.ones(len(senders), bool)
 
-    def signal(name: str) -> Signal:
-        times, rows = _times(columns[name], origin, all_are_stamped)
-        values = as_matrix(Column(name, np.asarray(columns[name].values)), dtype=None)
-        return Signal(name, times[rows], values[rows])
 
-    names = sorted(columns, key=natural_order)
-    states, commands = (
-        [signal(x) for x in dict.fromkeys(n for e in entries for n in names if _matches(e, n))]
-        for entries in wanted.values()
-    )
-    episodes = from_signals(layout, states, commands, config.period)
-    if unused := [role for role in config.columns.given() if role not in wanted]:
-        note = f"a bag gives only observations and actions, not data.columns.{unused[0]}"
-        return replace(episodes, warnings=[*episodes.warnings, note])
-    return episodes
+def open_bag(path: Path, columns: ColumnsConfig, layout: str) -> Recording:
+    """Headers' stamps serve if all signals have them from one clock. Otherwise that of receipt."""
+    with open_messages(path, layout) as bag:
+        found = _collect(bag, named_in(columns))
+    origin = min((x.times[0] for x in found.values()), default=0)
+    clocks = {name: x.clocks(origin) for name, x in found.items()}
+    delays = {k: np.quantile(x[0] - x[1], 0.05) for k, x in clocks.items() if x[1] is not None}
+    share_a_clock = len(delays) == len(found) > 0 and np.ptp([*delays.values()]) < _SENSING
+    warnings: list[str] = []
+
+    def read(name: str) -> Signal:
+        received, stamped, ahead = clocks[name]
+        times = received if stamped is None else stamped
+        if stamped is not None and not share_a_clock and not 0 <= delays[name] <= _TRANSPORT:
+            drift = np.ptp(
+                [np.median(x) for x in np.array_split(received - stamped, min(4, len(received)))]
+            )
+            times = received if drift > _TRANSPORT else stamped + delays[name]
+            warnings[:] = [
+                f"the stamps of '{name}' are {-delays[name]:+.3g} s from its times of receipt, "
+                "so it is timed by the recorder's clock, as the other topics are"
+            ]
+        rows = _of_one_publisher(name, found[name], columns.publisher)
+        times, ahead, values = times[rows], ahead[rows], np.asarray(found[name].values)[rows]
+        # A new trajectory replaces what is left of the one before.
+        sent = np.append(np.unique(times), np.inf)
+        is_due = times + ahead < sent[np.searchsorted(sent, times, side="right")]
+        return Signal(name, (times + ahead)[is_due], values[is_due])
+
+    signals = {name: partial(read, name) for name in sorted(found, key=natural_order)}
+    return Recording(layout, signals, warnings=warnings, contents=partial(_contents, path, layout))

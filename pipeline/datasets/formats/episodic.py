@@ -123,17 +123,18 @@ def read_episodes(
                 f"the last step of {listing(without_final)} has no next observation, "
                 "so it is no transition"
             )
-    times, filled = None, list(filter(None, lengths))
+    found_clock, filled = None, list(filter(None, lengths))
     # Otherwise it is no clock, but perhaps the date of each recording.
     if len(stamps) == len(filled) and all(
         0 <= len(x) - n <= 1 for x, n in zip(stamps, filled, strict=True)
     ):
         joined = np.concatenate([x[:n] for x, n in zip(stamps, filled, strict=True)])
         timed = first[1].with_array(next(iter(clock.values())), joined)
-        times = timed.times(replace(selection, parts={"time": clock}))
+        found_clock = timed.clock(replace(selection, parts={"time": clock}))
     return replace(
         episodes,
-        times=times,
+        times=found_clock.seconds if found_clock else None,
+        origin=found_clock.origin if found_clock else None,
         observation_parts=first[1].named_parts(selection, "observations"),
         action_parts=first[1].named_parts(selection, "actions"),
         warnings=[*selection.warnings, *episodes.warnings],

@@ -8,18 +8,19 @@ from ...core.errors import UnderstudyError, blaming
 from ..arrays import Header, NamedArrays
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
-from ..tables.csv_cells import read_cells
-from ..tables.csv_dialect import find_dialect
+from ..tables.text import text_table
 from .flat import read_d4rl
 from .npz import npy_header
 
 
 def _read_matrix(path: Path) -> Array:
-    dialect = find_dialect(path, ColumnsConfig())
-    names = [name for name in dialect.names if not name.startswith("Unnamed: ")]
-    cells = read_cells(path, dialect, dict.fromkeys(names, np.float64))
-    matrix = np.column_stack([cells.read(name) for name in names])
-    if not dialect.has_header and len(names) > 1:
+    table = text_table(path.read_bytes(), ColumnsConfig())
+    names = [name for name in table.names if not name.startswith("Unnamed: ")]
+    cells = table.read(names)
+    matrix = np.column_stack([cells.numbers(name) for name in names])
+    if len(bad := np.argwhere(~np.isfinite(matrix))) and matrix.shape[1] == len(names):
+        raise UnderstudyError(cells.describe(names[bad[0, 1]], bad[0, 0]))
+    if not table.has_header and len(names) > 1:
         counting = np.arange(len(matrix))
         if np.array_equal(matrix[0], range(len(names))):
             raise UnderstudyError("its first row counts 0, 1, ... like a header: remove it")

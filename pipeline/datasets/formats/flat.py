@@ -5,35 +5,44 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import UnderstudyError
-from ...core.names import canonical
 from ..arrays import NamedArrays
 from ..columns import Column, as_flags, assemble
 from ..config import ColumnsConfig
 from ..episodes import Episodes
 from ..tables.names import Selection
-from ..tables.row_order import RowOrder
-from ..timing.clock import seconds
+from ..tables.row_order import RowOrder, counts_steps
+from ..timing.clock import Clock, read_clock
 
 _FLAGS = ("terminals", "timeouts", "dones", "starts")
 _USUAL_NAMES = ColumnsConfig()
 
 
 def read_rows(
-    arrays: NamedArrays, selection: Selection, layout: str, env_id: str | None = None
+    arrays: NamedArrays,
+    selection: Selection,
+    layout: str,
+    env_id: str | None = None,
+    clock: Clock | None = None,
 ) -> Episodes:
     """One row per step. Flags, episode ids and step counts may each say where episodes end."""
     arrays.check_limits(selection)
     rows = arrays.describe(next(iter(selection.parts["observations"].values())))[0][0]
     named = {role: arrays.named_parts(selection, role) for role in ("observations", "actions")}
     ids = [arrays.required(name) for name in selection.parts.get("episode", {}).values()]
-    step, times = arrays.gather(selection, "step"), arrays.times(selection)
-    if step and times is None and canonical(step.name) == "t" and (step.values % 1).any():
-        times, step = seconds(step, selection.time_unit, selection.warnings), step if ids else None
+    step, found = arrays.gather(selection, "step"), clock or arrays.clock(selection)
+    if step and not selection.is_step_named:
+        if not found and step.name == "t" and (step.values % 1).any():
+            found = read_clock(step, selection)
+        if not counts_steps(step, ids, has_clock=bool(found)):
+            if not found or found.name != step.name:
+                selection.warnings.append(f"'{step.name}' counts no steps, and is not used")
+            step = None
+    times = found.seconds if found else None
     if times is not None and len(times) != rows:
         raise UnderstudyError(f"its time column has {len(times)} rows, but there are {rows} steps")
-    clock = None if times is None else Column("time", times)
-    order = RowOrder.of(ids, step, rows, clock)
-    clock = order.apply(clock)
+    stamps = None if times is None else Column("time", times)
+    order = RowOrder.of(ids, step, rows, stamps)
+    stamps = order.apply(stamps)
 
     def field(role: str) -> Column | None:
         return order.apply(arrays.gather(selection, role))
@@ -47,7 +56,7 @@ def read_rows(
     )
     if "starts" in selection.parts:
         ends |= np.append(starts[1:], True)
-    if clock and not ends.any():
+    if stamps and not ends.any():
         ends[-1] = True  # A rig's file is a run, and its clock will show any break.
     observations = field("observations")
     assert observations
@@ -62,9 +71,12 @@ def read_rows(
         env_id,
         order.gaps,
     )
+    marks = {mark: order.apply(arrays.required(x)) for mark, x in selection.marks.items()}
     return replace(
         episodes,
-        times=clock.values if clock else None,
+        marks={mark: x.values for mark, x in marks.items() if x and len(x.values) == rows},
+        origin=found.origin if found else None,
+        times=stamps.values if stamps else None,
         observation_parts=named["observations"],
         action_parts=named["actions"],
         warnings=[*selection.warnings, *order.warnings, *episodes.warnings],
@@ -85,7 +97,7 @@ def read_d4rl(
     for role in ("episode", "step", "time"):
         # Among arrays, these names may as well hold a run's metadata.
         names = selection.parts.get(role, {}).values()
-        if getattr(columns, role) is None and any(
+        if role not in columns.given() and any(
             arrays.describe(x)[0][:1] != shape[:1] for x in names
         ):
             return read_d4rl(arrays.hiding(list(names)), layout, env_id, columns)

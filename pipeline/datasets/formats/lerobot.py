@@ -15,8 +15,8 @@ from ...core.names import is_called
 from ..arrays import NamedArrays
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
-from ..tables.names import Selection, listing
-from .arrow import parquet_arrays
+from ..tables.names import Selection, listing, renamed
+from .arrow import parquet_table
 from .flat import read_rows
 
 _USUAL = {
@@ -26,17 +26,18 @@ _USUAL = {
     "terminals": (),  # `next.done` is set at the end of every episode, whatever the cause.
     "episode": ("episode_index",),
     "step": ("frame_index",),
+    "time": (),  # Its own stamps are only frames over the frame rate, in float32.
 }
 _BOOKKEEPING = {"timestamp", "frame_index", "episode_index", "index", "task_index", "next.done"}
 
 
 def _joints(feature: Mapping[str, Any]) -> list[str]:
-    """Its names are a list, lists under keys such as `motors`, or {name: place}."""
+    """Its names are a list, lists in a list or under keys such as `motors`, or {name: place}."""
     names = feature.get("names") or []
     if isinstance(names, Mapping):
         are_places = all(isinstance(x, int) for x in names.values())
-        groups = [sorted(names, key=names.__getitem__)] if are_places else names.values()
-        names = [name for group in groups for name in group]
+        names = sorted(names, key=names.__getitem__) if are_places else list(names.values())
+    names = [name for group in names for name in as_list(group)]
     is_sound = [len(set(map(str, names)))] == [len(names)] == list(feature["shape"])
     return [str(x) for x in names] if is_sound else []
 
@@ -58,7 +59,8 @@ def _select(places: Mapping[str, tuple[str, int | None]], columns: ColumnsConfig
         own = (x for x, (key, _) in places.items() if key in _USUAL.get(role, ()))
         return found or [x for x in own if is_called(x.partition("/")[2], str(entry))]
 
-    selection, given = Selection(), columns.given()
+    given = columns.given()
+    selection = Selection(time_unit=columns.time_unit, needs_clock=True, is_step_named=True)
     for role, usual in _USUAL.items():
         found = {entry: matching(entry, role) for entry in as_list(given.get(role, []))}
         if any(found.values()) and (missing := [k for k, x in found.items() if not x]):
@@ -66,13 +68,16 @@ def _select(places: Mapping[str, tuple[str, int | None]], columns: ColumnsConfig
                 f"data.columns.{role} names {listing(missing)}, but it has: {listing(places, 300)}"
             )
         if found and not any(found.values()):
+            if role == "time":
+                raise UnderstudyError(f"data.columns.time names {listing(found)}, which it lacks")
             selection.warnings.append(f"it has none of the names in data.columns.{role}")
         names = [x for matches in found.values() for x in matches]
         names = names or [x for x, (key, _) in places.items() if key in usual]
-        joints = [x.rpartition("/")[2] for x in names]
+        joints = [renamed(x.rpartition("/")[2], columns) for x in names]
         if names:
             keys = joints if len(set(joints)) == len(names) else names
             selection.parts[role] = dict(zip(keys, names, strict=True))
+    selection.marks.update({x: own[0] for x in columns.marks() if len(own := matching(x, "")) == 1})
     selection.require_observations(list(places))
     return selection
 
@@ -89,16 +94,19 @@ def read_lerobot(folder: Path, files: tuple[Path, ...], columns: ColumnsConfig) 
         raise UnderstudyError("it has no Parquet files under data/")
 
     selection = _select(places, columns)
-    needed = {places[name][0] for name in selection.names()}
+    needed = {places[name][0] for name in (*selection.names(), *selection.marks.values())}
     pieces: dict[str, list[Array]] = {key: [] for key in needed}
     for file in tables:
         with blaming(file.relative_to(folder)):
             with file.open("rb") as opened:
                 if opened.read(4) != b"PAR1":
                     raise UnderstudyError("this is no Parquet file. Did `git lfs pull` fetch it?")
-            arrays = parquet_arrays(file)
+            table = parquet_table(file)
+            if missing := needed - set(table.names):
+                raise UnderstudyError(f"it lacks {listing(sorted(missing))}")
+            cells = table.read(list(needed))
             for key in needed:
-                pieces[key].append(arrays.required(key).values)
+                pieces[key].append(cells.numbers(key))
 
     @lru_cache(maxsize=len(needed))
     def feature(key: str) -> Array:
@@ -120,5 +128,4 @@ def read_lerobot(folder: Path, files: tuple[Path, ...], columns: ColumnsConfig) 
         episodes.warnings.append(
             f"it has {len(episodes)} of the {promised} frames in its info.json"
         )
-    # Its time stamps are only frames over the frame rate, in float32.
-    return replace(episodes, period=1 / info["fps"])
+    return episodes if "time" in selection.parts else replace(episodes, period=1 / info["fps"])

@@ -1,87 +1,229 @@
-"""MATLAB's .mat files. A struct's fields are named like `log/angle`."""
+"""MATLAB's .mat files. A struct's field is named like `log/angle`, and a column like `data[0]`."""
 
-from collections import Counter
+import re
+import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import h5py
 import numpy as np
 
+from ...core.config import as_list
 from ...core.errors import UnderstudyError
-from ..arrays import NamedArrays
-from ..columns import check_declared
-from ..config import ColumnsConfig
+from ...core.extras import import_extra
+from ...core.names import canonical
+from ..columns import NoDataError, check_declared
+from ..config import ColumnsConfig, DataConfig
 from ..episodes import Array, Episodes
-from .flat import read_rows
+from ..recordings import Recording, as_path, matching, named_in, read_recording
+from ..tables.cells import Cells, Table
+from ..tables.names import TIME_UNITS, find_clock, renamed, select
+from ..tables.read import read_table
+from ..timing.signals import Signal
 from .objects import MAX_NESTING
 
-_NUMERIC = {
-    "double",
-    "single",
-    "logical",
-    *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)),
-}
+_WIDEST_SPLIT = 256  # The columns of a wider matrix get no names of their own.
 
 
-def _fields(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Array | None]]:
-    """None stands for what holds no plain numbers, such as a table or a timeseries."""
+class _Variable(NamedTuple):
+    values: Array | None  # None if it holds no real numbers
+    times: Array | None = None  # if it has a clock of its own
+    unit: str = ""
+
+
+def _text(value: Any) -> str:
+    is_text = isinstance(value, np.ndarray) and value.dtype.kind in "UT" and value.size == 1
+    return str(value.item()).strip("<> ") if is_text else ""
+
+
+def _timed(values: Array, times: Array, unit: str = "") -> _Variable:
+    """Simulink puts time last for a signal that is a matrix."""
+    if values.shape[0] != len(times) or (values.ndim > 2 and values.shape[-1] == len(times)):
+        values = np.moveaxis(values, -1, 0)
+    return _Variable(values.reshape(len(times), -1), times, unit)
+
+
+def _timeseries(about: dict[str, Any]) -> _Variable:
+    clock, data = about["TimeInfo"].properties, about["DataInfo"].properties
+    times = next((x for x in (clock.get("Time_"), about.get("Time_")) if np.size(x) > 1), None)
+    if not np.size(about["Data_"]):
+        return _Variable(None)
+    if times is None:  # An even clock is stored as its start and its step.
+        check_declared("its clock", (count := int(clock["Length"].item()),), np.dtype(float))
+        times = np.sum(clock["Start_"]) + np.sum(clock["Increment_"]) * np.arange(count)
+    seconds = np.ravel(times) * TIME_UNITS.get(_text(clock.get("Units")), 1.0)
+    unit = getattr(data.get("Units"), "properties", {}).get("Name", data.get("Units"))
+    return _timed(about["Data_"], seconds, _text(unit))
+
+
+def _scope(name: str, struct: Any) -> Iterator[tuple[str, _Variable]]:
+    """What Simulink calls a structure with time. A signal goes by its label, or by its place."""
+    times, signals = struct["time"].ravel(), struct["signals"].ravel()
+    labels = [_text(x["label"]) if "label" in x.dtype.names else "" for x in signals]
+    for place, (label, signal) in enumerate(zip(labels, signals, strict=True)):
+        key = label if label and labels.count(label) == 1 else f"signals/{place}/values"
+        values = signal["values"]
+        yield f"{name}/{key}", _timed(values, times) if len(times) else _Variable(values)
+
+
+def _walk(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, _Variable]]:
     if depth > MAX_NESTING:
         raise UnderstudyError(f"'{name}' is nested deeper than the limit of {MAX_NESTING}")
-    if isinstance(value, dict | h5py.Group):
-        for key in (x for x in value if not x.startswith(("__", "#"))):
-            yield from _fields(f"{name}/{key}".lstrip("/"), value[key], depth + 1)
-    elif isinstance(value, h5py.Dataset):
-        kind = np.asarray(value.attrs.get("MATLAB_class", "double")).astype(str).item()
-        is_real = kind in _NUMERIC and value.dtype.kind in "biuf"
-        if is_numeric := is_real and "MATLAB_empty" not in value.attrs:
-            check_declared(
-                name,
-                value.shape[::-1] if value.shape[0] < value.shape[-1] else value.shape,
-                value.dtype,
-            )
-        # Version 7.3 stores its arrays transposed.
-        yield name, np.squeeze(np.asarray(value).T) if is_numeric else None
+    inner: list[tuple[str, Any]] = []
+    if getattr(value, "classname", "") == "timeseries" and hasattr(value, "properties"):
+        yield name, _timeseries(value.properties)
+    elif hasattr(value, "columns"):  # A table or a timetable.
+        index, times = np.asarray(value.index), None
+        if index.dtype.kind in "mM":
+            times = (
+                index - (index[0] if index.dtype.kind == "M" else 0 * index[0])
+            ) / np.timedelta64(1, "s")
+        units = value.attrs.get("varUnits") or value.attrs.get("VariableUnits") or []
+        units = units if len(units) == value.shape[1] else [""] * value.shape[1]
+        for key, unit in zip(value.columns, units, strict=True):
+            yield f"{name}/{key}", _Variable(np.asarray(value[key]), times, unit)
+    elif isinstance(about := getattr(value, "properties", None), dict):
+        # Simulink's data sets wrap each signal in an object that has its name.
+        own = (
+            f"{name}/{label}" if (label := _text(about.get("Name"))) and "Values" in about else name
+        )
+        inner = [
+            (own, x)
+            for key, x in about.items()
+            if key in ("Values", "Storage_", "Elements", "Data")
+        ]
+    elif not isinstance(value, np.ndarray) or not value.size:
+        yield name, _Variable(None)
+    elif (fields := value.dtype.names) and {"time", "signals"} <= set(fields) and value.size == 1:
+        yield from _scope(name, value.ravel()[0])
+    elif fields and set(fields) != {"real", "imag"}:
+        for place, struct in enumerate(value.ravel()):
+            own = f"{name}/{place}" if value.size > 1 else name
+            inner += [(f"{own}/{key}", struct[key]) for key in fields]
+    elif value.dtype == object:
+        is_named = all("Values" in (getattr(x, "properties", None) or ()) for x in value.flat)
+        inner = [(name if is_named else f"{name}/{n}", x) for n, x in enumerate(value.flat)]
     else:
-        is_numeric = (
-            isinstance(value, np.ndarray | int | float) and np.asarray(value).dtype.kind in "biuf"
-        )
-        yield name, np.asarray(value) if is_numeric else None
+        is_data = value.dtype.kind in "biufmM" and value.size > 1
+        yield name, _Variable(np.squeeze(value) if is_data else None)
+    for key, item in inner:
+        yield from _walk(key, item, depth + 1)
 
 
-def _variables(path: Path) -> dict[str, Array | None]:
-    if h5py.is_hdf5(path):
-        with h5py.File(path) as file:
-            return dict(_fields("", file))
-    from scipy.io import matlab  # It is slow to import.
-
-    try:
-        return dict(_fields("", matlab.loadmat(path, simplify_cells=True)))
-    except matlab.MatReadError as error:
-        raise ValueError(error) from None
-
-
-def read_matlab(path: Path, columns: ColumnsConfig) -> Episodes:
-    variables = _variables(path)
-    arrays = {name: x for name, x in variables.items() if x is not None and x.size > 1}
-    others = [name for name in variables if name not in arrays]
-    if not arrays:
-        raise UnderstudyError(
-            "it holds no numeric arrays. Tables, timeseries and cells are not read: save "
-            "table2struct(T, 'ToScalar', true), or use writetable for a CSV"
-        )
+def _variables(path: Path, columns: ColumnsConfig) -> dict[str, _Variable]:
+    matio = import_extra("matio", None, "pip install mat-io, which needs a C compiler here")
+    with warnings.catch_warnings(action="ignore"):
+        stored = matio.load_from_mat(path, add_table_attrs=True)
+    found = dict(
+        x for name, value in stored.items() if name[:2] != "__" for x in _walk(name, value)
+    )
     # A file of one struct is read as if it had been saved with -struct.
-    if len({name.partition("/")[0] for name in arrays}) == 1 and "/" in min(arrays):
-        prefix = min(arrays).partition("/")[0] + "/"
-        if not any(prefix in str(x) for x in columns.given().values()):
-            arrays = {name.removeprefix(prefix): x for name, x in arrays.items()}
-            others = [name.removeprefix(prefix) for name in others]
-    # Time runs along the side that most arrays share, whether down or across.
-    sides = Counter(side for x in arrays.values() for side in set(x.shape))
-    steps = max(sides, key=lambda side: (sides[side], side))
+    tops = {name.partition("/")[0] + "/" for name, x in found.items() if x.values is not None}
+    if len(tops) == 1 and not any(min(tops) in as_path(x) for x in named_in(columns)):
+        return {name.removeprefix(min(tops)): x for name, x in found.items()}
+    for name, x in found.items():  # Each of several structs may have a clock of its own.
+        struct, _, field = name.rpartition("/")
+        if struct and find_clock([field]) and x.values is not None and x.values.dtype.kind in "iuf":
+            for key, own in found.items():
+                if (
+                    key.rpartition("/")[0] == struct
+                    and key != name
+                    and own.times is None
+                    and len(x.values) in np.shape(own.values)
+                ):
+                    found[key] = _timed(np.asarray(own.values), x.values)
+    return found
+
+
+def _recording(variables: dict[str, _Variable]) -> Recording:
+    clock = variables.get(find_clock(variables) or "", _Variable(None)).values
+    signals = {}
+    for name, x in variables.items():
+        if x.times is None and clock is not None and len(clock) in np.shape(x.values):
+            x = _timed(np.asarray(x.values), clock)
+        if x.values is not None and x.times is not None:
+            columns = x.values.reshape(len(x.times), -1).T
+            for place, values in enumerate(columns):
+                own = name + f"[{place}]" * (len(columns) > 1) + f" [{x.unit}]" * bool(x.unit)
+                signals[own] = partial(Signal, own, x.times, values)
+    return Recording("matlab", signals)
+
+
+def _table(variables: dict[str, _Variable], columns: ColumnsConfig) -> Table:
+    """Time runs along the side that the chosen arrays share, whether down or across."""
     arrays = {
-        name: x.T if x.ndim == 2 and abs(x.shape[1] - steps) < abs(x.shape[0] - steps) else x
-        for name, x in arrays.items()
+        k + f" [{x.unit}]" * bool(x.unit): x.values
+        for k, x in variables.items()
+        if x.values is not None
     }
-    named = NamedArrays(arrays, arrays.__getitem__, hidden=others)
-    return read_rows(named, named.choose(columns), "matlab")
+    entries = [x for names in columns.given().values() for x in as_list(names)]
+    matrices = {name: x for name, x in arrays.items() if x.ndim == 2}
+    if any(isinstance(x, int) for x in entries) and matrices:
+        name = max(matrices, key=lambda x: matrices[x].size)
+        arrays, variables = {name: arrays[name]}, {}
+    asked = {
+        re.sub(r"_\d+$", "", canonical(x))
+        for x in (*map(str, entries), *named_in(columns))
+        if re.search(r"\d\]?$", x)
+    }
+    for name, x in matrices.items():
+        if (
+            name in arrays
+            and min(x.shape) <= _WIDEST_SPLIT
+            and (canonical(name) in asked or not variables)
+        ):
+            x = arrays.pop(name)
+            arrays |= {
+                f"{name}[{n}]": own for n, own in enumerate(x if len(x) < x.shape[1] else x.T)
+            }
+
+    def read(wanted: list[str]) -> Cells:
+        if others := [x for x in wanted if x not in arrays]:
+            raise UnderstudyError(f"'{others[0]}' holds no real numbers")
+        sides = set.intersection(*(set(arrays[x].shape[:2]) for x in wanted))
+        if not sides:
+            shapes = ", ".join(f"'{x}' {arrays[x].shape}" for x in wanted)
+            raise UnderstudyError(f"its arrays have no number of steps in common: {shapes}")
+        return Cells(
+            {x: arrays[x] if len(arrays[x]) == max(sides) else arrays[x].T for x in wanted}
+        )
+
+    unread = [name for name, x in variables.items() if x.values is None]
+    used = select([*arrays, *unread], columns).names()
+    # A constant may be named like a field, as a gain `R` or a matrix `A` is.
+    longest = max(max(x.shape) for x in arrays.values())
+    spare = [
+        x
+        for x in used
+        if len(x) == 1 and x not in entries and longest not in np.shape(arrays.get(x))
+    ]
+    names = [
+        x
+        for x in (*arrays, *unread)
+        if x not in spare and (x in arrays or x not in used or x in entries)
+    ]
+    return Table("matlab", names, read)
+
+
+def read_matlab(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
+    variables = _variables(path, config.columns)
+    if all(x.values is None for x in variables.values()):
+        raise NoDataError("it holds no numeric arrays, tables or timeseries")
+    recording = _recording(variables)
+    timed = {name for name, x in variables.items() if x.times is not None}
+    own = [
+        renamed(x, config.columns) for x in recording.signals if re.sub(r" ?\[.*", "", x) in timed
+    ]
+    plain = [renamed(x, config.columns) for x in variables if x not in timed]
+    entries = [
+        x
+        for role in ("observations", "actions")
+        for x in as_list(getattr(config.columns, role) or [])
+    ]
+    if own and (
+        any(matching(x, own) for x in entries)
+        or "observations" not in select(plain, config.columns).parts
+    ):
+        return read_recording(recording, config)
+    return read_table(_table(variables, config.columns), config)

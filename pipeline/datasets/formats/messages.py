@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,46 @@ from ...core.errors import UnderstudyError
 
 _TYPE_NAME = re.compile(r"\w+(/\w+)*", re.ASCII)
 _IDL_HEADER = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
-Message = tuple[str, int, Any]  # its topic, its time of receipt in nanoseconds, and its content
+# Its topic, its time of receipt in nanoseconds, the node that sent it if that is known, and itself.
+Message = tuple[str, int, str, Any]
+# Bags without definitions are from before Iron, and a few types have changed since.
+_RELEASES = ("ROS2_HUMBLE", "ROS2_FOXY", "LATEST")
 
 
 @dataclass(frozen=True)
-class Recording:
+class Messages:
     topics: dict[str, str]  # with their types
-    messages: Callable[[Collection[str]], Iterator[Message]]  # of some topics
+    read: Callable[[Collection[str]], Iterator[Message]]  # of some topics
+
+
+def _plain(value: Any) -> Any:
+    """A Protobuf message as dicts and lists. Fields that are zero are not sent, but they count."""
+    if hasattr(value, "DESCRIPTOR"):
+        fields = (
+            x for x in value.DESCRIPTOR.fields if not x.has_presence or value.HasField(x.name)
+        )
+        return {x.name: _plain(getattr(value, x.name)) for x in fields}
+    if isinstance(value, Mapping):
+        return {key: _plain(x) for key, x in value.items()}
+    return value if isinstance(value, int | float | str | bytes) else list(map(_plain, value))
+
+
+@cache
+def _store(release: str) -> Any:
+    from rosbags import typesys  # Most data needs none of these slow imports.
+
+    return typesys.get_typestore(typesys.Stores[release])
+
+
+def _by_any_release(kind: str, data: bytes) -> Any:
+    from rosbags.serde import SerdeError
+
+    for store in (x for x in map(_store, _RELEASES) if kind in x.types):
+        with suppress(SerdeError):
+            return store.deserialize_cdr(data, kind)
+    raise UnderstudyError(
+        f"it does not define {kind}. `ros2 bag convert` to MCAP adds the definitions"
+    )
 
 
 @cache
@@ -27,12 +60,10 @@ def _decoder(encoding: str, kind: str, definition: str, is_idl: bool) -> Callabl
     if encoding == "json":
         return json.loads
     if encoding not in ("ros1", "cdr"):
-        raise UnderstudyError(f"{kind} is encoded as {encoding}; ROS 1, ROS 2 and JSON can be read")
-    from rosbags import typesys  # Most data needs none of these slow imports.
+        raise UnderstudyError(f"{kind} is in {encoding}; ROS, Protobuf and JSON can be read")
+    from rosbags import typesys
 
     kind = kind if "/msg/" in kind else "/msg/".join(kind.rsplit("/", 1))
-    # ROS 2 bags from before Iron hold no definitions.
-    store = typesys.get_typestore(typesys.Stores.EMPTY if definition else typesys.Stores.LATEST)
     types: dict[str, Any] = {}
     for text in filter(str.strip, _IDL_HEADER.split(definition)):
         types |= (
@@ -41,17 +72,17 @@ def _decoder(encoding: str, kind: str, definition: str, is_idl: bool) -> Callabl
     # rosbags writes Python from these names, so nothing but names may reach it.
     if not all(map(_TYPE_NAME.fullmatch, [kind, *types])):
         raise UnderstudyError(f"{kind[:60]!r} is not the name of a message type")
-    store.register(types)
-    if kind not in store.types:
-        raise UnderstudyError(
-            f"it does not define {kind}. `ros2 bag convert` to MCAP adds the definitions"
-        )
+    if kind not in types:
+        return partial(_by_any_release, kind)
+    store = typesys.get_typestore(typesys.Stores.EMPTY)
+    # Humble's MCAP recorder leaves out some of the types that a message is made of.
+    store.register((_store(_RELEASES[0]).fielddefs if encoding == "cdr" else {}) | types)
     decode = store.deserialize_ros1 if encoding == "ros1" else store.deserialize_cdr
     return lambda data: decode(data, kind)
 
 
 @contextmanager
-def _bag(path: Path, version: int) -> Iterator[Recording]:
+def _bag(path: Path, version: int) -> Iterator[Messages]:
     from rosbags import rosbag1, rosbag2
 
     with (rosbag1 if version == 1 else rosbag2).Reader(path) as reader:
@@ -60,14 +91,18 @@ def _bag(path: Path, version: int) -> Iterator[Recording]:
             chosen = [x for x in reader.connections if x.topic in topics]
             for source, time, data in reader.messages(chosen):
                 schema = source.msgtype, source.msgdef.data, source.msgdef.format.name == "IDL"
-                yield source.topic, time, _decoder("ros1" if version == 1 else "cdr", *schema)(data)
+                message = _decoder("ros1" if version == 1 else "cdr", *schema)(data)
+                yield source.topic, time, getattr(source.ext, "callerid", None) or "", message
 
-        yield Recording({x.topic: x.msgtype for x in reader.connections if x.msgcount}, messages)
+        yield Messages({x.topic: x.msgtype for x in reader.connections if x.msgcount}, messages)
 
 
 @contextmanager
-def _mcap(path: Path) -> Iterator[Recording]:
+def _mcap(path: Path) -> Iterator[Messages]:
     from mcap.reader import make_reader
+    from mcap_protobuf.decoder import DecoderFactory
+
+    protobuf = DecoderFactory()
 
     def records(topics: Collection[str] | None) -> Iterator[Any]:
         with path.open("rb") as file:
@@ -75,10 +110,14 @@ def _mcap(path: Path) -> Iterator[Recording]:
 
     def messages(topics: Collection[str]) -> Iterator[Message]:
         for schema, channel, message in records(list(topics)):
-            kind, text = (schema.name, schema.data) if schema else (channel.topic, b"")
-            is_idl = bool(schema) and schema.encoding == "ros2idl"
-            decode = _decoder(channel.message_encoding, kind, text.decode(errors="replace"), is_idl)
-            yield channel.topic, message.log_time, decode(message.data)
+            if decode := protobuf.decoder_for(channel.message_encoding, schema):
+                content = _plain(decode(message.data))
+            else:
+                kind, text = (schema.name, schema.data) if schema else (channel.topic, b"")
+                is_idl = bool(schema) and schema.encoding == "ros2idl"
+                about = channel.message_encoding, kind, text.decode(errors="replace"), is_idl
+                content = _decoder(*about)(message.data)
+            yield channel.topic, message.log_time, channel.metadata.get("callerid", ""), content
 
     with path.open("rb") as file:
         summary = make_reader(file).get_summary()
@@ -86,18 +125,18 @@ def _mcap(path: Path) -> Iterator[Recording]:
         pairs = [(summary.schemas.get(x.schema_id), x) for x in summary.channels.values()]
     else:
         pairs = list({x.id: (schema, x) for schema, x, _ in records(None)}.values())
-    yield Recording({x.topic: schema.name if schema else "" for schema, x in pairs}, messages)
+    yield Messages({x.topic: schema.name if schema else "" for schema, x in pairs}, messages)
 
 
 @contextmanager
-def open_recording(path: Path, layout: str) -> Iterator[Recording]:
+def open_messages(path: Path, layout: str) -> Iterator[Messages]:
     """`layout` is ros1, ros2 or mcap."""
     try:
         with _mcap(path) if layout == "mcap" else _bag(path, int(layout[-1])) as recording:
             yield recording
     except Exception as error:  # These libraries' errors share no base.
         if not type(error).__module__.startswith(
-            ("rosbags", "mcap", "struct", "apsw", "zstandard")
+            ("rosbags", "mcap", "struct", "apsw", "zstandard", "google")
         ):
             raise
         repair = "mcap recover" if layout == "mcap" else "reindexing"

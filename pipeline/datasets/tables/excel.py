@@ -1,49 +1,64 @@
 """Excel workbooks. Each sheet is read as the CSV file that it would be saved as."""
 
 import csv
+import io
+import re
 import warnings
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from ...core.errors import UnderstudyError, blaming
+from ...core.errors import blaming
+from ..columns import NoDataError
 from ..config import DataConfig
 from ..episodes import Episodes
-from .csv_dialect import NoTableError
-from .names import NoObservationsError, listing
-from .read import read_csv
+from .names import listing
+from .read import read_table
+from .text import text_table
+
+_SUMMARY = re.compile(r"(?i)summar|overview|statisti|\bstats\b|\btotals?\b|\baverages?\b|pivot")
 
 
 def read_excel(path: Path, config: DataConfig) -> dict[str, Episodes]:
-    """By sheet. Those without the observations, such as notes, are left out."""
+    """By sheet. Hidden sheets, summaries and notes are left out."""
     import openpyxl  # It is slow to import.
 
-    runs, skipped = {}, {}
+    runs, skipped, errors = {}, {}, []
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
-        TemporaryDirectory() as scratch,
     ):
         for sheet in book.worksheets:
+            label = f"sheet '{sheet.title}'"
+            if sheet.sheet_state != "visible":
+                skipped[label] = "hidden"
+                continue
             sheet.reset_dimensions()  # Some programs declare wrong ones, which would cut it short.
-            with (text := Path(scratch, "sheet.csv")).open(
-                "w", encoding="utf-8", newline=""
-            ) as out:
-                csv.writer(out, delimiter="\t").writerows(sheet.iter_rows(values_only=True))
-            with blaming(label := f"sheet '{sheet.title}'"):
+            rows = list(sheet.iter_rows(values_only=True))
+            width, text = max(map(len, rows), default=0), io.StringIO()
+            csv.writer(text, delimiter="\t").writerows(
+                [*x, *[None] * (width - len(x))] for x in rows
+            )
+            with blaming(label):
                 try:
-                    runs[label] = replace(
-                        read_csv(text, config.columns, config.period), layout="excel"
-                    )
-                except (NoObservationsError, NoTableError) as error:
-                    skipped[label] = error
+                    table = text_table(text.getvalue().encode(), config.columns, "excel")
+                    found = read_table(table, config)
+                except NoDataError as error:
+                    skipped[label] = "no run"
+                    errors.append(f"{label}: {error}")
+                    continue
+            parts = found if isinstance(found, dict) else {"": found}
+            runs |= {f"{label} {part}".strip(): x for part, x in parts.items()}
     if not runs:
-        label = max(skipped, key=lambda x: isinstance(skipped[x], NoObservationsError))
-        raise UnderstudyError(f"{label}: {skipped[label]}")
+        raise NoDataError(max(errors, key=len, default="all its sheets are hidden"))
+    # A summary has the runs' columns, but it has no clock or says what it is.
+    has_clock = any(x.times is not None for x in runs.values())
+    summaries = [
+        k for k, x in runs.items() if _SUMMARY.search(k) or (has_clock and x.times is None)
+    ]
+    if len(summaries) < len(runs):
+        skipped |= {label: "a summary" for label in summaries if runs.pop(label)}
     if skipped:
-        next(iter(runs.values())).warnings.append(
-            f"left out, for want of observations: {listing(skipped)}"
-        )
+        left = listing(f"{label} ({cause})" for label, cause in skipped.items())
+        next(iter(runs.values())).warnings.append(f"left out: {left}")
     return runs

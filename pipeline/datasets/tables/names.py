@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
-from ...core.names import canonical, is_called, split_unit
+from ...core.names import canonical, is_called, is_set_point, split_unit
+from ..columns import NoDataError
 from ..config import ColumnsConfig
 
 _STATES = ("observations", "observation", "obs", "states", "state", "s")
@@ -34,7 +35,8 @@ SPELLINGS = {
     "step": ("step", "timestep", "time_step", "step_id", "step_index", "frame_index", "t"),
     "time": (
         *("time", "timestamp", "time_stamp", "stamp", "times", "timestamps"),
-        *("datetime", "date_time", "elapsed", "elapsed_time", "date", "t"),
+        *("datetime", "date_time", "elapsed", "elapsed_time", "time_boot", "tout", "t"),
+        *("date", "event_time", "sample_time", "time_utc", "timestamp_utc", "zeit"),
     ),
 }
 VECTORS = ("next_observations", "observations", "actions")
@@ -43,16 +45,50 @@ _ABOUT_ACTIONS = re.compile(
     r"(log_?p(rob)?|prob|logit|dist|mean|(log_?)?std|noise|mask|entropy)s?(_|\d|$)"
 )
 _LISTED, ALL_NAMES = 12, 300
-_UNIT_SUFFIX = re.compile(
-    r"_(s|secs?|seconds|[mun]s|[mun]sec|(milli|micro|nano)(s|seconds)|min|h)$"
-)
+# Each unit of time in seconds, by its spellings.
+TIME_UNITS = {
+    spelling: seconds
+    for seconds, spellings in {
+        1e-9: "ns nsec nanos nanosec nanoseconds",
+        1e-6: "us µs μs usec micros microsec microseconds",
+        1e-3: "ms msec millis millisec milliseconds",
+        1.0: "s sec secs second seconds",
+        60.0: "min mins minute minutes",
+        3600.0: "h hr hrs hour hours",
+        86400.0: "d day days",
+    }.items()
+    for spelling in spellings.split()
+}
+_UNIT_SUFFIX = re.compile(rf"((?<=time)_?|_)(in_)?({'|'.join(TIME_UNITS)}|(h+_)?mm_ss|h+_mm)$")
 _RATE_SUFFIX = re.compile(
     r"(?i)(?<=[\W_])([ckm]?m|ft|rad|deg|°|rev|l|k?g)/(s|sec|min|h)(\^?[23]|[²³])?$"
 )
 
 
-class NoObservationsError(UnderstudyError):
-    """Nothing in a file is named as its observations."""
+def stated_time_unit(name: str) -> float | None:
+    """In seconds, from a name such as `time [hr]`, `time_ms` or `TimeUS`."""
+    suffix = _UNIT_SUFFIX.search(canonical(name)) if canonical(name) != "times" else None
+    return TIME_UNITS.get(split_unit(name)[1].lower().rstrip(".") or (suffix[3] if suffix else ""))
+
+
+def find_clock(names: Iterable[str]) -> str | None:
+    """A capital T is a temperature or a torque, unless it has a unit of time."""
+    bare = {
+        name: _UNIT_SUFFIX.sub("", canonical(split_unit(name)[0])) if name != "times" else name
+        for name in names
+        if split_unit(name)[0].lower() != "t" or name == "t" or stated_time_unit(name)
+    }
+    clocks = (name for spelling in SPELLINGS["time"] for name in bare if bare[name] == spelling)
+    return next(clocks, None)
+
+
+def renamed(name: str, columns: ColumnsConfig) -> str:
+    """A new name without a unit keeps that of the old one."""
+    for old, new in (columns.rename or {}).items():
+        if canonical(old) in (canonical(name), canonical(split_unit(name)[0])):
+            unit = "" if split_unit(str(new))[1] else split_unit(name)[1]
+            return f"{new} [{unit}]" if unit else str(new)
+    return name
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -107,6 +143,9 @@ class Selection:
     warnings: list[str] = field(default_factory=list)
     time_unit: str | None = None
     needs_clock: bool = False  # data.columns names it, so it may not be passed over
+    day_first: bool | None = None
+    marks: dict[str, str] = field(default_factory=dict)  # the file's names, by a condition's
+    is_step_named: bool = False
     unmatched: dict[str, list[str | int]] = field(default_factory=dict)  # of data.columns
 
     def names(self) -> list[str]:
@@ -124,7 +163,7 @@ class Selection:
                 else f"'observations' is missing; the file has: {has}. If they go by "
                 "another name, give it in data.columns.observations."
             )
-            raise NoObservationsError(f"{fault}\n{mapping_to_paste(free, roles)}")
+            raise NoDataError(f"{fault}\n{mapping_to_paste(free, roles)}")
 
 
 def _is_nested(name: str) -> bool:
@@ -147,18 +186,24 @@ def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
 
 
 def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, str]:
-    if role == "time":  # The first of several is as good as another, and its name may give a unit.
-        bare = {name: _UNIT_SUFFIX.sub("", canonical(split_unit(name)[0])) for name in names}
-        clocks = [name for spelling in SPELLINGS[role] for name in bare if bare[name] == spelling]
-        return {"": clocks[0]} if clocks else {}
+    if role == "time":
+        return {"": clock} if (clock := find_clock(names)) else {}
+    units = {x: unit for x in names if (unit := split_unit(x)[1]) not in ("", "1")}
+    if role in VECTORS:
+        names = names | {name: canonical(split_unit(name)[0]) for name in units}
     for spelling in SPELLINGS[role]:
-        if whole := [("", name) for name, plain in names.items() if plain == spelling]:
+        if whole := [(x if x in units else "", x) for x in names if names[x] == spelling]:
             return _in_order(whole, is_table)
         if role not in VECTORS:
             continue
         pattern = re.compile(rf"{spelling}(?:_|(?=\d))(.+)")
         found = [
-            (name.partition("/")[2] if _is_nested(name) else match[1], name)
+            (
+                name.partition("/")[2]
+                if _is_nested(name)
+                else match[1] + (f" [{units[name]}]" if name in units else ""),
+                name,
+            )
             for name, plain in names.items()
             if (match := pattern.fullmatch(plain))
             and not (role == "actions" and _ABOUT_ACTIONS.match(match[1]))
@@ -171,13 +216,13 @@ def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, 
 
 
 def _mapped_parts(
-    role: str, wanted: list[str | int], names: Sequence[str], usual: dict[str, str], is_table: bool
+    role: str, columns: ColumnsConfig, names: Sequence[str], usual: dict[str, str], is_table: bool
 ) -> dict[str, str]:
     """Empty if the file has none of the wanted names: the two data sets may be laid out apart."""
     keys = {name: key for key, name in usual.items() if key}
     parts: dict[str, str] = {}
     missing: list[str | int] = []
-    for entry in wanted:
+    for entry in as_list(getattr(columns, role)):
         if isinstance(entry, int):
             matches = [names[entry]] if is_table and 0 <= entry < len(names) else []
         else:
@@ -185,9 +230,10 @@ def _mapped_parts(
                 name for name in names if is_called(name, entry)
             ]
         parts |= _in_order([(keys.get(name, name), name) for name in matches], is_table)
-        missing += [] if matches else [entry]
+        may_lack = role == "observations" and is_set_point(str(entry), columns.set_points)
+        missing += [] if matches or may_lack else [entry]
     if parts and missing:
-        raise UnderstudyError(
+        raise NoDataError(
             f"data.columns.{role} names {listing(missing, ALL_NAMES)}, "
             f"but the file has: {listing(names, ALL_NAMES)}"
         )
@@ -208,20 +254,25 @@ def _successor_parts(
     return paired if all(paired.values()) else {}
 
 
-def select(names: Sequence[str], columns: ColumnsConfig, is_table: bool = False) -> Selection:
-    selection = Selection(time_unit=columns.time_unit, needs_clock="time" in columns.given())
+def select(own_names: Sequence[str], columns: ColumnsConfig, is_table: bool = False) -> Selection:
+    selection = Selection(
+        time_unit=columns.time_unit,
+        needs_clock="time" in columns.given(),
+        day_first=columns.day_first,
+        is_step_named="step" in columns.given(),
+    )
+    names = [renamed(name, columns) for name in own_names]
     plain = {name: canonical(name) for name in names}
     usual, free = {}, dict(plain)
     for role in SPELLINGS:
         usual[role] = _usual_parts(role, free, is_table)
         free = {name: x for name, x in free.items() if name not in usual[role].values()}
 
-    if columns.time is False:
-        usual["time"] = {}
+    usual |= {role: {} for role in ("time", "step") if getattr(columns, role) is False}
     for role, wanted in columns.given().items():
         # A pattern such as `joint*` means the state, not `joint_0_next` as well.
         taken = selection.names() if role == "observations" else []
-        parts = _mapped_parts(role, as_list(wanted), names, usual[role], is_table)
+        parts = _mapped_parts(role, columns, names, usual[role], is_table)
         if role == "observations":
             later = {f"next_{plain[name]}" for name in parts.values()}
             parts = {k: x for k, x in parts.items() if x not in taken and plain[x] not in later}
@@ -244,4 +295,12 @@ def select(names: Sequence[str], columns: ColumnsConfig, is_table: bool = False)
                 "its next observations do not have the observations' names, and are not used; "
                 "data.columns.next_observations can name them"
             )
+    own = dict(zip(names, own_names, strict=True))
+    if twice := [x for x, old in zip(names, own_names, strict=True) if own[x] != old]:
+        raise UnderstudyError(f"data.columns.rename gives several columns the name {twice[0]}")
+    for parts in selection.parts.values():
+        parts.update({key: own[name] for key, name in parts.items()})
+    for mark in columns.marks():
+        found = [x for x in names if x == mark] or [x for x in names if is_called(x, mark)]
+        selection.marks.update({mark: own[found[0]]} if len(found) == 1 else {})
     return selection

@@ -1,113 +1,191 @@
-"""Logs with one row per step and named columns: CSV and Parquet."""
+"""Tables: with a row for each step, with signals at several rates, or with a row for each value."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from ...core.errors import UnderstudyError
+from ...core.names import canonical
 from ..arrays import NamedArrays
-from ..config import ColumnsConfig
-from ..episodes import Episodes
-from ..formats.arrow import frame_arrays, parquet_arrays
-from ..formats.field_files import read_field_files
+from ..columns import Column, NoDataError
+from ..config import DataConfig
+from ..cutting import leave_out
+from ..episodes import Array, Episodes
 from ..formats.flat import read_rows
-from ..join import join
-from ..timing.clock import NoClockError
-from ..timing.period import on_one_period
-from .csv_cells import read_cells
-from .csv_dialect import find_dialect
-from .names import Selection, field_of, listing, select
-from .several_rates import read_several_rates
+from ..outliers import error_codes
+from ..recordings import read_recording
+from ..timing.clock import Clock, NoClockError
+from ..timing.signals import Signal, check_enough_is_left, from_signals
+from .cells import Cells, Table
+from .names import VECTORS, Selection, listing, select
+from .row_order import RowOrder
+from .signals import clock_columns, is_sparse, is_tagged, table_clock, tagged_recording
 
-_KINDS: dict[str, type | None] = {
-    "episode": str,
-    "time": np.datetime64,
-    "actions": np.float32,
-    "observations": None,
-    "next_observations": None,
-}
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|row|id|#", re.IGNORECASE)
+_SIGNAL_ROLES = ("observations", "actions", "episode")
+_LARGEST = float(np.finfo(np.float32).max)
 
 
-def _select(names: list[str], columns: ColumnsConfig) -> Selection:
-    selection = select(names, columns, is_table=True)
+def _quality_columns(names: list[str], used: list[str]) -> dict[str, str]:
+    """A historian may put `level quality` beside `level`."""
+    plain = {canonical(x): x for x in names if canonical(x).endswith(("_quality", "_status"))}
+    pairs = ((x, f"{canonical(x)}_{word}") for x in used for word in ("quality", "status"))
+    return {name: plain[quality] for name, quality in pairs if quality in plain}
+
+
+def _select(table: Table, config: DataConfig) -> Selection:
+    names = table.names
+    if not table.has_header and config.columns.observations is None:
+        raise NoDataError(
+            f"it has {len(names)} columns and no header. Give their numbers in "
+            "data.columns, or keep one file per field: observations.csv, actions.csv and so on"
+        )
+    selection = select(names, config.columns, is_table=True)
     selection.require_observations(names)
     used = Counter(selection.names())
     if twice := [name for name, count in Counter(names).items() if name in used and count > 1]:
         raise UnderstudyError(f"several columns are named {listing(twice)}")
     if twice := [name for name, count in used.items() if count > 1]:
         raise UnderstudyError(f"data.columns gives {listing(twice)} to two fields")
+    used.update([*selection.marks.values(), *clock_columns(names, selection)])
     if unused := [name for name in names if name not in used and not _INDEX.fullmatch(name)]:
         selection.warnings.append(f"these columns are not used: {listing(unused, 300)}")
     return selection
 
 
-def _read(
-    open_arrays: Callable[[Selection, bool], NamedArrays],
-    names: list[str],
+def _values(cells: Cells, selection: Selection, qualities: dict[str, str]) -> dict[str, Array]:
+    """Each field's columns, with NaN in every cell that holds no measurement."""
+    found = {}
+    for role, parts in selection.parts.items():
+        for name in parts.values():
+            values = cells.text(name) if role == "episode" else cells.numbers(name)
+            if role in VECTORS and values.dtype.kind in "iuf" and values.ndim <= 2:
+                matrix = values.reshape(len(values), -1)
+                bad = np.stack([error_codes(x, role == "actions") for x in matrix.T], axis=1)
+                if name in qualities:
+                    bad |= np.strings.startswith(
+                        np.strings.lower(cells.text(qualities[name]).astype(str)), "bad"
+                    )[:, None]
+                if (bad := bad | (np.abs(matrix) > _LARGEST)).any():
+                    values = np.where(bad.reshape(values.shape), np.nan, values)
+            found[name] = values
+    return found
+
+
+def _is_bad(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return values == "" if values.dtype.kind in "OU" else np.zeros(len(values), bool)
+    return np.asarray(~np.isfinite(values).reshape(len(values), -1).all(1))
+
+
+def _several_rates(
+    cells: Cells,
+    values: dict[str, Array],
+    selection: Selection,
+    clock: Clock,
+    config: DataConfig,
     layout: str,
-    columns: ColumnsConfig,
-    period: float | None,
+) -> dict[str, Episodes]:
+    """By run. A slower signal's cells are blank between its samples."""
+    rows = np.flatnonzero(np.isfinite(clock.seconds))
+    ids = [Column(x, values[x][rows]) for x in selection.parts.get("episode", {}).values()]
+    order = RowOrder.of(ids, None, len(rows), Column(clock.name, clock.seconds[rows]))
+    rows = rows if order.rows is None else rows[order.rows]
+    # Rows of different signals may be a little out of order.
+    ends = np.diff(clock.seconds[rows], append=-np.inf) < -np.nanmax(clock.seconds) / 100 * np.sign(
+        np.nanmax(clock.seconds)
+    )
+    ends |= False if order.boundaries is None else order.boundaries
+    if unused := [role for role in selection.parts if role not in _SIGNAL_ROLES]:
+        selection.warnings.append(f"its {listing(unused)} are not used, since it has several rates")
+    blanks = {name: cells.blanks(name) for name in (*values, *selection.marks.values())}
+
+    def signal(key: str, name: str, run: Array) -> Signal:
+        run = run[~blanks[name][run]] if is_sparse(blanks[name]) else run
+        own = values[name] if name in values else cells.numbers_or_text(name)
+        return Signal(key or name, clock.seconds[run], own[run])
+
+    runs = {}
+    for number, (start, stop) in enumerate(pairwise([0, *np.flatnonzero(ends) + 1]), 1):
+        states, commands = (
+            [signal(*x, rows[start:stop]) for x in selection.parts.get(role, {}).items()]
+            for role in _SIGNAL_ROLES[:2]
+        )
+        marks = {k: signal(k, x, rows[start:stop]) for k, x in selection.marks.items()}
+        runs[f"run {number}"] = from_signals(layout, states, commands, marks, config, clock.origin)
+    runs["run 1"].warnings.extend([*selection.warnings, *order.warnings])
+    return runs
+
+
+def _row_for_each_step(
+    cells: Cells, values: dict[str, Array], selection: Selection, clock: Clock | None, layout: str
 ) -> Episodes:
-    """`open_arrays` is told whether cells may be blank, which they may only at several rates."""
-    selection = _select(names, columns)
-    try:
-        return read_rows(open_arrays(selection, False), selection, layout)
-    except NoClockError as error:
-        if selection.needs_clock:
-            raise
-        episodes = _read(
-            open_arrays, names, layout, columns.model_copy(update={"time": False}), period
+    """Rows with a bad cell are cut out, and counted."""
+    bad = {name: _is_bad(x) for name, x in values.items()}
+    keys = [x for role in ("episode", "step") for x in selection.parts.get(role, {}).values()]
+    if clock:
+        bad[clock.name] = np.isnan(clock.seconds)
+        keys = [clock.name, *selection.parts.get("episode", {}).values()]
+        for name in selection.parts.get("step", {}).values():
+            if bad[name].any() and not selection.is_step_named:
+                del selection.parts["step"], bad[name], values[name]
+    is_bad = np.any(list(bad.values()), axis=0)
+    values |= {x: cells.numbers_or_text(x) for x in selection.marks.values() if x not in values}
+    if is_bad.any():
+        worst = max(bad, key=lambda name: bad[name].sum())
+        cause = cells.describe(worst, int(bad[worst].argmax()))
+        check_enough_is_left(
+            int((~is_bad[1:] & ~is_bad[:-1]).sum()) + int(not is_bad.all()), len(is_bad), cause
         )
-        episodes.warnings.append(f"{error}, so it is not used as a clock")
-        return episodes
-    except UnderstudyError as error:
-        if "time" not in selection.parts or not re.search(r"is blank|not a finite", str(error)):
-            raise
-        selection = _select(names, columns)
-        if not (
-            runs := read_several_rates(open_arrays(selection, True), selection, layout, period)
-        ):
-            raise
-        return join(on_one_period(runs, period))
-
-
-def read_csv(path: Path, columns: ColumnsConfig, period: float | None = None) -> Episodes:
-    dialect = find_dialect(path, columns)
-    if not dialect.has_header and columns.observations is None:
-        if field_of(path.stem) == "observations":
-            return read_field_files((path,))
-        raise UnderstudyError(
-            f"it has {len(dialect.names)} columns and no header. Give their numbers in "
-            "data.columns, or keep one file per field: observations.csv, actions.csv and so on"
+        selection.warnings.append(
+            f"{is_bad.sum():,} of {len(is_bad):,} rows are left out, since a cell is blank, "
+            f"holds no number or holds an error code: {cause}"
         )
+        # A row without a place is dropped now. Others stay, to cut their episodes once in order.
+        has_place = ~np.any([bad[x] for x in keys] or [np.zeros_like(is_bad)], axis=0)
+        for name in bad.keys() & values.keys():
+            values[name] = values[name][
+                np.where(bad[name], bad[name].argmin(), np.arange(len(is_bad)))
+            ]
+        for role in ("terminals", "timeouts", "dones", "starts"):
+            for name in selection.parts.get(role, {}).values():
+                values[name][bad[name]] = 0
+        values = {name: x[has_place] for name, x in (values | {"": is_bad}).items()}
+        clock = clock and clock._replace(seconds=clock.seconds[has_place])
+        selection.marks[""] = ""
+    episodes = read_rows(NamedArrays(values, values.__getitem__), selection, layout, clock=clock)
+    return leave_out(episodes, episodes.marks.pop("")) if is_bad.any() else episodes
 
-    def cells(selection: Selection, blanks: bool) -> NamedArrays:
-        kinds = {
-            name: _KINDS.get(role, np.float64)
-            for role, parts in selection.parts.items()
-            for name in parts.values()
-        }
-        return read_cells(path, dialect, kinds, blanks)
 
-    return _read(cells, dialect.names, "csv", columns, period)
+def read_table(table: Table, config: DataConfig) -> Episodes | dict[str, Episodes]:
+    if is_tagged(table.names, config.columns):
+        return read_recording(tagged_recording(table, config.columns), config)
+    selection = _select(table, config)
+    qualities = _quality_columns(table.names, selection.names())
+    clocks = clock_columns(table.names, selection)
+    wanted = [*selection.names(), *selection.marks.values(), *qualities.values(), *clocks]
+    cells, clock = table.read(list(dict.fromkeys(wanted))), None
+    if selection.parts.pop("time", None):
+        try:
+            clock = table_clock(cells, clocks, selection)
+        except NoClockError as error:
+            if selection.needs_clock:
+                raise
+            selection.warnings.append(f"{error}, so it is not used as a clock")
+    values = _values(cells, selection, qualities)
+    signals = [x for role in _SIGNAL_ROLES[:2] for x in selection.parts.get(role, {}).values()]
+    if clock and any(_is_bad(values[x]).any() and is_sparse(cells.blanks(x)) for x in signals):
+        runs = _several_rates(cells, values, selection, clock, config, table.layout)
+        return runs if len(runs) > 1 else runs["run 1"]
+    episodes = _row_for_each_step(cells, values, selection, clock, table.layout)
+    return replace(episodes, marks={k: _carried_on(x) for k, x in episodes.marks.items()})
 
 
-def read_parquet(path: Path, columns: ColumnsConfig, period: float | None = None) -> Episodes:
-    names = list(parquet_arrays(path).names)
-    return _read(lambda _, blanks: parquet_arrays(path, blanks), names, "parquet", columns, period)
-
-
-def read_frame(frame: Any, columns: ColumnsConfig, period: float | None = None) -> Episodes:
-    """A pandas DataFrame. Named levels of its index count as columns."""
-    levels = [x for x in frame.index.names if x is not None and x not in frame.columns]
-    frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
-
-    def arrays(selection: Selection, blanks: bool) -> NamedArrays:
-        return frame_arrays(frame, selection.names(), blanks)
-
-    return _read(arrays, list(frame.columns), "dataframe", columns, period)
+def _carried_on(marks: Array) -> Array:
+    """A mode that is written only when it changes stands until then."""
+    if marks.ndim > 1 or not is_sparse(blank := _is_bad(marks)):
+        return marks
+    return np.asarray(marks[np.maximum.accumulate(np.where(blank, 0, np.arange(len(marks))))])

@@ -33,6 +33,30 @@ def _is_shuffled(values: Array) -> bool:
     return min(_falls_and_rises(values)) > _MANY * len(values) > _FEW
 
 
+def counts_steps(step: Column, ids: list[Column], has_clock: bool) -> bool:
+    """Tell a count of steps from a temperature `T`, a recipe's `Step` or a stepper's position."""
+    values = step.values.reshape(-1)
+    if len(values) != len(step.values) or len(values) < 2:
+        return not has_clock
+    episode = _by_first_appearance(ids, len(values))
+    starts_low = values.min() in (0, 1) and not (values % 1).any()
+    if (has_clock or step.name == "T") and not starts_low:
+        return False
+
+    def strides(rows: Array) -> bool:
+        advance = np.diff(values[rows])[np.diff(episode[rows]) == 0]
+        usual = np.median(advance) if len(advance) else 1
+        return bool(usual and 2 * np.isclose(advance, usual, rtol=0.1).sum() >= len(advance))
+
+    is_even = strides(episode.argsort(kind="stable"))
+    if has_clock:  # Then a count can only add where episodes start.
+        falls = np.flatnonzero(np.diff(values) < 0) + 1
+        return is_even and bool(ids or (values[falls] == values.min()).all())
+    # A count that stands still is passed on, to be refused as interleaved episodes.
+    only_rises = not (np.diff(values) < 0).any() and step.name != "T"
+    return is_even or only_rises or strides(np.lexsort([values, episode]))
+
+
 @dataclass
 class RowOrder:
     rows: Array | None = None  # the file's rows in episode order, if that is another order
@@ -74,7 +98,8 @@ class RowOrder:
             if (advance == 0).mean() > _MANY and (advance > 0).any():
                 raise UnderstudyError(
                     f"'{name}' repeats from row to row, as if episodes were interleaved. Add a "
-                    "column that tells them apart, and name it `episode` or in data.columns.episode"
+                    "column that tells them apart, and name it `episode` or in "
+                    "data.columns.episode. If it counts no steps, set data.columns.step to false"
                 )
             # A count that never restarts says nothing about episodes.
             self.boundaries = advance <= 0 if (advance[:-1] <= 0).any() else None

@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
+from ..config import ColumnsConfig
 from ..cutting import cut, only_rows
-from ..episodes import Array, Episodes
+from ..episodes import Array, Episodes, Parts
+from ..outliers import without_outliers
 from .clock import Rate
-from .resampling import commanded, interpolated
+from .signals import SAME_PERIOD, Signal, is_steady, on_grid
 
-SAME_PERIOD = 1.05  # at most this ratio
+_USUAL = ColumnsConfig()
+_UNEVEN = 0.2  # of the steps
+_FAR_SLOWER = 2  # Beyond this ratio, slowing the other files down costs more than it gains.
 _COARSE_SHARE = 0.25  # of repeated stamps
 _FEWEST_STEPS = 5  # that tell a file's period
 _NOTABLE_JITTER, _IRREGULAR = 0.1, 0.4  # periods
@@ -54,16 +58,26 @@ def _with_sound_clock(episodes: Episodes) -> Episodes:
         )
         episodes = only_rows(episodes, ~np.isin(np.arange(len(episodes)), twins))
     is_known = (intervals > 0).sum() >= _FEWEST_STEPS
-    return replace(episodes, period=episodes.period or (rate.period if is_known else None))
+    # Short steps among the usual ones are not jitter, and would pull the mean down.
+    usual = intervals[(intervals > rate.longest / 3) & (intervals <= rate.longest)]
+    own = float(usual.mean()) if len(usual) and np.ptp(usual) < rate.period / 20 else rate.period
+    return replace(episodes, period=episodes.period or (own if is_known else None))
 
 
-def resampled(episodes: Episodes, period: float) -> Episodes:
-    """On a longer period."""
+def _signals(kind: str, parts: Parts, times: Array, values: Array) -> list[Signal]:
+    parts = parts or {kind: values.shape[1]}
+    pieces = np.split(values, np.cumsum(list(parts.values()))[:-1], axis=1)
+    return [Signal(name, times, x) for name, x in zip(parts, pieces, strict=True) if x.size]
+
+
+def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL) -> Episodes:
+    """On even steps, which are no shorter than its own."""
+    episodes = without_outliers(episodes)  # A filter would spread them over their neighbours.
     assert episodes.period
     if episodes.times is None:
         episodes = replace(episodes, times=episodes.period * np.arange(len(episodes)))
     # One rising clock for all episodes, with room between them.
-    times = np.append(0, np.nan_to_num(_intervals(episodes), nan=3 * period)[:-1].cumsum())
+    times = np.append(0, np.nan_to_num(_intervals(episodes), nan=10 * period)[:-1].cumsum())
     firsts, lasts = times[episodes.starts], times[episodes.last_rows]
     lengths = ((lasts - firsts) / period + 1e-4).astype(int) + 1
     last_rows = np.cumsum(lengths) - 1
@@ -77,11 +91,14 @@ def resampled(episodes: Episodes, period: float) -> Episodes:
             return None
         return np.bincount(np.searchsorted(grid, times + 1e-4 * period) - 1, rewards, len(grid))
 
-    note = f"its rows are {episodes.period:.3g} s apart, and were resampled to {period:g} s"
+    notes = [f"its rows are {episodes.period:.3g} s apart, and were resampled to {period:g} s"]
+    states = _signals("observation", episodes.observation_parts, times, episodes.observations)
+    commands = _signals("action", episodes.action_parts, times, episodes.actions)
+    observations, actions = on_grid(states, commands, grid, period, columns, notes)
     return replace(
         episodes,
-        observations=interpolated(times, episodes.observations, grid),
-        actions=commanded(times, episodes.actions, grid, period),
+        observations=observations,
+        actions=actions,
         rewards=summed(episodes.rewards),
         step_rewards=summed(episodes.step_rewards),
         stored_successors=None,
@@ -89,31 +106,35 @@ def resampled(episodes: Episodes, period: float) -> Episodes:
         has_successor=has_successor,
         terminated=terminated,
         lengths=lengths,
-        warnings=[*episodes.warnings, note],
+        warnings=[*episodes.warnings, *notes],
         times=None,
         period=period,
         jitter=None,
     )
 
 
-def _on_period(episodes: Episodes, period: float) -> Episodes:
-    own = episodes.period or period
+def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Episodes:
+    own, is_uneven = episodes.period or period, False
     if own > SAME_PERIOD * period:
         raise UnderstudyError(
             f"its rows are {own:.3g} s apart, so they cannot give steps of {period:g} s. Raise "
             "data.period, or give the clock's unit in data.columns.time_unit"
         )
     if episodes.times is not None and (rate := Rate.of(intervals := _intervals(episodes))):
-        longest = max(rate.longest, period) if episodes.period else 1.5 * period
-        if (gaps := intervals > longest).any():
+        longest, steps = max(rate.longest, period), intervals[intervals > 0]
+        # Bursts, a solver's varying steps, and a logger that skips every third beat.
+        odd = (steps > rate.longest).mean() > _UNEVEN or (steps < own / 2).mean() > _UNEVEN / 4
+        if is_uneven := bool(episodes.period and odd and is_steady(steps)):
+            longest = max(longest, 1.2 * float(np.quantile(steps, 0.9)))
+        if (gaps := intervals > (longest if episodes.period else 1.5 * period)).any():
             episodes.warnings.append(
                 f"its clock has {gaps.sum()} gap{'s' * int(gaps.sum() > 1)}; "
                 "episodes are cut there, and their returns are not counted"
             )
             episodes = cut(episodes, gaps, is_partial=True)
         episodes = replace(episodes, jitter=rate.jitter)
-    if SAME_PERIOD * own < period:
-        return resampled(episodes, period)
+    if SAME_PERIOD * own < period or (is_uneven and episodes.stored_successors is None):
+        return resampled(episodes, period, columns)
     if (episodes.jitter or 0) > _NOTABLE_JITTER * period:
         episodes.warnings.append(
             f"its steps' lengths jitter by {(episodes.jitter or 0) / period:.0%} of the period. "
@@ -133,19 +154,58 @@ def _slowest(pieces: list[Episodes]) -> float | None:
     return float(f"{period:.{3 if rate and rate.jitter > 1e-3 * period else 5}g}")
 
 
+def _leave_out_strays(named: dict[str, Episodes]) -> None:
+    """A few files that are far slower than the rest would cost more rows than they bring."""
+    timed = {name: (x.period, len(x)) for name, x in named.items() if x.period}
+    periods, rows = np.array(list(timed.values())).reshape(-1, 2).T
+    for usual in np.unique(periods)[:-1][np.diff(np.log(np.unique(periods))) > 0.4]:
+        is_slow, seconds = periods > usual, periods * rows
+        are_few = 3 * is_slow.sum() <= len(rows) or (
+            is_slow.sum() == 1 and 10 * rows[is_slow].sum() < rows.sum()
+        )
+        if are_few and seconds[~is_slow].sum() / usual > 1.5 * seconds.sum() / periods.max():
+            strays = [name for name, slow in zip(timed, is_slow, strict=True) if slow]
+            notes = [
+                f"{name} is left out, since its rows are {named.pop(name).period:.3g} s apart and "
+                f"most files' {usual:.3g} s. A longer data.period takes it in"
+                for name in strays
+            ]
+            next(iter(named.values())).warnings.extend(notes)
+            return
+
+
 def on_one_period(
-    named: dict[str, Episodes], period: float | None = None, at_least: float | None = None
+    named: dict[str, Episodes],
+    period: float | None = None,
+    at_least: float | None = None,
+    columns: ColumnsConfig = _USUAL,
+    is_expert: bool = False,
 ) -> dict[str, Episodes]:
-    """In place. Without `period`, that is the slowest file's: faster rows can be thinned out."""
+    """In place. Without `period`, that is the slowest file's: faster rows can be thinned out.
+
+    `at_least` is the expert's period. An expert keeps its own if that is longer than `period`.
+    """
     for name in named:
         named[name] = _with_sound_clock(named[name])
+    if not period:
+        _leave_out_strays(named)
     slowest = _slowest(list(named.values()))
-    if slowest and at_least and at_least > SAME_PERIOD * slowest:
+    if slowest and at_least and at_least > SAME_PERIOD * slowest and not period:
+        if at_least > SAME_PERIOD * _FAR_SLOWER * slowest:
+            raise UnderstudyError(
+                f"the logs have a row every {slowest:g} s, and the expert every {at_least:g} s. "
+                f"Say how often the policy is to act in data.period: {at_least:g} slows the logs "
+                f"down, and {slowest:g} takes the expert's rows as single examples"
+            )
         slowest = at_least
+    if is_expert and period and slowest and slowest > SAME_PERIOD * period:
+        period = None
     for name, episodes in named.items():
         with blaming(name):
             chosen = period or slowest
-            named[name] = _on_period(episodes, chosen) if chosen else replace(episodes, times=None)
+            named[name] = (
+                _on_period(episodes, chosen, columns) if chosen else replace(episodes, times=None)
+            )
     return named
 
 
@@ -155,8 +215,8 @@ def period_for_logs(expert: Episodes | None) -> float | None:
     return expert.period if expert and is_regular else None
 
 
-def on_period_of(expert: Episodes, logs: Episodes) -> Episodes:
-    """The demonstrations at the period of the logs, which is no shorter than theirs."""
+def on_period_of(expert: Episodes, logs: Episodes, columns: ColumnsConfig = _USUAL) -> Episodes:
+    """The demonstrations at the period of the logs."""
     if not logs.period or not expert.period:
         if logs.period and len(expert.lengths) < len(expert):
             expert.warnings.append(
@@ -164,6 +224,7 @@ def on_period_of(expert: Episodes, logs: Episodes) -> Episodes:
             )
         return expert
     if expert.period > SAME_PERIOD * logs.period:
-        expert.warnings.append("its time stamps are irregular, so its rows count as isolated pairs")
+        expert.warnings.append("its rows are over a step apart, so they count as isolated pairs")
         return replace(cut(expert, np.ones(len(expert), bool), is_partial=True), period=logs.period)
-    return resampled(expert, logs.period) if SAME_PERIOD * expert.period < logs.period else expert
+    is_faster = SAME_PERIOD * expert.period < logs.period
+    return resampled(expert, logs.period, columns) if is_faster else expert

@@ -17,7 +17,7 @@ from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
 from ...datasets.episodes import Array, Episodes
 from ...datasets.hints import beyond_the_logs, ranges_that_disagree
-from ...datasets.join import align
+from ...datasets.join import align, with_set_points
 from ...datasets.load import load_named
 from ...datasets.moments import constant_columns
 from ...datasets.outliers import without_outliers
@@ -85,7 +85,9 @@ def _read_both(
     if not shown:
         offline = without_outliers(offline)
         return (offline_name, offline), (offline_name, replace(offline, warnings=[]))
-    expert_name, expert = shown[0], on_period_of(shown[1], offline) if is_timed else shown[1]
+    expert_name, expert = shown
+    expert = on_period_of(expert, offline, config.columns) if is_timed else expert
+    offline = with_set_points(offline, [expert], config.columns.set_points)
     if config.labelling.enabled:
         expert = prepare.without_actions(expert)
     with blaming(expert_name):
