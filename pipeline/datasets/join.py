@@ -1,19 +1,20 @@
 """Bring data sets to one column order, and join them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.errors import UnderstudyError, blaming
-from ..core.names import canonical, is_set_point, split_unit
+from ..core.names import canonical, is_called, is_set_point, split_unit
 from .columns import blocks, check_declared
 from .episodes import Array, Episodes, Parts
 from .spaces import observed
 from .tables.names import listing
 from .units import conversion
 
+_SELDOM = 0.2  # of the steps
 _UNIT_ENDING = re.compile(
     r"(.+)_([mck]?m|k?n|k?N|m?[AV]|k?W|[kM]?Pa|m?bar|rad|deg|rpm|deg[CF]|k?g)"
 )
@@ -101,7 +102,7 @@ def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
 
 
 def with_set_points(
-    episodes: Episodes, donors: Sequence[Episodes], listed: Iterable[str]
+    episodes: Episodes, donors: Sequence[Episodes], listed: Sequence[str]
 ) -> Episodes:
     """An open-loop test has no set-points, and is given those of runs that do.
 
@@ -117,6 +118,10 @@ def with_set_points(
     lent = np.concatenate(
         [x.observations[:, is_lent] for x in donors if list(x.observation_parts) == list(wanted)]
     )
+    # A distance to a target is named alike, but it is a measurement, and keeps changing.
+    are_listed = all(any(is_called(x, entry) for entry in listed) for x in lacking)
+    if not are_listed and (np.diff(lent, axis=0) != 0).mean(0).max() > _SELDOM:
+        return episodes
     lent = np.resize(lent, (len(episodes) + 1, lent.shape[1]))
     later, finals = episodes.stored_successors, episodes.final_observations
     note = f"it has no {listing(lacking)}, as in an open-loop test, and borrows those of other runs"

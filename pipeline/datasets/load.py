@@ -12,16 +12,16 @@ from fnmatch import fnmatchcase
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import h5py
 
 from ..core.config import as_list
 from ..core.errors import UnderstudyError, blaming
-from ..core.names import is_set_point
+from ..core.names import is_set_point, without_role
 from .columns import NO_KNOWN_LAYOUT, NoDataError
 from .conditions import names_in
-from .config import ColumnsWithMarks, DataConfig
+from .config import ColumnsConfig, ColumnsWithMarks, DataConfig
 from .episodes import Episodes
 from .formats.bags import open_bag
 from .formats.instruments import open_mdf, open_tdms
@@ -32,14 +32,13 @@ from .formats.unpickling import load_pickle, load_torch
 from .formats.vehicles import open_dataflash, open_ulog
 from .formats.zarr_buffers import is_zarr, read_zarr
 from .join import join
-from .recordings import Recording, lacking, read_recording
+from .recordings import Recording, lacking, matching, read_recording
 from .sources import Source, find_sources
 from .stretches import chosen_rows
 from .tables.names import field_of, find_clock
 from .timing.period import on_one_period
 
 if TYPE_CHECKING:
-    from .config import ColumnsConfig
     from .tables.cells import Table
 
 Found = Episodes | dict[str, Episodes]  # A workbook gives one for each sheet.
@@ -61,7 +60,7 @@ _NOT_DATA = {
     (b"\xd0\xcf\x11\xe0",): "this is an old Excel file: save it as .xlsx or CSV",
     (b"#{",): "this is a Stable-Baselines monitor file: it has episodes' returns, but no steps",
 }
-_RECORDINGS: "dict[bytes, Callable[[Path, ColumnsConfig], Recording]]" = {
+_RECORDINGS: dict[bytes, Callable[[Path, ColumnsConfig], Recording]] = {
     b"#ROSBAG V": partial(open_bag, layout="ros1"),
     b"\x89MCAP": partial(open_bag, layout="mcap"),
     b"SQLite format 3": partial(open_bag, layout="ros2"),
@@ -171,7 +170,7 @@ def _read(source: Source, config: DataConfig) -> Found:
 def _as_signals(sources: Sequence[Source], config: DataConfig) -> Recording | None:
     """A folder's tables as one run, if each holds only some of its signals."""
     files = [x for source in sources for x in source.files if x.suffix.lower() in _TABLES]
-    is_by_field = sources[0].kind == "field_files"
+    is_by_field = any(x.kind == "field_files" for x in sources)
     if len(files) < 2 or not (
         is_by_field or (sources[0].kind == "file" and config.columns.observations)
     ):
@@ -208,8 +207,10 @@ def _explaining() -> Iterator[None]:
 
 def for_file(config: DataConfig, path: Path, is_expert: bool) -> DataConfig:
     """The settings that hold for this file: its own new names, and the conditions on its rows."""
+    if not (config.columns.rename or config.expert_where or config.exclude):
+        return config
     places = [path.as_posix(), path.stem, *path.parts]
-    rename: dict[str, str] = {}
+    rename: dict[str, Any] = {}
     for key, new in (config.columns.rename or {}).items():
         if isinstance(new, str):
             rename.setdefault(key, new)
@@ -217,8 +218,8 @@ def for_file(config: DataConfig, path: Path, is_expert: bool) -> DataConfig:
             rename |= new
     where = config.expert_where if is_expert else None
     further = [name for text in (where, config.exclude) if text for name in names_in(text)]
-    columns = ColumnsWithMarks.model_construct(
-        **dict(config.columns) | {"rename": rename, "further": further}
+    columns = ColumnsWithMarks.model_validate(
+        dict(config.columns) | {"rename": rename, "further": further}
     )
     return config.model_copy(update={"columns": columns, "expert_where": where})
 
@@ -229,6 +230,18 @@ def _with_task(episodes: Episodes, path: Path) -> Episodes:
     return replace(episodes, env_id=f"{_ENVS[named[1].lower()]}-{'v2' if named[2] else named[3]}")
 
 
+def _check_set_points(episodes: Episodes, columns: ColumnsConfig) -> None:
+    """A file may lack a set-point, but not every file."""
+    entries = [x for x in as_list(columns.observations or []) if isinstance(x, str)]
+    has = {
+        x: any(matching(y, episodes.observation_parts) for y in (x, without_role(x)))
+        for x in entries
+    }
+    missing = [x for x in entries if is_set_point(x, columns.set_points) and not has[x]]
+    if missing and any(has.values()):
+        raise UnderstudyError(f"data.columns.observations names {missing[0]}, which no file has")
+
+
 def combine(
     readers: Mapping[Source, Callable[[DataConfig], Found]],
     config: DataConfig,
@@ -237,14 +250,17 @@ def combine(
 ) -> Episodes:
     """Read each source, choose its rows, and join them all on one period."""
     pieces: dict[str, Episodes] = {}
-    unread: dict[Source, NoDataError] = {}
+    unread: dict[Source, str] = {}
     for source, read in readers.items():
         with blaming(source.path):
             try:
                 with _explaining():
                     found = read(own := for_file(config, source.path, is_expert))
-            except NoDataError as error:
-                unread[source] = error
+            except UnderstudyError as error:
+                is_other = source.is_doubtful and "data.columns." not in str(error)
+                if not (is_other or isinstance(error, NoDataError)):
+                    raise
+                unread[source] = str(error)
                 continue
             for part, x in found.items() if isinstance(found, dict) else [("", found)]:
                 if kept := chosen_rows(_with_task(x, source.path), own, source.path.name):
@@ -262,16 +278,10 @@ def combine(
         raise UnderstudyError(f"no row is left by {' and '.join(keys)}")
     pieces = on_one_period(pieces, config.period, at_least, config.columns, is_expert)
     episodes = join(pieces, config.columns.set_points)
-    for source, error in unread.items():
-        episodes.warnings.append(f"{source.path} is left out: {str(error).splitlines()[0][:200]}")
-    names = [*episodes.observation_parts]
-    for entry in as_list(config.columns.observations or []):
-        if (
-            is_set_point(str(entry), config.columns.set_points)
-            and names
-            and not any(is_set_point(x, config.columns.set_points) for x in names)
-        ):
-            episodes.warnings.append(f"it has no {entry}, which data.columns.observations names")
+    for source, cause in unread.items():
+        episodes.warnings.append(f"{source.path} is left out: {cause.splitlines()[0][:200]}")
+    if is_expert or not config.expert:  # Otherwise the logs may all be open-loop tests.
+        _check_set_points(episodes, config.columns)
     return replace(episodes, marks={}, origin=None)
 
 

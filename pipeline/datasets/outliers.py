@@ -12,7 +12,7 @@ from .episodes import Array, Episodes
 _SAMPLE, _FEWEST_ROWS, _RARE = 100_000, 50, 0.02
 _APART = 30  # times as far from the median as every usual value
 _CODE_GAP, _FEW_LEVELS = 3, 8  # times the range of the other values; distinct values
-_NINES = re.compile(r"(\d)\1{2,}(\.\d{1,4})?")
+_NINES = re.compile(r"(888|999|(\d)\2{3,})(\.\d{1,4})?")
 _WORD_LIMITS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
 
 

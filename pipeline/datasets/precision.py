@@ -25,6 +25,8 @@ def precision(values: Array, is_whole: bool = False) -> type:
     # Without the ends, since a receiver that has lost its fix reports 0.
     low, high = sample[len(sample) // 20], sample[-1 - len(sample) // 20]
     with np.errstate(all="ignore"):
+        if not (high - low < _NARROW * abs(low)).any():
+            return np.float32
         spread = np.where(is_whole & (high - low <= _FLOAT64_NOISE * abs(low)), 1, high - low)
         is_blurred = (spread < _NARROW * abs(low)) & (sample.astype(np.float32) != sample).any(0)
         # What float32 cannot hold at all is refused as such.

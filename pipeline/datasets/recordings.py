@@ -68,14 +68,12 @@ def _entries(recording: Recording, columns: ColumnsConfig, role: str) -> list[st
     return as_list(getattr(columns, role) or [x for x in tops if field_of(x) == role and x[1:]])
 
 
-def lacking(names: Iterable[str], columns: ColumnsConfig) -> list[str | int]:
+def lacking(names: Iterable[str], columns: ColumnsConfig) -> list[str]:
     """The observations and actions that are named in the settings, and not among these signals."""
     names = [renamed(x, columns) for x in names]
-    entries = (x for role in _ROLES for x in as_list(getattr(columns, role) or []))
+    entries = (str(x) for role in _ROLES for x in as_list(getattr(columns, role) or []))
     return [
-        x
-        for x in entries
-        if not matching(x, names) and not is_set_point(str(x), columns.set_points)
+        x for x in entries if not matching(x, names) and not is_set_point(x, columns.set_points)
     ]
 
 

@@ -88,6 +88,7 @@ def _in_folder(folder: Path, depth: int) -> list[Source]:
     if source := _one_data_set(folder):
         return [source]
     files = [x for x in _visible(folder.iterdir()) if x.suffix.lower() not in _NEVER_DATA]
+    files = [x for x in files if x.stem.upper() not in ("README", "LICENSE")]
     found = [Source("file", file, (file,), not _is_data(file)) for file in files]
     has_runs = not all(x.is_doubtful for x in found)
     inner = (x for x in folder.iterdir() if x.is_dir() and not x.name.startswith((".", "__")))

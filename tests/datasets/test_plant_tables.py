@@ -204,6 +204,14 @@ def test_a_folder_with_a_file_for_each_signal(files, names, tmp_path):
     np.testing.assert_allclose(episodes.actions[:45, 0], np.sin(ROWS[10::2]), atol=1e-6)
 
 
+def test_a_file_for_each_tag_has_a_quality_too(tmp_path):
+    for tag, values in plant().items():
+        quality = np.where((ROWS < 7) & (tag == "level"), "Bad", "Good")
+        rows = {"Timestamp": NIGHT, "Tag": tag, "Value": values, "Quality": quality}
+        saved(pd.DataFrame(rows), tmp_path / f"{tag}.csv")
+    assert load_data(tmp_path, NAMED).observations.tolist() == (ROWS[7:, None] + 0.25).tolist()
+
+
 def test_sources_have_names_of_their_own_and_open_loop_tests_need_no_set_point(tmp_path):
     saved(plant().set_axis(["y", "u"], axis=1), tmp_path / "bump/1.csv")
     saved(plant(u=ROWS // 50 + 3.5), tmp_path / "closed/1.csv")
@@ -214,6 +222,10 @@ def test_sources_have_names_of_their_own_and_open_loop_tests_need_no_set_point(t
     np.testing.assert_array_equal(*np.split(np.c_[episodes.observations, episodes.actions], 2))
     with pytest.raises(UnderstudyError, match="names wanted, but the file has"):
         load_data(tmp_path, names | {"rename": rename, "set_points": []})
+    with pytest.raises(UnderstudyError, match="names level_sp, which no file has"):
+        load_data(plant(), NAMED | {"observations": ["level", "level_sp"]})
+    with pytest.raises(UnderstudyError, match="Choose the shared ones"):
+        load_data([plant(), plant(to_goal=-ROWS)], NAMED | {"observations": ["level", "to_goal"]})
 
 
 MODES = {"time": NIGHT, "mode": np.where(ROWS // 20 % 2, "Manual", "auto"), "fault code": ROWS % 50}

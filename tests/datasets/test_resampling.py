@@ -64,7 +64,9 @@ def test_uneven_rows_become_even(steps):
     np.testing.assert_allclose(np.diff(found.observations[:, 0]), found.period, rtol=0.01)
 
 
-@pytest.mark.parametrize(("silence", "lengths"), [((2, 9), [200]), ((2, 5), [200, 140])])
+@pytest.mark.parametrize(
+    ("silence", "lengths"), [((0.1, 9), [100]), ((2, 9), [200]), ((2, 5), [200, 140])]
+)
 def test_commands_that_stop_are_not_held(silence, lengths):
     is_sent = (np.arange(6400) % 10 == 0) & ((silence[0] > TIMES) | (silence[1] <= TIMES))
     found = slowed(None, action=np.where(is_sent, NOISE, np.nan))

@@ -135,6 +135,25 @@ def test_lerobot(version, tmp_path):
     )
 
 
+def test_lerobots_nested_names_and_a_clock_of_the_users(tmp_path):
+    for name, order in (("a", [0, 1]), ("b", [1, 0])):
+        names = [[["elbow", "wrist"][x] for x in order]]
+        columns = {
+            "observation.state": list(STATES[:, order]),
+            "wall": SECONDS,
+            "frame_index": range(30),
+        }
+        features = {x: {"dtype": "float32", "shape": [1]} for x in columns}
+        features["observation.state"] |= {"shape": [2], "names": names}
+        for folder in ("meta", "data/chunk-000"):
+            (tmp_path / name / folder).mkdir(parents=True)
+        pd.DataFrame(columns).to_parquet(tmp_path / name / "data/chunk-000/file-000.parquet")
+        info = {"codebase_version": "v3.0", "fps": 30, "features": features}
+        (tmp_path / name / "meta/info.json").write_text(json.dumps(info))
+    episodes = load_data(tmp_path, {"time": "wall"})
+    assert episodes.observations.tolist() == 2 * STATES.tolist() and episodes.period == 0.02
+
+
 def test_a_data_set_that_lerobot_itself_wrote():
     """With its version 0.4.4. A state is [episode, step, 1], and an action is half the step."""
     episodes = load_data(Path(__file__).with_name("lerobot_v3"))

@@ -7,7 +7,6 @@ import pytest
 from pipeline.core.errors import UnderstudyError
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes
-
 from tests.toy import pairs, warned
 
 CLEAN = """obs_0,obs_1,action,reward,done
@@ -34,6 +33,8 @@ def european(text):
 
 SAVED_AS = {
     "clean": CLEAN,
+    "a minus in brackets": european(CLEAN).replace("-1,25", "(1,25)"),
+    "a minus behind": CLEAN.replace("-1.25", "1.25-"),
     "utf-16": CLEAN.encode("utf-16"),
     "commas between thousands": CLEAN.replace("2000", '"2,000"'),
     "points between thousands": european(CLEAN).replace("2000", "2.000"),
@@ -82,9 +83,7 @@ def test_the_result_is_the_clean_one(tmp_path, text):
     [
         (CLEAN.replace("2000", ""), "line 3, column 'obs_1' is blank"),
         ("Title\n\n" + CLEAN.replace("2000", "n/a"), "line 5, column 'obs_1' is 'n/a'"),
-        (CLEAN.replace("-1.25", "(1.25)"), r"line 2, column 'obs_1' is '\(1.25\)'"),
-        (european(CLEAN).replace("-1,25", "(1,25)"), r"line 2, column 'obs_1' is '\(1,25\)'"),
-        (CLEAN.replace("2000", "1e39"), "line 3, column 'obs_1' is '1e39'"),
+        (CLEAN.replace("2000", "1e39"), "line 3, column 'obs_1' is '1e.?39'"),
         ("obs;act\n1,500;2\n2,250;1\n", "1,500 may stand for .*data.columns.decimal"),
         (CLEAN.replace(".", ","), "line 2 has more cells than the 5 columns"),
         (each_line(lambda n, x: f"{n},{x}" if n else x), "line 2 has more cells"),

@@ -17,7 +17,10 @@ from ..tables.names import Selection, find_clock
 from ..timing.clock import Origin, read_clock
 from ..timing.signals import Signal
 
-_ARITHMETIC = re.compile(r"([-+*/^(). \d]|[Xx]1?|(?<=\d)[eE]|sqrt|exp|log|sin|cos|tan|abs){0,500}")
+_ARITHMETIC = re.compile(
+    r"([-+/(). \d]|\*(?!\*)|[Xx]1?( ?(\*\*|\^) ?\d)?|(?<=\d)[eE]"
+    r"|sqrt|exp|log|sin|cos|tan|abs){0,500}"
+)
 
 
 def _with_unit(name: str, unit: object) -> str:

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import h5py
 import numpy as np
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
 from ...core.extras import import_extra
 from ...core.names import canonical
-from ..columns import NoDataError, check_declared
+from ..columns import MAX_VALUES, NoDataError, check_declared
 from ..config import ColumnsConfig, DataConfig
 from ..episodes import Array, Episodes
 from ..recordings import Recording, as_path, matching, named_in, read_recording
@@ -31,6 +32,10 @@ class _Variable(NamedTuple):
     times: Array | None = None  # if it has a clock of its own
     unit: str = ""
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.values is None else self.values.shape
+
 
 def _text(value: Any) -> str:
     is_text = isinstance(value, np.ndarray) and value.dtype.kind in "UT" and value.size == 1
@@ -46,7 +51,9 @@ def _timed(values: Array, times: Array, unit: str = "") -> _Variable:
 
 def _timeseries(about: dict[str, Any]) -> _Variable:
     clock, data = about["TimeInfo"].properties, about["DataInfo"].properties
-    times = next((x for x in (clock.get("Time_"), about.get("Time_")) if np.size(x) > 1), None)
+    times = next(
+        (x for x in (clock.get("Time_"), about.get("Time_")) if getattr(x, "size", 0) > 1), None
+    )
     if not np.size(about["Data_"]):
         return _Variable(None)
     if times is None:  # An even clock is stored as its start and its step.
@@ -112,8 +119,14 @@ def _walk(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, _Variabl
 
 
 def _variables(path: Path, columns: ColumnsConfig) -> dict[str, _Variable]:
-    matio = import_extra("matio", None, "pip install mat-io, which needs a C compiler here")
+    if h5py.is_hdf5(path):  # Version 7.3 declares its sizes, and may be far larger than its file.
+        with h5py.File(path) as file:
+            if name := file.visititems(
+                lambda name, x: name if (getattr(x, "size", 0) or 0) > MAX_VALUES else None
+            ):
+                raise UnderstudyError(f"'{name}' has more values than the limit of {MAX_VALUES:,}")
     with warnings.catch_warnings(action="ignore"):
+        matio = import_extra("matio", None, "pip install mat-io, which needs a C compiler here")
         stored = matio.load_from_mat(path, add_table_attrs=True)
     found = dict(
         x for name, value in stored.items() if name[:2] != "__" for x in _walk(name, value)
@@ -130,7 +143,7 @@ def _variables(path: Path, columns: ColumnsConfig) -> dict[str, _Variable]:
                     key.rpartition("/")[0] == struct
                     and key != name
                     and own.times is None
-                    and len(x.values) in np.shape(own.values)
+                    and len(x.values) in own.shape
                 ):
                     found[key] = _timed(np.asarray(own.values), x.values)
     return found
@@ -140,7 +153,7 @@ def _recording(variables: dict[str, _Variable]) -> Recording:
     clock = variables.get(find_clock(variables) or "", _Variable(None)).values
     signals = {}
     for name, x in variables.items():
-        if x.times is None and clock is not None and len(clock) in np.shape(x.values):
+        if x.times is None and clock is not None and len(clock) in x.shape:
             x = _timed(np.asarray(x.values), clock)
         if x.values is not None and x.times is not None:
             columns = x.values.reshape(len(x.times), -1).T
@@ -196,7 +209,7 @@ def _table(variables: dict[str, _Variable], columns: ColumnsConfig) -> Table:
     spare = [
         x
         for x in used
-        if len(x) == 1 and x not in entries and longest not in np.shape(arrays.get(x))
+        if len(x) == 1 and x not in entries and longest not in np.shape(arrays.get(x, 0))
     ]
     names = [
         x

@@ -76,7 +76,7 @@ class Cells:
 
     columns: dict[str, Any]
     lines: Array | None = None  # each row's line in a text file
-    sample: Sequence[str] = ()  # cells of all columns, which may show the decimal mark
+    sample: Sequence[Sequence[str]] = ()  # whole rows, which may show the decimal mark
     decimal: str | None = None
     has_semicolons: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -86,7 +86,9 @@ class Cells:
 
     def _plain(self, name: str) -> Array:
         cells = self.columns[name]
-        return cells if isinstance(cells, np.ndarray) else to_numpy(name, cells)
+        if isinstance(cells, np.ndarray):
+            return cells
+        return _floats(cells) if cells.type == pa.float64() else to_numpy(name, cells)
 
     def text(self, name: str) -> Array:
         if not self._is_text(name):
@@ -117,7 +119,9 @@ class Cells:
         # Whatever writes 988 without decimals does not write 1.1 as 1.100.
         if has_hundreds and _matching(cells, rf"[{mark}]\d\d0$").any():
             return _OTHER[mark]
-        if shown := _clear_mark(pa.array(self.sample, pa.string())):
+        if shown := _clear_mark(
+            pa.array([x.strip() for row in self.sample for x in row], "string")
+        ):
             return shown
         if mark == "." and not (self.has_semicolons or has_hundreds):
             return mark
@@ -154,6 +158,8 @@ class Cells:
         cells = compute.replace_substring(compute.utf8_trim_whitespace(cells), "\u2212", "-")
         if 2 * _matching(cells[:1000], _LIST).sum() > len(cells[:1000].drop_null()):
             return self._lists(name, cells)
+        # Spreadsheets and ledgers write -1.5 as (1.5) or as 1.5-.
+        cells = compute.replace_substring_regex(cells, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
         mark = self._mark(name, cells)
         between = f"{_OTHER[mark]}' \u00a0\u202f"
         is_grouped = _matching(cells, rf"^{_grouped(between)}([{mark}]\d*)?$")

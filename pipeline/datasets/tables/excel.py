@@ -22,7 +22,8 @@ def read_excel(path: Path, config: DataConfig) -> dict[str, Episodes]:
     """By sheet. Hidden sheets, summaries and notes are left out."""
     import openpyxl  # It is slow to import.
 
-    runs, skipped, errors = {}, {}, []
+    runs: dict[str, Episodes] = {}
+    skipped, errors = {}, []
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
@@ -91,6 +92,7 @@ def renamed(name: str, columns: ColumnsConfig) -> str:
     return name
 
 
+@lru_cache(maxsize=2**12)
 def natural_order(name: str) -> list[tuple[int, str]]:
     """A sort key under which `demo_2` comes before `demo_10`."""
     return [(len(x), x) if x.isdigit() else (10**9, x) for x in re.findall(r"\d+|\D+", name)]
@@ -215,6 +217,15 @@ def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, 
     return {}
 
 
+@lru_cache(maxsize=64)  # Every file of a folder has the same names.
+def _usual_fields(names: tuple[str, ...], is_table: bool) -> dict[str, dict[str, str]]:
+    usual, free = {}, {name: canonical(name) for name in names}
+    for role in SPELLINGS:
+        usual[role] = _usual_parts(role, free, is_table)
+        free = {name: x for name, x in free.items() if name not in usual[role].values()}
+    return usual
+
+
 def _mapped_parts(
     role: str, columns: ColumnsConfig, names: Sequence[str], usual: dict[str, str], is_table: bool
 ) -> dict[str, str]:
@@ -263,11 +274,7 @@ def select(own_names: Sequence[str], columns: ColumnsConfig, is_table: bool = Fa
     )
     names = [renamed(name, columns) for name in own_names]
     plain = {name: canonical(name) for name in names}
-    usual, free = {}, dict(plain)
-    for role in SPELLINGS:
-        usual[role] = _usual_parts(role, free, is_table)
-        free = {name: x for name, x in free.items() if name not in usual[role].values()}
-
+    usual = {role: dict(x) for role, x in _usual_fields(tuple(names), is_table).items()}
     usual |= {role: {} for role in ("time", "step") if getattr(columns, role) is False}
     for role, wanted in columns.given().items():
         # A pattern such as `joint*` means the state, not `joint_0_next` as well.

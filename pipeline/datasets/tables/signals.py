@@ -153,10 +153,15 @@ def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> R
             warnings.extend(x for x in selection.warnings if x not in warnings)
             return cells, clock.seconds + clock.origin.since(origins[0])
 
-    def read(stem: str, column: str, name: str) -> Signal:
+    def read(stem: str, column: str, name: str, quality: str | None) -> Signal:
         cells, seconds = timed(stem)
         values, blanks = cells.numbers(column), cells.blanks(column)
-        values = cells.text(column) if np.isnan(values).all() else values
+        if np.isnan(values).all():
+            values = cells.text(column)
+        elif quality:
+            values = np.where(
+                _is_good(quality, cells.numbers_or_text(quality), warnings), values, np.nan
+            )
         rows = ~blanks if is_sparse(blanks) else slice(None)
         return Signal(name, seconds[rows], values[rows])
 
@@ -165,10 +170,14 @@ def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> R
         names = tables[stem].names
         if clocks := clock_columns(names, _clock_selection(names, columns)):
             own = [x for x in names if x not in clocks and not x.startswith("Unnamed: ")]
+            about = _tagged_columns(own)
+            if "value" in about and len(about) == len(own):  # One tag of a historian.
+                own = [about["value"]]
             for column in own:
                 bare, unit = split_unit(column)
                 is_whole = len(own) == 1 and canonical(bare) in ("value", "data", canonical(short))
                 name = short + f" [{unit}]" * bool(unit) if is_whole else f"{short}/{column}"
-                signals[name] = partial(read, stem, column, name)
+                quality = about.get("quality") if is_whole else None
+                signals[name] = partial(read, stem, column, name, quality)
     layout = next(iter(tables.values())).layout
     return Recording(layout, signals, lambda: origins[0], warnings)

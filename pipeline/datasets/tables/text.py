@@ -2,11 +2,14 @@
 
 import codecs
 import csv
+import io
 import re
+from functools import partial
 from itertools import islice, zip_longest
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from ...core.errors import UnderstudyError
@@ -16,12 +19,13 @@ from .cells import Cells, Table
 from .names import field_of, find_clock
 
 _SEPARATORS = "\t;|, "  # A comma gives way to those before it, since it may be a decimal mark.
-_HEAD_BYTES, _HEAD_LINES, _LAST_LINES, _FIRST_ROWS = 2**21, 120, 12, 4
+_HEAD_BYTES, _HEAD_LINES, _LAST_LINES, _FIRST_ROWS = 2**21, 120, 12, 3
 _ENCLOSED = re.compile(r'"[^"]*("|$)|\[[^\]\n]*\]')
 _VALUE = re.compile(
     r"(?i)[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false|nan|\[[-\d\s[].*|.*\d[-/.:]\d+[-/.:]\d.*",
     re.DOTALL,
 )
+_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))([eE][-+]?\d+)?")  # These are no thousands.
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-1%]|(([mkcuµn]?(s|m|N|V|A|W|Pa|g|l|L|Hz|bar|Nm)|sec|min|hr?|rad|deg|rpm|K|C|"
     r"(°|deg)[CF]?)(\^?[23²³])?[/*· ]?)+"
@@ -39,10 +43,8 @@ def _as_utf8(data: bytes) -> bytes:
 
 
 def _head(data: bytes) -> list[str]:
-    end = 0
-    for _ in range(_HEAD_LINES):
-        end = data.find(b"\n", end, _HEAD_BYTES) + 1 or min(len(data), _HEAD_BYTES)
-    return [x + "\n" for x in data[:end].decode(errors="replace").split("\n")]
+    lines = islice(io.BytesIO(data[:_HEAD_BYTES]), _HEAD_LINES)
+    return [x.decode(errors="replace") for x in lines] or [""]
 
 
 def _separator(head: list[str]) -> str:
@@ -67,7 +69,8 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 def _header(records: list[list[str]], width: int) -> tuple[int | None, int | None]:
     """The places of the header and of the first row: the fullest line of names above the rows."""
-    titles, rows = {}, []
+    titles: dict[int, tuple[float, bool]] = {}
+    rows: list[int] = []
     for place, record in enumerate(records):
         cells = list(filter(None, _trimmed(record)))
         words = [x for x in cells if not _VALUE.fullmatch(x)]
@@ -113,7 +116,7 @@ def _names(header: list[str], below: list[str]) -> tuple[list[str], bool]:
 
 
 def _parse(
-    body: pa.Buffer, separator: str, width: int, named: int, places: list[int]
+    body: pa.Buffer, separator: str, width: int, named: int, kinds: dict[int, pa.DataType]
 ) -> tuple[pa.Table, list[int]]:
     """Also the rows that have more cells than there are names. Those come back blank."""
     ragged: list[tuple[int, str]] = []
@@ -122,11 +125,13 @@ def _parse(
         ragged.append((row.number - 1, row.text))
         return "skip"
 
-    keys = [str(x) for x in sorted({0, *places, *range(named, width)})]
+    keys = [str(x) for x in sorted({0, *kinds, *range(named, width)})]
     table = arrow_csv.read_csv(
         body,
         arrow_csv.ReadOptions(
-            use_threads=False, block_size=2**24, column_names=[str(x) for x in range(width)]
+            use_threads=False,
+            block_size=min(len(body) + 1, 2**22),
+            column_names=[str(x) for x in range(width)],
         ),
         arrow_csv.ParseOptions(
             delimiter=separator,
@@ -135,7 +140,7 @@ def _parse(
             invalid_row_handler=set_aside,
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.string()),
+            column_types={x: kinds.get(int(x), pa.string()) for x in keys},
             include_columns=keys,
             null_values=[""],
             strings_can_be_null=True,
@@ -148,7 +153,7 @@ def _parse(
         overfull = [number for number, row in zip(numbers, rows, strict=True) if len(row) > named]
         late = {k: ["".join(x[int(k) : int(k) + 1]) or None for x in rows] for k in keys}
         order = np.append(np.delete(np.arange(len(table) + len(rows)), numbers), numbers).argsort()
-        table = pa.concat_tables([table, pa.table(late, table.schema)]).take(order)
+        table = pa.concat_tables([table, pa.table(late).cast(table.schema)]).take(order)
     for key in map(str, range(named, width)):
         if table[key].null_count < len(table):
             overfull += list(np.flatnonzero(~Cells({key: table[key]}).blanks(key)))
@@ -163,12 +168,11 @@ def text_table(data: bytes, columns: ColumnsConfig, layout: str = "csv") -> Tabl
         # A unit in brackets belongs to the name before it, and a time of day to its date.
         data = re.sub(rb" +(?![ \[(]|\d\d?:\d\d)", b"\t", data)
         separator, head = "\t", _head(data)
-    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-    ends, records = zip(*((reader.line_num, x) for x in islice(reader, _HEAD_LINES)), strict=True)
+    records = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
     widths = [len(x) for x in records if x][-_LAST_LINES:] or [0]
     if (width := max(widths, key=lambda x: (widths.count(x), x))) > MAX_WIDTH:
         raise UnderstudyError(f"it has {width:,} columns; the limit is {MAX_WIDTH:,}")
-    header, first_row = _header(list(records), width)
+    header, first_row = _header(records, width)
     if header is not None:
         names, has_units = _names(records[header], [*records, []][header + 1])
         start = header + 1 + has_units
@@ -176,16 +180,22 @@ def text_table(data: bytes, columns: ColumnsConfig, layout: str = "csv") -> Tabl
         names, start = [str(x) for x in range(len(_trimmed(records[first_row])))], first_row
     else:
         raise NoDataError(f"{NO_KNOWN_LAYOUT}: it begins with {head[0].strip()[:40]!r}")
-    skipped = ends[start - 1] if start else 0
+    # A name in quotes may have line breaks.
+    skipped = start + sum(cell.count("\n") for record in records[:start] for cell in record)
     body = pa.py_buffer(data)[min(len("".join(head[:skipped]).encode()), len(data)) :]
 
     def read(wanted: list[str]) -> Cells:
         if not any(map(_trimmed, records[start:])):
             raise NoDataError("it has a header, but no rows")
         places = {name: names.index(name) for name in wanted}
-        table, overfull = _parse(
-            body, separator, max(width, len(names)), len(names), [*places.values()]
-        )
+        parse = partial(_parse, body, separator, max(width, len(names)), len(names))
+        kinds = dict.fromkeys(places.values(), pa.string())
+        first = records[start : start + _FIRST_ROWS] if columns.decimal != "," else []
+        plain = {x for row in first for x, cell in enumerate(row) if _DECIMAL.fullmatch(cell)}
+        try:  # Text takes longer, and more memory.
+            table, overfull = parse(kinds | dict.fromkeys(plain & kinds.keys(), pa.float64()))
+        except pa.ArrowInvalid:
+            table, overfull = parse(kinds)
         check_declared("the table", (len(table), len(places)), np.dtype(float))
         lines = np.arange(len(table)) + skipped + 1
         if 10 * len(overfull) > len(table):
@@ -196,13 +206,10 @@ def text_table(data: bytes, columns: ColumnsConfig, layout: str = "csv") -> Tabl
         found = {name: table[str(place)] for name, place in places.items()}
         if overfull:
             is_overfull = np.isin(np.arange(len(table)), overfull)
-            found = {
-                k: pa.compute.if_else(is_overfull, "too many cells", x) for k, x in found.items()
-            }
+            found = {k: compute.if_else(is_overfull, None, x) for k, x in found.items()}
         if all(x.null_count for x in table.columns):
             is_row = np.any([np.asarray(x.is_valid()) for x in table.columns], axis=0)
             found, lines = {k: x.filter(is_row) for k, x in found.items()}, lines[is_row]
-        sample = [cell.strip() for record in records[start:] for cell in record]
-        return Cells(found, lines, sample, columns.decimal, separator == ";")
+        return Cells(found, lines, records[start:], columns.decimal, separator == ";")
 
     return Table(layout, names, read, header is not None)

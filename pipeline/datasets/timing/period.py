@@ -64,10 +64,10 @@ def _with_sound_clock(episodes: Episodes) -> Episodes:
     return replace(episodes, period=episodes.period or (own if is_known else None))
 
 
-def _signals(kind: str, parts: Parts, times: Array, values: Array) -> list[Signal]:
+def _signals(kind: str, parts: Parts, clock: Signal, values: Array) -> list[Signal]:
     parts = parts or {kind: values.shape[1]}
     pieces = np.split(values, np.cumsum(list(parts.values()))[:-1], axis=1)
-    return [Signal(name, times, x) for name, x in zip(parts, pieces, strict=True) if x.size]
+    return [clock.with_values(name, x) for name, x in zip(parts, pieces, strict=True) if x.size]
 
 
 def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL) -> Episodes:
@@ -92,8 +92,9 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
         return np.bincount(np.searchsorted(grid, times + 1e-4 * period) - 1, rewards, len(grid))
 
     notes = [f"its rows are {episodes.period:.3g} s apart, and were resampled to {period:g} s"]
-    states = _signals("observation", episodes.observation_parts, times, episodes.observations)
-    commands = _signals("action", episodes.action_parts, times, episodes.actions)
+    clock = Signal("time", times, times)
+    states = _signals("observation", episodes.observation_parts, clock, episodes.observations)
+    commands = _signals("action", episodes.action_parts, clock, episodes.actions)
     observations, actions = on_grid(states, commands, grid, period, columns, notes)
     return replace(
         episodes,

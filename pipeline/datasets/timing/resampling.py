@@ -11,6 +11,7 @@ from ..episodes import Array
 FASTER = 1.5  # With so many samples in a step, one of them cannot stand for all.
 _LOBES = 2  # The filter reaches this many steps to each side.
 _JUMP, _SMALL, _RARE = 0.75, 0.25, 0.05  # shares of the range, and a share of the samples
+_SAMPLE = 10_000
 _STEPWISE = 0.1  # of the samples
 
 
@@ -31,7 +32,11 @@ def _jumps(name: str, values: Array, is_command: bool) -> Array:
         # Noise and fast oscillations have large steps of every size.
         is_oscillation = ((step > _SMALL * span[column]) & ~jumps[:, column]).mean() > _RARE
         # Pulses from rest, and switching between a few levels, do have a mean.
-        is_pulsed = is_command and ((own == np.median(own)).mean() > 0.5 or len(set(own)) < 4)
+        is_pulsed = (
+            is_command
+            and not is_oscillation
+            and ((own == np.median(own)).mean() > 0.5 or len(np.unique(own)) < 4)
+        )
         jumps[:, column] &= not (is_oscillation or is_pulsed)
     unit = split_unit(name)[1].lower() or name.lower().rpartition("_")[2]
     if turn := {"rad": math.tau, "deg": 360, "°": 360}.get(unit):
@@ -39,10 +44,10 @@ def _jumps(name: str, values: Array, is_command: bool) -> Array:
     if jumps.any():  # A rotation's parts change sign together, and some of them may be small.
         jumps |= (
             jumps.any(1, keepdims=True)
-            & (steps > 20 * np.quantile(steps, 0.9, axis=0))
+            & (steps > 20 * np.quantile(steps[:_SAMPLE], 0.9, axis=0))
             & (values[1:] * values[:-1] < 0)
         )
-    return jumps
+    return np.asarray(jumps)
 
 
 def _is_near(times: Array, jumps: Array, start: Array, stop: Array) -> Array:

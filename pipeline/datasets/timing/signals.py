@@ -63,6 +63,12 @@ class Signal:
             return np.inf
         return max(rate.longest, 1.1 * float(np.quantile(intervals, 0.75)))
 
+    def with_values(self, name: str, values: Array) -> "Signal":
+        """Another signal on the same clock, which need not be measured again."""
+        other = Signal(name, self.times, values)
+        vars(other).update(period=self.period, is_stream=self.is_stream, longest=self.longest)
+        return other
+
     def checked(self, is_command: bool) -> "Signal":
         """In the order of time, with one sample for each stamp, and NaN for error codes."""
         rows = np.flatnonzero(np.isfinite(self.times))
@@ -85,14 +91,13 @@ class Signal:
             raise NoDataError(f"'{self.name}' has no valid sample")
         return Signal(self.name, self.times[is_sound], self.values[is_sound])
 
-    def stands(self, period: float, columns: ColumnsConfig) -> bool:
+    def stands(self, period: float, is_command: bool, columns: ColumnsConfig) -> bool:
         """Tell whether it is logged when it changes, so that silence means no change."""
-        if is_set_point(self.name, columns.set_points) and not (
-            self.is_stream and (self.values[1:] == self.values[:-1]).all(1).any()
-        ):
-            return True
+        if is_command or not self.is_stream:
+            return not self.is_stream
         is_rare = len(self.times) < _FEW_CHANGES and self.period > _MUCH_SLOWER * period
-        return is_rare or not self.is_stream
+        repeats = (self.values[1:] == self.values[:-1]).all(1).any()
+        return (is_rare or is_set_point(self.name, columns.set_points)) and not repeats
 
     def covers(self, grid: Array, period: float, is_command: bool, stands: bool) -> Array:
         """(len(grid),) bool: a sound sample is at hand, or lies on both sides with no gap."""
@@ -153,7 +158,7 @@ def _is_increment(
     if (is_step := np.diff(times) <= signal.longest).sum() < _FEW_CHANGES:
         return False
     amounts, moves = amounts[is_step], False
-    for state in (np.interp(times, x.times, values) for x in states for values in x.values.T):
+    for state in (np.interp(times, x.times, own) for x in states for own in x.values.T):
         changes = np.diff(state)[is_step]
         for lag in range(3):
             sent, moved = amounts[: len(amounts) - lag], changes[lag:]
@@ -236,7 +241,9 @@ def from_signals(
     if config.period and any(x.period <= SAME_PERIOD * config.period for x in states):
         # Rows are made at the wanted period at once, so that nothing is resampled twice.
         period = period if abs(config.period / period - 1) < 0.005 else config.period
-    standing = [x.stands(period, columns) for x in (*states, *commands)]
+    standing = [
+        x.stands(period, n >= len(states), columns) for n, x in enumerate((*states, *commands))
+    ]
     ends = [x.times[-1] for x, stands in zip(states, standing, strict=False) if not stands]
     start, end = min(x.times[0] for x in states), max(ends or [x.times[-1] for x in states])
     grid = _grid(pace, period, start, max(end, pace.times[0]))
