@@ -1,8 +1,9 @@
-"""Time and peak memory of reading a rig's CSV files, beside pandas alone on the same files.
+"""CPU time and peak memory of reading a rig's CSV files, beside pandas alone on the same files.
 
 ./run python -m benchmarks.reading
 """
 
+import os
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,6 +37,13 @@ def write(folder: Path, files: int, rows: int) -> None:
         csv.write_csv(table, folder / f"run_{number}.csv")
 
 
+def cost(folder: Path, code: str) -> tuple[float, int, int]:
+    """CPU seconds, peak bytes and exit status."""
+    before = sum(os.times()[2:4])
+    _, peak, status = measure(folder, "-c", code)
+    return sum(os.times()[2:4]) - before, peak, status
+
+
 def main() -> None:
     print(f"| Files | Rows in all | {' | '.join(_WAYS)} |\n|{' --- |' * (2 + len(_WAYS))}")
     for files, rows in _SIZES:
@@ -44,7 +52,7 @@ def main() -> None:
             arguments = Path(scratch, "logs"), files, rows
             (writer := get_context("spawn").Process(target=write, args=arguments)).start()
             writer.join()
-            found = [measure(Path(scratch), "-c", code) for code in _WAYS.values()]
+            found = [cost(Path(scratch), code) for code in _WAYS.values()]
         cells = ("failed" if bad else f"{s:.1f} s, {peak / 1e9:.2f} GB" for s, peak, bad in found)
         print(f"| {files:,} | {files * rows:,} | {' | '.join(cells)} |", flush=True)
 

@@ -39,7 +39,10 @@ def error_codes(values: Array, is_command: bool) -> Array:
     for found, gap in ((codes, _CODE_GAP), (suspects, _APART)):
         rest = np.delete(levels, [*found, *codes])
         for level in levels[found]:
-            is_apart = len(rest) and np.abs(rest - level).min() > gap * np.ptp(rest)
+            # A signal that truly reached such a value would have passed those just short of it.
+            is_nines = f"{level:g}".startswith(("-999", "9999")) and len(rest) > _FEW_LEVELS
+            least = (0.5 if is_nines else gap) * np.ptp(rest) if len(rest) else 0
+            is_apart = len(rest) and np.abs(rest - level).min() > least
             is_plain = f"{level:g}".startswith("-999") and (is_apart or not len(rest))
             if is_plain or (is_apart and len(rest) > (1 if found is codes else _FEW_LEVELS)):
                 bad |= values == level

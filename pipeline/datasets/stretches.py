@@ -15,7 +15,6 @@ from .episodes import Array, Episodes
 from .tables.names import listing
 
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
-_FLAGS = {"true": "1", "false": "0"}
 
 
 def _column(episodes: Episodes, name: str, file: str) -> Array:
@@ -29,6 +28,13 @@ def _column(episodes: Episodes, name: str, file: str) -> Array:
     if name == "file":
         return np.array([file])
     raise UnderstudyError(f"the file has no column {name}. Text to compare with needs quotes")
+
+
+def _numbers(values: Array, kind: np.dtype) -> Array:
+    if values.dtype.kind in "OSU":
+        text = np.strings.lower(values.astype(str))
+        values = np.select([text == "true", text == "false", text == ""], ["1", "0", "nan"], text)
+    return values.astype(kind)
 
 
 def _times(episodes: Episodes, other: Operand) -> tuple[Array, Any]:
@@ -73,9 +79,8 @@ def _rows_where(episodes: Episodes, condition: str, file: str) -> Array:
                 *(np.strings.lower(np.strings.strip(np.asarray(x, str))) for x in (own, other))
             )
         try:
-            numbers = [_FLAGS.get(other.lower(), other) if isinstance(other, str) else other]
-            kind = own.dtype if own.dtype.kind == "f" else float
-            return how(own.astype(kind), np.asarray(numbers[0], kind))
+            kind = own.dtype if own.dtype.kind == "f" else np.dtype(float)
+            return how(_numbers(own, kind), _numbers(np.asarray(other), kind))
         except ValueError:
             found = listing(np.unique(own[:10_000].astype(str)), 6)
             raise UnderstudyError(f"{left.text} holds {found}, unlike {right!r}") from None

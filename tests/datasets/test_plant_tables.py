@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import UnderstudyError, load_data
+from pipeline import UnderstudyError, load_data, train
 from pipeline.api.data import read
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.timing.period import on_period_of
@@ -56,6 +56,10 @@ def saved(frame, path, **options):
         ({"time": ROWS / 2, "T": 80 - ROWS / 7}, 0.5),
         ({"time": ROWS / 2, "Step": ROWS // 10 % 3}, 0.5),
         ({"T [°C]": np.cos(ROWS), "Step": np.round(9 * np.cos(ROWS / 3))}, None),
+        ({"t": 20 + np.sin(ROWS / 5)}, None),
+        ({"millis": 20 * ROWS}, 0.02),
+        ({"time": NIGHT.strftime("%Y%m%d%H%M%S")}, 60),
+        ({"timestamp": 10**7 + 4000 * ROWS, "timestamp_sample": ROWS}, 0.004),
         ({"T": 80 - ROWS / 4}, None),
     ],
     ids=lambda x: str([(k, v[1]) for k, v in x.items()]) if isinstance(x, dict) else "",
@@ -70,6 +74,7 @@ def test_a_clock_gives_its_true_period_and_keeps_the_order(clock, period, tmp_pa
     ("stamps", "unit", "period"),
     [
         (20_000_000 + 4000 * ROWS, "us", 0.004),
+        (50 * ROWS, "ms", 0.05),
         (45_700 + ROWS / 8, "d", 10_800),
         ([f"{10 + x // 60}:{x % 60:02}" for x in ROWS], "min", 60),
         ([f"{10 + x // 60}:{x % 60:02}" for x in ROWS], "s", 1),
@@ -117,6 +122,7 @@ def test_little_left_is_refused_and_true_extremes_are_kept():
     pulses = np.where(ROWS % 10, np.sin(ROWS) / 99, 8)
     assert len(load_data(plant(level=off, valve=pulses), NAMED)) == 100
     assert len(load_data(plant(level=np.where(ROWS < 9, -127, 20 + np.sin(ROWS))), NAMED)) == 91
+    assert len(load_data(plant(level=np.where(ROWS < 9, 9999, 700 + 30 * ROWS)), NAMED)) == 91
 
 
 def test_points_between_thousands(tmp_path):
@@ -174,6 +180,7 @@ def test_a_historians_tags(good, bad, tmp_path):
     path, names = saved(rows, tmp_path / "log.csv"), NAMED | {"observations": ["level", "LIC.SP"]}
     episodes, kept = load_data(path, names), np.r_[:40, 50:100]
     assert (episodes.period, episodes.lengths.tolist()) == (60, [40, 50])
+    assert warned(episodes, "10 of 100 rows are left out, since 'level'")
     expected = np.c_[kept + 0.25, 5 + (kept // 30).clip(max=2), np.sin(kept)]
     np.testing.assert_allclose(np.c_[episodes.observations, episodes.actions], expected, atol=1e-6)
     assert load_data(path, names, where='LIC.MODE == "man"').observations[0, 0] == 80.25
@@ -228,7 +235,12 @@ def test_sources_have_names_of_their_own_and_open_loop_tests_need_no_set_point(t
         load_data([plant(), plant(to_goal=-ROWS)], NAMED | {"observations": ["level", "to_goal"]})
 
 
-MODES = {"time": NIGHT, "mode": np.where(ROWS // 20 % 2, "Manual", "auto"), "fault code": ROWS % 50}
+MODES = {
+    "late": ROWS >= 90,
+    "time": NIGHT,
+    "mode": np.where(ROWS // 20 % 2, "Manual", "auto"),
+    "fault code": ROWS % 50,
+}
 
 
 @pytest.mark.parametrize(
@@ -238,6 +250,7 @@ MODES = {"time": NIGHT, "mode": np.where(ROWS // 20 % 2, "Manual", "auto"), "fau
         ('mode not in ["auto", "off"] and not level > 30', np.r_[20:30]),
         ("10 <= `fault code` < 15 or level < -1", np.r_[10:15, 60:65]),
         ('"2025-02-04 00:00" <= time < "2025-02-04 00:10"', np.r_[30:40]),
+        ("late and late == true", np.r_[90:100]),
         ('time >= "23:50"', np.r_[20:30]),
         ('file == "log.csv" and time < 600', np.r_[:10]),
     ],
@@ -266,6 +279,16 @@ def test_a_condition_chooses_stretches(condition, rows, tmp_path):
 def test_a_condition_is_only_data(condition, message):
     with pytest.raises(UnderstudyError, match=message):
         load_data(plant(**MODES), NAMED, where=condition)
+
+
+def test_training_takes_the_marked_rows_as_the_expert_and_all_as_the_logs(monkeypatch):
+    def stop(_, inputs, __):
+        raise UnderstudyError({role: len(x) for role, x in inputs.in_memory.items()})
+
+    monkeypatch.setattr("pipeline.api.training._run", stop)
+    data = {"columns": NAMED, "expert_where": 'mode == "manual"', "exclude": "level > 70"}
+    with pytest.raises(UnderstudyError, match="'expert': 30, 'offline': 70"):
+        train(logs=plant(**MODES), data=data)
 
 
 def test_the_expert_is_in_the_logs_and_dates_in_doubt_are_refused():

@@ -114,6 +114,11 @@ def test_blank_and_ragged_lines_are_counted(tmp_path):
         load(tmp_path, text)
 
 
+def test_the_header_is_the_line_with_the_names_that_were_asked_for(tmp_path):
+    text = "Logger,Site,Model,Program,Table\n" + CLEAN.replace("obs_", "tank")
+    assert len(load(tmp_path, text, observations=["tank0", "tank1"])) == 4
+
+
 def test_other_names_are_mapped(tmp_path):
     text = "Run,q10,q2,Torque,q10_next,q2_next,note\na,1,2,9,3,4,x\nb,5,6,8,7,8,y\n"
     for observations in ("q*", ["Q2", "q10"], [2, 1]):

@@ -53,10 +53,10 @@ def test_every_kind_of_clock_gives_the_period(clock, tmp_path):
 
 
 def test_a_clock_without_a_unit_says_how_it_was_read():
-    frame = table(time=50 * np.arange(40))
-    assert load_data(frame).period == 50 and warned(load_data(frame), "time_unit")
-    assert load_data(frame, {"time_unit": "ms"}).period == 0.05
-    with pytest.raises(UnderstudyError, match=r"50 s apart.*time_unit"):
+    frame = table(time=10 * np.arange(40))
+    assert load_data(frame).period == 10 and warned(load_data(frame), "time_unit")
+    assert load_data(frame, {"time_unit": "ms"}).period == 0.01
+    with pytest.raises(UnderstudyError, match=r"10 s apart.*time_unit"):
         load_data(frame, period=0.05)
 
 

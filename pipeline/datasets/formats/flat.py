@@ -10,7 +10,7 @@ from ..columns import Column, as_flags, assemble
 from ..config import ColumnsConfig
 from ..episodes import Episodes
 from ..tables.names import Selection
-from ..tables.row_order import RowOrder, counts_steps
+from ..tables.row_order import RowOrder, counts_steps, runs_one_way
 from ..timing.clock import Clock, read_clock
 
 _FLAGS = ("terminals", "timeouts", "dones", "starts")
@@ -31,7 +31,8 @@ def read_rows(
     ids = [arrays.required(name) for name in selection.parts.get("episode", {}).values()]
     step, found = arrays.gather(selection, "step"), clock or arrays.clock(selection)
     if step and not selection.is_step_named:
-        if not found and step.name == "t" and (step.values % 1).any():
+        has_fractions = not found and step.name == "t" and (step.values % 1).any()
+        if has_fractions and runs_one_way(step.values) | counts_steps(step, ids, has_clock=False):
             found = read_clock(step, selection)
         if not counts_steps(step, ids, has_clock=bool(found)):
             if not found or found.name != step.name:

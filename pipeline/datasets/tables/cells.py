@@ -160,6 +160,7 @@ class Cells:
             return self._lists(name, cells)
         # Spreadsheets and ledgers write -1.5 as (1.5) or as 1.5-.
         cells = compute.replace_substring_regex(cells, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
+        cells = compute.utf8_rtrim(cells, "% ")
         mark = self._mark(name, cells)
         between = f"{_OTHER[mark]}' \u00a0\u202f"
         is_grouped = _matching(cells, rf"^{_grouped(between)}([{mark}]\d*)?$")

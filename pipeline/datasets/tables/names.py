@@ -37,7 +37,16 @@ SPELLINGS = {
     "time": (
         *("time", "timestamp", "time_stamp", "stamp", "times", "timestamps"),
         *("datetime", "date_time", "elapsed", "elapsed_time", "time_boot", "tout", "t"),
-        *("date", "event_time", "sample_time", "time_utc", "timestamp_utc", "zeit"),
+        *(
+            "date",
+            "event_time",
+            "sample_time",
+            "time_utc",
+            "timestamp_utc",
+            "zeit",
+            "millis",
+            "micros",
+        ),
     ),
 }
 VECTORS = ("next_observations", "observations", "actions")
@@ -69,7 +78,9 @@ _RATE_SUFFIX = re.compile(
 def stated_time_unit(name: str) -> float | None:
     """In seconds, from a name such as `time [hr]`, `time_ms` or `TimeUS`."""
     suffix = _UNIT_SUFFIX.search(canonical(name)) if canonical(name) != "times" else None
-    return TIME_UNITS.get(split_unit(name)[1].lower().rstrip(".") or (suffix[3] if suffix else ""))
+    return TIME_UNITS.get(
+        split_unit(name)[1].lower().rstrip(".") or (suffix[3] if suffix else name.lower())
+    )
 
 
 def find_clock(names: Iterable[str]) -> str | None:
@@ -267,7 +278,8 @@ def _successor_parts(
 
 def select(own_names: Sequence[str], columns: ColumnsConfig, is_table: bool = False) -> Selection:
     selection = Selection(
-        time_unit=columns.time_unit,
+        # PX4 counts microseconds, and only its logs have this column.
+        time_unit=columns.time_unit or ("us" if "timestamp_sample" in own_names else None),
         needs_clock="time" in columns.given(),
         day_first=columns.day_first,
         is_step_named="step" in columns.given(),

@@ -26,6 +26,8 @@ from .signals import clock_columns, is_sparse, is_tagged, table_clock, tagged_re
 
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|row|id|#", re.IGNORECASE)
 _SIGNAL_ROLES = ("observations", "actions", "episode")
+_DISORDER = 0.01  # of the time that a table spans
+_BAD = ""  # No column has this name.
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -66,9 +68,8 @@ def _values(cells: Cells, selection: Selection, qualities: dict[str, str]) -> di
                 matrix = values.reshape(len(values), -1)
                 bad = np.stack([error_codes(x, role == "actions") for x in matrix.T], axis=1)
                 if name in qualities:
-                    bad |= np.strings.startswith(
-                        np.strings.lower(cells.text(qualities[name]).astype(str)), "bad"
-                    )[:, None]
+                    quality = np.strings.lower(cells.text(qualities[name]).astype(str))
+                    bad[np.strings.startswith(quality, "bad")] = True
                 if (bad := bad | (np.abs(matrix) > _LARGEST)).any():
                     values = np.where(bad.reshape(values.shape), np.nan, values)
             found[name] = values
@@ -95,9 +96,8 @@ def _several_rates(
     order = RowOrder.of(ids, None, len(rows), Column(clock.name, clock.seconds[rows]))
     rows = rows if order.rows is None else rows[order.rows]
     # Rows of different signals may be a little out of order.
-    ends = np.diff(clock.seconds[rows], append=-np.inf) < -np.nanmax(clock.seconds) / 100 * np.sign(
-        np.nanmax(clock.seconds)
-    )
+    times = clock.seconds[rows]
+    ends = np.diff(times, append=-np.inf) < -_DISORDER * np.ptp(times)
     ends |= False if order.boundaries is None else order.boundaries
     if unused := [role for role in selection.parts if role not in _SIGNAL_ROLES]:
         selection.warnings.append(f"its {listing(unused)} are not used, since it has several rates")
@@ -125,21 +125,22 @@ def _row_for_each_step(
 ) -> Episodes:
     """Rows with a bad cell are cut out, and counted."""
     bad = {name: _is_bad(x) for name, x in values.items()}
-    keys = [x for role in ("episode", "step") for x in selection.parts.get(role, {}).values()]
+    for name in selection.parts.get("step", {}).values():
+        # It may be a recipe's step, in words or with blanks.
+        if not selection.is_step_named and bad[name].mean() > (0 if clock else 0.5):
+            del selection.parts["step"], bad[name], values[name]
+    roles = ("episode",) if clock else ("episode", "step")
+    keys = [x for role in roles for x in selection.parts.get(role, {}).values()]
     if clock:
         bad[clock.name] = np.isnan(clock.seconds)
-        keys = [clock.name, *selection.parts.get("episode", {}).values()]
-        for name in selection.parts.get("step", {}).values():
-            if bad[name].any() and not selection.is_step_named:
-                del selection.parts["step"], bad[name], values[name]
+        keys.append(clock.name)
     is_bad = np.any(list(bad.values()), axis=0)
     values |= {x: cells.numbers_or_text(x) for x in selection.marks.values() if x not in values}
     if is_bad.any():
         worst = max(bad, key=lambda name: bad[name].sum())
         cause = cells.describe(worst, int(bad[worst].argmax()))
-        check_enough_is_left(
-            int((~is_bad[1:] & ~is_bad[:-1]).sum()) + int(not is_bad.all()), len(is_bad), cause
-        )
+        transitions = int((~is_bad[1:] & ~is_bad[:-1]).sum())
+        check_enough_is_left(transitions + (not is_bad.all()), len(is_bad), cause)
         selection.warnings.append(
             f"{is_bad.sum():,} of {len(is_bad):,} rows are left out, since a cell is blank, "
             f"holds no number or holds an error code: {cause}"
@@ -147,17 +148,16 @@ def _row_for_each_step(
         # A row without a place is dropped now. Others stay, to cut their episodes once in order.
         has_place = ~np.any([bad[x] for x in keys] or [np.zeros_like(is_bad)], axis=0)
         for name in bad.keys() & values.keys():
-            values[name] = values[name][
-                np.where(bad[name], bad[name].argmin(), np.arange(len(is_bad)))
-            ]
+            stand_ins = np.where(bad[name], bad[name].argmin(), np.arange(len(is_bad)))
+            values[name] = values[name][stand_ins]
         for role in ("terminals", "timeouts", "dones", "starts"):
             for name in selection.parts.get(role, {}).values():
                 values[name][bad[name]] = 0
-        values = {name: x[has_place] for name, x in (values | {"": is_bad}).items()}
+        values = {name: x[has_place] for name, x in (values | {_BAD: is_bad}).items()}
         clock = clock and clock._replace(seconds=clock.seconds[has_place])
-        selection.marks[""] = ""
+        selection.marks[_BAD] = _BAD
     episodes = read_rows(NamedArrays(values, values.__getitem__), selection, layout, clock=clock)
-    return leave_out(episodes, episodes.marks.pop("")) if is_bad.any() else episodes
+    return leave_out(episodes, episodes.marks.pop(_BAD)) if is_bad.any() else episodes
 
 
 def read_table(table: Table, config: DataConfig) -> Episodes | dict[str, Episodes]:

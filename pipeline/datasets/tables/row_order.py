@@ -33,6 +33,10 @@ def _is_shuffled(values: Array) -> bool:
     return min(_falls_and_rises(values)) > _MANY * len(values) > _FEW
 
 
+def runs_one_way(values: Array) -> bool:
+    return min(_falls_and_rises(values.reshape(-1))) <= _MANY * len(values)
+
+
 def counts_steps(step: Column, ids: list[Column], has_clock: bool) -> bool:
     """Tell a count of steps from a temperature `T`, a recipe's `Step` or a stepper's position."""
     values = step.values.reshape(-1)

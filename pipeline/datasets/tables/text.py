@@ -12,7 +12,9 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
+from ...core.config import as_list
 from ...core.errors import UnderstudyError
+from ...core.names import is_called
 from ..columns import MAX_WIDTH, NO_KNOWN_LAYOUT, NoDataError, check_declared
 from ..config import ColumnsConfig
 from .cells import Cells, Table
@@ -67,9 +69,22 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _header(records: list[list[str]], width: int) -> tuple[int | None, int | None]:
-    """The places of the header and of the first row: the fullest line of names above the rows."""
-    titles: dict[int, tuple[float, bool]] = {}
+def _merit(words: list[str], is_below_names: bool, columns: ColumnsConfig) -> tuple[float, ...]:
+    """Rank a line as the header: by the names that were asked for, then by how many it has."""
+    wanted = [x for x in as_list(columns.observations or []) if isinstance(x, str) and "*" not in x]
+    units = is_below_names * sum(bool(_UNIT.fullmatch(x[:20])) for x in words)
+    return (
+        any(is_called(word, x) for word in words for x in wanted),
+        len(words) - units / 2,
+        bool(find_clock(words) or any(map(field_of, words))),
+    )
+
+
+def _header(
+    records: list[list[str]], width: int, columns: ColumnsConfig
+) -> tuple[int | None, int | None]:
+    """The places of the header and of the first row. Narrow lines belong to a title."""
+    titles: dict[int, list[str]] = {}
     rows: list[int] = []
     for place, record in enumerate(records):
         cells = list(filter(None, _trimmed(record)))
@@ -77,24 +92,16 @@ def _header(records: list[list[str]], width: int) -> tuple[int | None, int | Non
         if 2 * len(record) <= width or not cells:
             continue
         if len(words) == len(cells) or (not rows and 2 * len(words) > len(cells) + 1):
-            is_known = bool(find_clock(words) or any(map(field_of, words)))
-            titles[place] = (
-                len(words)
-                - sum(bool(_UNIT.fullmatch(x[:20])) for x in words) / 2 * (place - 1 in titles),
-                is_known,
-            )
+            titles[place] = words
         elif len(record) >= width:
             rows.append(place)
         if len(rows) == _FIRST_ROWS:
             break
-    header = max(titles, key=titles.__getitem__, default=None)
-    if (
-        header is not None
-        and rows
-        and 2 * len(_trimmed(records[header])) <= len(_trimmed(records[rows[-1]]))
-    ):
-        header = None
-    return header, rows[0] if rows else None
+    filled = len(_trimmed(records[rows[-1]])) if rows else 0
+    wide = [x for x in titles if 2 * len(_trimmed(records[x])) > filled]
+    if len(wide) > 1:
+        wide = [max(wide, key=lambda x: _merit(titles[x], x - 1 in titles, columns))]
+    return next(iter(wide), None), next(iter(rows), None)
 
 
 def _names(header: list[str], below: list[str]) -> tuple[list[str], bool]:
@@ -172,7 +179,7 @@ def text_table(data: bytes, columns: ColumnsConfig, layout: str = "csv") -> Tabl
     widths = [len(x) for x in records if x][-_LAST_LINES:] or [0]
     if (width := max(widths, key=lambda x: (widths.count(x), x))) > MAX_WIDTH:
         raise UnderstudyError(f"it has {width:,} columns; the limit is {MAX_WIDTH:,}")
-    header, first_row = _header(records, width)
+    header, first_row = _header(records, width, columns)
     if header is not None:
         names, has_units = _names(records[header], [*records, []][header + 1])
         start = header + 1 + has_units

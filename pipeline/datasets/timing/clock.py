@@ -14,7 +14,9 @@ _DAY = TIME_UNITS["d"]
 _SINCE_1970 = 9e8, 4e9  # seconds: the years 1998 to 2096
 # The years 1982 to 2064 as Excel and as MATLAB count days, each with its number for 1970.
 _DAY_COUNTS = {(30_000, 60_000): 25_569, (723_960, 753_960): 719_529}
-_LONG_STEP, _NANOSECOND_STEP = 100, 2e6
+_LONG_STEP, _NANOSECOND_STEP = 31, 2e6
+_DIGITS_OF_DATES = 1.99e13, 2.1e13  # as in 20240304100000
+_FASTEST_BOOT_STEP = 100  # microseconds
 _FASTEST_IN_SECONDS, _USUAL_IN_SECONDS = 2e-4, 2e-3
 _USUAL_STEPS = [
     n * unit for unit in (1, 60, 3600) for n in (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30)
@@ -93,7 +95,7 @@ def _unit_by_size(name: str, first: float, step: float, warnings: list[str]) -> 
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
         if _SINCE_1970[0] < unit * first < _SINCE_1970[1]:
             # Otherwise it is a finer unit, some minutes after the computer started.
-            is_unix = unit * step < _LONG_STEP or _is_usual(unit * step) or unit < 1e-3
+            is_unix = unit * step < _FASTEST_BOOT_STEP or _is_usual(unit * step) or unit < 1e-3
             return unit if is_unix else unit * 1e-6
     if _LONG_STEP <= step < _NANOSECOND_STEP and not (_is_usual(step) and step <= 3600):
         raise doubt
@@ -128,7 +130,13 @@ def read_clock(column: Column, selection: Selection, may_lack: bool = False) -> 
     name, values, is_ambiguous = column.name, column.values.reshape(len(column.values), -1), False
     if values.shape[1] != 1:
         raise NoClockError(f"'{name}' has {values.shape[1]} values in a row, and a clock has one")
-    if (values := values[:, 0]).dtype.kind in "OSU":
+    values, (low, high) = values[:, 0], _DIGITS_OF_DATES
+    if values.dtype.kind in "if" and low < values[0] < high and not stated_time_unit(name):
+        from pandas import to_datetime  # It is slow to import.
+
+        dates = to_datetime(np.strings.mod("%.0f", values), format="%Y%m%d%H%M%S", errors="coerce")
+        values = values if dates.hasnans else dates.to_numpy()
+    if values.dtype.kind in "OSU":
         from .dates import parse_dates  # pandas is slow to import.
 
         values, is_ambiguous = parse_dates(name, values, selection)

@@ -134,7 +134,9 @@ def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Epi
             )
             episodes = cut(episodes, gaps, is_partial=True)
         episodes = replace(episodes, jitter=rate.jitter)
-    if SAME_PERIOD * own < period or (is_uneven and episodes.stored_successors is None):
+    # Rows with rewards or successors are a task's own steps, however long each one took.
+    are_samples = episodes.stored_successors is None and episodes.step_rewards is None
+    if SAME_PERIOD * own < period or (is_uneven and are_samples):
         return resampled(episodes, period, columns)
     if (episodes.jitter or 0) > _NOTABLE_JITTER * period:
         episodes.warnings.append(

@@ -123,14 +123,10 @@ class Signal:
 def _state(signal: Signal, grid: Array, period: float, columns: ColumnsConfig) -> Array:
     times, values, own = signal.times, signal.values, signal.period
     # Between samples that bear no relation to each other, as a set-point's, nothing is known.
-    is_rough = (
-        own > FASTER * period
-        and bool(
-            (np.median(np.abs(np.diff(values, axis=0)), axis=0) > np.ptp(values, axis=0) / 5).any()
-        )
-        if len(times) > 1
-        else True
-    )
+    is_rough = own > FASTER * period and len(times) > 1
+    if is_rough:
+        usual_steps = np.median(np.abs(np.diff(values, axis=0)), axis=0)
+        is_rough = bool((usual_steps > np.ptp(values, axis=0) / 5).any())
     if is_rough or own >= _MUCH_SLOWER * period or is_set_point(signal.name, columns.set_points):
         return held(times, values, grid + _OFF_BEAT * min(own, period))
     if abs(own / period - 1) < _OFF_BEAT:
@@ -255,15 +251,13 @@ def from_signals(
     if keep.sum() < 2:
         spans = (f"'{x.name}' {x.times[0]:g} to {x.times[-1]:g} s" for x in (*states, *commands))
         raise NoDataError(f"its signals do not overlap in time: {', '.join(spans)}")
-    # Where no state was recorded at all, the logger was off, and no row is lost.
-    is_row = np.any([covered[x.name] for x in states if not is_set_point(x.name)] or [keep], 0)
-    if lost := int((is_row & ~keep).sum()):
-        worst = min(covered, key=lambda name: covered[name][is_row].sum())
-        time = grid[(is_row & ~covered[worst]).argmax()] - grid[0]
+    if not keep.all():
+        worst = min(covered, key=lambda name: covered[name].sum())
+        time = grid[covered[worst].argmin()] - grid[0]
         cause = f"'{worst}' has no valid value at {time:.4g} s from the start"
         if keep.sum() < _FEWEST_ROWS:
-            check_enough_is_left(int(keep.sum()), int(is_row.sum()), cause)
-        warnings.append(f"{lost:,} of {is_row.sum():,} rows are left out, since {cause}")
+            check_enough_is_left(int(keep.sum()), len(keep), cause)
+        warnings.append(f"{(~keep).sum():,} of {len(keep):,} rows are left out, since {cause}")
     last = np.diff(np.flatnonzero(keep), append=-1) != 1
     states, commands, grid = [x.sound() for x in states], [x.sound() for x in commands], grid[keep]
     observations, actions = on_grid(states, commands, grid, period, columns, warnings)
