@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.scale import measure
 
-_SIZES = [(1, 1000), (1, 10**6), (1, 10**7), (800, 500)]  # files, and rows in each
+_SIZES = [(1, 1000), (1, 10**6), (800, 500)]  # files, and rows in each
 _READ = (
     "import pipeline; pipeline.load_data('logs', dict(observations='joint*', actions='force*'){})"
 )

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ..core.errors import UnderstudyError
 from ..datasets.config import DataConfig
 from ..datasets.episodes import Episodes
 from ..datasets.formats.objects import read_objects
@@ -39,7 +40,10 @@ def read(
     if isinstance(data, list | tuple) and data and all(hasattr(x, "columns") for x in data):
         named = {f"table {place}": x for place, x in enumerate(data)}
     readers = {Source("file", Path(name), ()): partial(_in_memory, x) for name, x in named.items()}
-    return combine(readers, config, at_least, is_expert)
+    try:
+        return combine(readers, config, at_least, is_expert)
+    except UnderstudyError as error:
+        raise UnderstudyError(str(error).removeprefix("the data: ")) from None
 
 
 def _in_memory(data: Any, config: DataConfig) -> Found:

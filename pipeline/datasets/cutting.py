@@ -8,7 +8,7 @@ from .episodes import Array, Episodes
 
 _PER_STEP = (
     *("observations", "actions", "rewards", "stored_successors"),
-    *("has_successor", "terminated", "times", "step_rewards"),
+    *("has_successor", "terminated", "times", "step_rewards", "is_open_loop"),
 )
 
 

@@ -39,6 +39,8 @@ class Episodes:
     times: Array | None = None  # (N,) seconds, until `timing.on_one_period` has used them
     period: float | None = None  # seconds from one step to the next, after that
     jitter: float | None = None  # the std of that in the recording, in seconds
+    # (N,) bool: no controller followed this step's set-points, which come from other runs.
+    is_open_loop: Array | None = None
     # Columns by which a condition may choose rows, until `stretches.chosen_rows` has done so.
     marks: dict[str, Array] = field(default_factory=dict)
     origin: Any = None  # the `timing.clock.Origin` from which `times` count

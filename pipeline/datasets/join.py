@@ -133,6 +133,7 @@ def with_set_points(
         if finals is None
         else np.hstack([finals, lent[episodes.last_rows + 1]]),
         observation_parts=own | {x: wanted[x] for x in lacking},
+        is_open_loop=np.ones(len(episodes), bool),
         warnings=[*episodes.warnings, note],
     )
 
@@ -200,6 +201,9 @@ def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes
         warnings.append(f"its files were recorded in {listing(env_ids)}: their physics may differ")
     has_rewards = any(x.rewards is not None for x in named.values())
     paid = [x.step_rewards for x in named.values() if x.step_rewards is not None]
+    open_loop = [
+        np.zeros(len(x), bool) if x.is_open_loop is None else x.is_open_loop for x in named.values()
+    ]
     dtype = np.result_type(*{x.observations.dtype for x in named.values()})
     joined = Episodes(
         layout="+".join(dict.fromkeys(x.layout for x in named.values())),
@@ -222,6 +226,7 @@ def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes
         observation_parts=named[model_name].observation_parts,
         action_parts=named[model_name].action_parts,
         image_shape=pictures,
+        is_open_loop=np.concatenate(open_loop) if any(map(np.any, open_loop)) else None,
         period=next((x.period for x in named.values() if x.period), None),
         jitter=float(np.mean(jitters)) if jitters else None,
         step_rewards=np.concatenate(paid) if len(paid) == len(named) else None,

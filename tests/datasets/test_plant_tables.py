@@ -227,6 +227,7 @@ def test_sources_have_names_of_their_own_and_open_loop_tests_need_no_set_point(t
     episodes = load_data(tmp_path, names | {"rename": rename})
     assert list(episodes.observation_parts) == ["wanted", "level"] and warned(episodes, "open-loop")
     np.testing.assert_array_equal(*np.split(np.c_[episodes.observations, episodes.actions], 2))
+    assert episodes.is_open_loop.tolist() == [True] * 100 + [False] * 100
     with pytest.raises(UnderstudyError, match="names wanted, but the file has"):
         load_data(tmp_path, names | {"rename": rename, "set_points": []})
     with pytest.raises(UnderstudyError, match="names level_sp, which no file has"):

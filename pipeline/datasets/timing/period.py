@@ -10,6 +10,7 @@ from ..cutting import cut, only_rows
 from ..episodes import Array, Episodes, Parts
 from ..outliers import without_outliers
 from .clock import Rate
+from .resampling import held
 from .signals import SAME_PERIOD, Signal, is_steady, on_grid
 
 _USUAL = ColumnsConfig()
@@ -91,6 +92,7 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
             return None
         return np.bincount(np.searchsorted(grid, times + 1e-4 * period) - 1, rewards, len(grid))
 
+    flags = episodes.is_open_loop
     notes = [f"its rows are {episodes.period:.3g} s apart, and were resampled to {period:g} s"]
     clock = Signal("time", times, times)
     states = _signals("observation", episodes.observation_parts, clock, episodes.observations)
@@ -104,6 +106,7 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
         step_rewards=summed(episodes.step_rewards),
         stored_successors=None,
         final_observations=None,
+        is_open_loop=None if flags is None else held(times, flags, grid),
         has_successor=has_successor,
         terminated=terminated,
         lengths=lengths,

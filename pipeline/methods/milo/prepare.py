@@ -188,6 +188,11 @@ def prepare_data(stage: Stage) -> None:
     for line in described(goal, task):
         say(f"Aim: it {line}")
     offline.warnings.extend(rule.warnings)
+    if offline.is_open_loop is not None:
+        # They come last, so that the logged controller is judged without them.
+        is_test = offline.is_open_loop[split[0]]
+        split = np.append(split[0][~is_test], split[0][is_test]), split[1]
+        found["closed_loop_steps"] = int((~is_test).sum())
     _write(stage, task, offline, split, expert, pairs)
 
     summary = {"offline": offline.summary(task.horizon)}
