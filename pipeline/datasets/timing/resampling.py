@@ -1,6 +1,7 @@
 """A signal at other times. States are filtered and interpolated, and commands are held."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -61,25 +62,31 @@ def _interpolated(times: Array, values: Array, grid: Array) -> Array:
     return np.stack([np.interp(grid, times, column) for column in values.T], axis=1)
 
 
+@lru_cache(maxsize=64)
+def _taps(reach: int, ratio: float) -> Array:
+    from scipy.signal import firwin
+
+    return np.asarray(firwin(2 * reach + 1, 1 / ratio, window="lanczos"))
+
+
 def _filtered(times: Array, values: Array, grid: Array, period: float, own: float) -> Array:
     """One unbroken stretch, without what is too fast for the period. Nothing is delayed."""
-    from scipy.signal import firwin, oaconvolve  # It is slow to import.
+    from scipy.signal import convolve  # It is slow to import.
 
     even = np.linspace(times[0], times[-1], round((times[-1] - times[0]) / own) + 1)
     if len(even) < 3:
         return _interpolated(times, values, grid)
     ratio, samples = period / own, _interpolated(times, values, even)
     reach = round(_LOBES * ratio)
-    taps = firwin(2 * reach + 1, 1 / ratio, window="lanczos")
     padded = np.pad(samples, [(reach, reach), (0, 0)], "reflect")
     # The mirror image would bend a trend at both ends, so the trend is carried on.
     distance = np.arange(1, reach + 1)[:, None]
+    mirrored = np.pad(np.arange(len(samples)), (reach, 0), "reflect")[reach - 1 :: -1, None]
     for outward, inward in ((padded[reach - 1 :: -1], samples), (padded[-reach:], samples[::-1])):
         near = inward[: reach + 1]
         centred = np.arange(len(near)) - (len(near) - 1) / 2
-        mirrored = np.pad(np.arange(len(samples)), (reach, 0), "reflect")[reach - 1 :: -1, None]
         outward -= (distance + mirrored) * (centred @ near) / (centred @ centred)
-    smooth = oaconvolve(padded, taps[:, None], "valid", axes=0)
+    smooth = np.stack([convolve(x, _taps(reach, round(ratio, 2)), "valid") for x in padded.T], 1)
     return _interpolated(even, smooth, grid)
 
 
