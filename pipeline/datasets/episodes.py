@@ -40,6 +40,11 @@ class Episodes:
     period: float | None = None  # seconds from one step to the next, after that
     stamps: Array | None = None  # (N,): the times after that, which only name a place in one file
     jitter: float | None = None  # the std of that in the recording, in seconds
+    # (N,) bool: no controller followed this step's set-points, which come from other runs.
+    is_open_loop: Array | None = None
+    # Columns by which a condition may choose rows, until `stretches.chosen_rows` has done so.
+    marks: dict[str, Array] = field(default_factory=dict)
+    origin: Any = None  # the `timing.clock.Origin` from which `times` count
 
     def __len__(self) -> int:
         return len(self.observations)
