@@ -14,6 +14,7 @@ nav:
   - How-to guides:
       - how-to/install.md
       - how-to/choose-a-method.md
+      - how-to/logs.md
       - how-to/goals.md
       - how-to/system.md
       - how-to/real-machines.md

@@ -38,6 +38,8 @@ goal:                       # what the policy is for; with your own logs, it can
 data:
   offline: null             # path, or list of paths, of your logs; null collects them from the shipped teachers
   expert: null              # path of your demonstrations; likewise
+  expert_where: null        # or the expert's rows in the logs, such as mode == "manual"
+  exclude: null             # rows to leave out, such as 600 < time < 900
   expert_samples: auto      # expert pairs to draw (100 of a teacher's); null is all [null]
   expert_trajectories: null # or use this many whole expert episodes instead
   holdout: 0.05             # share of the offline data that is only used to check the model

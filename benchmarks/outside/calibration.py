@@ -13,10 +13,9 @@ from benchmarks.tables import table
 from pipeline.api.data import read
 from pipeline.core.files import read_record
 from pipeline.core.types import Transitions
-from pipeline.datasets.config import DataConfig
 from pipeline.methods.common.prepared_task import load_task
 from pipeline.methods.milo.imagination import Imagination
-from pipeline.methods.refine.recordings import trial_steps
+from pipeline.methods.refine.recordings import reading_config, trial_steps
 from pipeline.nets.stored_actors import read_actor
 from pipeline.offline.scoring import INTERVAL_FACTOR, Scorer
 from pipeline.offline.simulator import greedy
@@ -34,7 +33,7 @@ def needed_factors(folder: Path, logs: list[Path], real: list[Path]) -> dict[str
     params = (run := Run.open(folder)).card.results.params
     world = Imagination.read(task := load_task(params, "cpu", folder), params, "cpu", folder)
     logged, played = (
-        Transitions.concatenate(trial_steps(read(x, DataConfig(**params["data"])), task))
+        Transitions.concatenate(trial_steps(read(x, reading_config(params, task, {})), task))
         for x in (logs, real)
     )
     scorer, policy = Scorer(world.problem, world.model, params["seed"]), read_actor(run.policy)
@@ -51,11 +50,14 @@ def needed_factors(folder: Path, logs: list[Path], real: list[Path]) -> dict[str
 def recorded_factors() -> dict[str, list[float]]:
     found: dict[str, list[float]] = {}
     for path in sorted(RECORDS.glob("*/*.json")):
-        found.setdefault(path.parent.name, []).extend(read_record(path)["factors"].values())
+        if factors := read_record(path).get("factors"):
+            found.setdefault(path.parent.name, []).extend(factors.values())
     return found
 
 
 def coverage(factors: Mapping[str, list[float]]) -> str:
+    if len(factors) < 2:
+        return ""
     rows, hits = [], []
     for name, own in factors.items():
         others = [x for other, found in factors.items() if other != name for x in found]

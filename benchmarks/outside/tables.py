@@ -4,6 +4,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.outside import RECORDS, system_names
+from benchmarks.outside.calibration import coverage, recorded_factors
 from benchmarks.tables import Records, fill_in, spread, table
 from pipeline.core.files import read_record
 from pipeline.runtime.driver.process import run_command
@@ -61,7 +62,8 @@ def gains() -> str:
 
 
 def main() -> None:
-    fill_in(PAGE, {source: scores(source) for source in _SOURCES} | {"gains": gains()})
+    tables = {"gains": gains(), "intervals": coverage(recorded_factors())}
+    fill_in(PAGE, {source: scores(source) for source in _SOURCES} | tables)
 
 
 if __name__ == "__main__":

@@ -190,7 +190,7 @@ def _resolve(
         with blaming("logs" if role == "offline" else role):
             # As `prepare` would, so that the logs are resampled only once.
             at_least = None if params.has_simulator else period_for_logs(loaded.get("expert"))
-            loaded[role] = read(data, params.data, at_least)
+            loaded[role] = read(data, params.data, at_least, role == "expert")
     inputs = Inputs(layout.template_folder() / layout.TEACHERS, loaded)
     return with_upstream(method, files, inputs, scripts=False), inputs
 
@@ -274,6 +274,8 @@ def train(
     spec, learner = find_method(method)
     if output and any(Path(output).glob("*")):
         raise UnderstudyError(f"output: {output} is not empty")
+    if expert is None and _changes(settings).get("data.expert_where"):
+        expert = logs
     takes_goal = "goal" in spec.config.model_fields
     wanted = expert if expert is not None or not takes_goal else settings.get("goal")
     for need, data in (("logs", logs), ("expert", wanted)):

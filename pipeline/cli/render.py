@@ -61,7 +61,8 @@ def render(
         teachers = layout.TEACHERS / str(preset_named(settings["task"]))
         films["Expert"] = camera.film(read_expert(teachers))
     elif camera.can_replay:
-        expert = load_sources(find_sources(as_list(data.expert), layout.workspace()), data)
+        sources = find_sources(as_list(data.expert), layout.workspace())
+        expert = load_sources(sources, data, is_expert=True)
         films["Recorded expert"] = camera.replay(
             expert.observations[: expert.lengths[0]], expert.rewards
         )

@@ -18,7 +18,9 @@ from ..runtime.sweeps.plan import Planned, plan_one
 from ..runtime.sweeps.single import run_single
 from .options import (
     Actions,
+    Exclude,
     Expert,
+    ExpertWhere,
     Logs,
     Observations,
     Period,
@@ -59,6 +61,8 @@ def train(
     observations: Observations = None,
     actions: Actions = None,
     period: Period = None,
+    expert_where: ExpertWhere = None,
+    exclude: Exclude = None,
 ) -> None:
     """Train a policy as a DVC experiment, by default with MILO. No params file is changed."""
     layout.require_project()
@@ -68,7 +72,8 @@ def train(
         mark_started()
         if name and runs_named(name):
             raise UnderstudyError(f"--name {name}: a finished run has it. Choose another name")
-        reading = reading_changes(observations, actions, period) | goal_changes(track)
+        reading = reading_changes(observations, actions, period, expert_where, exclude)
+        reading |= goal_changes(track)
         experiment = _plan(values, logs, expert, task, reading)
         if status := run_single(experiment, name):
             sys.exit(status)

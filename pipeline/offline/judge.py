@@ -49,7 +49,7 @@ class Judge:
         self._problem, self._model, self._threshold = problem, model, threshold
         self._variation, self._seed, self.space = variation, seed, space
         self._generator = make_generator(seed, "judge", problem.logs.actions.device)
-        self._logged = self._simulator(problem.logs)
+        self._logged = self._simulator(problem.controlled)
         self.steps = min(problem.task.horizon, _LONGEST)
 
     def _simulator(self, recorded: Transitions) -> Simulator:

@@ -27,6 +27,12 @@ class Problem:
     function: CostFunction | None = None  # The one that the goal names.
     weights: ObjectiveConfig = field(default_factory=ObjectiveConfig)
     preferences: Callable[[Imagined], Tensor] | None = None  # A cost learned from answers.
+    closed_loop_steps: int | None = None  # Any logs after so many steps are open-loop tests.
+
+    @cached_property
+    def controlled(self) -> Transitions:
+        """The logs that show how well the logged controller does."""
+        return self.logs[: self.closed_loop_steps or None]
 
     @cached_property
     def runs(self) -> Transitions | None:

@@ -62,7 +62,7 @@ class Scorer:
         self._generator = make_generator(seed, "scorecard", problem.logs.actions.device)
         self._everyone = model.reunited().net
         self._judges = model.held_out_net or self._everyone
-        self.logs = some_episodes(problem.logs, _EPISODES)
+        self.logs = some_episodes(problem.controlled, _EPISODES)
 
     @cached_property
     def expert(self) -> Transitions | None:
@@ -160,7 +160,7 @@ class Scorer:
         changes = [Change(), *(Change(delay=x) for x in _DELAYS)]
         changes += [Change(gain=x) for x in _WEAKER + _STRONGER if has_amounts]
         changes += [Change(load=sign * x) for x in _LOADS for sign in (1, -1) if has_amounts]
-        recorded = some_episodes(self._problem.logs, _CHANGED_EPISODES, _LONGEST_CHANGED)
+        recorded = some_episodes(self._problem.controlled, _CHANGED_EPISODES, _LONGEST_CHANGED)
         found: dict[Change, Any] = self._on_changed_plants(respond, memory, recorded, changes)
         logged = self.measure(recorded).get(OVERALL)
 

@@ -236,7 +236,7 @@ def test_the_first_verdict_and_evidence_open_whole():
     folder, read_record = NEWER, find("pipeline.core.files:read_record")
     written = read_record(folder / "policy.verdict.json")
     verdict = find("pipeline:load_policy")(folder / "policy.safetensors").verdict
-    assert vars(verdict) | {"sha256": written["sha256"]} == written
+    assert vars(verdict) | {"sha256": written["sha256"]} == written | {"checks": []}
     assert read_record(folder / "evidence.json")["delivered"] == verdict.delivered == "linear"
 
 

@@ -49,7 +49,7 @@ RUN = [
     words
     for words, page in COMMANDS.items()
     if words[:2] == ("understudy", "train")
-    and page not in ("README", "first-policy", "experiments", "extending")
+    and page not in ("README", "first-policy", "experiments", "extending", "logs")
     and " ".join(words) not in table_commands()
     and "medium-replay" not in " ".join(words)
 ]

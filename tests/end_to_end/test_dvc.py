@@ -145,7 +145,9 @@ def test_the_wheel_and_the_checkout_lay_out_the_same_project(installed, tmp_path
 def test_the_first_run_ends_with_the_table(first_run):
     project, output = first_run
     assert re.search(
-        r"MILO +-?\d\.\d\d .*Cloning, both.*policy.safetensors.*understudy ui", output, re.S
+        r"Score.* -?\d\.\d\d .*Cloning, both.*Verdict.*policy.safetensors.*understudy ui",
+        output,
+        re.S,
     )
     assert "Another run is using this folder" in output and "100%" in output
     assert not project.with_name("first place").exists()

@@ -90,7 +90,7 @@ def test_without_a_simulator_the_report_says_so(tmp_path, monkeypatch, capsys):
     forbid_simulators(monkeypatch)
     run_here(project, *EVERY_STAGE)
     printed, metrics = capsys.readouterr().out, read(project, "reports/metrics.json")
-    assert "No real return was measured" in printed and "Model error on held-out" in printed
+    assert "No real return was measured" in printed and "predicted by the learned model" in printed
     assert metrics["return"]["milo"] is metrics["score"]["milo"] is None
     assert metrics["imagined"]["mmd"]["milo"] > 0
     with chdir(project):

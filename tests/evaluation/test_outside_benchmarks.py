@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks import outside
 from benchmarks.outside import __main__ as runner
-from benchmarks.outside import tables
+from benchmarks.outside import calibration, tables
 from pipeline import load_data
 
 # Its cost is the level before each step. The expert empties it at once, which ends the run.
@@ -64,6 +64,7 @@ def test_it_writes_data_once_scores_each_seed_and_fills_in_the_tables(tmp_path, 
         runner.main()
 
     monkeypatch.setattr(runner.understudy, "train", train)
+    monkeypatch.setattr(runner, "needed_factors", lambda kept, logs, real: {"runs": len(real)})
     run("--seeds", "10", "2")
     folder = runner.WORK / "tank"
     shown = folder / "expert/run_0000.csv"
@@ -75,11 +76,13 @@ def test_it_writes_data_once_scores_each_seed_and_fills_in_the_tables(tmp_path, 
 
     common = {"logs": folder / "logs", "threads": 1, "system.action_low": 0}
     common["data"] = {"columns": {"observations": ["level"], "actions": ["drain"]}}
+    assert [x.pop("output").name for x in calls] == ["expert-10", "expert-2", "goal-0"]
     assert calls[0] == common | {"seed": 10, "expert": folder / "expert"}
     goal = {"track": {"level": {"target": 0, "tolerance": 0.1}}}
     assert calls[2] == common | {"seed": 0, "goal": goal}
     assert [x["seed"] for x in tables.recorded("expert")["tank"]] == [2, 10]
     record = json.loads((outside.RECORDS / "tank/goal-0.json").read_text())
+    assert record["factors"] == {"runs": 2}
     assert record["gains"] == {"0.5": {"score": pytest.approx(0.625), "failures": 0}}
 
     tables.PAGE.parent.mkdir(parents=True)
@@ -90,3 +93,9 @@ def test_it_writes_data_once_scores_each_seed_and_fills_in_the_tables(tmp_path, 
     assert "| `tank` | held out | 1.00 (1.00, 1.00) | 0, 0 | `trusted`, `trusted` |" in page
     assert "| `tank` | held out | 1.00 | 0 | `trusted` | `linear` |" in page
     assert "| `tank` | Goal | 0.5 | 0.62 | 0 |" in page
+
+
+def test_a_systems_intervals_are_judged_by_the_factor_of_the_others():
+    found = calibration.coverage({"calm": [1.0] * 10, "wild": [0.5] * 4 + [3.0] * 6})
+    assert "| `calm` | 10 | 3.00 | 100% |" in found and "| `wild` | 10 | 1.00 | 40% |" in found
+    assert "| All | 20 | 3.00 | 70% |" in found

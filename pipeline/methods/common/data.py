@@ -13,7 +13,8 @@ def read_given(
     role: str, config: DataConfig, inputs: Inputs, at_least: float | None = None
 ) -> tuple[str, Episodes]:
     """What messages call the user's own data set, and its episodes."""
+    paths, is_expert = as_list(getattr(config, role)), role == "expert"
     if episodes := inputs.in_memory.get(role):
-        name = ", ".join(as_list(getattr(config, role)))
-        return name, on_one_period({name: episodes}, config.period, at_least)[name]
-    return load_named(as_list(getattr(config, role)), layout.workspace(), config, at_least)
+        named = {(name := ", ".join(paths)): episodes}
+        return name, on_one_period(named, config.period, at_least, config.columns, is_expert)[name]
+    return load_named(paths, layout.workspace(), config, at_least, is_expert)

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 PRESETS = Path(__file__).with_name("presets.yaml")
 SHARED_KEYS = ("task", "seed", "device", "threads", "system")
-EXPERT_KEYS = ("data.expert", "data.columns", "data.mask", "evaluate.expert_return")
+_READING = ("expert", "columns", "mask", "expert_where", "exclude")
+EXPERT_KEYS = (*(f"data.{key}" for key in _READING), "evaluate.expert_return")
 
 
 def named_tasks(params: Params, config: object, place: object = layout.PARAMS) -> list["Task"]:
@@ -75,7 +76,7 @@ def expert_source(
         if params.data.expert
         else fingerprint(teacher_digests(params, ["expert"], inputs))
     )
-    data = params.data.model_dump(include={"expert", "columns", "mask"})
+    data = params.data.model_dump(include=set(_READING))
     return {"data": data}, {"sha256": digest}
 
 

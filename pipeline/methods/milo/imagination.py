@@ -33,7 +33,9 @@ def read_problem(task: Task, device: torch.device | str, root: Path = Path()) ->
     logs, holdout = (
         read_batch(root / x, Transitions, device) for x in (layout.TRAIN, layout.HOLDOUT)
     )
-    return Problem(task, logs, holdout, read_batch(root / layout.EXPERT, Demonstrations, device))
+    expert = read_batch(root / layout.EXPERT, Demonstrations, device)
+    closed = read_record(root / layout.DATA_SUMMARY).get("closed_loop_steps")
+    return Problem(task, logs, holdout, expert, closed_loop_steps=closed)
 
 
 def with_goal(problem: Problem, settings: Mapping[str, Any], root: Path = Path()) -> Problem:

@@ -173,7 +173,7 @@ def _settle_history(
 ) -> tuple[Window, dict[str, Any]]:
     """And what the summary says of it. A preset's observations are known to be its whole state."""
     averages = tuple(x for x in _TIME_CONSTANTS if x <= _most_steps(offline, 0.5, 100))
-    holding = _holding_actions(window, offline, split[0])
+    holding = _holding_actions(window, offline, split[0]) if _most_steps(offline, 0) else ()
     remembering = replace(window, earlier_action=holding, averages=averages)
     found = None if is_preset(task) else _probe(remembering, offline, split, generator)
     least = max(system.history or 0, bool(window.max_change))

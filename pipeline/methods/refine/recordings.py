@@ -24,7 +24,7 @@ def reading_config(params: Mapping[str, Any], task: Task, columns: Mapping[str, 
     """Recordings are read as the logs were, at the policy's period. `columns` lie over theirs."""
     config = DataConfig.model_validate(params["data"])
     changes = {"period": task.period, "columns": config.columns.model_copy(update=dict(columns))}
-    return config.model_copy(update=changes)
+    return config.model_copy(update=changes | {"exclude": None, "expert_where": None})
 
 
 def _fell(episodes: Episodes, task: Task) -> np.ndarray:
