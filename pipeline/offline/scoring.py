@@ -20,7 +20,7 @@ from .problem import Problem
 from .simulator import Episodes, Respond, Simulator
 
 # `benchmarks.outside.calibration` finds this factor, so that nine real figures in ten lie inside.
-INTERVAL_FACTOR = 2.0
+INTERVAL_FACTOR = 1.0
 _OWN_SHARE, _GAP_SHARE = 0.1, 0.1  # of the figure, and of its distance from the logged one
 _EPISODES, _CHANGED_EPISODES, _LONGEST_CHANGED = 32, 8, 600
 _MORE_FAILURES = 0.1

@@ -41,9 +41,8 @@ def _timing(data: dict[str, Any]) -> str:
         found.append(f"A step takes {period:g} s.")
     if delay := history.get("delay"):
         seconds = f" ({amount(delay * period)} s)" if period else ""
-        found.append(
-            f"An action shows after a delay of about {delay} step{'s' * (delay > 1)}{seconds}."
-        )
+        late = f"{delay} steps" if delay > 1 else "one step"
+        found.append(f"An action shows after a delay of about {late}{seconds}.")
     if steps := history.get("steps"):
         last = f"{steps} steps" if steps > 1 else "step"
         found.append(f"The policy sees the last {last}, and averages over longer times.")
