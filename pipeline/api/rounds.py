@@ -31,7 +31,7 @@ def export_plan(run: Run, parent: Round, episodes: int, folder: Path) -> str:
         policy = load_policy(parent.candidate(name))
         policy.trail = trail.model_copy(update={"candidate": name})
         policy.verdict = verdict if name == record["delivered"] else None
-        policy.export_onnx(files[name], familiarity=has_familiarity)
+        policy.export(files[name], familiarity=has_familiarity, allow_untrusted=True)
     return save_plan(parent, episodes, files, folder)
 
 

@@ -1,15 +1,20 @@
 """`understudy export`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError, blaming
+from ..export.targets import SUFFIXES, Format, format_of
 from ..project.console import heartbeat, say, tell, warn
 from ..runtime.records.index import find_run
 from ..runtime.records.rounds import find_round, finished_rounds, trail_of
 from .options import RunName
+
+if TYPE_CHECKING:
+    from ..api.policy import TrainedPolicy
 
 
 def _weights(name: str | None, number: int | None) -> Path:
@@ -25,12 +30,47 @@ def _weights(name: str | None, number: int | None) -> Path:
     return run.policy
 
 
+def _onnx_signature(trained: "TrainedPolicy", familiarity: bool) -> Iterator[str]:
+    yield f"It takes observations (N, {trained.observation_size}) float32, and gives actions"
+    if trained.memory:
+        yield f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state"
+    if "guard" in trained.state_layout:
+        yield "Also status: the guard's mode and then each column's fault, or zeros if all is well"
+    if familiarity:
+        yield "Also familiarity (N,), which is under 0.5 far from the training data"
+    for name, origin in zip(trained.observation_names, trained.observation_origin, strict=True):
+        if origin:
+            yield f"Subtract {origin:.15g} from {name} before you convert it to float32"
+
+
+def _facts(trained: "TrainedPolicy", sample: bool | None) -> Iterator[str]:
+    if trained.choices:
+        is_sampled = trained.samples if sample is None else sample
+        yield "Actions are drawn at random from the policy" if is_sampled else "Actions are greedy"
+    sides = {"Observation": trained.observation_parts, "Action": trained.action_parts}
+    for kind, parts in sides.items():
+        if parts:
+            yield f"{kind} columns: " + ", ".join(f"{key} ({n})" for key, n in parts.items())
+    if bounds := trained.action_bounds:
+        yield "Action bounds: " + ", ".join(f"{a:g} to {b:g}" for a, b in zip(*bounds, strict=True))
+    if trained.period:
+        yield f"Run it once every {trained.period:g} s"
+    yield trained.review()
+    if trained.verdict:
+        yield str(trained.verdict)
+
+
 def export(
-    output: Annotated[Path | None, Argument(help="The .onnx file [default: policy.onnx]")] = None,
+    output: Annotated[
+        Path | None, Argument(help="A .onnx, .c, .st or .fmu file [default: policy.onnx]")
+    ] = None,
     run: RunName = None,
     policy: Annotated[Path | None, Option(help="Export these weights instead of a run's")] = None,
     named_output: Annotated[
         Path | None, Option("--output", "-o", help="The same as OUTPUT")
+    ] = None,
+    format: Annotated[
+        Format | None, Option(help="ros2 writes a folder [default: as OUTPUT's name implies]")
     ] = None,
     familiarity: Annotated[
         bool, Option("--familiarity", help="Add an output that is under 0.5 far from the data")
@@ -45,13 +85,13 @@ def export(
             help="Draw discrete actions, or take the likeliest [default: as training chose]",
         ),
     ] = None,
+    allow_untrusted: Annotated[
+        bool, Option("--allow-untrusted", help="Export it even if its verdict is untrusted")
+    ] = False,
 ) -> None:
-    """Write the policy as ONNX, with its normalisation and action bounds inside."""
-    output = named_output or output or Path("policy.onnx")
-    if output.suffix != ".onnx":
-        raise UnderstudyError(
-            f"{output}: the output's name must end in .onnx; --policy is the input"
-        )
+    """Write the guarded policy as ONNX, C, Structured Text, an FMU or a ROS 2 package."""
+    output = named_output or output or Path(f"policy{SUFFIXES[format or 'onnx']}")
+    format = format_of(output, format)
     if policy and (run or number is not None):
         raise UnderstudyError("give either --policy, or --run and --round")
     if policy and not policy.exists():
@@ -62,29 +102,17 @@ def export(
 
         trained = load_policy(weights)
         with blaming(weights):
-            trained.export_onnx(output, familiarity, sample)
+            files = trained.export(
+                output,
+                format,
+                familiarity=familiarity,
+                sample=sample,
+                allow_untrusted=allow_untrusted,
+            )
     if policy and trained.trail:
         print(trained.trail)
-    rows = f"(N, {trained.observation_size}) {trained.observation_dtype}"
-    print(f"Wrote {output}: observations {rows} -> actions")
-    if trained.choices:
-        is_sampled = trained.samples if sample is None else sample
-        print("Actions are drawn at random from the policy" if is_sampled else "Actions are greedy")
-        if trained.samples and not is_sampled:
-            warn("this policy was delivered with sampled actions, and greedy ones may get stuck")
-    if trained.memory:
-        print(f"Also state (N, {trained.memory}), zeros at an episode's start -> next_state")
-    if familiarity:
-        print("Also familiarity (N,), which is under 0.5 far from the training data")
-    for kind, parts in (
-        ("Observation", trained.observation_parts),
-        ("Action", trained.action_parts),
-    ):
-        if parts:
-            print(f"{kind} columns:", ", ".join(f"{key} ({n})" for key, n in parts.items()))
-    if bounds := trained.action_bounds:
-        print("Action bounds:", ", ".join(f"{a:g} to {b:g}" for a, b in zip(*bounds, strict=True)))
-    if trained.period:
-        print(f"Run it once every {trained.period:g} s")
-    if trained.verdict:
-        print(trained.verdict)
+    print("Wrote", f"the package {output}" if format == "ros2" else ", ".join(map(str, files)))
+    signature = _onnx_signature(trained, familiarity) if format == "onnx" else ()
+    print(*signature, *_facts(trained, sample), sep="\n")
+    if trained.samples and sample is False:
+        warn("this policy was delivered with sampled actions, and greedy ones may get stuck")

@@ -57,6 +57,10 @@ class SystemConfig(Config):
     action_low: OneOrMore[float] | None = None  # One bound, or one per column.
     action_high: OneOrMore[float] | None = None
     action_rate: OneOrMore[Positive] | None = None  # Slew rate limit, per second.
+    # The command while a sensor fault lasts: one value, or one per column.
+    safe_action: OneOrMore[float] | None = None
+    # Observation columns that the guard only requires to be finite.
+    unchecked: OneOrMore[Whole | str] | None = None
     # Earlier steps that the model and the policy see (frame stacking); null is automatic.
     history: Annotated[Whole, Field(le=64)] | None = None
     # Exogenous observation columns, such as set-points.

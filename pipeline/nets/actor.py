@@ -60,6 +60,7 @@ class Actor(StoredModule, ABC):
             "choices": list(task.choices),
             "window": task.window and task.window.record(),
             "familiarity": task.familiarity and task.familiarity.config,
+            "guard": dict(task.guard),
             "centring": task.centring.record(),
             "training_range": [list(x) for x in task.training_range],
         }
@@ -133,6 +134,20 @@ class Actor(StoredModule, ABC):
         """Greedy commands and its own next state, with their gradients."""
         features = self.features(states, state)
         return self.command(features), features if self.memory else features[..., :0]
+
+    @property
+    def kept(self) -> int:
+        """The width of what `propose` keeps from one step to the next."""
+        return self.memory
+
+    @property
+    def max_moves(self) -> Tensor | None:
+        """The most that it lets each command change in one step, if it has such a limit."""
+        return None
+
+    def propose(self, states: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
+        """`respond` for the `Controller`, which keeps the last command and limits the moves."""
+        return self.respond(states, kept)
 
     def with_last_action(self, actions: Tensor, has_begun: Tensor, state: Tensor) -> Tensor:
         """Its own state, if the system was given these actions and not its own."""

@@ -1,4 +1,4 @@
-"""A policy as it runs on the real system: an observation in, a command out."""
+"""A policy as it runs on the real system: readings in, a guarded command out."""
 
 from typing import Any
 
@@ -8,83 +8,166 @@ from torch import Tensor, nn
 from ..core.errors import UnderstudyError
 from ..core.names import column_names
 from .actor import Actor, BoundedActor
+from .guard import LARGEST, Guard, Limits, finite_or
 from .policy import CategoricalPolicy
+
+_HANDOVER_DECAY = 0.8  # The share of the gap to another controller's command that a step leaves.
+_SAME_COMMAND = 0.01  # of the bounds' range, since a command may be read back rounded
+
+
+def limits_of(actor: Actor) -> Limits:
+    """Those that were fitted for it, or else what its other facts allow."""
+    config = actor.config
+    if "guard" in config:
+        return Limits.model_validate(config["guard"])
+    if isinstance(actor, BoundedActor):
+        bounds = torch.stack([actor.action_low, actor.action_high]).cpu()
+    else:
+        nearest_zero = torch.tensor(actor.choices).abs().argmin()
+        bounds = torch.eye(len(actor.choices))[nearest_zero].expand(2, -1)
+    ranges = torch.tensor(config.get("training_range", []), dtype=torch.float64)
+    return Limits.without_logs(
+        bounds, actor.centring.centred(ranges).float() if len(ranges) else None
+    )
 
 
 class Controller(nn.Module):
-    """Its state is zeros at an episode's start. After that it holds, for a policy with a history,
-    the last action, a 1 and the window of the step before; and then the policy's own state.
+    """Its state is zeros at an episode's start, and `layout` gives the parts' names and widths.
+
+    A policy that was not learned from logs has no facts to bridge a fault with. It gives the safe
+    action at once, and its state is only that of its GRU, if it has one.
     """
 
-    def __init__(self, actor: Actor):
+    def __init__(self, actor: Actor, limits: Limits | None = None):
         super().__init__()
         self.actor, self.window, self.centring = actor, actor.window, actor.centring
-        window = self.window
-        self._sizes = [window.action_size, 1, window.state_size] if window.steps else []
-        self.memory = sum(self._sizes) + actor.memory
+        self.guard, size = Guard(limits or limits_of(actor), self.window), self.window.action_size
+        self.needs_past = bool(self.window.steps or actor.memory)  # It does, even without a fault.
+        self.watches = bool(actor.familiarity or self.window.steps or actor.max_moves is not None)
+        self.layout = {"policy": actor.kept}
+        if self.watches:
+            self.layout = {
+                "last command": size,
+                "has last command": 1,
+                "window": self.window.state_size,
+                "policy": actor.kept,
+                "own command": size,
+                "handover offset": size,
+                "guard": self.guard.memory,
+            }
+        self.memory = sum(self.layout.values())
+        self._safe = torch.tensor(self.guard.limits.safe_action)
+        self._low, self._high = torch.zeros(size), torch.ones(size)
+        self._decay = torch.zeros(size)  # Nothing lies between two choices, or a switch's sides.
+        if isinstance(actor, BoundedActor):
+            self._low, self._high = actor.action_low, actor.action_high
+            self._decay += _HANDOVER_DECAY
+            self._decay[[x.column for x in self.window.switches]] = 0
 
-    def _respond(
-        self, states: Tensor, own: Tensor | None, sample: bool | None
-    ) -> tuple[Tensor, Tensor]:
-        actor = self.actor
-        if not (actor.samples if sample is None else sample):
-            return actor.respond(states, own)
-        if not isinstance(actor, CategoricalPolicy):
+    def relative(self, observations: Tensor) -> Tensor:
+        """True values less their origin, which float32 holds without loss."""
+        if any(self.centring.origin):
+            observations = observations.double() - torch.tensor(
+                self.centring.origin, dtype=torch.float64
+            )
+        return observations.float()
+
+    def _in_units(self, readings: Tensor) -> Tensor:
+        has_units = any(x != 1 for x in self.centring.unit)
+        return readings / torch.tensor(self.centring.unit) if has_units else readings
+
+    def _propose(self, states: Tensor, own: Tensor, sample: bool | None) -> tuple[Tensor, Tensor]:
+        """What the policy wants, one-hot if it is a choice, and what it keeps."""
+        actor, sample = self.actor, self.actor.samples if sample is None else sample
+        if isinstance(actor, CategoricalPolicy):
+            features = actor.features(states, own)
+            return self._one_hot(actor.command(features, sample)), features[:, : actor.kept]
+        if sample:
             raise UnderstudyError("only a policy with discrete actions can sample them")
-        features = actor.features(states, own)
-        return actor.command(features, sample=True), features[..., : actor.memory]
+        wanted, own = actor.propose(states, own)
+        return finite_or(wanted, self._safe), own
+
+    def _one_hot(self, choices: Tensor) -> Tensor:
+        return (choices.float()[:, None] == torch.tensor(self.actor.choices).float()).float()
+
+    def _bounded(self, commands: Tensor) -> Tensor:
+        return commands.maximum(self._low).minimum(self._high)
+
+    def _as_given(self, commands: Tensor) -> Tensor:
+        if not self.actor.choices:
+            return commands
+        return (commands * torch.tensor(self.actor.choices).float()).sum(1).long()
+
+    def screened_step(
+        self, readings: Tensor, own: Tensor | None = None, sample: bool | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """`step` for a policy that `watches` nothing, or for rows that have no past."""
+        checked = self.guard.screen(self._in_units(readings))
+        own = readings[:, :0] if own is None else finite_or(own, 0.0)
+        states = self.window.present(checked.readings)
+        wanted, kept = self._propose(states, own, sample)
+        commands = self._safe.where(checked.is_safe, self.window.limited(states, wanted))
+        kept = own.where(checked.is_safe, kept) if self.actor.kept else own
+        return self._as_given(self._bounded(commands)), kept, checked.status
+
+    def step(
+        self, readings: Tensor, state: Tensor, sample: bool | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """From (N, O) `relative` readings to commands, the next state and the guard's status."""
+        if not self.watches:
+            return self.screened_step(readings, state, sample)
+        parts = finite_or(state, 0.0).split([x for x in self.layout.values() if x], 1)
+        _, has_last, before, *own, given, offsets, memory = parts
+        last = self._bounded(finite_or(state[:, : self.window.action_size], given))
+        has_last = has_last > 0.5
+        checked, states, next_memory = self.guard.watch(
+            self._in_units(readings), before, last, has_last, memory
+        )
+        wanted, kept = self._propose(states, own[0] if own else readings, sample)
+
+        # Whoever hands over writes the machine's real command into the state's first columns.
+        gaps = ((last - given).abs() - _SAME_COMMAND * (self._high - self._low)).amax(1, True)
+        is_overridden = has_last & ((gaps > 0) | (memory[:, :1] < 0.5))
+        offsets = (last - wanted).where(is_overridden, offsets) * self._decay
+        commands = self.window.limited(states, self._safe.where(checked.is_safe, wanted + offsets))
+        if (most := self.actor.max_moves) is not None:
+            commands = commands.maximum(last - most).minimum(last + most).where(has_last, commands)
+        commands = self._bounded(self._safe.where(checked.is_safe & ~has_last, commands))
+        offsets = (commands - wanted).where(checked.is_safe, offsets)
+        # Left to decay, they would become subnormal numbers, which many processors are slow with.
+        offsets = torch.where(offsets.abs() > (self._high - self._low) / LARGEST, offsets, 0.0)
+
+        own = [x.where(checked.is_safe | is_overridden, kept) for x in own]
+        one = next_memory[:, :1].clamp(max=1.0)
+        state = torch.cat([commands, one, states, *own, commands, offsets, next_memory], 1)
+        return self._as_given(commands), state, checked.status
+
+    def with_last_action(self, actions: Tensor, state: Tensor) -> Tensor:
+        """The state, if the system was given these (N, A) commands or (N,) choices a step ago."""
+        if not self.watches:
+            return state
+        actions = self._one_hot(actions) if self.actor.choices else actions
+        rest = state[:, self.window.action_size + 1 :]
+        return torch.cat([actions, torch.ones_like(state[:, :1]), rest], 1)
 
     def forward(
         self, observations: Tensor, state: Tensor | None = None, sample: bool | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Commands, and the next state. Without `sample`, it acts as the policy was delivered."""
-        actor, window, observations = self.actor, self.window, self.centring.centred(observations)
-        states, own = window.first(observations), state
-        if not window.steps:
-            commands, own = self._respond(states, own, sample)
-            return self._bounded(window.limited(states, commands)), own
-        if state is not None:
-            last, has_begun, before = state[..., : sum(self._sizes)].split(self._sizes, -1)
-            states = torch.where(has_begun > 0, window.after(before, last, observations), states)
-            # A user who hands over writes the real last command into the first columns only.
-            own = actor.with_last_action(last, has_begun, state[..., sum(self._sizes) :])
-            own = own if actor.memory else None
-        commands, own = self._respond(states, own, sample)
-        actions = commands = self._bounded(window.limited(states, commands))
-        if actor.choices:
-            actions = (commands.unsqueeze(-1) == torch.tensor(actor.choices)).float()
-        return commands, self._state(actions, states, own)
+        """Commands and the next state, from true values with any leading dimensions."""
+        shape, rows = observations.shape[:-1], observations.reshape(-1, observations.shape[-1])
+        size = len(rows), self.memory
+        state = torch.zeros(size) if state is None else state.reshape(size)
+        commands, state, _ = self.step(self.relative(rows), state, sample)
+        return commands.reshape(shape + commands.shape[1:]), state.reshape(*shape, self.memory)
 
-    def _state(self, actions: Tensor, states: Tensor, own: Tensor) -> Tensor:
-        parts = [actions, torch.ones_like(actions[..., :1]), states] if self._sizes else []
-        return torch.cat([*parts, own] if self.actor.memory else parts, -1)
-
-    def _bounded(self, commands: Tensor) -> Tensor:
-        if not isinstance(self.actor, BoundedActor):
-            return commands
-        return commands.maximum(self.actor.action_low).minimum(self.actor.action_high)
-
-    def with_last_action(
-        self, actions: Tensor, observations: Tensor, state: Tensor | None
-    ) -> Tensor:
-        """The state, if the system was given these actions and not the policy's."""
-        end = sum(self._sizes)
-        if state is None:
-            states = self.window.first(self.centring.centred(observations), actions)
-            own = actions.new_zeros(*actions.shape[:-1], self.actor.memory)
-        else:
-            states, own = state[..., :end][..., -self.window.state_size :], state[..., end:]
-        own = self.actor.with_last_action(actions, torch.ones_like(actions[..., :1]), own)
-        return self._state(actions, states, own)
-
-    def familiarity(self, observations: Tensor) -> Tensor:
+    def familiarity(self, readings: Tensor) -> Tensor:
+        """Of `relative` readings."""
         if self.actor.familiarity is None:
             raise UnderstudyError(
                 "this policy does not know its training data, so it has no familiarity. "
                 "Policies that MILO, SEABO, MOPO or OPRL train have one"
             )
-        present = self.window.present(self.centring.centred(observations))
-        values: Tensor = self.actor.familiarity(present)
+        values: Tensor = self.actor.familiarity(self.window.present(self._in_units(readings)))
         return values
 
     def description(self) -> dict[str, list[Any]]:
@@ -101,4 +184,6 @@ class Controller(nn.Module):
         if isinstance(actor, BoundedActor):
             found["action_bounds"] = [actor.action_low.tolist(), actor.action_high.tolist()]
         found |= {"choices": actor.choices, "training_range": config.get("training_range", [])}
+        found["observation_origin"] = list(self.centring.origin or [0.0] * widths["observation"])
+        found["safe_action"] = self._as_given(self._safe[None]).flatten().tolist()
         return {key: x for key, x in found.items() if x}

@@ -11,7 +11,7 @@ from .actor import BoundedActor
 from .mlp import MLP
 from .normaliser import INPUT_LIMIT, Normaliser
 
-_INTEGRAL_RATE, _INTEGRAL_LIMIT = 0.3, 2.0
+INTEGRAL_RATE, INTEGRAL_LIMIT = 0.3, 2.0
 
 
 class Errors(nn.Module):
@@ -95,27 +95,38 @@ class TrackingPolicy(BoundedActor):
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
         return self.command(features)
 
+    @property
+    def kept(self) -> int:
+        return self._sizes[2] if self.memory else 0
+
+    @property
+    def max_moves(self) -> Tensor | None:
+        return self.max_change if self.memory else None
+
+    def propose(
+        self, states: Tensor, kept: Tensor, nudges: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """What it keeps are the integrals."""
+        errors = self.errors(self._window.observations(states))
+        saturated, integrals = errors.tanh(), kept if self.kept else torch.zeros_like(errors)
+        features = self.normaliser(torch.cat([states, errors, saturated, integrals], -1))
+        wanted = self.wanted(features.clamp(-INPUT_LIMIT, INPUT_LIMIT))
+        commands = self._bounded(wanted if nudges is None else wanted + nudges)
+        integrals = integrals.add(saturated, alpha=INTEGRAL_RATE)
+        return commands, integrals.clamp(-INTEGRAL_LIMIT, INTEGRAL_LIMIT)
+
     def respond(
         self, states: Tensor, state: Tensor | None, nudges: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        def command(features: Tensor) -> Tensor:
-            wanted = self.wanted(features)
-            return self._bounded(wanted if nudges is None else wanted + nudges)
-
         if not self.memory:
-            return command(self.features(states)), states[..., :0]
+            return self.propose(states, states[..., :0], nudges)[0], states[..., :0]
         if state is None:
             state = states.new_zeros(*states.shape[:-1], self.memory)
         last, has_begun, integrals = state.split(self._sizes, -1)
-        errors = self.errors(self._window.observations(states))
-        saturated = errors.tanh()
-        features = self.normaliser(torch.cat([states, errors, saturated, integrals], -1))
-        commands = command(features.clamp(-INPUT_LIMIT, INPUT_LIMIT))
+        commands, integrals = self.propose(states, integrals, nudges)
         last, has_begun = last.detach(), has_begun.detach()
         slack = torch.where(has_begun > 0, self.max_change, torch.inf)
         commands = commands.clamp(last - slack, last + slack)
-        integrals = integrals.add(saturated, alpha=_INTEGRAL_RATE)
-        integrals = integrals.clamp(-_INTEGRAL_LIMIT, _INTEGRAL_LIMIT)
         return commands, torch.cat([commands, torch.ones_like(has_begun), integrals], -1)
 
     def with_last_action(self, actions: Tensor, has_begun: Tensor, state: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from ..core.trail import Trail
 from ..core.verdict import Verdict
 
 # Each only adds: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`;
-# 5 tracking policies, moving averages and a model's linear part.
+# 5 tracking policies, guards, moving averages and a model's linear part.
 WEIGHTS_VERSION = 5
 # One key only: safetensors writes several in a random order, and files should repeat exactly.
 _HEADER_KEY = "understudy"

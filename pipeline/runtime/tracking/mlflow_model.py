@@ -1,5 +1,6 @@
 """The policy as an MLflow model. It is ONNX inside, so loading it needs none of our code."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,30 +27,35 @@ def _schema(values: Iterable["ValueInfoProto"]) -> "Schema":
     return Schema(list(specs))
 
 
-def _take_by_name(model: "ModelProto", parts: Mapping[str, int]) -> None:
-    """Give each part of an observation an input of its own, which MLflow fills by name."""
-    from onnx import TensorProto, helper
+def _take_true_values(
+    model: "ModelProto", shapes: Mapping[str, list[int | None]], origin: list[float]
+) -> "ModelProto":
+    """A copy whose observations come in float64 inputs of these shapes, which it joins."""
+    import numpy as np
+    from onnx import TensorProto, helper, numpy_helper
 
-    graph = model.graph
+    graph = (model := copy.deepcopy(model)).graph
     rows, *others = graph.input
-    tensor, rename = rows.type.tensor_type, {rows.name: "joined observations"}
-    shapes = {name: [None] if n == 1 else [None, n] for name, n in parts.items()}
     for node in graph.node:
-        node.input[:] = [rename.get(name, name) for name in node.input]
+        node.input[:] = ["our readings" if name == rows.name else name for name in node.input]
     flat = [f"flat {name}" for name in shapes]
     nodes = [
         *(helper.make_node("Flatten", [a], [b]) for a, b in zip(shapes, flat, strict=True)),
         helper.make_node("Concat", flat, ["joined parts"], axis=1),
-        helper.make_node("Cast", ["joined parts"], [rename[rows.name]], to=tensor.elem_type),
+        helper.make_node("Sub", ["joined parts", "our origin"], ["relative parts"]),
+        helper.make_node("Cast", ["relative parts"], ["our readings"], to=TensorProto.FLOAT),
         *graph.node,
     ]
     inputs = [helper.make_tensor_value_info(k, TensorProto.DOUBLE, x) for k, x in shapes.items()]
-    graph.CopyFrom(
-        helper.make_graph(nodes, graph.name, [*inputs, *others], graph.output, graph.initializer)
+    tables = [*graph.initializer, numpy_helper.from_array(np.array(origin), "our origin")]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, [*inputs, *others], graph.output, tables))
+    helper.set_model_props(
+        model, {x.key: x.value for x in model.metadata_props if x.key != "observation_origin"}
     )
+    return model
 
 
-def _log(run: Run, name: str, model: "ModelProto", inputs: "Schema") -> None:
+def _log(run: Run, name: str, model: "ModelProto", inputs: "Schema | None") -> None:
     import mlflow.onnx
     from mlflow.models import ModelSignature
 
@@ -71,20 +77,22 @@ def log_policy(run: Run, weights: Path) -> None:
 
     No signature admits both bare rows and named columns, so the latter get a model of their own.
     """
-    import numpy as np
-    from mlflow.types import Schema, TensorSpec
-
-    from ...nets.onnx_export import to_onnx
+    from ...export.description import Description
+    from ...export.onnx_file import graph_of
     from ...nets.stored_actors import read_actor
     from ...nets.weights import read_origin
 
     trail, verdict = read_origin(weights)
-    model = to_onnx(actor := read_actor(weights), verdict, trail=trail)
-    # MLflow's one spec that takes float32 and float64 alike. It still refuses a table, whose
-    # columns would go in by position.
-    arrays = [TensorSpec(np.dtype(object), [-1], x.name) for x in model.graph.input]
-    _log(run, MODEL_FOLDER, model, Schema(list(arrays)))
-    parts = actor.config.get("observation_parts", {})
-    if parts and not {x.name for x in (*model.graph.input[1:], *model.graph.output)} & set(parts):
-        _take_by_name(model, parts)
-        _log(run, BY_NAME_FOLDER, model, _schema(model.graph.input))
+    policy = Description(read_actor(weights), verdict, trail)
+    # A table's columns would go in by position. MLflow cannot make a table of outputs that differ
+    # in size, as `status` and `mode` always do, and so it refuses one.
+    outputs = ["actions", *["next_state"] * policy.controller.needs_past, "status", "mode"]
+    model, origin = graph_of(policy, outputs), [x.origin for x in policy.observations]
+    whole = {"observations": [None, len(origin)]}
+    # Any spec of the inputs would refuse float32, float64 or JSON.
+    _log(run, MODEL_FOLDER, _take_true_values(model, whole, origin) if any(origin) else model, None)
+    parts = policy.actor.config.get("observation_parts", {})
+    if parts and not {"state", *outputs} & set(parts):
+        shapes = {name: [None] if n == 1 else [None, n] for name, n in parts.items()}
+        by_name = _take_true_values(model, shapes, origin)
+        _log(run, BY_NAME_FOLDER, by_name, _schema(by_name.graph.input))

@@ -1,0 +1,151 @@
+"""A stateful graph as a co-simulation unit of FMI 2.0, for Simulink and Modelica tools."""
+
+import io
+import subprocess
+import sys
+import uuid
+import zipfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
+
+import onnx
+
+from ..core.errors import UnderstudyError
+from ..core.names import split_unit
+from .c import evaluate_function
+from .description import Column, Description, columns
+from .program import Program, lowered
+from .text import identifiers, render, write_files
+
+_BINARY = "darwin64/{}.dylib" if sys.platform == "darwin" else "linux64/{}.so"
+
+
+class Variable(NamedTuple):
+    """It is one cell of one of the program's arrays, plus an origin."""
+
+    name: str
+    causality: Literal["input", "output", "parameter"]
+    array: str
+    place: int
+    meaning: str
+    unit: str = ""
+    origin: float = 0.0
+    start: float = 0.0
+
+
+def _variables(
+    pattern: str,
+    causality: Literal["input", "output", "parameter"],
+    array: str,
+    known: Sequence[Column],
+    starts: Sequence[float] | None = None,
+) -> list[Variable]:
+    starts = starts or [x.origin for x in known]
+    return [
+        Variable(
+            pattern.format(x.field),
+            causality,
+            array,
+            place,
+            x.name,
+            split_unit(x.name)[1],
+            x.origin,
+            starts[place],
+        )
+        for place, x in enumerate(known)
+    ]
+
+
+def _compiled(source: str) -> bytes:
+    with TemporaryDirectory() as folder:
+        Path(folder, "unit.c").write_text(source)
+        command = ["cc", "-std=c99", "-O2", "-shared", "-fPIC", "unit.c", "-o", "unit", "-lm"]
+        try:
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        except FileNotFoundError:
+            raise UnderstudyError(
+                "an FMU needs a C compiler called cc. Install gcc or clang"
+            ) from None
+        if done.returncode:
+            raise UnderstudyError(f"cc could not compile the FMU: {done.stderr[:1000]}")
+        return Path(folder, "unit").read_bytes()
+
+
+def write_fmu(
+    path: Path,
+    program: Program,
+    variables: Sequence[Variable],
+    carried: Mapping[str, str],
+    period: float | None,
+    notes: Sequence[str],
+) -> list[Path]:
+    """It evaluates the program as each period begins, with the inputs of that moment.
+
+    As the period ends, each input array in `carried` takes the values of the output that it names.
+    """
+    (name,) = identifiers([path.stem])
+    evaluate = evaluate_function(program)
+    values = {"name": name, "variables": variables, "period": period or 1.0, "notes": notes}
+    values["guid"] = uuid.uuid5(uuid.NAMESPACE_OID, evaluate + repr(variables))
+    source = render("fmu.c", program=program, carried=carried, evaluate=evaluate, **values)
+    files = {
+        "modelDescription.xml": render("modelDescription.xml", **values),
+        f"sources/{name}.c": source,
+        f"binaries/{_BINARY.format(name)}": _compiled(source),
+    }
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for file, content in files.items():
+            archive.writestr(file, content)
+    return write_files({path: packed.getvalue()})
+
+
+def write_policy_fmu(policy: Description, path: Path) -> list[Path]:
+    program, facts = policy.program, policy.controller.description()
+    usual = [sum(x) / 2 for x in zip(*facts.get("training_range", []), strict=True)]
+    variables = [
+        *_variables("in_{}", "input", "observations", policy.observations, usual),
+        *_variables("out_{}", "output", "actions", policy.actions),
+        Variable("mode", "output", "status", 0, "0 is normal, 1 bridging and 2 the safe action"),
+        *(
+            Variable(f"fault_{x.field}", "output", "status", place, f"The fault of {x.name}, or 0")
+            for place, x in enumerate(policy.observations, 1)
+        ),
+    ]
+    if "manual" in program.inputs:
+        meaning = "1 if another controller gave the last command, which applied_* then hold"
+        variables.append(Variable("manual", "input", "manual", 0, meaning))
+        variables += _variables("applied_{}", "input", "applied", policy.actions)
+    carried = {"state": "next_state"} if "state" in program.inputs else {}
+    return write_fmu(path, program, variables, carried, policy.period, policy.notes())
+
+
+def write_model_fmu(
+    path: Path,
+    step: onnx.ModelProto,
+    observations: Sequence[Column],
+    action_names: list[str],
+    starts: Sequence[float],
+    given: Collection[int],
+    period: float | None,
+) -> list[Path]:
+    """A plant, from a graph of `observations`, `actions` and `state` to the next two of those.
+
+    The observation columns in `given` are inputs. The others are outputs, and begin at `starts`.
+    """
+    program = lowered(step)
+
+    def observed(
+        pattern: str, causality: Literal["input", "output", "parameter"]
+    ) -> list[Variable]:
+        found = _variables(pattern, causality, "observations", observations, starts)
+        return [x for x in found if (x.place in given) == (causality == "input")]
+
+    variables = [
+        *_variables("command_{}", "input", "actions", columns(action_names)),
+        *(*observed("in_{}", "input"), *observed("out_{}", "output")),
+        *observed("start_{}", "parameter"),
+    ]
+    carried = {x: f"next_{x}" for x in ("observations", "state") if x in program.inputs}
+    return write_fmu(path, program, variables, carried, period, ["A model learned from logs."])

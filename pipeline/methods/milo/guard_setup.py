@@ -1,0 +1,83 @@
+"""Fit the guard that every policy for the task then carries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.config import as_list
+from ...core.errors import UnderstudyError
+from ...core.names import column_names, find_columns
+from ...core.task import Task
+from ...core.types import Transitions
+from ...datasets.episodes import Array, Episodes
+from ...datasets.prepare import gather
+from ...datasets.states import with_past
+from ...envs.config import SystemConfig
+from ...envs.tasks import action_bound
+from ...nets.guard import Limits
+from ...nets.guard_fit import fit_guard, task_choices
+from ...offline.config import Goal
+from ...offline.objectives.aims import Columns
+from ...project.console import say
+
+_ROWS, _STRETCH = 100_000, 2000
+
+
+def _safe_action(task: Task, given: float | list[float] | None) -> list[float] | None:
+    if given is None:
+        return None
+    if choices := task_choices(task):
+        if len(as_list(given)) > 1 or as_list(given)[0] not in choices:
+            raise UnderstudyError(
+                f"system.safe_action is {given}, but must be one of the actions {choices}"
+            )
+        return [float(x == as_list(given)[0]) for x in choices]
+    values = action_bound(given, task.action_low, None, "safe_action")
+    low, high = np.float32([task.action_low, task.action_high])
+    if ((values.astype(np.float32) < low) | (values.astype(np.float32) > high)).any():
+        raise UnderstudyError(
+            f"system.safe_action is {given}, but actions lie between {low} and {high}. "
+            "Set system.action_low and system.action_high to the machine's real limits"
+        )
+    if any(values[x.column] not in (x.off, x.on) for x in task.state_layout.switches):
+        raise UnderstudyError(f"system.safe_action is {given}, but a switch is either on or off")
+    return list(values.tolist())
+
+
+def limits_for(
+    task: Task, system: SystemConfig, goal: Goal, recordings: Sequence[Transitions]
+) -> Limits:
+    aims = (Columns(task).resolved(*x, "track") for x in (goal.track | goal.reach).items())
+    set_points = [(column, target) for column, target in aims if isinstance(target, int)]
+    names = [] if system.unchecked is None else as_list(system.unchecked)
+    shape = task.observation_parts, task.observation_size
+    unchecked = find_columns(names, *shape, "system.unchecked")
+    return fit_guard(
+        task, recordings, _safe_action(task, system.safe_action), set_points, unchecked
+    )
+
+
+def _stretches(task: Task, episodes: Episodes, rows: Array) -> Transitions:
+    """Spread over the data, and each consecutive, since the guard watches how readings go on."""
+    rows = with_past(episodes, rows[episodes.has_successor[rows]], task.state_layout.steps)
+    is_kept = np.arange(len(rows)) // _STRETCH % (len(rows) // (_ROWS + 1) + 1) == 0
+    return gather(Transitions, episodes, rows[is_kept], task.window)
+
+
+def settle_guard(
+    task: Task, system: SystemConfig, goal: Goal, offline: Episodes, expert: Episodes, pairs: Array
+) -> Task:
+    recordings = [_stretches(task, offline, np.arange(len(offline)))]
+    if expert.actions.size and expert.has_successor[pairs].any():
+        recordings.append(_stretches(task, expert, np.sort(pairs)))
+    limits = limits_for(task, system, goal, recordings)
+    values = limits.safe_action
+    values = [task_choices(task)[values.index(1)]] if task.is_discrete else values
+    names = column_names(task.action_parts, len(values), "action")
+    safe = ", ".join(f"{name} = {x:g}" for name, x in zip(names, values, strict=True))
+    advice = (
+        "" if system.safe_action is not None else " Set system.safe_action if that is not safe."
+    )
+    say(f"Guard: while a sensor fault lasts, the command is {safe}.{advice}")
+    return replace(task, guard=limits.model_dump(exclude_defaults=True))
