@@ -8,12 +8,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pipeline.envs.config import PRESET_IDS, PRESET_KWARGS
 from pipeline.evaluation.labels import POLICIES
 from pipeline.evaluation.returns import score
 from pipeline.project import layout
 
 _EPISODES = 50
+Act = Callable[
+    [Any, Any], tuple[Any, Any]
+]  # An observation and a state give an action and a state.
 
 
 def score_exports(project: Path, task: str, seed: int, recorded: dict[str, Any]) -> dict[str, Any]:
@@ -26,22 +31,33 @@ def score_exports(project: Path, task: str, seed: int, recorded: dict[str, Any])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
 
-    def episode_return(act: Callable[[Any], Any], episode: int) -> float:
+    def episode_return(act: Act, episode: int) -> float:
         observation, total, ended = env.reset(seed=seed * _EPISODES + episode)[0], 0.0, False
+        state = None
         while not ended:
-            observation, reward, terminated, truncated, _ = env.step(act(observation))
+            action, state = act(observation, state)
+            observation, reward, terminated, truncated, _ = env.step(action)
             total, ended = total + float(reward), terminated or truncated
         return total
 
-    def exported(name: str) -> Callable[[Any], Any]:
+    def exported(name: str) -> Act:
         export = ["export", f"{name}.onnx", "--policy", str(layout.policy_path(name))]
+        export.append("--allow-untrusted")
         command = [sys.executable, "-m", "pipeline.cli", *export]
         subprocess.run(command, cwd=project, check=True, stdout=subprocess.DEVNULL)
         session = onnxruntime.InferenceSession(project / f"{name}.onnx", options)
-        return lambda x: session.run(None, {"observations": x[None].astype("float32")})[0][0]
+        width = session.get_inputs()[1].shape[1]
+
+        def act(observation: Any, state: Any) -> tuple[Any, Any]:
+            state = np.zeros((1, width), np.float32) if state is None else state
+            feed = {"observations": observation[None].astype(np.float32), "state": state}
+            actions, state, _ = session.run(None, feed)
+            return actions[0], state
+
+        return act
 
     actors = {x: exported(x) for x in POLICIES if (project / layout.policy_path(x)).exists()}
-    actors["random"] = lambda _: env.action_space.sample()
+    actors["random"] = lambda *_: (env.action_space.sample(), None)
     returns = recorded | {
         name: statistics.fmean(episode_return(act, episode) for episode in range(_EPISODES))
         for name, act in actors.items()

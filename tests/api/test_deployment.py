@@ -13,6 +13,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import torch
+from mlflow.pyfunc.scoring_server import invocations
 
 import pipeline as understudy
 from pipeline.core.task import HealthyRange, Task
@@ -23,6 +24,8 @@ from pipeline.methods.common.results import sampling_advice
 from pipeline.nets.policy import CategoricalPolicy, GaussianPolicy
 from pipeline.project import layout
 from pipeline.runtime.tracking.mlflow_model import log_policy
+from tests.export import rig
+from tests.export.runners import first_actions
 from tests.projects import TINY
 
 ORIGIN, UNIT = np.array([5_400_000, 0]), np.array([0.1, 2e-6])  # float32 has steps of 0.5 there
@@ -43,7 +46,12 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("centred")
     log_of(0, 0.1).to_csv(folder / "logs.csv", index=False)
     settings = {key: x for key, x in TINY.items() if key != "task"}
-    settings |= {"system.history": 0, "baselines.bc_expert.steps": 150, "optimize.iterations": 2}
+    settings |= {
+        "system.history": 0,
+        "system.safe_action": [0.25, -0.5],
+        "baselines.bc_expert.steps": 150,
+        "optimize.iterations": 2,
+    }
     with (  # conftest's patches do not reach a module's fixture.
         mock.patch("pipeline.dynamics.identification._PROBE_STEPS", 10),
         mock.patch("matplotlib.figure.Figure.savefig", lambda _, path, **__: path.touch()),
@@ -58,13 +66,15 @@ def test_a_map_coordinate_and_a_tiny_column_steer_the_policy_and_its_export(run,
     unseen = log_of(2)
     rows, wanted = unseen[NAMES].to_numpy(), unseen[["action_left", "action_right"]].to_numpy()
     assert np.abs(policy.act(unseen) - wanted).mean(0).max() < 0.1
+    assert policy.safe_action == [0.25, -0.5]
     assert policy.familiarity(rows).mean() > 0.5 > policy.familiarity([5_400_001, 0])
 
     policy.export_onnx(tmp_path / "policy.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
-    (actions,) = session.run(None, {"observations": rows})
-    np.testing.assert_allclose(actions, policy.act(unseen), atol=1e-5)
     stated = session.get_modelmeta().custom_metadata_map
+    actions = first_actions(session, np.float32(rows - json.loads(stated["observation_origin"])))
+    policy.reset()
+    np.testing.assert_allclose(actions, policy.act(unseen), atol=1e-5)
     assert json.loads(stated["action_names"]) == policy.action_names == ["left", "right"]
     assert json.loads(stated["action_bounds"]) == policy.action_bounds
     assert json.loads(stated["training_range"]) == policy.training_range
@@ -82,8 +92,24 @@ def test_the_mlflow_model_takes_columns_by_name_and_gives_a_row_for_each(run, tm
     with pytest.raises(mlflow.MlflowException, match=r"missing inputs \['strain'\]"):
         model.predict(table[["north"]])
     np.testing.assert_allclose(plain.predict(table.to_numpy()[:, :2])["actions"], found)
-    with pytest.raises(mlflow.MlflowException, match="missing inputs"):
+    with pytest.raises(ValueError, match="same length"):
         plain.predict(table[["strain", "north"]])
+
+
+@pytest.mark.parametrize("has_state", [False, True])
+def test_the_mlflow_model_answers_json(has_state, generator, tmp_path):
+    net = rig.tracking() if has_state else GaussianPolicy(2, 3, [2], generator)
+    net.save(weights := tmp_path / "weights")
+    log_policy(SimpleNamespace(attach=lambda x: shutil.copytree(x, tmp_path / x.name)), weights)
+    model, policy = mlflow.pyfunc.load_model(tmp_path / "policy"), understudy.TrainedPolicy(net)
+    rows = rig.Rig(2).read().tolist() if has_state else [[0.5, -0.25], [0.1, 0.2]]
+    named = {"observations": rows} | ({"state": [[0.0] * policy.memory] * 2} if has_state else {})
+    bodies, wanted = [{"inputs": named}, {"inputs": rows}, {"instances": rows}], policy.act(rows)
+    for body in bodies[: 1 if has_state else 3]:
+        schema = model.metadata.get_input_schema()
+        reply = invocations(json.dumps(body), "application/json", model, schema)
+        found = json.loads(reply.response)["predictions"]["actions"]
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
 def test_rules_and_simulators_see_true_values(run, monkeypatch):

@@ -74,9 +74,16 @@ def observations_for(policy):
     )
 
 
+def unchecked(path):
+    """The policy with a guard that accepts any finite reading, such as `observations_for` gives."""
+    net = find("pipeline.nets.stored_actors:read_actor")(path)
+    net.config["guard"] = {"safe_action": [0.0] * net.config["action_size"]}
+    return find("pipeline:TrainedPolicy")(net)
+
+
 def actions_of(path):
     """Of two steps, so that a recurrent policy's memory counts."""
-    policy = find("pipeline:load_policy")(path)
+    policy = unchecked(path)
     return [policy.act(rows).tolist() for rows in observations_for(policy)]
 
 

@@ -21,6 +21,7 @@ from tests.compatibility.record import (
     actions_of,
     observations_for,
     predictions_of,
+    unchecked,
 )
 from tests.compatibility.tiny_runs import (
     LEARNERS,
@@ -31,6 +32,7 @@ from tests.compatibility.tiny_runs import (
     run_pipeline,
     stages,
 )
+from tests.export.runners import first_actions
 from tests.projects import commit, make_project, query, runs, understudy
 
 NEWER = RELEASES.parent / "newer_formats"
@@ -115,13 +117,26 @@ def test_policies_give_the_same_actions(stored):
 def test_a_model_and_an_export_with_a_history_give_the_same_values(stored):
     recorded = json.loads((stored / "predictions.json").read_text())
     np.testing.assert_allclose(predictions_of(stored / "table"), recorded, rtol=1e-5, atol=1e-4)
-    policy = find("pipeline:load_policy")(stored / "table/data/models/policy.safetensors")
+    path = stored / "table/data/models/policy.safetensors"
     exported = onnxruntime.InferenceSession(stored / "table/policy.onnx")
-    state = np.zeros((4, policy.memory), "f")
+    is_guarded = len(exported.get_outputs()) > 2
+    policy = find("pipeline:load_policy")(path) if is_guarded else unchecked(path)
+    state = np.zeros((4, exported.get_inputs()[1].shape[1]), "f")
     origin = [5e4 * ("place" in name) for name in policy.observation_names]
     for rows in (observations_for(policy) + origin).astype(policy.observation_dtype):
-        actions, state = exported.run(None, {"observations": rows, "state": state})
+        given = (rows - policy.observation_origin).astype("f") if is_guarded else rows
+        actions, state, *_ = exported.run(None, {"observations": given, "state": state})
         np.testing.assert_allclose(actions, policy.act(rows), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The (guard|safe action)")
+@pytest.mark.parametrize("stored", sorted(ARCHIVES.keys() - {"10abdd4"}), indirect=True)
+def test_a_policy_gets_the_guard_that_its_facts_allow(stored):
+    policy = find("pipeline:load_policy")(stored / "table/data/models/policy.safetensors")
+    usual = np.array([5e4 * ("place" in name) for name in policy.observation_names])
+    policy.act([usual] * 3)
+    assert np.isfinite(policy.act([usual, usual * np.nan, usual - 9999 * (usual > 0)])).all()
+    assert policy.status[:, 0].tolist() == [0, 1, policy.training_range is not None]
 
 
 @of_any_commit
@@ -188,15 +203,13 @@ def test_a_finished_project_still_exports_its_run_and_its_round_and_plans_trials
     shutil.copytree(stored, project := make_project(tmp_path), dirs_exist_ok=True)
     commit(project)
     for folder, flags in (("data/models", ()), ("data/refine/1", ("--round", "1"))):
-        understudy(project, "export", "new.onnx", *flags)
+        understudy(project, "export", "new.onnx", "--allow-untrusted", *flags)
         policy = find("pipeline:load_policy")(stored / folder / "policy.safetensors")
         exported, rows = (
             onnxruntime.InferenceSession(project / "new.onnx"),
             observations_for(policy)[0],
         )
-        np.testing.assert_allclose(
-            exported.run(None, {"observations": rows})[0], policy.act(rows), atol=1e-5
-        )
+        np.testing.assert_allclose(first_actions(exported, rows), policy.act(rows), atol=1e-5)
         assert policy.verdict.level in exported.get_modelmeta().custom_metadata_map["understudy"]
     understudy(project, "trial", "plan")
     assert (project / "trials/round_1.onnx").exists()

@@ -230,3 +230,9 @@ def ros2(policy, folder):
 
 
 TARGETS = [onnx_runtime, open_vino, c, structured_text, fmu, ros2]
+
+
+def first_actions(session, rows):
+    """An ONNX file's actions in the first step of an episode, whether or not it has a state."""
+    feed = {x.name: np.zeros((len(rows), x.shape[1]), "f") for x in session.get_inputs()}
+    return session.run(["actions"], feed | {"observations": rows})[0]
