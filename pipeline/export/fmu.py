@@ -90,7 +90,7 @@ def write_fmu(
     values = {"name": name, "variables": variables, "period": period or 1.0, "notes": notes}
     values["guid"] = uuid.uuid5(uuid.NAMESPACE_OID, evaluate + repr(variables))
     source = render("fmu.c", program=program, carried=carried, evaluate=evaluate, **values)
-    files = {
+    files: dict[str, str | bytes] = {
         "modelDescription.xml": render("modelDescription.xml", **values),
         f"sources/{name}.c": source,
         f"binaries/{_BINARY.format(name)}": _compiled(source),
@@ -147,5 +147,5 @@ def write_model_fmu(
         *(*observed("in_{}", "input"), *observed("out_{}", "output")),
         *observed("start_{}", "parameter"),
     ]
-    carried = {x: f"next_{x}" for x in ("observations", "state") if x in program.inputs}
+    carried = {x: f"next_{x}" for x in program.inputs if f"next_{x}" in program.outputs}
     return write_fmu(path, program, variables, carried, period, ["A model learned from logs."])

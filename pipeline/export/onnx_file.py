@@ -45,7 +45,7 @@ def graph_of(policy: Description, outputs: list[str]) -> onnx.ModelProto:
     header = {"kind": actor.kind, "version": EXPORT_VERSION, "config": config}
     header |= {"sample": True} if policy.samples else {}
     header |= origin_header(policy.trail, policy.verdict)
-    facts = {"understudy": header, **controller.description()}
+    facts: dict[str, object] = {"understudy": header, **controller.description()}
     facts |= {"state_layout": controller.layout} if "state" in inputs else {}
     facts |= {"period": policy.period} if policy.period else {}
     onnx.helper.set_model_props(model, {key: json.dumps(x) for key, x in facts.items()})

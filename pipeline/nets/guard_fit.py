@@ -14,7 +14,8 @@ from .guard import LARGEST, MISFIT_RATE, Guard, Limits, widened
 _FITTED_ROWS, _MOST_WEIGHTS, _ROWS_PER_INPUT, _PENALTY = 20_000, 50_000, 10, 3e-3
 _SELDOM = 0.05  # A column that changes in fewer of the steps is a setting or a flag.
 # A better policy moves otherwise than the logged one, so limits lie well beyond what was seen.
-_MARGIN, _CHANGE_MARGIN = 3.0, 1.5
+# Rare extremes, such as a real sensor's glitches, get less of a margin, or it would hide faults.
+_MARGIN, _RARE_MARGIN, _USUAL_ERRORS = 3.0, 1.5, 3.0
 _TOLERATED_LOAD = 1 / 3  # of each command's logged range: worn actuators are no sensor faults
 _SETTLING_SHARE = 0.2  # of that load's misfit may still build up while a sound reading is still
 _ABRUPT_QUANTA, _STIR_QUANTA, _STIR_ERRORS = 12, 4, 6
@@ -92,7 +93,9 @@ def _watching(
     # A few of an expert's steps show little of the average, but their errors' size still counts.
     parts = misses.split(list(map(len, recordings)))
     usual = torch.stack([x.square().mean(0).sqrt() for x in parts]).amax(0)
-    misfit = (_MARGIN * misfits.abs().amax(0)).maximum(usual)
+    ordinary = misses.clamp(-_USUAL_ERRORS * usual, _USUAL_ERRORS * usual)
+    misfit = (_MARGIN * _averaged(ordinary).abs().amax(0)).maximum(usual)
+    rarest = _RARE_MARGIN * misfits.abs().amax(0)
 
     values = task.state_layout.observations(steps.observations)
     rounding = 1e-5 * (values.amax(0) - values.amin(0)) + 1e-6 * values.abs().amax(0)
@@ -107,10 +110,12 @@ def _watching(
     longest = (repeats * (sizes.gather(0, last_move) > abrupt)).amax(0)
     most_repeats = 2.0 * longest + _FEWEST_REPEATS
     unanswered = (misfits - misfits.gather(0, last_move)).abs() * (repeats > _FEWEST_REPEATS)
-    jump = (_MARGIN * misses.abs().amax(0)).maximum(_CHANGE_MARGIN * sizes.amax(0))
+    jump = (_RARE_MARGIN * misses.abs().maximum(sizes).amax(0)).maximum(
+        _MARGIN * _USUAL_ERRORS * usual
+    )
     found = {
         "jump": jump,
-        "misfit": misfit + load,
+        "misfit": rarest.maximum(misfit + load),
         "repeats": most_repeats,
         "abrupt": abrupt,
         "unanswered": (_MARGIN * unanswered.amax(0)).maximum(misfit + _SETTLING_SHARE * load),

@@ -1,6 +1,7 @@
 """The simplest policy that may do the job: a linear law with integral action."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,7 +42,7 @@ def _imitation(
     network: TrackingPolicy, simulator: Simulator, config: OptimizeConfig
 ) -> TrackingPolicy:
     """Least squares on the network's own rollouts, where the plant varies as in its training."""
-    shape = network.config | {"hidden": []}
+    shape: dict[str, Any] = network.config | {"hidden": []}
     law = TrackingPolicy(**shape, generator=torch.Generator()).to(network.linear.device)
     weights = network.state_dict()
     law.load_state_dict(

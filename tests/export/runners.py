@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pytest
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 
@@ -44,7 +45,7 @@ def onnx_runtime(policy, folder):
 
 def open_vino(policy, folder):
     sys.modules["openvino_telemetry"] = None  # Or importing OpenVINO would report that.
-    import openvino
+    openvino = pytest.importorskip("openvino", reason="it is not installed on Arm Linux")
 
     exact = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     model = openvino.Core().compile_model(*policy.export(folder / "policy.onnx"), "CPU", exact)

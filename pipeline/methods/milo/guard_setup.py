@@ -34,7 +34,7 @@ def _safe_action(task: Task, given: float | list[float] | None) -> list[float] |
             )
         return [float(x == as_list(given)[0]) for x in choices]
     values = action_bound(given, task.action_low, None, "safe_action")
-    low, high = np.float32([task.action_low, task.action_high])
+    low, high = np.array([task.action_low, task.action_high], np.float32)
     if ((values.astype(np.float32) < low) | (values.astype(np.float32) > high)).any():
         raise UnderstudyError(
             f"system.safe_action is {given}, but actions lie between {low} and {high}. "
@@ -50,7 +50,8 @@ def limits_for(
 ) -> Limits:
     aims = (Columns(task).resolved(*x, "track") for x in (goal.track | goal.reach).items())
     set_points = [(column, target) for column, target in aims if isinstance(target, int)]
-    names = [] if system.unchecked is None else as_list(system.unchecked)
+    given = system.unchecked
+    names = given if isinstance(given, list) else [] if given is None else [given]
     shape = task.observation_parts, task.observation_size
     unchecked = find_columns(names, *shape, "system.unchecked")
     return fit_guard(

@@ -1,7 +1,7 @@
 """The policy as an MLflow model. It is ONNX inside, so loading it needs none of our code."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -28,7 +28,7 @@ def _schema(values: Iterable["ValueInfoProto"]) -> "Schema":
 
 
 def _take_true_values(
-    model: "ModelProto", shapes: Mapping[str, list[int | None]], origin: list[float]
+    model: "ModelProto", shapes: Mapping[str, Sequence[int | None]], origin: list[float]
 ) -> "ModelProto":
     """A copy whose observations come in float64 inputs of these shapes, which it joins."""
     import numpy as np
