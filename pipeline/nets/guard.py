@@ -142,10 +142,13 @@ class Guard:
         change = torch.where(has_begun & ~is_lost, self.predicted_change(before, last), 0.0)
         expected = (previous + change).maximum(self._low).minimum(self._high)
         readings = torch.where(is_implausible, expected, readings)
-        misses = window.change(expected, readings)
+        misses, actual = window.change(expected, readings), window.change(previous, readings)
         # An episode that begins in motion misleads the predictor, so a jump must be a move too.
-        surprises = misses.abs().minimum(window.change(previous, readings).abs())
-        has_jumped = (surprises > self._jump) & ~is_lost
+        has_jumped = (misses.abs().minimum(actual.abs()) > self._jump) & ~is_lost
+        # A better policy makes larger moves than the logs show, and their size is hard to predict.
+        # So a reading that goes the predicted way may go half or twice as far.
+        agreed = torch.where(change * actual > 0, change.abs().minimum(actual.abs()), 0.0)
+        misses = misses - misses.maximum(-agreed).minimum(agreed)
 
         # A probe that has fallen off soon looks calm, so only a sign of life clears its name. One
         # that is slipping off moves too, so a reading that contradicted must turn back.

@@ -103,6 +103,6 @@ def choosing():
     choices = {"action_low": (0.0,) * 3, "action_high": (1.0,) * 3, "choices": (-1, 2, 7)}
     task = replace(task, window=window, first_action=-1, **choices)
     net = policy_for(task, [8], torch.Generator().manual_seed(1))
-    net.net.weights[-1].data = torch.eye(8, 3)
+    net.net.weights[-1].data[0], net.net.biases[-1].data[1] = torch.tensor([1.0, 0, -1]), 0.5
     net.normaliser.set(torch.tensor([40.0, 0, 0, 40, 0]), torch.tensor([5.0, 0.3, 5, 5, 0.3]))
     return net

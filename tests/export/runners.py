@@ -134,9 +134,11 @@ def structured_text(policy, folder):
 
 def fmu(policy, folder):
     import fmpy
+    from fmpy.validation import validate_fmu
 
     (path,) = policy.export(folder / "policy.fmu")
-    model = fmpy.read_model_description(path)
+    assert validate_fmu(path) == []
+    model = fmpy.read_model_description(path, validate=False)
     unit = fmpy.instantiate_fmu(fmpy.extract(path, folder / "unpacked"), model)
     unit.setupExperiment(), unit.enterInitializationMode(), unit.exitInitializationMode()
 

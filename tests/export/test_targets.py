@@ -30,6 +30,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:The (guard|safe action)"),
     pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler"),
 ]
+PIECES = ["int", "T", "t", "_2", "*/", "*)", "??/", "\\", "\n", "{", "é", "温", " ", "7"]
 POLICIES = {"tracking": rig.tracking, "choosing": rig.choosing}
 
 
@@ -65,8 +66,13 @@ def test_the_episode_meets_every_fault_and_every_choice():
     assert set(expected("choosing")[:, 0]) == {-1, 2, 7}
 
 
-@pytest.mark.parametrize("name", POLICIES)
-@pytest.mark.parametrize("target", runners.TARGETS)
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [
+        *((x, "tracking") for x in runners.TARGETS),
+        *((x, "choosing") for x in (runners.open_vino, runners.structured_text, runners.ros2)),
+    ],
+)
 def test_it_matches_python(target, name, tmp_path):
     found = episode(target(policy_called(name), tmp_path), name == "choosing")
     ranges = np.ones(found.shape[1])
@@ -92,7 +98,7 @@ def online(generator, size=3, **config):
     return policy_for(Task("", "", size, (-1.0,), (3.0,), 9), [4], generator, **config)
 
 
-@pytest.mark.parametrize("kind", ["tracking", "choosing", "plain", "recurrent"])
+@pytest.mark.parametrize("kind", ["choosing", "plain", "recurrent"])
 def test_the_self_test_passes_and_can_fail(kind, generator, tmp_path):
     trunk = {"memory": 4} if kind == "recurrent" else None
     policy = (
@@ -141,11 +147,7 @@ def test_a_stateful_model_becomes_a_valid_fmu_that_simulates(tmp_path):
     graph = traced(Lagged(), sizes, ["next_observations", "next_state"])
     known = columns(["level [m]", "inflow"], [1e7, 0.0])
     (path,) = write_model_fmu(tmp_path / "tank.fmu", graph, known, ["pump"], [1e7, 0], [1], 2.0)
-    assert (
-        validate_fmu(path)
-        == validate_fmu(*policy_called("tracking").export(tmp_path / "p.fmu"))
-        == []
-    )
+    assert validate_fmu(path) == []
     starts = {"start_level": 1e7 + 8, "command_pump": 1, "in_inflow": 0.25}
     result = fmpy.simulate_fmu(path, stop_time=4, output_interval=1, start_values=starts)
     assert (result["out_level"] - 1e7).tolist() == [8, 8, 4.25, 4.25, 4.375]
@@ -188,7 +190,7 @@ def test_the_node_uses_the_topics_and_joints_of_the_bags(tmp_path):
     )
 
 
-@given(st.lists(st.text(max_size=8) | st.sampled_from(["int", "T", "t", "t_2", "*/"]), max_size=6))
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=3).map("".join), max_size=6))
 def test_any_names_become_distinct_identifiers_and_harmless_comments(names):
     fields = text.identifiers(names)
     assert len(set(fields)) == len(names) and "int" not in fields

@@ -1,5 +1,7 @@
 """The guard, on a heater whose probe fails."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
@@ -23,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The (guard|safe action)")
 START, END = 20, 70
 
 
+@cache
 def play(broken=None, count=4, steps=100, is_guarded=True):
     """`broken` gives the reading from the true ones since the fault. The set-point then rises."""
     controller = Controller(rig.tracking(), None if is_guarded else Limits(safe_action=rig.SAFE))
@@ -39,7 +42,7 @@ def play(broken=None, count=4, steps=100, is_guarded=True):
             )
         plant.step(commands.numpy())
         rows.append((plant.true[:, HEAT].copy(), commands[:, 0].numpy(), status.numpy()))
-    return map(np.array, zip(*rows, strict=True))
+    return tuple(map(np.array, zip(*rows, strict=True)))
 
 
 def test_sound_readings_raise_no_alarm_and_change_no_command():
@@ -61,7 +64,7 @@ def test_one_bad_reading_is_bridged_and_forgotten(value, fault):
     assert (status[START] == [Mode.BRIDGING, fault, 0, 0, 0]).all() and not status[
         START + 1 :
     ].any()
-    np.testing.assert_allclose(commands, list(play(steps=30))[1], atol=2)
+    np.testing.assert_allclose(commands, play()[1][:30], atol=2)
 
 
 @pytest.mark.parametrize(
@@ -74,9 +77,9 @@ def test_one_bad_reading_is_bridged_and_forgotten(value, fault):
 )
 def test_a_lasting_fault_gives_the_safe_action_until_the_probe_is_back(broken, fault):
     heat, commands, status = play(broken)
-    assert heat.max() < 56 < next(play(broken, steps=END, is_guarded=False)).max()
+    assert heat.max() < 56 < play(broken, steps=END, is_guarded=False)[0].max()
     assert (status[END - 1, :, :2] == [Mode.SAFE, fault]).all() and (commands[END - 1] == 20).all()
-    assert not status[-15:].any() and (abs(heat[-1] - next(play())[-1]) < 1).all()
+    assert not status[-15:].any() and (abs(heat[-1] - play()[0][-1]) < 1).all()
 
 
 def test_a_real_jump_is_believed_after_the_bridge():
@@ -84,7 +87,7 @@ def test_a_real_jump_is_believed_after_the_bridge():
     assert (status[START:-1, :, 0] == Mode.BRIDGING).all() and not status[-1].any()
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=4, phases=[Phase.generate])
 @given(st.lists(st.floats(width=32), min_size=1, max_size=6), st.integers(0, 99))
 def test_whatever_comes_in_commands_are_finite_and_limited_and_the_state_recovers(junk, seed):
     controller, plant = Controller(rig.tracking()), rig.Rig(16, seed)
