@@ -82,7 +82,8 @@ def linear_law(
     brief = config.model_copy(
         update={"iterations": updates, "inner_steps": 1, "gradients": gradients}
     )
-    list(Optimiser(law, simulator, problem.objective, problem.runs_with_actions, brief, generator))
+    # With so few weights, a cloning loss would pin the law to the expert's gains.
+    list(Optimiser(law, simulator, problem.objective, None, brief, generator))
     return law
 
 
