@@ -54,7 +54,7 @@ def run(tmp_path_factory):
     }
     with (  # conftest's patches do not reach a module's fixture.
         mock.patch("pipeline.dynamics.identification._PROBE_STEPS", 10),
-        mock.patch("matplotlib.figure.Figure.savefig", lambda _, path, **__: path.touch()),
+        mock.patch("pipeline.methods.drawing.draw"),
     ):
         logs, output = folder / "logs.csv", folder / "run"
         understudy.train(logs=logs, expert=log_of(1), output=output, **settings)
