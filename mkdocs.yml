@@ -49,6 +49,7 @@ nav:
       - explanation/impala.md
       - Benchmarks:
           - explanation/benchmarks/outside.md
+          - explanation/benchmarks/deployment.md
           - explanation/benchmarks/offline.md
           - explanation/benchmarks/machines.md
           - explanation/benchmarks/speed.md

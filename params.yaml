@@ -20,6 +20,8 @@ system:                     # what is null comes from the preset, the simulator 
   action_low: null
   action_high: null
   action_rate: null         # the most that an action may change per second
+  safe_action: null         # the command while a sensor fault lasts
+  unchecked: null           # observation columns that the guard only requires to be finite
   history: auto             # earlier steps that the model and the policy see, picked from the logs [null]
   inputs: null              # observation columns that come from outside, such as a set-point
   angles: null              # observation columns that wrap

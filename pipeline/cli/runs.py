@@ -35,7 +35,7 @@ def _table() -> str:
 
 def _origin(file: Path) -> tuple[Trail, Verdict | None]:
     from ..api.policy import load_policy
-    from ..nets.onnx_export import read_onnx_origin
+    from ..export.onnx_file import read_onnx_origin
 
     if file.suffix == ".onnx":
         trail, verdict = read_onnx_origin(file)

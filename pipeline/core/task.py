@@ -58,6 +58,7 @@ class Task:
     window: Window | None = None  # None if an observation is the state, and all of it is predicted
     choices: tuple[int, ...] = ()  # the discrete actions, if they are not consecutive numbers
     familiarity: nn.Module | None = None  # every policy for this task gets a copy
+    guard: Mapping[str, Any] = field(default_factory=dict, hash=False)  # Its limits, likewise.
     centring: Centring = NO_CENTRING  # from true observations to those that the pipeline holds
     # The lowest and the highest true value of each observation column in the data.
     training_range: tuple[tuple[float, ...], ...] = ()
@@ -111,7 +112,7 @@ class Task:
         record["window"] = self.window and self.window.record()
         record["centring"] = self.centring.record()
         optional = "action_parts", "period", "window", "choices", "centring", "training_range"
-        return {key: x for key, x in record.items() if x or key not in optional}
+        return {key: x for key, x in record.items() if x or key not in (*optional, "guard")}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

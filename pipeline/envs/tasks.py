@@ -138,6 +138,8 @@ def simulated_task(name: str | None, system: SystemConfig) -> Task:
         raise UnderstudyError("task, system.simulator: online learning needs a simulator")
     if system.action_rate is not None:
         raise UnderstudyError("system.action_rate: only MILO, SEABO, MOPO and OPRL keep this limit")
+    if system.safe_action is not None:
+        raise UnderstudyError("system.safe_action: only MILO, SEABO, MOPO and OPRL store one")
     task = replace(task, horizon=task.horizon or USUAL_HORIZON)
     if task.is_discrete:
         return task

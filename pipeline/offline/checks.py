@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from ..core.scorecard import Scorecard, amount
 from ..core.verdict import FAILED, FAILED_BADLY, PASSED, Level, Verdict
 from ..dynamics.coverage import ENOUGH_COVERED
-from ..evaluation.labels import CANDIDATES, OPTIMISED
+from ..evaluation.labels import CANDIDATES, LINEAR_LAW, OPTIMISED
 from ..learners.linear import LINEAR_EXPERT
+from .linear_law import AS_GOOD
 
 Evidence = Mapping[str, Any]
 _FEWEST_STEPS, _COPY = 1000, "bc_offline"
@@ -253,6 +254,8 @@ def choice(evidence: Evidence) -> tuple[str, str]:
     copies = (_COPY,) if evidence.get("has_expert", True) else (_COPY, "bc_both", "warmstart")
     costs = {name: x["cost"] for name, x in candidates.items() if name not in copies}
     best = min(costs, key=lambda name: (math.isnan(costs[name]), costs[name]))
+    if candidates.get(LINEAR_LAW, {}).get("cost", math.nan) <= AS_GOOD * candidates[best]["cost"]:
+        return LINEAR_LAW, "that is simpler than a network, and does as well in the model"
     return best, "the optimised one did worse in the model"
 
 

@@ -162,7 +162,7 @@ def test_kills_change_no_weight_and_leave_one_finished_run_per_stage(project, fi
 
 
 def test_the_installed_command_and_api_take_the_policy_away(installed, project):
-    command(project, installed / "understudy", "export")
+    command(project, installed / "understudy", "export", "--allow-untrusted")
     assert (project / "policy.onnx").exists()
     step = "from understudy import load_policy; print(load_policy().act([1, 0, 0]).tolist())"
     (torque,) = json.loads(command(project, installed / "python", "-c", step))

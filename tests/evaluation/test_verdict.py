@@ -177,7 +177,7 @@ def test_the_metrics_the_row_and_the_export_repeat_the_verdict(finished, tmp_pat
     tags = query(finished, "SELECT value FROM tags WHERE key = 'verdict.level'")
     assert tags == [(verdict["level"],)]
     assert len(list(finished.glob("mlruns/**/report.html"))) == 1
-    understudy(finished, "export", str(exported := tmp_path / "policy.onnx"))
+    understudy(finished, "export", str(exported := tmp_path / "policy.onnx"), "--allow-untrusted")
     assert f"Verdict: {verdict['level']}" in capsys.readouterr().out
     assert json.loads(onnx.load(exported).metadata_props[0].value)["verdict"] == verdict
 

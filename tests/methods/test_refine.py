@@ -19,6 +19,7 @@ from pipeline.methods.refine.verdict import judge
 from pipeline.nets.policy import read_policy
 from pipeline.project import layout
 from pipeline.project.validation import read_yaml
+from tests.export.runners import first_actions
 from tests.offline import plants
 from tests.projects import TINY
 
@@ -155,7 +156,7 @@ def run_line(controller, episodes, seed, gain):
 
 def onnx_controller(path):
     session = onnxruntime.InferenceSession(path)
-    return lambda x, _: session.run(["actions"], {"observations": np.float32([[x]])})[0][0, 0]
+    return lambda x, _: first_actions(session, np.float32([[x]]))[0, 0]
 
 
 def test_a_few_trials_correct_the_model_and_count_once(tmp_path, monkeypatch):

@@ -91,7 +91,7 @@ def test_the_export_keeps_its_window_and_its_limits(first_action, generator, tmp
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     state, commands = np.zeros((4, policy.memory), np.float32), []
     for rows in 3 * torch.randn(40, 4, 3, generator=generator).numpy():
-        actions, state = session.run(None, {"observations": rows, "state": state})
+        actions, state, _ = session.run(None, {"observations": rows, "state": state})
         turned = rows + np.array([5, 0, 0], np.float32)
         np.testing.assert_allclose(actions, policy.act(turned), atol=1e-3)
         commands.append(actions)
@@ -195,6 +195,7 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
     rows = np.array([[0.2, 0.1], [6, 0.1], [0.2, 2], [np.nan, 0]], np.float32)
     familiar = policy.familiarity(rows)
     assert familiar[0] > 0.5 > 0.1 > familiar[1:].max() and familiar[3] == 0
+    policy.export_onnx(tmp_path / "crane.onnx")
     policy.export_onnx(tmp_path / "policy.onnx", familiarity=True)
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     feed = {"observations": rows, "state": np.zeros((4, policy.memory), np.float32)}
@@ -202,7 +203,6 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
     assert session.get_modelmeta().custom_metadata_map["period"] == "0.04"
 
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "policy.onnx").rename("crane.onnx")
     exec(python_blocks("docs/tutorial/first-policy.md")[0], names := {})
     assert names["step"] == 249 and names["crane"].error(names["machine"]) < 0.2
 

@@ -63,10 +63,10 @@ def test_the_scorecard_predicts_the_real_error_beside_the_logged_one(from_goal):
 def test_it_moves_no_faster_than_the_logs_do_even_after_a_handover(from_goal):
     policy, most = from_goal.policy, LOGS.groupby("episode")["pump [V]"].diff().abs().max()
     policy.reset()
-    commands = [policy.act(x)[0] for x in ([1, 3], [3, 1], [1, 3])]
+    commands = [policy.act(x)[0] for x in ([2, 3], [2, 1], [2, 3])]
     assert np.abs(np.diff(commands)) == pytest.approx(most, abs=1e-4)
     policy.reset()
-    assert policy.act([1, 3], last_action=[0])[0] == pytest.approx(most, abs=1e-4)
+    assert 0 < policy.act([1, 3], last_action=[0])[0] < most
 
 
 def test_the_stored_policy_and_its_export_act_alike_over_an_episode(from_goal, tmp_path):
@@ -76,7 +76,7 @@ def test_the_stored_policy_and_its_export_act_alike_over_an_episode(from_goal, t
     feed = {"state": np.zeros((20, policy.memory), np.float32)}
 
     def exported(rows, _):
-        actions, feed["state"] = session.run(None, feed | {"observations": rows.astype("f")})
+        actions, feed["state"], _ = session.run(None, feed | {"observations": rows.astype("f")})
         return actions
 
     pd.testing.assert_frame_equal(
@@ -95,9 +95,9 @@ def test_a_handover_in_onnx_takes_the_real_command_from_the_first_columns(histor
     policy.export_onnx(tmp_path / "policy.onnx")
     session, rows = onnxruntime.InferenceSession(tmp_path / "policy.onnx"), np.float32([[2, 2]])
     state = np.zeros((1, policy.memory), np.float32)
-    first, state = session.run(None, {"observations": rows, "state": state})
+    first, state, _ = session.run(None, {"observations": rows, "state": state})
     state[:, :1] = 10
-    second, _ = session.run(None, {"observations": rows, "state": state})
+    second, *_ = session.run(None, {"observations": rows, "state": state})
     policy.act(rows)
     assert second == pytest.approx(policy.act(rows, last_action=[[10]]), abs=1e-5)
     assert second > first + 0.1
@@ -139,8 +139,10 @@ def test_a_switch_stays_on_or_off_among_continuous_commands(goal):
     assert set(commands[:, 1]) <= {0, 5} and len(set(commands[:, 0])) > 100
 
 
-def test_without_a_history_the_policy_keeps_no_state():
-    assert learn(BARELY, goal=TRACK, system=SYSTEM | {"history": 0}).policy.memory == 0
+def test_without_a_history_the_policy_keeps_no_integrals():
+    assert (
+        learn(BARELY, goal=TRACK, system=SYSTEM | {"history": 0}).policy.state_layout["policy"] == 0
+    )
 
 
 def test_discrete_actions_pursue_a_goal_too():

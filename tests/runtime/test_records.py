@@ -18,6 +18,7 @@ from pipeline.project import layout
 from pipeline.runtime.records.index import find_run
 from pipeline.runtime.records.keeping import cached_file, keep
 from pipeline.runtime.records.run import Card
+from tests.export.runners import first_actions
 from tests.manual import shrink, write_data
 from tests.projects import (
     EVERY_STAGE,
@@ -36,7 +37,7 @@ ONE_ROUND = "refine", "--episodes", "1", "refine.model_steps=4", "refine.iterati
 
 def exported(project, *options):
     """The ONNX file's header, and its action for one observation."""
-    understudy(project, "export", "out.onnx", *options)
+    understudy(project, "export", "out.onnx", "--allow-untrusted", *options)
     return read_onnx(project / "out.onnx")
 
 
@@ -44,7 +45,7 @@ def read_onnx(path):
     session = onnxruntime.InferenceSession(path)
     header = json.loads(session.get_modelmeta().custom_metadata_map["understudy"])
     rows = np.full((1, session.get_inputs()[0].shape[1]), 0.5, np.float32)
-    return header, session.run(["actions"], {"observations": rows})[0].item()
+    return header, first_actions(session, rows).item()
 
 
 @pytest.fixture(scope="module")

@@ -3,13 +3,17 @@
 from ...core.files import read_record, write_record
 from ...core.task import Task
 from ...dynamics.termination import EndClassifier
-from ...evaluation.labels import OPTIMISED, POLICIES
+from ...evaluation.labels import LINEAR_LAW, OPTIMISED, POLICIES
 from ...learners.linear import fit_linear
 from ...nets.actor import Actor
 from ...nets.stored_actors import read_actor
+from ...nets.tracking_policy import TrackingPolicy
+from ...offline.config import OptimizeConfig
 from ...offline.judge import Judge
+from ...offline.linear_law import gains_in_words, linear_law
 from ...offline.objectives.aims import described
 from ...project import layout
+from ...project.console import say
 from ..stage import Stage
 from .imagination import Imagination
 
@@ -30,6 +34,10 @@ def deliver(
     policies = {OPTIMISED: optimised}
     if linear := fit_linear(task, world.expert):
         policies["linear"] = linear[0].to(stage.device)
+    if may_choose and isinstance(optimised, TrackingPolicy):
+        config, generator = stage.config("optimize", OptimizeConfig), stage.generator("linear_law")
+        parts = world.problem, world.model, world.threshold, optimised, config, generator
+        policies[LINEAR_LAW] = linear_law(*parts)
     evidence = judge.evidence(
         policies := policies | _clones(stage, task),
         world.has_aims,
@@ -41,4 +49,6 @@ def deliver(
     )
     evidence["delivered"] = evidence["delivered"] if may_choose else OPTIMISED
     policies[evidence["delivered"]].save(stage.outputs.policy)
+    for line in gains_in_words(policies[evidence["delivered"]]):
+        say(line)
     write_record(stage.root / layout.EVIDENCE, evidence)
