@@ -215,7 +215,7 @@ def _safety_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
             yield Check(row["title"], row["policy"], *limits, fault, _CHECK_AIMS)
     yield Check(
         "Policy: steps on which the model is unsure",
-        *(own["unsure"], 0.5, None),
+        *(own["unsure"], 0.5, 0.75),
         "It goes where the logs do not, so the model has to guess.",
         nearer,
     )
@@ -244,12 +244,12 @@ def _measured_checks(scores: Mapping[str, float]) -> Iterator[Check]:
 def choice(evidence: Evidence) -> tuple[str, str]:
     """The candidate with the lowest cost, and why that is not the optimised one.
 
-    A copy of the logged controller is no result. Where the model cannot judge, a fit of the expert
-    is delivered if it is nearly exact.
+    A copy of the logged controller is no result. A nearly exact fit of the expert needs no model,
+    so only a model that passes its checks may overrule it.
     """
     candidates, unexplained = evidence["candidates"], evidence.get("linear_unexplained")
     is_linear = "linear" in candidates and unexplained is not None and unexplained <= LINEAR_EXPERT
-    if is_linear and any(x.result == FAILED_BADLY for x in model_checks(evidence)):
+    if is_linear and if_failed(*model_checks(evidence)):
         return "linear", "the model is too poor to optimise or judge a policy in"
     copies = (_COPY,) if evidence.get("has_expert", True) else (_COPY, "bc_both", "warmstart")
     costs = {name: x["cost"] for name, x in candidates.items() if name not in copies}

@@ -60,6 +60,7 @@ def test_the_lowest_cost_wins_with_no_handicap(cost, winner):
         ({"policy": AIMS, "at_worst": 1.1}, "untrusted", "110%"),
         ({"policy": AIMS | {"score": 0.6}}, "doubtful", "60%"),
         ({"policy": {"likeness": 0.85}, "clone": 0.9}, "untrusted", "85%"),
+        ({"policy": {"unsure": 0.85}}, "untrusted", "85%"),
         ({"covered": 0.3}, "doubtful", "30%"),
     ],
 )
@@ -115,7 +116,7 @@ def test_a_fault_that_a_regulator_can_bear_is_a_doubt_where_the_system_can_fall(
 
 @pytest.mark.parametrize(
     ("error", "unexplained", "delivered"),
-    [(0.1, 0.0, "optimised"), (0.9, 0.0, "linear"), (0.9, 0.5, "optimised")],
+    [(0.1, 0.0, "optimised"), (0.6, 0.0, "linear"), (0.9, 0.5, "optimised")],
 )
 def test_an_exact_fit_beats_a_failed_model_and_a_copy_of_the_logs_is_never_delivered(
     error, unexplained, delivered
