@@ -14,10 +14,6 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import matio  # type: ignore[import-untyped]
-import numpy as np
-import pandas as pd
-
 import pipeline as understudy
 from benchmarks.outside.__main__ import WORK, run_script
 from benchmarks.tables import table
@@ -29,51 +25,24 @@ from pipeline.offline.scoring import Scorer
 from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.records.run import Run
 
-_TEMPERATURES, _TARGETS = ["T1 [C]", "T2 [C]"], ["T1_target [C]", "T2_target [C]"]
-_HEATERS, _ERRORS = ["Q1 [%]", "Q2 [%]"], ("mean_error_T1", "mean_error_T2")
-_RIG: dict[str, Any] = {
-    "data": {
-        "columns": {"observations": _TEMPERATURES + _TARGETS, "actions": _HEATERS},
-        "period": 10,
+_ERRORS = "mean_error_T1", "mean_error_T2"
+TCLAB_COLUMNS = {
+    "observations": ["T1", "T2", "SP1", "SP2"],
+    "actions": ["Q1", "Q2"],
+    "rename": {
+        "y1y2[0]": "T1",
+        "y1y2[1]": "T2",
+        "open_loop": {"u1u2[0]": "Q1", "u1u2[1]": "Q2"},
+        "pid": {"mv1": "Q1", "mv2": "Q2", "u1": "SP1", "u2": "SP2"},
+        "mpc": {"mv1mv2[0]": "Q1", "mv1mv2[1]": "Q2", "u1": "SP1", "u2": "SP2"},
     },
-    "system": {"inputs": _TARGETS, "action_low": 0, "action_high": 100},
-    "goal": {"track": {"T1": "T1_target", "T2": "T2_target"}},
+}
+_RIG: dict[str, Any] = {
+    "data": {"columns": TCLAB_COLUMNS, "period": 10},
+    "system": {"inputs": ["SP1", "SP2"], "action_low": 0, "action_high": 100},
+    "goal": {"track": {"T1": "SP1", "T2": "SP2"}},
 }
 _RUNS, _TOGETHER, _WEAKER = 6, 2, 0.8
-
-
-def _as_csv(source: Path, target: Path) -> None:
-    """Runs in open loop have no set-points, so they get those of a PID run, over and over."""
-
-    def held(path: Path, names: list[str], times: Any) -> Any:
-        columns = []
-        for series in (
-            x.properties for x in matio.load_from_mat(path, variable_names=names).values()
-        ):
-            clock, values = series["TimeInfo"].properties, series["Data_"]
-            own = clock["Time_"].ravel()
-            if not len(own):
-                own = clock["Start_"].item() + clock["Increment_"].item() * np.arange(len(values))
-            columns.append(values[np.searchsorted(own, times, "right") - 1, :2])
-        return np.hstack(columns)
-
-    first = sorted((source / "pid").glob("*.mat"))[0]
-    for folder, commands in {
-        "open_loop": ["u1u2"],
-        "pid": ["mv1", "mv2"],
-        "mpc": ["mv1mv2"],
-    }.items():
-        (target / folder).mkdir()
-        times = np.arange(0, 7800 if folder == "open_loop" else 3830, 0.25)
-        for path in sorted((source / folder).glob("*.mat")):
-            targets = held(first if folder == "open_loop" else path, ["u1", "u2"], times % 3830)
-            rows = np.column_stack(
-                [times, held(path, ["y1y2"], times), targets, held(path, commands, times)]
-            )
-            names = ["time [s]", *_TEMPERATURES, *_TARGETS, *_HEATERS]
-            pd.DataFrame(rows, columns=names).to_csv(
-                target / folder / f"{path.stem}.csv", index=False
-            )
 
 
 def _mean_error(found: Any, column: str) -> float:
@@ -86,15 +55,14 @@ def _without_feedback(folder: Path, path: Path) -> float:
     world = Imagination.read(task := load_task(params, "cpu", folder), params, "cpu", folder)
     (steps,) = trial_steps(read(path, reading_config(params, task, {})), task)
     scorer = Scorer(world.problem, world.model, params["seed"])
-    figures = scorer.measure(scorer.replay(steps, lambda states, own: (0 * states[:, :1], own)))
+    figures = scorer.measure(scorer.replay(steps, None))
     return fmean(figures[key].value() or 0 for key in _ERRORS)
 
 
 def rig(folder: Path, seeds: list[int]) -> str:
     rows = []
     with TemporaryDirectory() as scratch:
-        _as_csv(folder, Path(scratch))
-        tests, pid, mpc = (sorted(Path(scratch, x).iterdir()) for x in ("open_loop", "pid", "mpc"))
+        tests, pid, mpc = (sorted((folder / x).glob("*.mat")) for x in ("open_loop", "pid", "mpc"))
         for seed in seeds:
             held_out = {"PID": pid[seed % len(pid)], "MPC": mpc[seed % len(mpc)]}
             logs, shown = ([x for x in y if x not in held_out.values()] for y in (tests + pid, mpc))
