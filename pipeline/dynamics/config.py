@@ -51,6 +51,8 @@ class EnsembleConfig(Config):
     # Earlier steps that the model sees; null is 1 if sensors often clip, otherwise 0.
     history: Annotated[Whole, Field(le=16)] | None = None
     steps: Count = 2400
+    # Fewer steps are taken if they would pass over the logs more often than this.
+    max_passes: Positive | None = None
     # Further updates on its own rollouts, as a share of `steps`.
     rollout_share: Fraction = 0.0
     batch_size: BatchSize = 1024  # Rows per member.

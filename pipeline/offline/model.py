@@ -1,5 +1,7 @@
 """Fit the ensemble, first one step ahead and then over many steps."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -20,6 +22,7 @@ from .simulator import Respond, Simulator
 
 _LONGEST, _PROBES, _ROWS_PER_UPDATE = 64, 64, 1024
 _PREDICTABLE = 0.3  # standard deviations, which nine replays in ten stay within
+_FEWEST_JUDGING, _SPANS = 2 * _LONGEST, 120
 _LEARNING_RATE, _CHECKS, _FEEDBACK_ROWS = 1e-3, 3, 20_000
 
 
@@ -94,7 +97,9 @@ def fit_rollouts(
     """
     logged, unseen = (Simulator(model, task, x, generator) for x in (logs, holdout))
     feedback = None if task.is_discrete else linear_feedback(logs)
-    longest = min(longest_replay(x, _LONGEST) for x in (logged, unseen))
+    # A holdout of a few replays' length would choose the weights by chance.
+    can_judge = len(holdout) >= _FEWEST_JUDGING
+    longest = min(longest_replay(x, _LONGEST) for x in (logged, unseen if can_judge else logged))
     with torch.no_grad():
         errors = replay(
             logged, task, draw_starts(logged, longest, _PROBES, generator), longest, feedback
@@ -103,7 +108,7 @@ def fit_rollouts(
     worst = (errors / spreads).mean(-1).quantile(0.9, 1)
     steps = max(1, int((worst <= worst[0] + _PREDICTABLE).cumprod(0).sum()))
     scales = errors[:steps].mean(1, keepdim=True) + 1e-4 * spreads
-    held_out = draw_starts(unseen, steps, _PROBES, generator)
+    held_out = draw_starts(unseen, steps, _PROBES, generator) if can_judge else None
 
     def loss(simulator: Simulator, rows: Tensor) -> Tensor:
         misses = replay(simulator, task, rows, steps, feedback) / scales
@@ -118,12 +123,23 @@ def fit_rollouts(
         Adam(model.net.parameters(), _LEARNING_RATE, fused=True),
         lambda: loss(logged, draw_starts(logged, steps, count, generator)),
         updates,
-        holdout_loss=lambda: loss(unseen, held_out),
+        holdout_loss=None if held_out is None else lambda: loss(unseen, held_out),
         before_step=clip,
         generator=generator,
         reports=_CHECKS,
         may_keep_start=True,
     )
+
+
+def _ignore_slow_changes(model: Ensemble, rows: int) -> None:
+    """In a free run, the averages of a column's changes feed on the model's own errors. That is
+    only worth it where the logs span their time constant many times.
+    """
+    window = model.window
+    scales = model.observations.scale[window.averages_start :]
+    width = window.observation_size + window.action_size
+    for steps, own in zip(window.averages, scales.view(-1, width), strict=True):
+        own[window.predicted] *= rows >= _SPANS * steps
 
 
 def fit_model(
@@ -142,12 +158,17 @@ def fit_model(
     history = history_for(statistics, logs) if history is None else history
     sizes = {"members": config.members + config.held_out, "history": history}
     model = Ensemble.for_data(statistics, config.model_copy(update=sizes), weights, task.window)
+    _ignore_slow_changes(model, len(logs))
     shown = expert.whole_steps()
     model.to(generator.device).fit_linear_part(
         logs, shown if config.linear and config.expert_share else None
     )
+    updates = int(config.rollout_share * config.steps)
+    if config.max_passes:
+        enough = math.ceil(config.max_passes * len(logs) / config.batch_size)
+        config = config.model_copy(update={"steps": min(config.steps, enough)})
     drive("ensemble", train_ensemble(model, logs, holdout, config, generator, shown), config.steps)
-    if updates := int(config.rollout_share * config.steps):
+    if updates:
         drive("rollouts", fit_rollouts(model, task, logs, holdout, updates, generator), updates)
     model.measure_sensor_noise(holdout)
     return model.hold_out(config.held_out)

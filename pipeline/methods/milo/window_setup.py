@@ -22,13 +22,13 @@ from ...envs.tasks import action_bound, is_preset
 from ...maths.linear import ridge
 from ...nets.familiarity import Familiarity
 
-_PROBE_ROWS, _FEWEST_HELD_OUT = 15_000, 50
+_PROBE_ROWS, _FEWEST_HELD_OUT, _ENOUGH_HELD_OUT, _FOLDS = 15_000, 50, 100, 5
 _DEGREES = ("deg", "degree", "degrees", "°")
-_ONLY_FEEDBACK = 0.005
+_FRESH_VALUES = 40
 _TIME_CONSTANTS, _STRETCH = (3, 10, 30, 100), 30  # steps
 
 
-def _listed(columns: int | str | list[int | str] | None) -> list[int | str]:
+def listed(columns: int | str | list[int | str] | None) -> list[int | str]:
     return [] if columns is None else columns if isinstance(columns, list) else [columns]
 
 
@@ -58,7 +58,7 @@ def _angles(task: Task, system: SystemConfig, offline: Episodes) -> tuple[Angle,
         for column in find_columns([bound.column], *shape, "system.healthy")
     }
     bounded = find_columns([x.column for x in system.healthy or []], *shape, "system.healthy")
-    turns = given if isinstance(given, dict) else dict.fromkeys(_listed(given), 0.0)
+    turns = given if isinstance(given, dict) else dict.fromkeys(listed(given), 0.0)
     for entry, stated in turns.items():
         entry = int(entry) if str(entry).isdigit() else entry
         for column in find_columns([entry], *shape, "system.angles"):
@@ -97,7 +97,7 @@ def _window_without_past(
     task: Task, system: SystemConfig, offline: Episodes, expert: Episodes
 ) -> Window:
     shape = task.observation_parts, task.observation_size
-    inputs = find_columns(_listed(system.inputs), *shape, "system.inputs")
+    inputs = find_columns(listed(system.inputs), *shape, "system.inputs")
     if len(inputs) == task.observation_size:
         raise UnderstudyError("system.inputs names every observation: nothing is left to predict")
     switches = () if task.is_discrete else _two_valued(offline.actions, expert.actions)
@@ -126,6 +126,10 @@ def _probe(
 ) -> Findings | None:
     steps = min(longest_history(window, len(split[0])), _most_steps(offline, 0.5))
     rows = [spread_rows(with_past(offline, x, steps), _PROBE_ROWS) for x in split]
+    if len(rows[1]) < _ENOUGH_HELD_OUT:
+        # One short stretch says little, so stretches from all over the logs judge instead.
+        is_judge = np.arange(len(rows[0])) // _STRETCH % _FOLDS == _FOLDS - 1
+        rows = [rows[0][~is_judge], np.append(rows[0][is_judge], rows[1])]
     if not steps or min(map(len, rows)) < _FEWEST_HELD_OUT:
         return None
     longest = replace(window, steps=steps)
@@ -172,7 +176,9 @@ def _settle_history(
     generator: torch.Generator,
 ) -> tuple[Window, dict[str, Any]]:
     """And what the summary says of it. A preset's observations are known to be its whole state."""
-    averages = tuple(x for x in _TIME_CONSTANTS if x <= _most_steps(offline, 0.5, 100))
+    # An average has one fresh value in each time constant, and a few would be learned by heart.
+    slowest = min(_most_steps(offline, 0.5, 100), len(split[0]) / _FRESH_VALUES)
+    averages = tuple(x for x in _TIME_CONSTANTS if x <= slowest)
     holding = _holding_actions(window, offline, split[0]) if _most_steps(offline, 0) else ()
     remembering = replace(window, earlier_action=holding, averages=averages)
     found = None if is_preset(task) else _probe(remembering, offline, split, generator)
@@ -187,12 +193,6 @@ def _settle_history(
     if system.history is None and steps < wanted:
         why = f"the logs call for a history of {wanted} steps, and {steps} are used"
         expert.warnings.append(_too_short(expert, wanted, why))
-    if found and found.unexplained_actions < _ONLY_FEEDBACK:
-        offline.warnings.append(
-            f"the observations explain all but {found.unexplained_actions:.2%} of the actions' "
-            "variance, so a model can hardly tell what an action does. Record logs with some "
-            "noise added to the commands"
-        )
     facts = {"steps": steps, "needed": found.history if found else 0}
     if found:
         facts |= {key: x for key, x in asdict(found).items() if key != "history"}
