@@ -32,18 +32,30 @@ from .options import (
 )
 
 
-def _plan(
-    values: list[str], logs: Logs, expert: Expert, task: TaskName, more: dict[str, Any]
-) -> Planned:
+def _refuse_stray_files(values: list[str]) -> None:
     if stray := [x for x in values if "=" not in x and Path(x).is_file()]:
         raise UnderstudyError(f"{stray[0]}: give --logs once for each path, or name their folder")
-    chosen = values.pop(0) if values and "=" not in values[0] else DEFAULT
-    (method, learner), grid = find_method(chosen), grid_of(chosen, values, logs, expert, task)
+
+
+def single_values(
+    method: str, values: list[str], logs: Logs, expert: Expert, task: TaskName
+) -> dict[str, Any]:
+    _refuse_stray_files(values)
+    grid = grid_of(method, values, logs, expert, task)
     if several := [key for key in grid if len(grid[key]) > 1]:
         raise UnderstudyError(
             f"{several[0]}: give one value, or a list in brackets. To try several, use `sweep`"
         )
-    changes = {key: value for key, (value,) in grid.items()} | more
+    return {key: value for key, (value,) in grid.items()}
+
+
+def plan_run(
+    values: list[str], logs: Logs, expert: Expert, task: TaskName, more: dict[str, Any]
+) -> Planned:
+    _refuse_stray_files(values[:1])
+    chosen = values.pop(0) if values and "=" not in values[0] else DEFAULT
+    method, learner = find_method(chosen)
+    changes = single_values(chosen, values, logs, expert, task) | more
     return plan_one(method, learner, changes, read_files(method))
 
 
@@ -74,7 +86,7 @@ def train(
             raise UnderstudyError(f"--name {name}: a finished run has it. Choose another name")
         reading = reading_changes(observations, actions, period, expert_where, exclude)
         reading |= goal_changes(track)
-        experiment = _plan(values, logs, expert, task, reading)
+        experiment = plan_run(values, logs, expert, task, reading)
         if status := run_single(experiment, name):
             sys.exit(status)
         show_last_run()

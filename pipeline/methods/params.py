@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ..core.config import Config, Count
 from ..datasets.config import CollectConfig, DataConfig
+from ..diagnosis.config import CheckConfig
 from ..dynamics.config import EnsembleConfig, ThresholdConfig
 from ..envs.config import SystemConfig
 from ..evaluation.config import EvaluateConfig, MonitorConfig
@@ -24,10 +25,12 @@ class Params(Config):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     # null follows OMP_NUM_THREADS, or else takes every core that it may use, up to 8.
     threads: Annotated[Count, Field(le=1024)] | None = None
+    model_only: bool = False  # Needs no expert and no goal. `understudy fit` sets it.
     system: SystemConfig = SystemConfig()
     goal: Goal = Goal()
     collect: CollectConfig = CollectConfig()
     data: DataConfig = DataConfig()
+    check: CheckConfig = CheckConfig()
     ensemble: EnsembleConfig = EnsembleConfig()
     threshold: ThresholdConfig = ThresholdConfig()
     warmstart: WarmstartConfig = WarmstartConfig()
@@ -42,7 +45,8 @@ class Params(Config):
     @property
     def has_expert(self) -> bool:
         """With the user's own logs, a stated goal can take its place."""
-        return not (self.goal.has_aims and self.data.offline and self.data.expert is None)
+        can_do_without = self.model_only or self.goal.has_aims
+        return not (can_do_without and self.data.offline and self.data.expert is None)
 
     @property
     def has_simulator(self) -> bool:

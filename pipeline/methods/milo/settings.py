@@ -70,5 +70,7 @@ def stage_settings(
         shares[stage]["goal"] = values["goal"]
     shares["warmstart"]["learner"] = params.optimize.learner
     shares["optimize"]["objective"] = values["objective"]
-    shares["prepare"]["has_expert"] = params.has_expert
+    shares["prepare"] |= {"has_expert": params.has_expert, "check": values["check"]}
+    for stage in ("prepare", "warmstart"):
+        shares[stage]["model_only"] = params.model_only
     return shares

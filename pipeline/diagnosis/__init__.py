@@ -1,0 +1,1 @@
+"""What the recordings show before anything is trained, in the user's words."""

@@ -1,0 +1,99 @@
+"""Rows whose observation was taken after their action, as when a loop logs what `step` returns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..datasets.episodes import Array, Episodes
+from .findings import Finding, Regression, ages, names_of, rows_with_past
+
+_FAR_BETTER, _FEWEST_SHOWN = 0.25, 20
+_KEY = "check.observed_after_action"
+
+
+def realigned(episodes: Episodes) -> Episodes:
+    """Each observation with the next row's action. An episode's last one only ends it."""
+    is_later, is_long = ages(episodes) > 0, episodes.lengths > 1
+    is_earlier = np.roll(is_later, -1)
+    later = ("actions", "rewards", "step_rewards", "terminated")
+    kept = dict.fromkeys(later, is_later) | {"partial": is_long}
+    kept |= dict.fromkeys(("observations", "file_rows"), is_earlier)
+    return replace(
+        episodes,
+        **{
+            name: x[rows]
+            for name, rows in kept.items()
+            if (x := getattr(episodes, name)) is not None
+        },
+        has_successor=np.ones(is_later.sum(), bool),
+        stored_successors=None,
+        final_observations=episodes.observations[episodes.last_rows[is_long]],
+        lengths=episodes.lengths[is_long] - 1,
+    )
+
+
+def _steps(episodes: Episodes, lag: int) -> tuple[list[Array], Array]:
+    """Two earlier observations and the action so many rows back, and the change into each row."""
+    rows, seen = rows_with_past(episodes, 2), episodes.observations
+    return [seen[rows - 1], seen[rows - 2], episodes.actions[rows - lag]], seen[rows] - seen[
+        rows - 1
+    ]
+
+
+def _suspect(logs: Episodes) -> tuple[int, Regression] | None:
+    """The column whose change a row's own action explains, where the earlier actions do not."""
+    if logs.stored_successors is not None or len(rows := rows_with_past(logs, 2)) < 2:
+        return None
+    inputs, changes = _steps(logs, 0)
+    own = Regression(inputs, changes)
+    usual = Regression([*inputs[:2], logs.actions[rows - 1], logs.actions[rows - 2]], changes)
+    # Plain feedback also reveals the newest observation, but earlier ones explain it no better.
+    static, dynamic = (
+        Regression([logs.observations[rows], *inputs[:x]], inputs[2]).variances for x in (0, 2)
+    )
+    is_traced = (dynamic < _FAR_BETTER * static) & (static > 0.01 * inputs[2].var(0))
+    is_open = usual.variances > 1e-4 * changes.var(0)
+    ratios = np.where(is_open, own.variances / usual.variances.clip(1e-30), 1)
+    is_suspect = usual.is_sound and is_traced.any() and ratios.min() < _FAR_BETTER
+    return (int(ratios.argmin()), own) if is_suspect else None
+
+
+def _expert_lag(expert: Episodes, column: int, law: Regression) -> int | None:
+    """How many rows back the action lies with which the expert obeys the logs' law, if it does."""
+    errors = []
+    for lag in (0, 1):
+        inputs, changes = _steps(expert, lag)
+        errors.append(np.square(law.misses(inputs, changes)[:, column]).mean())
+    allowed = max(4 * law.variances[column], 0.01 * changes[:, column].var())
+    return int(np.argmin(errors)) if min(errors) < allowed else None
+
+
+def order_of_rows(logs: Episodes, expert: Episodes | None) -> tuple[list[Finding], bool, bool]:
+    """And whether to realign the logs, and the expert.
+
+    A controller that acts on a noisy change, with no dither, leaves the same pattern. But a plant
+    obeys its law under any controller, so the expert's runs settle it.
+    """
+    if not (suspect := _suspect(logs)):
+        return [], False, False
+    symptom = (
+        f"each row's action explains how {names_of(logs)[0][suspect[0]]} came to its value in that "
+        "same row"
+    )
+    if not expert or expert.widths != logs.widths or (ages(expert) > 1).sum() < _FEWEST_SHOWN:
+        text = (
+            f"{symptom}, so the observations seem to be taken after the action. If so, set "
+            f"{_KEY}=true, which shifts the actions by one row. If not, set it to false"
+        )
+        return [Finding(text, stops=True)], False, False
+    if (lag := _expert_lag(expert, *suspect)) is None:
+        text = (
+            f"{symptom}, but the expert's runs do not confirm it. If the observations were taken "
+            f"after the action, set {_KEY}=true, which shifts the actions by one row"
+        )
+        return [Finding(text)], False, False
+    text = (
+        f"{symptom}, so the observations were taken after the action. The actions are shifted by "
+        f"one row, {'but not' if lag else 'and so are'} the expert's. {_KEY}=false prevents that"
+    )
+    return [Finding(text)], True, not lag

@@ -1,0 +1,145 @@
+"""An expert or a goal that lies outside the logs, and an expert in other units."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..datasets.episodes import Array, Episodes
+from .findings import Finding, Regression, names_of, rows_with_past
+
+_ROWS, _FEWEST_ROWS, _NAMED, _OFTEN = 50_000, 20, 4, 0.25
+_FAR_WIDER, _FAR_APART, _FAR_TARGET = 20, 2, 10  # times the logs' range
+_FACTORS = {
+    1000.0: "mm and m",
+    100.0: "cm and m, or percent and a fraction",
+    math.degrees(1): "degrees and radians",
+    60 / math.tau: "rpm and rad/s",
+    3.6: "km/h and m/s",
+    1 / 0.3048: "feet and metres",
+}
+# Each is a factor and an offset from the logs' unit to the expert's, with an example.
+_CONVERSIONS = [(x**s, 0.0, text) for x, text in _FACTORS.items() for s in (1, -1)]
+_CONVERSIONS += [(1, x, "kelvin and degrees Celsius") for x in (273.15, -273.15)]
+_CONVERSIONS += [(*x, "degrees Fahrenheit and Celsius") for x in ((1.8, 32), (1 / 1.8, -32 / 1.8))]
+
+
+def _usual_range(values: Array) -> Array:
+    return np.quantile(values[:: len(values) // _ROWS + 1], [0.01, 0.99], axis=0)
+
+
+def _steps(episodes: Episodes) -> Array:
+    """(3, N, O + A): rows, and the two before each."""
+    rows = rows_with_past(episodes, 2) - np.arange(3)[:, None]
+    return np.concatenate([episodes.observations[rows], episodes.actions[rows]], -1, dtype=float)
+
+
+class _Law:
+    """The logs' linear dynamics, which an expert in the same units also roughly obeys."""
+
+    def __init__(self, logs: Episodes):
+        self._size, steps = logs.widths[0], _steps(logs)
+        self.fit = Regression([*steps[1:]], self._changes(steps))
+        self._is_lawful = self.fit.is_sound & (self._errors(steps) < 0.25)
+
+    def _changes(self, steps: Array) -> Array:
+        return np.asarray((steps[0] - steps[1])[:, : self._size])
+
+    def _errors(self, steps: Array) -> Array:
+        changes = self._changes(steps)
+        misses, moves = np.abs([self.fit.misses([*steps[1:]], changes), changes]).mean(1)
+        return np.asarray(misses / np.where(moves > 0, moves, np.inf))
+
+    def error(self, steps: Array) -> float:
+        """The worst miss in a column that it predicts well, as a share of that column's changes."""
+        return float(self._errors(steps)[self._is_lawful].max(initial=0))
+
+
+def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
+    """Columns that a usual conversion brings into the logs' range, or under the logs' dynamics."""
+    if expert.widths != logs.widths or len(expert) < _FEWEST_ROWS:
+        return None
+    own, usual = (
+        np.hstack([_usual_range(x.observations), _usual_range(x.actions)]) for x in (expert, logs)
+    )
+    span = np.where(usual[1] > usual[0], usual[1] - usual[0], np.inf)
+    gap = np.maximum(own[0] - usual[1], usual[0] - own[1])
+    is_far = (gap > _FAR_APART * span) | (own[1] - own[0] > _FAR_WIDER * span)
+    steps, law, error = _steps(expert)[:, :2000], None, 0.0
+    if min(steps.shape[1], len(rows_with_past(logs, 2))) >= _FEWEST_ROWS:
+        error = (law := _Law(logs)).error(steps)
+    by_law, by_range = [], []
+    for factor, offset, text in _CONVERSIONS:
+        low, high = (own - offset) / factor
+        fits = (low > usual[0] - span / 2) & (high < usual[1] + span / 2) & np.isfinite(span)
+        if (columns := is_far & fits).any():
+            by_range.append((-np.mean(((high - low) / span)[columns]), columns, text))
+        if not law or error < 0.5:
+            continue
+        is_observed, is_odd = (
+            np.arange(len(span)) < logs.widths[0],
+            (own != own.clip(*usual)).any(0),
+        )
+        groups = [fits & x for x in (is_observed, ~is_observed, is_odd)]
+        for columns in [*groups, *np.diag(fits)[fits][:24]]:
+            converted = np.where(columns, (steps - offset) / factor, steps)
+            if (left := law.error(converted)) < min(0.25, 0.1 * error):
+                by_law.append((left, columns, text))
+    best = min(by_law or by_range, key=lambda x: x[0], default=None)
+    return best and (np.flatnonzero(best[1]), best[2])
+
+
+def expert_beyond_logs(logs: Episodes, expert: Episodes) -> Iterator[Finding]:
+    """Its findings are about the expert."""
+    if expert.widths[0] != logs.widths[0]:
+        return
+    names = [name for own in names_of(logs) for name in own]
+
+    def ranges(column: int) -> str:
+        role, place = ("observations", column)
+        if column >= logs.widths[0]:
+            role, place = "actions", column - logs.widths[0]
+        own, usual = (
+            "{:.3g} to {:.3g}".format(*_usual_range(getattr(x, role)[:, place]))
+            for x in (expert, logs)
+        )
+        return f"{names[column]} runs from {own}, and in the logs from {usual}"
+
+    if found := _other_units(logs, expert):
+        yield Finding(
+            f"{'; '.join(map(ranges, found[0][:_NAMED]))}. It seems to be in other units than the "
+            f"logs, as with {found[1]}. Convert it, or name the units, as in `angle [deg]`",
+            stops=True,
+        )
+        return
+    low, high = logs.observations.min(0), logs.observations.max(0)
+    shown = expert.observations[:: len(expert) // _ROWS + 1]
+    shares = ((shown < low) | (shown > high)).mean(0)
+    if columns := [x for x in np.argsort(-shares)[:_NAMED] if shares[x] > _OFTEN]:
+        yield Finding(
+            f"{'; '.join(map(ranges, columns))}. In {shares.max():.0%} of its steps the expert is "
+            "beyond the logs, where the model has only those steps to go by"
+        )
+
+
+def targets_beyond(
+    logs: Episodes, expert: Episodes | None, targets: Mapping[int, float | Array]
+) -> Iterator[Finding]:
+    """By column, `targets` has the value to hold, or the set-point's values."""
+    for column, target in targets.items():
+        values = np.concatenate([x.observations[:, column] for x in (logs, expert) if x])
+        low, high = values.min(), values.max()
+        gaps = np.atleast_1d(np.maximum(low - target, target - high))
+        if high > low and (gaps > 0.05 * (high - low)).mean() > _OFTEN:
+            is_absurd = gaps.min() > _FAR_TARGET * (high - low)
+            yield Finding(
+                f"the goal asks {names_of(logs)[0][column]} to be "
+                f"{np.atleast_1d(target)[gaps.argmax()]:.4g}, and it was only recorded from "
+                f"{low:.4g} to {high:.4g}. "
+                + (
+                    "Is the target in the column's unit?"
+                    if is_absurd
+                    else "The model has to guess there"
+                ),
+                stops=bool(is_absurd),
+            )

@@ -1,0 +1,41 @@
+"""Columns that are certainly set-points or wrapped angles. `datasets.hints` has the likely ones."""
+
+import math
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from ..core.names import canonical, column_names
+from ..datasets.episodes import Episodes
+from .findings import rows_with_past
+
+_SET_POINT = re.compile(r"(^|_)(target|setpoint|set_point|sp|ref|reference|goal)(_|$)")
+_SELDOM, _FEWEST_WRAPS = 0.05, 3
+
+
+def set_points(logs: Episodes, aimed: Collection[int]) -> list[int]:
+    """Those that are named like one and change in few steps."""
+    if not len(rows := rows_with_past(logs, 1)):
+        return []
+    shares = (logs.observations[rows] != logs.observations[rows - 1]).mean(0)
+    names = column_names(logs.observation_parts, logs.widths[0], "observation")
+    return [
+        column
+        for column, name in enumerate(names)
+        if shares[column] < _SELDOM and _SET_POINT.search(canonical(name)) and column not in aimed
+    ]
+
+
+def wrapped_angles(logs: Episodes) -> dict[int, float]:
+    """By column, the full turn. Such a column fills it, and takes small steps round the circle."""
+    if not len(rows := rows_with_past(logs, 1)):
+        return {}
+    jumps, found = np.abs(logs.observations[rows] - logs.observations[rows - 1]), {}
+    spans = np.ptp(logs.observations, axis=0)
+    for turn in (math.tau, 360.0):
+        is_angle = ((jumps > 0.8 * turn).sum(0) >= _FEWEST_WRAPS) & ((jumps > 0).mean(0) > 0.5)
+        is_angle &= ~((jumps > 0.2 * turn) & (jumps <= 0.8 * turn)).any(0)
+        is_angle &= (spans > 0.97 * turn) & (spans < 1.001 * turn)
+        found |= dict.fromkeys(np.flatnonzero(is_angle).tolist(), turn)
+    return found
