@@ -15,8 +15,10 @@ from pipeline.datasets.store import read_batch
 from pipeline.diagnosis.order import order_of_rows
 from pipeline.diagnosis.sensors import frozen_sensors
 from pipeline.project import layout
+from pipeline.runtime.driver.dvc_files import stage_bodies
 from tests.offline import plants
 from tests.offline.plants import LOGS, SHOWN
+from tests.projects import ROOT
 from tests.projects import understudy as command
 
 LEVEL, TARGET, PUMP = "level [m]", "level_target [m]", "pump [V]"
@@ -165,3 +167,13 @@ def test_rows_in_order_are_never_taken_for_shifted_or_frozen(pole, delay, gain, 
         level = pole * level + 0.1 * queue.pop(0) + 0.01 * draws.normal()
     logs = understudy.load_data(pd.DataFrame(rows, columns=["obs_level", "action"]))
     assert not order_of_rows(logs, None)[0] and not frozen_sensors(logs, ())[1].any()
+
+
+def test_a_model_alone_is_fitted_to_the_very_files_that_a_goal_would_prepare():
+    def prepared(changes):
+        given = {"task": None, "data": plants.COLUMNS, "data.offline": LOGS}
+        with run_until("prepare", given | changes) as root:
+            deps = stage_bodies(ROOT / "dvc.yaml")["ensemble"]["deps"]
+            return [(root / x).read_bytes() for x in deps]
+
+    assert prepared({"model_only": True}) == prepared(TRACK)
