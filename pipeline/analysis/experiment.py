@@ -64,6 +64,8 @@ class _Designer:
         self._plant, self._problem, self._policy = plant, plant.problem, policy
         self._model = plant.ensemble.reunited().requires_grad_(False)
         self._model.net.mixed_precision = False
+        # Where the linear part is exact, the members have no say, and no gradient would pass.
+        self._model.changes.scale.clamp_(min=1e-9)
         self.generator = make_generator(plant.seed, "experiment")
         self._window, self._feedback = plant.task.state_layout, linear_feedback(plant.problem.logs)
 
@@ -121,7 +123,7 @@ class _Designer:
         signs = 2 * torch.randint(2, errors.shape[1:], generator=self.generator) - 1
         return (errors * signs).sum(-1)
 
-    def sensitivities(self, recorded: Transitions) -> tuple[Tensor, Tensor]:
+    def sensitivities(self, recorded: Transitions, sizes: Tensor) -> tuple[Tensor, Tensor]:
         """(B, O, F): the stakes' gradient in the weights, and (B, O): where each rollout went."""
         simulator = self._simulator(recorded)
         rows, policy = simulator.draw_rows(_PROBES, 0.3), self._policy
@@ -129,6 +131,9 @@ class _Designer:
         if policy:
             respond = policy.respond
         episodes = simulator.reset(rows, policy.memory if policy else 1)
+        if not policy:  # A better controller would give other commands than the logged one.
+            draws = 2 * torch.rand(episodes.loads.shape, generator=self.generator) - 1
+            episodes = replace(episodes, loads=sizes * draws)
         with self._tapped() as (inputs, errors):
             steps = min(_PROBED_STEPS, self._problem.task.horizon)
             rollout = simulator.rollout(respond, episodes, steps, 0, doubts=False)[0]
@@ -153,7 +158,7 @@ class _Designer:
         middle = columns.values(thinned(problem.logs, _LOGGED_ROWS)).median(0).values
         low, high = (1 - _MARGIN) * box + _MARGIN * middle
         values = columns.values(rollout)
-        is_beyond = ((values < low) | (values > high)).any(-1)
+        is_beyond: Tensor = ((values < low) | (values > high)).any(-1)
         return is_beyond | rollout.terminated | rollout.diverged
 
     @torch.no_grad()
@@ -181,7 +186,9 @@ class _Designer:
         rollout = Rollout.concatenate(taken)
 
         def by_signal(values: Tensor) -> Tensor:
-            return values.unflatten(1, (members, len(signals), -1)).movedim(2, 0).flatten(1, 3)
+            return (
+                torch.unflatten(values, 1, (members, len(signals), -1)).movedim(2, 0).flatten(1, 3)
+            )
 
         unsafe = by_signal(self._is_outside(rollout)).float().mean(1)
         reached = self._window.observations(rollout.next_observations)
@@ -203,7 +210,8 @@ def design(plant: Plant, policy: Actor | None, sizes: Tensor, rows: int | None) 
     """`sizes` has each command's largest offset. Without a policy, the logged controller plays."""
     problem, designer = plant.problem, _Designer(plant, policy)
     sources = [problem.logs, *([problem.runs] if problem.runs else [])]
-    slopes, places = map(torch.cat, zip(*map(designer.sensitivities, sources), strict=True))
+    probed = (designer.sensitivities(x, sizes) for x in sources)
+    slopes, places = map(torch.cat, zip(*probed, strict=True))
     known = designer.logged_information()
     costs = torch.einsum("bof,fg,bog->b", slopes, known.inverse(), slopes)
     stakes = slopes.flatten(0, 1).T @ slopes.flatten(0, 1)

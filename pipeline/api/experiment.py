@@ -69,7 +69,7 @@ def _duration(steps: int, period: float | None) -> str:
 def _instructions(plant: Plant, found: Design) -> list[str]:
     task, columns, signal = plant.task, plant.columns, found.signal
 
-    def value(number: float, column: int) -> str:
+    def value(number: float | Tensor, column: int) -> str:
         return f"{amount(float(number))} {columns.unit(column)}".strip()
 
     lines = []

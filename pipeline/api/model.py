@@ -176,7 +176,9 @@ class Model:
             function = goal.get("function")
             named = {"function": reference_to(function)} if callable(function) else {}
             aims = completed(validate(Goal, Path("goal"), goal, named), plant.task, problem.logs)
-            problem = replace(problem, goal=aims, function=aims.function and resolve(aims.function))
+            problem = replace(
+                problem, goal=aims, function=resolve(aims.function) if aims.function else None
+            )
         scorer, own = Scorer(problem, plant.ensemble, plant.seed), self._controller(controller)
         if isinstance(own, Actor):
             return scorer.scorecard(greedy(own), own.memory)

@@ -14,7 +14,9 @@ from ..project.validation import flatten, read_yaml, validate
 from ..runtime.params.changes import changed
 from .options import (
     Actions,
+    Exclude,
     Expert,
+    ExpertWhere,
     Logs,
     Observations,
     Period,
@@ -35,6 +37,8 @@ def check(
     observations: Observations = None,
     actions: Actions = None,
     period: Period = None,
+    expert_where: ExpertWhere = None,
+    exclude: Exclude = None,
 ) -> None:
     """Say in seconds whether the data will do. `train` begins with the same check."""
     from ..api.fitting import run_until  # Torch is slow to import.
@@ -42,9 +46,13 @@ def check(
     stored = read_yaml(layout.PARAMS) if layout.PARAMS.exists() and layout.PIPELINE.exists() else {}
     changes = {key: x for key, x in stored.items() if key in _READ}
     changes |= single_values(DEFAULT, arguments or [], logs, expert, None)
-    changes |= reading_changes(observations, actions, period) | goal_changes(track)
+    changes |= reading_changes(observations, actions, period, expert_where, exclude) | goal_changes(
+        track
+    )
     for role in ("offline", "expert"):
         changes.setdefault(f"data.{role}", flatten(stored).get(f"data.{role}"))
+    if changes.get("data.expert_where"):
+        changes["data.expert"] = changes["data.expert"] or changes["data.offline"]
     if not changes["data.offline"]:
         raise UnderstudyError("give the logs to check with --logs")
     goal = changed({layout.PARAMS: {}}, {layout.PARAMS: changes})[layout.PARAMS].get("goal") or {}

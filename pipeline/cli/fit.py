@@ -12,7 +12,7 @@ from ..project import layout
 from ..project.console import RELAY_SECONDS, heartbeat, tell
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.sweeps.single import run_single
-from .options import Actions, Logs, Observations, Period, reading_changes
+from .options import Actions, Exclude, Logs, Observations, Period, reading_changes
 from .train import plan_run
 
 
@@ -33,12 +33,13 @@ def fit(
     observations: Observations = None,
     actions: Actions = None,
     period: Period = None,
+    exclude: Exclude = None,
 ) -> None:
     """Learn only the model, with no expert or goal. A later `train` reuses what is unchanged."""
     layout.require_project()
     if output.is_file():
         raise UnderstudyError(f"--output {output}: this is a file. Name a folder")
-    changes = reading_changes(observations, actions, period) | {"model_only": True}
+    changes = reading_changes(observations, actions, period, exclude=exclude) | {"model_only": True}
     with workspace_lock(), heartbeat("fit", RELAY_SECONDS):
         planned = plan_run([DEFAULT, *(arguments or ())], logs, None, None, changes)
         sys.exit(run_single(planned, stage="ensemble", then=lambda root: _deliver(root, output)))

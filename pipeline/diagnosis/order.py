@@ -17,7 +17,7 @@ def realigned(episodes: Episodes) -> Episodes:
     is_earlier = np.roll(is_later, -1)
     later = ("actions", "rewards", "step_rewards", "terminated")
     kept = dict.fromkeys(later, is_later) | {"partial": is_long}
-    kept |= dict.fromkeys(("observations", "file_rows"), is_earlier)
+    kept |= dict.fromkeys(("observations", "stamps", "is_open_loop", "file_rows"), is_earlier)
     return replace(
         episodes,
         **{

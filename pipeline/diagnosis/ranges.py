@@ -21,7 +21,7 @@ _FACTORS = {
 # Each is a factor and an offset from the logs' unit to the expert's, with an example.
 _CONVERSIONS = [(x**s, 0.0, text) for x, text in _FACTORS.items() for s in (1, -1)]
 _CONVERSIONS += [(1, x, "kelvin and degrees Celsius") for x in (273.15, -273.15)]
-_CONVERSIONS += [(*x, "degrees Fahrenheit and Celsius") for x in ((1.8, 32), (1 / 1.8, -32 / 1.8))]
+_CONVERSIONS += [(a, b, "Fahrenheit and Celsius") for a, b in ((1.8, 32), (1 / 1.8, -32 / 1.8))]
 
 
 def _usual_range(values: Array) -> Array:

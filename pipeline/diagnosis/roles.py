@@ -31,7 +31,7 @@ def wrapped_angles(logs: Episodes) -> dict[int, float]:
     """By column, the full turn. Such a column fills it, and takes small steps round the circle."""
     if not len(rows := rows_with_past(logs, 1)):
         return {}
-    jumps, found = np.abs(logs.observations[rows] - logs.observations[rows - 1]), {}
+    jumps, found = np.abs(logs.observations[rows] - logs.observations[rows - 1]), dict[int, float]()
     spans = np.ptp(logs.observations, axis=0)
     for turn in (math.tau, 360.0):
         is_angle = ((jumps > 0.8 * turn).sum(0) >= _FEWEST_WRAPS) & ((jumps > 0).mean(0) > 0.5)

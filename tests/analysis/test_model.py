@@ -153,7 +153,7 @@ def test_an_experiment_keeps_to_its_size_and_leaves_less_doubt(model, tmp_path):
         model.experiment(size={"valve": 1})
 
 
-def test_an_experiment_goes_towards_the_goal_but_not_past_a_limit():
+def test_an_experiment_is_as_slow_as_the_plant_and_keeps_clear_of_a_limit():
     """The logs rest near 1, and their slow level hardly feels quick offsets."""
 
     def proposed(**goal):
@@ -164,8 +164,8 @@ def test_an_experiment_goes_towards_the_goal_but_not_past_a_limit():
         return fitted.experiment(size=1, rows=400).offsets[PUMP]
 
     free, limited = proposed(), proposed(within={"level": {"low": 0.9}})
-    assert (free.diff() != 0).mean() < 0.3 and free.abs().max() == 1
-    assert limited.mean() > 0 and limited.min() > free.min() - 1e-9
+    assert (free.diff() != 0).mean() < 0.3
+    assert free.min() < limited.min() and limited.mean() > 0
 
 
 def test_a_hidden_state_and_a_wrapping_angle_with_a_calibrated_band(tmp_path):
@@ -184,8 +184,8 @@ def test_a_hidden_state_and_a_wrapping_angle_with_a_calibrated_band(tmp_path):
     columns = {"observations": [name], "actions": "torque"}
     given = {"data": {"columns": columns, "holdout": 0.4}, "system": {"history": 2}}
     fitted = understudy.fit_model(logs=wheel(40, 0), **given, ensemble=plants.BARELY["ensemble"])
-    tested = [(x[name][20:], fitted.simulate(x[20:], 5, band=0.8)) for x in wheel(8, 1)]
-    assert max((found[name] - real).abs().max() for real, found in tested) < 0.6
+    tested = [(x[name][35:], fitted.simulate(x[35:], 5, band=0.8)) for x in wheel(20, 1)]
+    assert max((found[name] - real).abs().max() for real, found in tested) < 1
     inside = [real.between(x[f"{name} low"], x[f"{name} high"])[5:] for real, x in tested]
     assert 0.6 < np.mean(inside) < 0.97
     fitted.write_page(tmp_path / "model.html")

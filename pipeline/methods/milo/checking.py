@@ -30,6 +30,7 @@ class _Check:
         self.system, self.logs, self.expert = system, logs, expert
         self.found: dict[str, list[Finding]] = {role: [] for role in _ROLES}
         self._stage, self.config = stage, stage.config("check", CheckConfig)
+        self._is_in_doubt = False  # about the order of the rows
         self._shape = logs.observation_parts, logs.widths[0]
         goal = stage.config("goal", Goal)
         columns = Columns(Task("", "", logs.widths[0], (), (), 0, observation_parts=self._shape[0]))
@@ -82,6 +83,7 @@ class _Check:
         if self.config.observed_after_action is None:
             findings, *shifts = order.order_of_rows(self.logs, self.expert)
             self.found["offline"] += findings
+            self._is_in_doubt = any(x.stops for x in findings)
         if shifts[0]:
             self.logs = order.realigned(self.logs)
         if shifts[1] and self.expert and self.expert.actions.size:
@@ -91,12 +93,18 @@ class _Check:
 
     def commands(self) -> None:
         logs, system = self.logs, self.system
+        if self._is_in_doubt:  # Shifted rows also look like a fixed law.
+            return
         if looks_discrete(logs.actions) if system.discrete is None else system.discrete:
             return
 
         def limit(given: float | list[float] | None, recorded: Array) -> Array:
             is_usable = given is not None and np.size(given) in (1, len(recorded))
-            return np.broadcast_to(np.float32(given), recorded.shape) if is_usable else recorded
+            return (
+                np.broadcast_to(np.array(given, np.float32), recorded.shape)
+                if is_usable
+                else recorded
+            )
 
         low = limit(system.action_low, logs.actions.min(0))
         high = limit(system.action_high, logs.actions.max(0))
