@@ -154,7 +154,8 @@ def checked(
                 ["training on this data would go wrong.", *lines, "check.stop=false trains anyway."]
             )
         )
-    expert = check.expert or replace(check.logs, warnings=expert.warnings)
+    if check.expert or check.logs is not offline:
+        expert = check.expert or replace(check.logs, warnings=expert.warnings)
     for role, episodes in zip(_ROLES, (check.logs, expert), strict=True):
         episodes.warnings.extend(x.text for x in check.found[role])
     return check.system, check.logs, expert

@@ -155,6 +155,8 @@ def _holding_actions(
     """
     length = max(1, min(_STRETCH, _most_steps(offline, 0.5)))
     ends = spread_rows(with_past(offline, rows, length), _PROBE_ROWS // 4)
+    if not len(ends):
+        return ()
     span = (ends[:, None] - np.arange(length + 1)).clip(0)
     observations = torch.from_numpy(offline.observations[span])
     changes = window.change(observations[:, 1:], observations[:, :-1])[..., window.predicted]
@@ -179,7 +181,7 @@ def _settle_history(
     # An average has one fresh value in each time constant, and a few would be learned by heart.
     slowest = min(_most_steps(offline, 0.5, 100), len(split[0]) / _FRESH_VALUES)
     averages = tuple(x for x in _TIME_CONSTANTS if x <= slowest)
-    holding = _holding_actions(window, offline, split[0]) if _most_steps(offline, 0) else ()
+    holding = _holding_actions(window, offline, split[0])
     remembering = replace(window, earlier_action=holding, averages=averages)
     found = None if is_preset(task) else _probe(remembering, offline, split, generator)
     least = max(system.history or 0, bool(window.max_change))
