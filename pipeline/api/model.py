@@ -218,7 +218,7 @@ class Model:
 
     def export_onnx(self, path: Path | str) -> None:
         """One step, from `observations`, `actions` and `state` to the next ones."""
-        from ..analysis.onnx_model import to_onnx
+        from ..export.onnx_model import to_onnx
 
         with atomic_path(Path(path)) as partial_file:
             partial_file.write_bytes(to_onnx(self._plant).SerializeToString())

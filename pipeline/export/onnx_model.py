@@ -1,15 +1,13 @@
 """One step of the model as an ONNX graph, in the user's units."""
 
 import json
-import warnings
-from io import BytesIO
 
 import onnx
-import torch
 from torch import Tensor, nn
 
-from .plant import Plant
-from .step import ModelStep
+from ..analysis.plant import Plant
+from ..analysis.step import ModelStep
+from .graph import traced
 
 
 class _InUsersUnits(nn.Module):
@@ -29,24 +27,8 @@ def to_onnx(plant: Plant) -> onnx.ModelProto:
     """`state` is zeros at an episode's start. Input columns come out as they went in."""
     module, task, names = _InUsersUnits(plant), plant.task, plant.columns.names
     widths = {"observations": task.observation_size, "actions": task.action_size}
-    widths["state"], outputs, file = (
-        module.step.memory,
-        ["next_observations", "next_state"],
-        BytesIO(),
-    )
-    # The tracing exporter is deprecated, but unlike its successor it needs no further package.
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            tuple(torch.zeros(2, n) for n in widths.values()),
-            file,  # type: ignore[arg-type]
-            input_names=list(widths),
-            output_names=outputs,
-            dynamic_axes={name: {0: "batch"} for name in (*widths, *outputs)},
-            opset_version=17,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(file.getvalue())
+    widths["state"] = module.step.memory
+    model = traced(module, widths, ["next_observations", "next_state"])
     facts = {
         "observation_names": names[: task.observation_size],
         "action_names": names[task.observation_size :],
