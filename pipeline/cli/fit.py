@@ -12,7 +12,16 @@ from ..project import layout
 from ..project.console import RELAY_SECONDS, heartbeat, tell
 from ..runtime.driver.workspace import workspace_lock
 from ..runtime.sweeps.single import run_single
-from .options import Actions, Exclude, Logs, Observations, Period, reading_changes
+from .options import (
+    Actions,
+    Exclude,
+    Logs,
+    Observations,
+    Period,
+    Track,
+    goal_changes,
+    reading_changes,
+)
 from .train import plan_run
 
 
@@ -29,6 +38,7 @@ def _deliver(root: Path, output: Path) -> None:
 def fit(
     arguments: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...")] = None,
     logs: Logs = None,
+    track: Track = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write")] = Path("model"),
     observations: Observations = None,
     actions: Actions = None,
@@ -40,6 +50,7 @@ def fit(
     if output.is_file():
         raise UnderstudyError(f"--output {output}: this is a file. Name a folder")
     changes = reading_changes(observations, actions, period, exclude=exclude) | {"model_only": True}
+    changes |= goal_changes(track)
     with workspace_lock(), heartbeat("fit", RELAY_SECONDS):
         planned = plan_run([DEFAULT, *(arguments or ())], logs, None, None, changes)
         sys.exit(run_single(planned, stage="ensemble", then=lambda root: _deliver(root, output)))

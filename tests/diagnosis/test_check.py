@@ -169,11 +169,11 @@ def test_rows_in_order_are_never_taken_for_shifted_or_frozen(pole, delay, gain, 
     assert not order_of_rows(logs, None)[0] and not frozen_sensors(logs, ())[1].any()
 
 
-def test_a_model_alone_is_fitted_to_the_very_files_that_a_goal_would_prepare():
+def test_fit_and_train_prepare_the_same_files_for_the_model():
     def prepared(changes):
         given = {"task": None, "data": plants.COLUMNS, "data.offline": LOGS}
         with run_until("prepare", given | changes) as root:
             deps = stage_bodies(ROOT / "dvc.yaml")["ensemble"]["deps"]
             return [(root / x).read_bytes() for x in deps]
 
-    assert prepared({"model_only": True}) == prepared(TRACK)
+    assert prepared(TRACK | {"model_only": True}) == prepared(TRACK)
