@@ -40,7 +40,7 @@ class Case(NamedTuple):
 
 def read_heaters(path: Path) -> pd.DataFrame:
     """The sensors have spikes, so a row has the median of its readings and the mean command."""
-    from matio import load_from_mat
+    from matio import load_from_mat  # type: ignore[import-untyped]
 
     def samples(series: Any) -> pd.DataFrame:
         values, clock = series.properties["Data_"], series.properties["TimeInfo"].properties
