@@ -10,19 +10,25 @@ from .core.errors import UnderstudyError
 
 if TYPE_CHECKING:
     from .api.data import load_data
+    from .api.fitting import fit_model
+    from .api.model import Model, load_model
     from .api.policy import TrainedPolicy, load_policy
     from .api.training import Result, load_run, train
 
 __all__ = [
+    "Model",
     "Result",
     "TrainedPolicy",
     "UnderstudyError",
+    "fit_model",
     "load_data",
+    "load_model",
     "load_policy",
     "load_run",
     "train",
 ]
 _HOMES = {"load_data": "data", "load_policy": "policy", "TrainedPolicy": "policy"}
+_HOMES |= {"fit_model": "fitting", "load_model": "model", "Model": "model"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,9 +6,10 @@ import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.errors import UnderstudyError, blaming
 from ..core.files import read_record
@@ -49,6 +50,9 @@ from .data import Data, paths_in, read
 from .evaluation import evaluate_recordings
 from .policy import TrainedPolicy, load_policy
 from .rounds import export_plan, next_round
+
+if TYPE_CHECKING:
+    from .model import Model
 
 _PARAMS_FILE = re.compile(r"^(stages/\w+/)?params\.yaml: ", re.MULTILINE)
 
@@ -104,6 +108,16 @@ class Result:
     def scorecard(self) -> Scorecard | None:
         """The policy beside the logged controller and the expert. MILO and OPRL give one."""
         return Scorecard(**self.metrics["scorecard"]) if "scorecard" in self.metrics else None
+
+    @cached_property
+    def model(self) -> "Model":
+        """The learned model in which the policy was trained. Only MILO gives one."""
+        from ..methods.milo.plant import read_plant
+        from .model import Model  # pandas is slow to import.
+
+        run, this = self._files.run, self._files.last_round
+        require_main_method(run, "`model`")
+        return Model(read_plant(run.folder, this.outputs.ensemble if this else None))
 
     def _round(self) -> Round:
         require_main_method(self._files.run, "a round of trials")

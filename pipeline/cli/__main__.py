@@ -9,10 +9,13 @@ import typer
 from ..project import layout
 from ..project.layout import PACKAGE
 from ..runtime.driver.process import collect_garbage_rarely, run_command
+from .check import check
 from .compare import compare
 from .evaluate import evaluate
+from .experiment import experiment
 from .export import export
 from .export_data import export_data
+from .fit import fit
 from .init import init
 from .inspect import inspect
 from .methods import methods
@@ -24,6 +27,8 @@ from .sweep import sweep
 from .train import train
 from .ui import ui
 
+_IN_PROJECT = {"train", "sweep", "methods", "refine", "trial", "runs", "export", "render"}
+_IN_PROJECT |= {"check", "fit", "experiment", "evaluate"}
 app = typer.Typer(
     help="An expert-level policy from poor logs and a few expert examples. `train` learns it.",
     no_args_is_help=True,
@@ -33,6 +38,9 @@ app = typer.Typer(
 )
 for command in (
     train,
+    check,
+    fit,
+    experiment,
     runs,
     evaluate,
     refine,
@@ -54,12 +62,7 @@ app.add_typer(trial, name="trial")
 def main() -> None:
     # A project has its own copy of the code, which may hold other methods, keys and stages.
     is_installed = PACKAGE != "pipeline" and Path("pipeline/cli/__main__.py").exists()
-    if (
-        is_installed
-        and layout.PIPELINE.exists()
-        and {*sys.argv[1:2]}
-        & {"train", "sweep", "methods", "refine", "trial", "runs", "evaluate", "export", "render"}
-    ):
+    if is_installed and layout.PIPELINE.exists() and {*sys.argv[1:2]} & _IN_PROJECT:
         os.execv(sys.executable, [sys.executable, "-m", "pipeline.cli", *sys.argv[1:]])
     collect_garbage_rarely()
     run_command(lambda: app(prog_name="understudy"))

@@ -9,6 +9,7 @@ from .episodes import Array, Episodes
 _PER_STEP = (
     *("observations", "actions", "rewards", "stored_successors"),
     *("has_successor", "terminated", "times", "stamps", "step_rewards", "is_open_loop"),
+    "file_rows",
 )
 
 

@@ -45,6 +45,8 @@ class Episodes:
     # Columns by which a condition may choose rows, until `stretches.chosen_rows` has done so.
     marks: dict[str, Array] = field(default_factory=dict)
     origin: Any = None  # the `timing.clock.Origin` from which `times` count
+    files: tuple[str, ...] = ()  # what messages call the pieces that were joined
+    file_rows: Array | None = None  # (N, 2): each row's place among those, and within its own
 
     def __len__(self) -> int:
         return len(self.observations)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -166,11 +167,20 @@ def _each_kind_once(named: dict[str, Episodes]) -> list[str]:
     ]
 
 
+def _steps(piece: Episodes) -> Array:
+    """From its first row, by the clock if it has one, so that gaps count."""
+    if piece.stamps is None or not piece.period:
+        return np.arange(len(piece))
+    return np.asarray(((piece.stamps - piece.stamps[0]) / piece.period).round())
+
+
 def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes:
     """Empties `named` as it goes, so that memory holds little more than the result."""
     first_name = next(iter(named))
+    steps = [np.c_[np.full(len(x), i), _steps(x)] for i, x in enumerate(named.values())]
+    places: dict[str, Any] = {"files": tuple(named), "file_rows": np.vstack(steps).astype(np.int32)}
     if len(named) == 1:
-        return named.pop(first_name)
+        return replace(named.pop(first_name), **places)
     model_name = _model_of(named)
     widths, pictures = named[model_name].widths, named[model_name].image_shape
     donors = [named[model_name], *(x for name, x in named.items() if name != model_name)]
@@ -230,6 +240,7 @@ def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes
         period=next((x.period for x in named.values() if x.period), None),
         jitter=float(np.mean(jitters)) if jitters else None,
         step_rewards=np.concatenate(paid) if len(paid) == len(named) else None,
+        **places,
     )
     stop = 0
     for name in list(named):

@@ -23,6 +23,7 @@ is an array of one integer.
     NAME.py write FOLDER [--seed N] [--expert-runs K]   logs/*.csv, expert/*.csv and arguments.txt
     NAME.py score POLICY.onnx [--gain G]                one JSON line; 0 is logged, 1 the expert
     NAME.py record POLICY.onnx FOLDER [--runs K]        its runs as CSV files, like the logs
+    NAME.py excite OFFSETS.npy FOLDER [--seed N]        the logged controller's runs, with offsets
     NAME.py reference                                   the costs for `System.reference`
     NAME.py describe                                    the facts and the goal, as one JSON line
 
@@ -230,6 +231,23 @@ def record(system: System, policy: Path, folder: Path, runs: int, gain: float) -
     print(f"{runs} runs")
 
 
+def excite(system: System, offsets: Array, folder: Path, seed: int, purpose: Purpose) -> None:
+    """`offsets` is (runs, steps, commands). The sums are clipped to the limits in `arguments`."""
+    facts = dict(x.split("=", 1) for x in system.arguments)
+    low, high = (json.loads(facts[f"system.action_{side}"]) for side in ("low", "high"))
+
+    def added(controller: Controller, own: Array) -> Controller:
+        steps = iter(own)
+        return lambda observation: np.clip(controller(observation) + next(steps), low, high)
+
+    for index, own in enumerate(offsets):
+        plant, noise = streams(purpose, seed, index)
+        controller = added(system.logged(noise) if purpose == "logs" else system.expert(), own)
+        run = play(system, system.episode(purpose, index, plant), controller, len(own))
+        save(system, run, folder / f"run_{index:04d}.csv")
+    print(f"{len(offsets)} runs")
+
+
 def evaluate(system: System, make: Callable[[Generator], Controller]) -> tuple[float, int]:
     """The mean cost and the number of failures on the fixed evaluation episodes."""
     runs = []
@@ -265,6 +283,11 @@ def main(system: System) -> None:
     recording.add_argument("folder", type=Path)
     recording.add_argument("--runs", type=int, default=20)
     recording.add_argument("--gain", type=float, default=1.0)
+    exciting = commands.add_parser("excite", help="write runs with offsets added to the commands")
+    exciting.add_argument("offsets", type=Path)
+    exciting.add_argument("folder", type=Path)
+    exciting.add_argument("--seed", type=int, default=0)
+    exciting.add_argument("--purpose", choices=["logs", "expert"], default="logs")
     commands.add_parser("reference", help="measure the expert and the logged controller")
     commands.add_parser("describe", help="print the facts and the goal")
     options = parser.parse_args()
@@ -274,6 +297,8 @@ def main(system: System) -> None:
         print(json.dumps(score(system, onnx_policy(system, options.policy, options.gain))))
     elif options.command == "record":
         record(system, options.policy, options.folder, options.runs, options.gain)
+    elif options.command == "excite":
+        excite(system, np.load(options.offsets), options.folder, options.seed, options.purpose)
     elif options.command == "describe":
         print(json.dumps(describe(system)))
     else:

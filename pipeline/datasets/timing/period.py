@@ -107,6 +107,7 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
         stored_successors=None,
         final_observations=None,
         is_open_loop=None if flags is None else held(times, flags, grid),
+        file_rows=None,
         has_successor=has_successor,
         terminated=terminated,
         lengths=lengths,

@@ -48,6 +48,8 @@ def follows_gradients(learner: str | None, task: Task, has_aims: bool) -> bool:
 
 def warm_start(stage: Stage) -> None:
     """For policy gradients, its log std is reset afterwards, so that optimisation can explore."""
+    if stage.settings.get("model_only"):
+        raise UnderstudyError("model_only: is true, so no policy is trained. Set it to false")
     config, task = stage.config("warmstart", WarmstartConfig), task_prepared_for(stage)
     policy: Actor
     if follows_gradients(stage.settings["learner"], task, has_aims(stage.root)):

@@ -19,7 +19,6 @@ from ...datasets.episodes import Array, Episodes
 from ...datasets.hints import beyond_the_logs, ranges_that_disagree
 from ...datasets.join import align, with_set_points
 from ...datasets.load import load_named
-from ...datasets.moments import constant_columns
 from ...datasets.outliers import without_outliers
 from ...datasets.pauses import paused_rows
 from ...datasets.states import with_past
@@ -35,6 +34,7 @@ from ...project.console import say, warn
 from ..common.data import read_given
 from ..common.prepared_task import save_task
 from ..stage import Stage
+from .checking import checked
 from .goal_setup import settle_goal
 from .guard_setup import settle_guard
 from .labelling import fit_inverse, labelled
@@ -132,14 +132,12 @@ def _write(
         prepare.write_rewards(root / layout.REWARDS / path.name, offline, rows)
     statistics = compute_statistics(offline, split[0], window)
     statistics.save(root / layout.STATISTICS)
-    constant = [x for x in constant_columns(statistics.observations) if x < task.observation_size]
-    if constant:
-        offline.warnings.append(f"observation columns {constant} are constant, and are ignored")
 
 
 def prepare_data(stage: Stage) -> None:
     config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
     (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system)
+    system, offline, expert = checked(stage, system, offline, expert)
     # A method that needs no expert is given the logs as one.
     has_expert, stated = stage.settings["has_expert"], stage.config("goal", Goal)
     if config.labelling.enabled and not has_expert:
@@ -181,6 +179,8 @@ def prepare_data(stage: Stage) -> None:
             )
     ruled, shown = with_given_rule(task, system), pairs[:0] if expert_is_logs else pairs
     goal, traits = settle_goal(ruled, stated, offline, split[0], expert, shown)
+    if not has_expert and not stated.has_aims:  # A model alone is the one that aims would need.
+        traits.insert(0, "has_aims")
     endings = Endings.of(offline, None if expert_is_logs else expert)
     endings = endings.without(are_successes(task, goal.reach, endings))
     generator = stage.weights_generator("termination")

@@ -100,6 +100,7 @@ traits:
       history: 0
       steps: 1200
       batch_size: 256
+      max_passes: 80
       rollout_share: 0.08
     threshold: {expert_quantile: 0.9}
     warmstart: {steps: 600, expert_input_noise: 0.0}

@@ -5,7 +5,7 @@ Here not even a kill touches the user's files, params or index.
 """
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -61,8 +61,16 @@ def _share_cache(root: Path) -> None:
     local.write()
 
 
-def run_single(experiment: Planned, name: str | None = None) -> int:
-    """Returns DVC's exit status. Hold `workspace_lock`. The last stage fills the workspace."""
+def run_single(
+    experiment: Planned,
+    name: str | None = None,
+    stage: str | None = None,
+    then: Callable[[Path], None] | None = None,
+) -> int:
+    """Returns DVC's exit status. Hold `workspace_lock`. The last stage fills the workspace.
+
+    A run that ends at an earlier `stage` leaves its outputs only in the folder that `then` gets.
+    """
     shutil.rmtree(layout.local_folder("copies"), ignore_errors=True)  # A kill leaves one.
     with TemporaryDirectory(
         dir=layout.local_folder("copies"), ignore_cleanup_errors=True
@@ -73,11 +81,14 @@ def run_single(experiment: Planned, name: str | None = None) -> int:
         for key in ("user.name", "user.email"):  # They may be set for the user's repository alone.
             if value := git_output("config", key):
                 git("config", "--", key, value, folder=root)
-        arguments = ["exp", "run", *([f"--name={name}"] if name else []), experiment.target]
+        target = stage or experiment.target
+        arguments = ["exp", "run", *([f"--name={name}"] if name else []), target]
         variables = {layout.FOR_WORKSPACE: str(layout.workspace())}
         if not (status := run_in_foreground(arguments, root, variables)):
             made = git_output(
                 "for-each-ref", "--format=%(refname:lstrip=4)", "refs/exps/??/**", folder=root
             )
             ExperimentCommit.of(checkout.head, made, root).adopt()
+            if then:
+                then(root)
         return status
