@@ -15,9 +15,11 @@ nav:
       - how-to/install.md
       - how-to/choose-a-method.md
       - how-to/logs.md
+      - how-to/check.md
       - how-to/goals.md
       - how-to/system.md
       - how-to/real-machines.md
+      - how-to/model.md
       - how-to/evaluate.md
       - how-to/trials.md
       - how-to/deploy.md
@@ -50,6 +52,7 @@ nav:
       - Benchmarks:
           - explanation/benchmarks/outside.md
           - explanation/benchmarks/deployment.md
+          - explanation/benchmarks/identification.md
           - explanation/benchmarks/offline.md
           - explanation/benchmarks/machines.md
           - explanation/benchmarks/speed.md

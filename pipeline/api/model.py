@@ -223,6 +223,19 @@ class Model:
         with atomic_path(Path(path)) as partial_file:
             partial_file.write_bytes(to_onnx(self._plant).SerializeToString())
 
+    def export_fmu(self, path: Path | str) -> None:
+        """For Simulink or Modelica. It needs a C compiler, and starts as the first log does."""
+        from ..export.description import columns
+        from ..export.fmu import write_model_fmu
+        from ..export.onnx_model import to_onnx
+
+        plant, window = self._plant, self._plant.task.state_layout
+        first = plant.task.centring.restored(
+            window.observations(plant.problem.logs.observations[0])
+        )
+        signals = columns(self.observation_names), self.action_names, first.tolist(), window.inputs
+        write_model_fmu(Path(path), to_onnx(plant), *signals, self.period)
+
     @using_threads(1)
     def write_page(self, path: Path | str) -> None:
         """One HTML file, with free runs, errors, step responses and delays."""

@@ -70,14 +70,14 @@ def _better_model(evidence: Evidence) -> str:
     column = evidence["model"].get("worst_column")
     return (
         f"The model predicts {f'`{column}` worst' if column else 'poorly'}. Log any signal that "
-        "drives it and is missing, or record runs in which the commands vary more."
+        "drives it and is missing, or record the runs that `understudy experiment` proposes."
     )
 
 
 def _nearer_logs(evidence: Evidence) -> str:
     column, value = evidence["candidates"].get(evidence.get("delivered"), {}).get("beyond", (0, 0))
     where = f"`{column}` comes near {amount(value)}" if column else "it behaves as you want it to"
-    return f"Record runs of the system in which {where}, with varied commands."
+    return f"Record runs of the system in which {where}. `understudy experiment` proposes some."
 
 
 def model_checks(evidence: Evidence) -> Iterator[Check]:
@@ -139,7 +139,7 @@ def _data_checks(evidence: Evidence) -> list[Check]:
             "Steps in the logs",
             *(evidence.get("logged_steps", _FEWEST_STEPS), _FEWEST_STEPS, None),
             "So few steps test few situations.",
-            "Record more logs, with varied commands.",
+            "Record more logs, such as those that `understudy experiment` proposes.",
             *(True, ""),
         ),
         Check(
@@ -168,15 +168,21 @@ def _data_checks(evidence: Evidence) -> list[Check]:
 
 def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
     """Whether it beats the logged controller, and comes up to the expert."""
+    own, nearer = evidence["candidates"][evidence["delivered"]], _nearer_logs(evidence)
+    if "share_of_logs" not in own:
+        return
+    name = "Policy: errors against the logged controller's, at worst"
+    yield Check(name, card.overall["high"], 0.95, 1, NO_GAIN, _CHECK_AIMS)
+    if "score" in own:
+        name = "Policy: share of the way from that controller to the expert"
+        fault = "It is predicted to fall short of the expert."
+        yield Check(name, own["score"], 0.85, None, fault, nearer, is_minimum=True)
+
+
+def _likeness_checks(evidence: Evidence, candidate: str) -> Iterator[Check]:
+    """For a run without aims."""
     candidates, nearer = evidence["candidates"], _nearer_logs(evidence)
-    own = candidates[evidence["delivered"]]
-    if "share_of_logs" in own:
-        name = "Policy: errors against the logged controller's, at worst"
-        yield Check(name, card.overall["high"], 0.95, 1, NO_GAIN, _CHECK_AIMS)
-        if "score" in own:
-            name = "Policy: share of the way from that controller to the expert"
-            fault = "It is predicted to fall short of the expert."
-            yield Check(name, own["score"], 0.85, None, fault, nearer, is_minimum=True)
+    if "share_of_logs" in (own := candidates[candidate]):
         return
     # Waiting amid the expert's states is near them too, but is not like the expert.
     logged = max(0.5, candidates.get(_COPY, {}).get("likeness", 0))
@@ -242,7 +248,7 @@ def _measured_checks(scores: Mapping[str, float]) -> Iterator[Check]:
 
 
 def choice(evidence: Evidence) -> tuple[str, str]:
-    """The candidate with the lowest cost, and why that is not the optimised one.
+    """The cheapest of the candidates that check out best, and why it is not the optimised one.
 
     A copy of the logged controller is no result. A nearly exact fit of the expert needs no model,
     so only a model that passes its checks may overrule it.
@@ -252,8 +258,13 @@ def choice(evidence: Evidence) -> tuple[str, str]:
     if is_linear and if_failed(*model_checks(evidence)):
         return "linear", "the model is too poor to optimise or judge a policy in"
     copies = (_COPY,) if evidence.get("has_expert", True) else (_COPY, "bc_both", "warmstart")
-    costs = {name: x["cost"] for name, x in candidates.items() if name not in copies}
-    best = min(costs, key=lambda name: (math.isnan(costs[name]), costs[name]))
+
+    def rank(name: str) -> tuple[int, bool, float]:
+        results = (x.result for x in _likeness_checks(evidence, name))
+        fault = max(map([PASSED, FAILED, FAILED_BADLY].index, results), default=0)
+        return fault, math.isnan(cost := candidates[name]["cost"]), cost
+
+    best = min((name for name in candidates if name not in copies), key=rank)
     if candidates.get(LINEAR_LAW, {}).get("cost", math.nan) <= AS_GOOD * candidates[best]["cost"]:
         return LINEAR_LAW, "that is simpler than a network, and does as well in the model"
     return best, "the optimised one did worse in the model"
@@ -264,7 +275,11 @@ def verdict_on(
 ) -> Verdict:
     """A simulator's `scores` overrule the model. The model's checks are then only shown."""
     name, (best, cause) = evidence["delivered"], choice(evidence)
-    checks = [*model_checks(evidence), *_gain_checks(evidence, card)]
+    checks = [
+        *model_checks(evidence),
+        *_gain_checks(evidence, card),
+        *_likeness_checks(evidence, name),
+    ]
     checks += [*_safety_checks(evidence, card), *history_checks(evidence), *_data_checks(evidence)]
     remarks = [f"The policy is {CANDIDATES[name]}, since {cause}."] * (name != OPTIMISED)
     if best != name:

@@ -23,7 +23,7 @@ from .objectives.likeness import ExpertStates
 from .objectives.objective import FAILURE_COST
 from .problem import Problem
 from .scoring import Scorer
-from .simulator import Rollout, Simulator, greedy
+from .simulator import Respond, Rollout, Simulator, greedy
 
 _EPISODES, _LONGEST, _VARIED_EPISODES, _LONGEST_VARIED = 32, 2000, 128, 500
 _REPLAYED_STEPS, _REPLAYS, _FEATURES_EVERY = 20, 256, 7
@@ -163,33 +163,31 @@ class Judge:
 
     @torch.no_grad()
     def model_evidence(self, logged_controller: Actor | None = None) -> dict[str, Any]:
-        """Held-out logs are replayed in closed loop, and the median error counts.
+        """Held-out logs are replayed in open and in closed loop, and the better median counts.
 
-        In open loop even the true equations of an unstable plant drift off, and a mean would be
-        that of the few replays with a contact.
+        In open loop even the true equations of an unstable plant drift off. In closed loop a poor
+        clone adds errors of its own. A mean would be that of the few replays with a contact.
         """
         problem, model, window = self._problem, self._model, self._problem.task.state_layout
         simulator = self._simulator(problem.holdout)
         steps = longest_replay(simulator, _REPLAYED_STEPS)
         rows = draw_starts(simulator, steps, _REPLAYS, self._generator.manual_seed(self._seed))
-        is_smooth = logged_controller and not problem.task.is_discrete
-        feedback = feedback_of(logged_controller) if logged_controller and is_smooth else None
-        ends = (
-            problem.holdout.observations[rows],
-            problem.holdout.next_observations[rows + steps - 1],
-        )
-        errors = {
-            "error": replay(simulator, problem.task, rows, steps, feedback)[-1],
-            "no_change": window.change(*map(window.observations, ends)),
-        }
-        scale = self._logged.spread.reciprocal().nan_to_num(posinf=0) / len(window.predicted) ** 0.5
-        missed, moved = (x.abs().median(0).values for x in errors.values())
-        worst = window.predicted[
-            int((missed / (moved + 1e-12) * (moved > 0))[window.predicted].argmax())
-        ]
-        found: dict[str, Any] = {"steps": steps, "worst_column": Columns(problem.task).short(worst)}
-        for name, x in errors.items():
-            found[name] = float((x * scale)[:, window.predicted].norm(dim=1).median())
+        loops: list[Respond | None] = [None]
+        if logged_controller and not problem.task.is_discrete:
+            loops.append(feedback_of(logged_controller))
+        columns, holdout = window.predicted, problem.holdout
+        scale = self._logged.spread.reciprocal().nan_to_num(posinf=0) / len(columns) ** 0.5
+
+        def size(errors: Tensor) -> float:
+            return float((errors * scale)[:, columns].norm(dim=1).median())
+
+        errors = min((replay(simulator, problem.task, rows, steps, x)[-1] for x in loops), key=size)
+        ends = holdout.observations[rows], holdout.next_observations[rows + steps - 1]
+        changes = window.change(*map(window.observations, ends))
+        missed, moved = (x[:, columns].abs().median(0).values for x in (errors, changes))
+        worst = columns[int((missed / moved).nan_to_num(0, 0).argmax())]
+        found: dict[str, Any] = {"steps": steps, "error": size(errors), "no_change": size(changes)}
+        found["worst_column"] = Columns(problem.task).short(worst)
         shown = problem.expert.whole_steps()
         if min(len(shown), len(problem.holdout)) >= model.members:
             (usual, motion), (error, own) = (

@@ -1,8 +1,10 @@
 """The model of a tank whose law is known: level' = 0.9 level + 0.05 pump."""
 
 import html
+import shutil
 
 import control
+import fmpy
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -75,6 +77,15 @@ def test_a_saved_model_and_its_onnx_step_run_alike(model, tmp_path):
     for pump in RUN[[PUMP]].to_numpy(np.float32)[:-1, None]:
         seen, state = session.run(None, {"observations": seen, "actions": pump, "state": state})
     np.testing.assert_allclose(seen, expected[-1:], atol=1e-4)
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_its_fmu_follows_a_step_as_simulate_does(model, tmp_path):
+    model.export_fmu(path := tmp_path / "tank.fmu")
+    starts = {"start_level": 1.0, "command_pump": 6.0, "in_level_target": 2.0}
+    found = fmpy.simulate_fmu(path, stop_time=20, output_interval=2, start_values=starts)
+    step = pd.DataFrame({LEVEL: [1.0] * 11, TARGET: 2.0, PUMP: 6.0})
+    np.testing.assert_allclose(found["out_level"], model.simulate(step, 1)[LEVEL], atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")

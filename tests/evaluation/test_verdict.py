@@ -47,6 +47,11 @@ def test_the_lowest_cost_wins_with_no_handicap(cost, winner):
     assert choice({"model": MODEL, "candidates": candidates})[0] == winner
 
 
+def test_a_gait_that_strays_loses_to_a_dearer_one_that_does_not():
+    candidates = {"optimised": GOOD | {"cost": 0.2}, "bc_expert": GOOD | {"distance": 3.8}}
+    assert choice({"model": MODEL, "candidates": candidates})[0] == "optimised"
+
+
 @pytest.mark.parametrize(
     ("changes", "level", "figure"),
     [
