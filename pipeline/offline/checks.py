@@ -195,6 +195,15 @@ def _likeness_checks(evidence: Evidence, candidate: str) -> Iterator[Check]:
         "It strays from the states that the expert keeps to.",
         _MORE_EXPERT,
     )
+    yield from if_failed(
+        Check(
+            "Policy: spread of its states, against the expert's",
+            *(own["distance"], 0.6, None),
+            "It was judged on only a small part of what the expert does.",
+            "Record logs with the starts and set-points that the policy should meet.",
+            is_minimum=True,
+        )
+    )
 
 
 def _safety_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:

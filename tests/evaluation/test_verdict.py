@@ -66,6 +66,7 @@ def test_a_gait_that_strays_loses_to_a_dearer_one_that_does_not():
         ({"policy": AIMS | {"score": 0.6}}, "doubtful", "60%"),
         ({"policy": {"likeness": 0.85}, "clone": 0.9}, "untrusted", "85%"),
         ({"policy": {"unsure": 0.85}}, "untrusted", "85%"),
+        ({"policy": {"distance": 0.2}}, "doubtful", "20%"),
         ({"covered": 0.3}, "doubtful", "30%"),
     ],
 )

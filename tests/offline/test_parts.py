@@ -111,6 +111,14 @@ def test_the_set_point_is_read_and_neither_a_rate_nor_a_constant_that_follows_it
     assert {name: aim.target for name, aim in goal.track.items()} == {"level": "target"}
 
 
+def test_the_set_point_is_read_from_an_expert_that_goes_ten_times_as_far_as_the_logs():
+    task, targets = task_of("level", "rate", "heat", "target", inputs=(3,)), np.linspace(-2, 2, 5)
+    logs = [0.1 * x for x in settling(50, 0, 0.02, targets.repeat(10)[:, None])]
+    runs = [x + 0.05 * (i == 0) for i, x in enumerate(settling(5, 1, 0.3, targets[:, None]))]
+    goal = read_aims(task, steps_of(task, *logs), steps_of(task, *runs))
+    assert goal.track["level"].target == "target"
+
+
 def test_an_expert_no_steadier_than_the_logs_shows_no_aim():
     task = task_of("level", "rate", "heat", "target", inputs=(3,))
     steps = steps_of(task, *settling(50, 0, 0.02, np.linspace(0, 4, 50)[:, None]))

@@ -100,18 +100,28 @@ class _Reader:
         moved = (expected - expected.median()) / self._logged[:, column].std()
         return bool(self._follows[column] and _typical(moved) < 2 * candidate.typical)
 
+    def _ground(self, target: int | float) -> float:
+        """An expert whose set-points spread wider than the logs' may err more in proportion."""
+        if not isinstance(target, int):
+            return 1.0
+        ratio = self._shown[:, target].std() / self._logged[:, target].std()
+        return max(1.0, float(ratio.nan_to_num(1, 1)))
+
     def best_aim(self, column: int) -> _Candidate | None:
         found = []
         for target in [*self.given, self._level(column)]:
             ours, theirs = (
                 self._errors(rows, column, [target])[:, 0] for rows in (self._shown, self._logged)
             )
+            ground = self._ground(target)
             gain = _typical(_smoothed(theirs, self._logs, self._length)) / _typical(
-                _smoothed(ours, self._expert, self._length)
+                _smoothed(ours / ground, self._expert, self._length)
             )
             mean = ours.abs().mean().maximum(_SMALLEST_TOLERANCE * theirs.abs().mean())
             tolerance = rounded(float(mean) * self._spreads[column])
-            found.append(_Candidate(column, target, float(_typical(ours)), float(gain), tolerance))
+            found.append(
+                _Candidate(column, target, float(_typical(ours / ground)), float(gain), tolerance)
+            )
         *followed, constant = found
         if best := min(followed, key=lambda x: x.typical, default=None):
             # One set-point looks like a constant, and then only the logs show that it is followed.
