@@ -36,7 +36,8 @@ def scores(source: str) -> str:
                 f"`{name}`",
                 "held out" if records[0]["held_out"] else "tuned on",
                 *_outcomes(records),
-                *(", ".join(f"`{x[key]}`" for x in records) for key in ("verdict", "delivered")),
+                ", ".join(f"`{x['verdict']}`" if "factors" in x else "-" for x in records),
+                ", ".join(dict.fromkeys(f"`{x['delivered']}`" for x in records)),
                 f"{fmean(x['cpu_seconds'] for x in records):.0f}",
             ]
             for name, records in recorded(source).items()

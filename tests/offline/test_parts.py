@@ -119,6 +119,19 @@ def test_the_set_point_is_read_from_an_expert_that_goes_ten_times_as_far_as_the_
     assert goal.track["level"].target == "target"
 
 
+def test_a_position_on_a_spring_is_not_taken_for_the_rate_of_its_speed():
+    task, times = task_of("position", "speed", "target", inputs=(2,)), np.arange(101)
+
+    def swinging(targets, damping):
+        positions = targets[:, None] + np.exp(-damping * times) * np.cos(0.3 * times)
+        return steps_of(task, positions, np.gradient(positions, axis=1), targets[:, None])
+
+    logs, runs = swinging(np.linspace(-0.1, 0.1, 20), 0.0), swinging(np.linspace(-1, 1, 3), 0.3)
+    assert {k: x.target for k, x in read_aims(task, logs, runs).track.items()} == {
+        "position": "target"
+    }
+
+
 def test_an_expert_no_steadier_than_the_logs_shows_no_aim():
     task = task_of("level", "rate", "heat", "target", inputs=(3,))
     steps = steps_of(task, *settling(50, 0, 0.02, np.linspace(0, 4, 50)[:, None]))

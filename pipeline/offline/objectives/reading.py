@@ -159,6 +159,8 @@ def is_gait(task: Task, logs: Transitions, steps: Transitions, held: int = 0) ->
 def read_aims(task: Task, logs: Transitions, expert: Transitions) -> Goal:
     reader, columns = _Reader(task, logs, expert), Columns(task)
     aims = [x for x in map(reader.best_aim, reader.free) if x and x.gain > _STEADIER]
+    # On a spring, a position also looks like the rate of its speed, so the speed goes first.
+    aims = [x for x in aims if not reader.is_rate(x, [])]
     aims = [x for x in aims if not reader.is_rate(x, [aim.column for aim in aims])]
     held = [aim.target for aim in aims if aim.typical < _HELD]
     follows_set_point = any(isinstance(target, int) for target in held)
