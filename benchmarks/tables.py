@@ -52,8 +52,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
+def _is_current(record: dict[str, Any]) -> bool:
+    """Whether its policy was delivered and judged by today's table of checks."""
+    return "checks" in record["verdict"]
+
+
 def _levels(records: Records) -> str:
-    return ", ".join(dict.fromkeys(f"`{x['verdict']['level']}`" for x in records))
+    return ", ".join(f"`{x['verdict']['level']}`" if _is_current(x) else "†" for x in records)
 
 
 def scores(problems: dict[str, Any]) -> str:
@@ -121,15 +126,28 @@ def models(problems: dict[str, Any]) -> str:
     )
 
 
+def optimisers(problems: dict[str, Any]) -> str:
+    """Each gait beside the same seeds of its problem that states a goal."""
+    rows = []
+    for name in (x.removesuffix("_gradients") for x in problems if x.endswith("_gradients")):
+        for run in planned_runs(f"{name}_gradients"):
+            usual = planned_runs(name, [run.seed])[0]
+            if run.record.exists() and usual.record.exists():
+                found = (cell([read_record(x.record)], "optimised") for x in (usual, run))
+                rows.append([problems[name]["title"], str(run.seed), *found])
+    return table(["Problem", "Seed", "Policy gradient", "Gradients through the model"], rows)
+
+
 def _best_cloning(record: dict[str, Any]) -> float:
     return float(max(record["score"][name] for name in _BASELINES))
 
 
 def verdict_counts(problems: dict[str, Any]) -> str:
-    records = [x for found in default_runs(problems).values() for x in found]
-    bands = ["Under 0.5", "0.5 to 0.8", "0.8 to 0.9", "Over 0.9"]
+    records = [x for found in default_runs(problems).values() for x in found if _is_current(x)]
+    bands = ["Under 0", "0 to 0.5", "0.5 to 0.8", "0.8 to 0.9", "Over 0.9"]
     counts = Counter(
-        (x["verdict"]["level"], bands[bisect([0.5, 0.8, 0.9], x["score"]["milo"])]) for x in records
+        (x["verdict"]["level"], bands[bisect([0, 0.5, 0.8, 0.9], x["score"]["milo"])])
+        for x in records
     )
     worse = Counter(
         x["verdict"]["level"] for x in records if x["score"]["milo"] < _best_cloning(x) - 0.05
@@ -229,6 +247,7 @@ def main() -> None:
     tables = {
         "scores": scores(usual),
         "selection": selection(usual),
+        "optimisers": optimisers(usual),
         "models": models(usual),
         "summary": verdict_counts(problems),
         "regulators": regulators(usual),

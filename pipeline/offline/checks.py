@@ -117,7 +117,7 @@ def history_checks(evidence: Evidence) -> list[Check]:
         Check(
             "Earlier steps that the policy sees",
             *(steps, math.ceil(needed / 2), None),
-            f"The logs call for a history of {needed} steps, but the policy sees {steps}.",
+            "The logs call for a longer history than the policy sees.",
             "Leave system.history at `auto`, and give the expert's steps in longer snippets.",
             *(True, ""),
         ),
@@ -284,12 +284,11 @@ def verdict_on(
 ) -> Verdict:
     """A simulator's `scores` overrule the model. The model's checks are then only shown."""
     name, (best, cause) = evidence["delivered"], choice(evidence)
-    checks = [
-        *model_checks(evidence),
-        *_gain_checks(evidence, card),
-        *_likeness_checks(evidence, name),
-    ]
-    checks += [*_safety_checks(evidence, card), *history_checks(evidence), *_data_checks(evidence)]
+    own = [*_gain_checks(evidence, card), *_likeness_checks(evidence, name)]
+    own += _safety_checks(evidence, card)
+    # A poor model that also finds fault with the policy leaves no evidence of a gain.
+    model = [x._replace(harm=x.limit) if if_failed(*own) else x for x in model_checks(evidence)]
+    checks = [*model, *own, *history_checks(evidence), *_data_checks(evidence)]
     remarks = [f"The policy is {CANDIDATES[name]}, since {cause}."] * (name != OPTIMISED)
     if best != name:
         remarks.append(f"By the evidence, {CANDIDATES[best]} is safer.")

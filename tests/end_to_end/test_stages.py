@@ -95,7 +95,7 @@ def test_collect_does_no_work_for_supplied_data(project, monkeypatch):
     ("changes", "message"),
     [
         ({"data.expert": "absent.npz"}, "data.expert: .*absent.npz: No such file"),
-        ({"data.expert": ".dvcignore"}, ".dvcignore: not an HDF5"),
+        ({"data.expert": ".dvcignore"}, ".dvcignore: 'observations' is missing"),
         ({"task": "hopper"}, "no teachers for hopper .* Give data.offline and data.expert a path"),
     ],
 )

@@ -78,6 +78,12 @@ def test_each_fault_lowers_the_verdict_and_shows_its_figure(changes, level, figu
     assert ("Try it" in str(verdict)) == (level != "untrusted")
 
 
+def test_a_poor_model_that_faults_the_policy_is_no_ground_for_a_try():
+    model, policy = {"error": 0.6}, {"likeness": 0.7}
+    levels = [verdict_of(*x).level for x in ((model, None), (None, policy), (model, policy))]
+    assert levels == ["doubtful", "doubtful", "untrusted"]
+
+
 def test_advice_names_the_column():
     assert "`level` worst" in str(verdict_of({"error": 0.6}))
     assert "`T` comes near 351" in str(verdict_of(policy={"unsure": 0.7, "beyond": ("T", 351.2)}))

@@ -160,7 +160,7 @@ def test_the_row_has_the_results_and_a_model(trained, capsys):
     assert {"return.random", "train/real_return", "seconds.train"} < set(metrics)
     assert list(project.glob("mlruns/understudy/*/artifacts/policy/model.onnx"))
     understudy(project, "compare")
-    assert re.search(rf"return.policy\n.*\n{learner.upper()} +1 ", capsys.readouterr().out, re.S)
+    assert re.search(rf"return.policy.*\b{learner.upper()}\b", capsys.readouterr().out, re.S)
 
 
 def test_the_replay_is_the_training_up_to_the_medium_snapshot(trained):

@@ -67,6 +67,7 @@ def trained(data, expert=None, **changes):
 def miss(result):
     """How far from 0.5 its episodes end."""
     generator = make_generator(1, "starts")
+    result.policy.reset()
     steps = toy.walk(lambda x: torch.as_tensor(result.policy.act(x.numpy())), 20, generator)
     return float((steps.next_observations[steps.ended] - 0.5).abs().mean())
 

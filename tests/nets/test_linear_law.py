@@ -35,6 +35,8 @@ def test_its_printed_gains_give_its_commands_from_true_values(generator):
 
 def test_it_is_preferred_only_while_it_is_about_as_good():
     def chosen(cost):
-        return choice({"candidates": {"optimised": {"cost": 1.0}, "linear_law": {"cost": cost}}})[0]
+        costs = {"optimised": 1.0, "linear_law": cost}
+        found = {name: {"cost": x, "share_of_logs": 0.5} for name, x in costs.items()}
+        return choice({"candidates": found})[0]
 
     assert [*map(chosen, (1.02, 1.1, np.nan))] == ["linear_law", "optimised", "optimised"]
