@@ -76,7 +76,7 @@ class Evaluation:
 
     def comparison(self) -> str:
         """Whether the policy would have done better, and how differently it would have acted."""
-        lines = ["The policy itself was in control in these recordings."] * self.is_own
+        lines = ["The recorded commands are nearly the same as the policy gives."] * self.is_own
         lines += [self._outcome()] if self.overall else []
         if self.differing_share or not self.is_own:
             share = amount(self.differing_share, "share")
