@@ -58,9 +58,9 @@ def _frozen_stretches(
     is_odd = (~is_extreme & (is_abrupt | (lengths >= _LONG))) | leaps | is_whole
     is_odd &= moves[ends - 1] > moves[firsts]
     is_odd &= lengths * np.log1p(-min(liveliness, 0.999)) < -np.log(1e6 * len(values))
-    is_settled = is_leap[ends] | (
-        is_last & ~episodes.terminated[ends - 1] & (liveliness > _RESTLESS)
-    )
+    # A machine that has got stuck never recovers either, but it creeps to its standstill.
+    never_recovers = is_last & ~episodes.terminated[ends - 1] & (is_abrupt | is_whole)
+    is_settled = is_leap[ends] | (never_recovers & (liveliness > _RESTLESS))
     return list(np.column_stack([firsts, lengths, is_settled])[is_odd])
 
 

@@ -72,6 +72,15 @@ def test_a_frozen_sensor_is_named_by_file_and_time_and_its_rows_are_left_out(tmp
     assert "Checked 364 logged steps" in out
 
 
+@pytest.mark.parametrize(("creeps", "is_left_out"), [(True, False), (False, True)])
+def test_a_machine_that_creeps_to_a_standstill_has_no_frozen_sensor(creeps, is_left_out):
+    levels, commands = np.random.default_rng(0).normal(size=(2, 1000))
+    levels[700:] = 0.5 + creeps * 0.5 ** np.arange(300)
+    logs = understudy.load_data(pd.DataFrame({"obs_level": levels, "action": commands}))
+    findings, left_out = frozen_sensors(logs, ())
+    assert len(findings) == 1 and left_out.any() == is_left_out
+
+
 def test_a_dead_sensor_stops_only_a_goal_that_needs_it():
     dead = LOGS.assign(**{LEVEL: 0.0})
     assert "`level [m]` reads 0 in every row" in stopped(dead, **TRACK)
