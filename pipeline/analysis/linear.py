@@ -5,19 +5,20 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import control
 import numpy as np
 import torch
 from scipy.optimize import least_squares
 from torch import Tensor
 
 from ..core.errors import UnderstudyError
+from ..core.extras import import_installed
 from ..core.names import find_columns
 from ..core.types import thinned
 from ..nets.actor import Actor
 from .controllers import Memory, UsersController
 from .plant import Plant
 
+control: Any = import_installed("control")  # Many projects have a control.py of their own.
 # From a state and an input to the next state and an output.
 Update = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 _ROWS, _NEIGHBOURS, _PULL = 20_000, 50, 1e-3

@@ -4,6 +4,7 @@ import importlib
 import os
 import subprocess
 import sys
+from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -33,3 +34,12 @@ def import_extra(module: str, extra: str | None, advice: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise UnderstudyError(f"this needs the {error.name} package: {advice}") from None
+
+
+def import_installed(package: str) -> ModuleType:
+    """Import it even if a script of the user's has its name, since that script must never run."""
+    sys.path.insert(0, folder := str(distribution(package).locate_file("")))
+    try:
+        return importlib.import_module(package)
+    finally:
+        sys.path.remove(folder)

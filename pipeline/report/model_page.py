@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import control
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..analysis.free_runs import half_widths, held_out_runs
-from ..analysis.linear import linear_plant, operating_point
+from ..analysis.linear import control, linear_plant, operating_point
 from ..analysis.plant import Plant
 from ..core.scorecard import amount
 from .page import plain, write_page

@@ -2,6 +2,7 @@
 
 import html
 import shutil
+import sys
 
 import control
 import fmpy
@@ -13,6 +14,7 @@ from gymnasium.utils.env_checker import check_env
 
 import pipeline as understudy
 from pipeline import UnderstudyError
+from pipeline.core.extras import import_installed
 from tests.manual import python_blocks
 from tests.offline import plants
 from tests.projects import understudy as command
@@ -202,3 +204,10 @@ def test_a_hidden_state_and_a_wrapping_angle_with_a_calibrated_band(tmp_path):
     fitted.write_page(tmp_path / "model.html")
     page = (tmp_path / "model.html").read_text()
     assert html.escape(name) in page and name not in page and page.count("<img") == 2
+
+
+def test_a_script_with_the_name_of_a_package_is_not_run_in_its_place(tmp_path, monkeypatch):
+    (tmp_path / "six.py").write_text("raise SystemExit('the machine has moved')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "six", raising=False)
+    assert import_installed("six").PY3 and sys.path[0] == str(tmp_path)
