@@ -160,7 +160,8 @@ def test_the_row_has_the_results_and_a_model(trained, capsys):
     assert {"return.random", "train/real_return", "seconds.train"} < set(metrics)
     assert list(project.glob("mlruns/understudy/*/artifacts/policy/model.onnx"))
     understudy(project, "compare")
-    assert re.search(rf"return.policy.*\b{learner.upper()}\b", capsys.readouterr().out, re.S)
+    compared = capsys.readouterr().out.partition("Return in the simulator")[2]
+    assert re.search(rf"^({learner.upper()}|{name}) +1 ", compared, re.M), compared
 
 
 def test_the_replay_is_the_training_up_to_the_medium_snapshot(trained):

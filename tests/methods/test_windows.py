@@ -216,7 +216,7 @@ def test_isolated_pairs_get_a_clear_message(crane):
         understudy.train(**given, system={"history": 2})
     result = understudy.train(**given)
     assert "isolated pairs" in repr(result) and result.verdict.level != "trusted"
-    assert any("call for a history" in reason for reason in result.verdict.reasons)
+    assert any("call for a longer history" in reason for reason in result.verdict.reasons)
 
 
 @pytest.mark.parametrize(

@@ -187,7 +187,11 @@ def test_arrows_scroll_a_long_pair_while_the_last_answer_and_a_fault_stay_in_vie
         page.keyboard.press("ArrowLeft")
         expect(page.get_by_text("Last answer: left is better")).to_be_in_viewport(ratio=1)
         expect(left).to_be_enabled()
-        page.route("**/answers/**", lambda route: route.abort())
+        # Playwright's own routing may begin too late for the next request.
+        page.evaluate("""() => {
+            const real = fetch;
+            window.fetch = (to, how) => how.method === "POST" ? Promise.reject() : real(to, how);
+        }""")
         page.keyboard.press("ArrowRight")
         expect(page.get_by_text("That answer was not saved")).to_be_in_viewport(ratio=1)
         assert answers.given == ["left"]
