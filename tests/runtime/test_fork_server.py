@@ -39,6 +39,7 @@ DVC_STAGE=plot "$PYTHON" -m stages.plot late <&0 & echo $! > waiting; wait $!; e
 DVC_STAGE=plot "$PYTHON" -m stages.plot hang <&0 &
 until [ -e hanging ]; do sleep 0.01; done
 kill -KILL $!
+wait $! || true  # Or this shell could end first, which the server takes for the end of DVC.
 """
 
 
