@@ -13,17 +13,16 @@ nav:
   - Tutorial: tutorial/first-policy.md
   - How-to guides:
       - how-to/install.md
-      - how-to/choose-a-method.md
       - how-to/logs.md
       - how-to/check.md
       - how-to/goals.md
-      - how-to/system.md
       - how-to/real-machines.md
-      - how-to/model.md
       - how-to/evaluate.md
       - how-to/trials.md
       - how-to/deploy.md
+      - how-to/model.md
       - how-to/runs.md
+      - how-to/system.md
       - how-to/experiments.md
       - how-to/cluster.md
       - how-to/extending.md
@@ -40,6 +39,8 @@ nav:
       - explanation/milo.md
       - explanation/verdict.md
       - explanation/teachers.md
+  - Other methods:
+      - how-to/choose-a-method.md
       - explanation/seabo.md
       - explanation/gail.md
       - explanation/observation.md
@@ -49,15 +50,11 @@ nav:
       - explanation/model-based.md
       - explanation/planning.md
       - explanation/impala.md
-      - Benchmarks:
-          - explanation/benchmarks/outside.md
-          - explanation/benchmarks/deployment.md
-          - explanation/benchmarks/identification.md
-          - explanation/benchmarks/offline.md
-          - explanation/benchmarks/machines.md
-          - explanation/benchmarks/speed.md
-          - explanation/benchmarks/online.md
-          - explanation/benchmarks/without-rewards.md
-          - explanation/benchmarks/preferences.md
-          - explanation/benchmarks/model-based.md
-          - explanation/benchmarks/ray.md
+  - Benchmarks:
+      - explanation/benchmarks/outside.md
+      - explanation/benchmarks/machines.md
+      - explanation/benchmarks/offline.md
+      - explanation/benchmarks/identification.md
+      - explanation/benchmarks/deployment.md
+      - explanation/benchmarks/speed.md
+      - explanation/benchmarks/methods.md

@@ -11,7 +11,6 @@ import json
 import os
 import subprocess
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -99,69 +98,32 @@ def measure(system: str, runs: Path) -> dict[str, Any]:
     }
 
 
-def _caught(trials: list[dict[str, Any]]) -> str:
-    delays = [x["flagged"] for x in trials if x["flagged"] is not None]
-    missed = sum(x["left"] and x["flagged"] is None for x in trials)
-    text = f"{len(delays)}/{len(trials)}" + (f" after {median(delays):g}" if delays else "")
-    return text + f", **{missed} late**" * bool(missed)
+def _flagged(trials: list[dict[str, Any]]) -> str:
+    return f"{sum(x['flagged'] is not None for x in trials)}/{len(trials)}"
+
+
+def _faults(record: dict[str, Any]) -> list[str]:
+    *sudden, slips, freezes = (record["faults"][x] for x in FAULTS)
+    trials = [x for some in record["faults"].values() for x in some]
+    guarded, unguarded = (sum(x[key] for x in trials) for key in ("left", "left_unguarded"))
+    unflagged = sum(x["left"] and x["flagged"] is None for x in trials)
+    counts = map(_flagged, ([x for some in sudden for x in some], slips, freezes))
+    alarms = sum(x["alarms"] for x in record["clean"].values())
+    return [str(alarms), *counts, f"{guarded} ({unguarded})", str(unflagged)]
+
+
+def _code(record: dict[str, Any]) -> list[str]:
+    sizes = (f"{record[x] / 1024:.1f}" for x in ("flash", "ram"))
+    return [*sizes, f"{record['c_us']:.1f}", f"{record['onnx_us']:.0f}", f"{record['gap']:.0e}"]
 
 
 def tables() -> dict[str, str]:
-    found = {x.stem: read_record(x) for x in sorted(RECORDS.glob("*.json"))}
-    records = {
-        f"`{name}`" + " (held out)" * x["held_out"]: x
-        for name, x in sorted(found.items(), key=lambda item: item[1]["held_out"])
-    }
-
-    def left(record: dict[str, Any]) -> str:
-        trials = [x for some in record["faults"].values() for x in some]
-        guarded, unguarded = (sum(x[key] for x in trials) for key in ("left", "left_unguarded"))
-        return f"{guarded} ({unguarded}) of {len(trials)}"
-
-    def alarms(record: dict[str, Any], gain: str) -> str:
-        x = record["clean"].get(gain)
-        return f"{x['alarms']} in {x['steps']:,}" if x else "-"
-
+    found = {f"`{x.stem}`": read_record(x) for x in sorted(RECORDS.glob("*.json"))}
+    faults = "False alarms", "Sudden faults", "Slips", "Freezes", "Left limits", "Unflagged"
+    code = "Flash (KB)", "RAM (KB)", "C (µs)", "ONNX Runtime (µs)", "Gap to Python"
     return {
-        "clean": table(
-            [
-                "System",
-                "Score unguarded",
-                "Score in ONNX",
-                "Score in C",
-                "False alarms",
-                "At gain 0.8",
-            ],
-            (
-                [
-                    name,
-                    *(f"{x['scores'][k]:.3f}" for k in ("unguarded", "onnx", "c")),
-                    alarms(x, "1"),
-                    alarms(x, "0.8"),
-                ]
-                for name, x in records.items()
-            ),
-        ),
-        "faults": table(
-            ["System", "NaN", "-9999", "Falls off", "Slips off", "Freezes", "Left its limits"],
-            (
-                [name, *(_caught(x["faults"][k]) for k in FAULTS), left(x)]
-                for name, x in records.items()
-            ),
-        ),
-        "c": table(
-            ["System", "Flash (KB)", "RAM (KB)", "C (µs)", "ONNX Runtime (µs)", "Gap to Python"],
-            (
-                [
-                    name,
-                    *(f"{x[k] / 1024:.1f}" for k in ("flash", "ram")),
-                    f"{x['c_us']:.1f}",
-                    f"{x['onnx_us']:.0f}",
-                    f"{x['gap']:.0e}",
-                ]
-                for name, x in records.items()
-            ),
-        ),
+        "faults": table(["System", *faults], ([name, *_faults(x)] for name, x in found.items())),
+        "c": table(["System", *code], ([name, *_code(x)] for name, x in found.items())),
     }
 
 

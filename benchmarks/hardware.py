@@ -52,7 +52,7 @@ def main() -> None:
         found = [measure(args.folder, period, seed) for seed in args.seeds]
         errors = (spread([x[key] for x in found], ".2f") for key in ("error", "no_change"))
         rows.append([f"{1000 * period:g} ms", *errors])
-    print(table(["Period", "The model", "No change"], rows))
+    print(table(["Period", "The model", "Predicting no change"], rows))
 
 
 if __name__ == "__main__":

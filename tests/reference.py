@@ -4,12 +4,11 @@ import ast
 import inspect
 import json
 import re
-import types
 from functools import cache
-from typing import Annotated, Literal, Union, get_args, get_origin
+from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 from pipeline.core.config import Config
-from pipeline.methods.common.checks import unread_sections
 from pipeline.methods.common.config import LearningConfig
 from pipeline.methods.online.config import OnlineConfig
 from pipeline.methods.params import Params
@@ -19,38 +18,27 @@ from pipeline.project.validation import flatten
 from tests.projects import ROOT
 
 PAGE = ROOT / "docs/reference/parameters.md"
-# The online learners come second, since the other methods refer to their keys.
-_IN_ORDER = sorted(methods(), key=lambda x: x.config not in (Params, OnlineConfig))
-FILES = {str(x.params_file): x.config for x in _IN_ORDER}
+# The online learners come first, since the other methods refer to their keys.
+_IN_ORDER = sorted(methods(), key=lambda x: x.config is not OnlineConfig)
+FILES = {str(x.params_file): x.config for x in _IN_ORDER if x.config is not Params}
 FILES["stages/teachers/params.yaml"] = TeacherParams
 INTRODUCTION = """# Parameters
 
-This page lists every key, by file. Set one in its file, or for one command with `KEY=VALUE`.
-A wrong key, type or range is reported before training starts.
+Set a key in its params file, or for one command with `KEY=VALUE`. A wrong key, type or range is
+reported before training starts.
 
-In every section, `hidden` lists layer widths, `anneal` decays the learning rate, and a network's
-`steps` are minibatches. A policy's noise is in units where actions span -1 to 1.
-
-## Where a value comes from
-
-The first of these that gives a value wins:
-
-1. `KEY=VALUE` in the command, or else the params file, unless it says `auto` or lacks the key.
-2. A `trait` of the run in `pipeline/methods/milo/presets.yaml`. A run with aims takes the values
-   under `has_aims` there, and a gait that can fall trains under more noise.
-3. The `preset` (`default` or `original`) in that file.
-4. The task's preset in that file, which changes only sizes and budgets.
-5. The default below.
-
-Other methods take `task`, `seed`, `device`, `threads` and `system` from `params.yaml`, and the rest
-from their own file. Their presets, by learner and task, are the `presets.yaml` files in
-`pipeline/methods/common/` and in the method's folder.
-
-`./run dvc repro validate` writes all values, before traits, to `data/settings/all.json`. The MLflow
-row has the values that were used.
+The value `auto`, or a missing key, takes the value in the method's `presets.yaml` if that has one
+for the task or the kind of run, and otherwise the default on this page. A run with aims has its own
+sizes there. The run's MLflow row shows the values that were used.
 """
-_WORDS = {int: "integer", float: "number", bool: "boolean", str: "text", type(None): "null"}
-_SIGNS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
+FINE_SETTINGS = """## Fine settings
+
+You should seldom need these. Each line gives a section's defaults, and the file in `pipeline/`
+whose comments explain them. `hidden` lists layer widths, and a network's `steps` are minibatches.
+The other methods also read `task`, `seed`, `device`, `threads` and `system` from `params.yaml`.
+"""
+# These describe the user's problem, so each of their keys gets a row.
+_EXPLAINED = ("system", "goal", "data", "check")
 
 
 @cache
@@ -72,63 +60,72 @@ def meaning(kind, name):
     return next(filter(None, (comments(x).get(name) for x in owners)), "")
 
 
-def values(annotation, notes=()):
-    origin, parts = get_origin(annotation), get_args(annotation)
-    if origin is Annotated:
-        return values(
-            parts[0], [*(y for x in parts[1:] for y in getattr(x, "metadata", [x])), *notes]
-        )
-    if origin in (Union, types.UnionType):
-        # A value or a list of such values names their type once.
-        alternatives = " or ".join(dict.fromkeys(map(values, parts)))
-        return re.sub(r"^(.+) or list of \(\1\)", r"\1 or list", alternatives)
-    if origin is Literal:
-        return ", ".join(f"`{x}`" for x in parts)
-    if origin is list:
-        return f"list of ({values(parts[0])})"
-    if annotation not in _WORDS:
-        return "mapping"
-    # The later of two bounds on one side is the tighter.
-    bounds = {k[0]: (k, getattr(x, k)) for x in notes for k in _SIGNS if hasattr(x, k)}
-    bounds = {k: x for k, x in bounds.values() if x != 10**9}
-    shown = ", ".join(f"{_SIGNS[k]}{x:,}" for k, x in bounds.items())
-    if bounds.keys() == {"ge", "le"}:
-        shown = f"{bounds['ge']:,}…{bounds['le']:,}"
-    return f"{_WORDS[annotation]} {shown}".strip()
+def text_of(value):
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
-def rows(config, prefix, file, seen, skipped=()):
-    for name, field in type(config).model_fields.items():
-        key, default, text = prefix + name, getattr(config, name), meaning(type(config), name)
-        if name in skipped:
-            continue
-        if not isinstance(default, Config):
-            kinds = values(field.annotation, field.metadata)
-            yield f"`{key}`", f"`{json.dumps(default)}`", kinds, text
-        elif type(default) not in seen:
-            seen[type(default)] = file, key, flatten(default.model_dump())
-            yield from rows(default, f"{key}.", file, seen)
-        else:
-            place, first, usual = seen[type(default)]
-            own = flatten(default.model_dump()).items()
-            changes = ", ".join(f"`{k}: {json.dumps(x)}`" for k, x in own if x != usual[k])
-            where = "" if place == file else f" of [{place}](#{re.sub('[./]', '', place)})"
-            yield f"`{key}.*`", changes or "The same", f"As `{first}.*`{where}", text
+def choices(config, name):
+    """The other words that a key takes."""
+    annotation = type(config).model_fields[name].annotation
+    literals = [x for x in (annotation, *get_args(annotation)) if get_origin(x) is Literal]
+    words = (x for literal in literals for x in get_args(literal) if isinstance(x, str))
+    others = ", ".join(f"`{x}`" for x in words if x != getattr(config, name))
+    return others and f" (or {others})"
+
+
+def split(config, skipped=()):
+    """The names of its plain keys, and its subsections by name."""
+    names = [x for x in type(config).model_fields if x not in skipped]
+    sections = {x: getattr(config, x) for x in names if isinstance(getattr(config, x), Config)}
+    return [x for x in names if x not in sections], sections
+
+
+def explained_rows(config, prefix):
+    for name in split(config)[0]:
+        default = f"`{text_of(getattr(config, name))}`{choices(config, name)}"
+        yield f"| `{prefix}{name}` | {default} | {meaning(type(config), name)} |\n"
+
+
+def setting(config, name):
+    return f"`{name}={text_of(getattr(config, name))}`{choices(config, name)}"
+
+
+def fine_lines(config, key, method, seen, skipped=()):
+    """A section whose type has been listed before shows only how it differs."""
+    defaults, title = flatten(config.model_dump()), f"**{key or 'Top level'}**"
+    if type(config) in seen:
+        place, first, usual = seen[type(config)]
+        changes = ", ".join(f"`{k}={text_of(x)}`" for k, x in defaults.items() if x != usual[k])
+        whose = f"`{first}`" + f" of {place}" * (place != method)
+        yield f"- {title} is like {whose}{', but has ' * bool(changes)}{changes}.\n"
+        return
+    seen[type(config)] = method, key, defaults
+    names, sections = split(config, skipped)
+    source = Path(inspect.getfile(type(config))).relative_to(ROOT / "pipeline")
+    if names:
+        yield f"- {title} ({source}): {', '.join(setting(config, x) for x in names)}\n"
+    for name, section in sections.items():
+        yield from fine_lines(section, f"{key}.{name}".lstrip("."), method, seen)
 
 
 def page():
-    parts, seen = [INTRODUCTION], {}
+    params, seen = Params(), {}
+    explained = {f"{x}.": getattr(params, x) for x in _EXPLAINED}
+    rows = [
+        x for key, part in ({"": params} | explained).items() for x in explained_rows(part, key)
+    ]
+    parts = [INTRODUCTION, "| Key | Default | Meaning |\n| --- | --- | --- |\n" + "".join(rows)]
+    fine = {key + k: x for key, part in explained.items() for k, x in split(part)[1].items()}
+    fine |= split(params, _EXPLAINED)[1]
+    lines = (x for key, part in fine.items() for x in fine_lines(part, key, "params.yaml", seen))
+    parts += [FINE_SETTINGS, "### params.yaml\n", "".join(lines)]
     for file, kind in FILES.items():
-        parts.append(f"## {file}\n")
+        parts.append(f"### {file}\n")
         skipped = set()
         if issubclass(kind, LearningConfig) and kind is not OnlineConfig:
-            unread = sorted(unread_sections(kind) | {"sac", "grades"} - set(kind.model_fields))
             skipped = set(LearningConfig.model_fields) - {"learners"}
-            but = ", ".join(f"`{x}`" for x in unread)
-            parts.append(f"[The online keys](#stagesonlineparamsyaml) also apply, except {but}.\n")
-        table = [("Key", "Default", "Values", "Meaning"), ("---",) * 4]
-        table += rows(kind(), "", file, seen, skipped)
-        parts.append("".join(f"| {' | '.join(row)} |\n" for row in table))
+            parts.append("It also takes the keys of stages/online for its learners.\n")
+        parts.append("".join(fine_lines(kind(), "", Path(file).parent.as_posix(), seen, skipped)))
     return "\n".join(parts)
 
 

@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/explanation/benchmarks/outside.md from benchmarks/records."""
+"""Rewrite the tables of docs/explanation/benchmarks/outside.md and the README from the records."""
 
 from pathlib import Path
 from statistics import fmean
@@ -7,9 +7,19 @@ from benchmarks.outside import RECORDS, system_names
 from benchmarks.outside.calibration import coverage, recorded_factors
 from benchmarks.tables import Records, fill_in, spread, table
 from pipeline.core.files import read_record
+from pipeline.evaluation.labels import CANDIDATES
 from pipeline.runtime.driver.process import run_command
 
-PAGE = Path("docs/explanation/benchmarks/outside.md")
+PAGE, README = Path("docs/explanation/benchmarks/outside.md"), Path("README.md")
+_TITLES = {
+    "glucose": "insulin pump",
+    "lander": "lunar lander",
+    "swingup": "cart and pole",
+    "drive": "electric motor",
+    "parking": "parking a car",
+}
+# A failure on this held-out system led to a change of the method.
+_SEEN = {"parking": "tuned on once"}
 _SOURCES = {"expert": "Expert", "goal": "Goal"}
 
 
@@ -20,7 +30,11 @@ def recorded(source: str) -> dict[str, Records]:
         for name in system_names()
         if (paths := list((RECORDS / name).glob(f"{source}-*.json")))
     }
-    return dict(sorted(found.items(), key=lambda item: item[1][0]["held_out"]))
+    return dict(sorted(found.items(), key=lambda x: (x[1][0]["held_out"], x[0] not in _SEEN)))
+
+
+def _use(name: str, records: Records) -> str:
+    return _SEEN.get(name, "held out" if records[0]["held_out"] else "tuned on")
 
 
 def _outcomes(records: Records) -> list[str]:
@@ -30,19 +44,29 @@ def _outcomes(records: Records) -> list[str]:
 
 def scores(source: str) -> str:
     return table(
-        ["System", "Use", "Score", "Failures", "Verdict", "Delivered", "CPU seconds"],
+        ["System", "Role", "Score", "Failures", "Verdict", "Delivered"],
         (
             [
                 f"`{name}`",
-                "held out" if records[0]["held_out"] else "tuned on",
+                _use(name, records),
                 *_outcomes(records),
                 ", ".join(f"`{x['verdict']}`" if "factors" in x else "-" for x in records),
                 ", ".join(dict.fromkeys(f"`{x['delivered']}`" for x in records)),
-                f"{fmean(x['cpu_seconds'] for x in records):.0f}",
             ]
             for name, records in recorded(source).items()
         ),
     )
+
+
+def overview() -> str:
+    rows, from_goal = [], recorded("goal")
+    for name, records in recorded("expert").items():
+        both = records, from_goal.get(name, [])
+        means = (f"{fmean(x['score'] for x in runs):z.2f}" if runs else "not run" for runs in both)
+        delivered = dict.fromkeys(CANDIDATES[x["delivered"]] for runs in both for x in runs)
+        title = _TITLES.get(name, name).capitalize()
+        rows.append([title, _use(name, records), *means, " or ".join(delivered)])
+    return table(["System", "Role", "From an expert's runs", "From a goal", "Delivered"], rows)
 
 
 def gains() -> str:
