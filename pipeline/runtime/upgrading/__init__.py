@@ -1,0 +1,1 @@
+"""Bring a project that `understudy init` made up to this release."""
