@@ -1,4 +1,4 @@
-"""What `./run` does once the packages are installed. Only DVC decides which stages run."""
+"""What `./run` does after the install. Every command pays for the imports at the top."""
 
 import os
 import runpy
@@ -7,15 +7,10 @@ import signal
 import sys
 from pathlib import Path
 
-from filelock import FileLock
-
 from ..core.errors import UnderstudyError
 from ..project import layout
 from ..project.console import say
-from ..runtime.driver.dvc_hints import hide_dvc_hints
-from ..runtime.driver.output_files import refuse_foreign_files
 from ..runtime.driver.process import collect_garbage_rarely, run_command
-from ..runtime.driver.workspace import workspace_lock
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
 
@@ -37,6 +32,8 @@ def _make_ready_for_dvc() -> None:
     os.environ.update(stand_in_identity())
     is_tracked = Path(".git").exists() or git_output("ls-files", "dvc.yaml")
     if not is_tracked or not git_output("rev-parse", "--verify", "HEAD"):
+        from filelock import FileLock
+
         say("This folder has no git history, which DVC needs. Starting one.")
         with FileLock(layout.local_folder("locks") / "git"):
             ensure_repository(
@@ -64,12 +61,17 @@ def _changes_workspace(command: list[str]) -> bool:
 
 def _check_output_folders() -> None:
     """`validate` does too, but DVC may skip it, or first delete a folder that its cache lacks."""
+    from ..runtime.driver.output_files import refuse_foreign_files
+
     for pipeline in (x for x in _used_dvc_files() if x.endswith(".yaml")):
         refuse_foreign_files(Path(pipeline))
 
 
 def _run_in_workspace(command: list[str]) -> None:
     """In this process, so that the lock lasts exactly as long as DVC does."""
+    from ..runtime.driver.dvc_hints import hide_dvc_hints
+    from ..runtime.driver.workspace import workspace_lock
+
     with workspace_lock():
         if not sys.argv[1:]:
             hide_dvc_hints()

@@ -8,7 +8,10 @@ T = TypeVar("T")
 
 
 class Config(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+    # A process uses few of the many configs, so each one's validator is built at its first use.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 def _whole_number(value: object) -> object:
