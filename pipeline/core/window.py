@@ -132,6 +132,11 @@ class Window:
         """A state's first columns: the present, and the latest change if there is a past."""
         return self.present_size + len(self.predicted) * bool(self.steps)
 
+    @cached_property
+    def _rates(self) -> tuple[float, ...]:
+        width = self.observation_size + self.action_size
+        return tuple(1 / steps for steps in self.averages for _ in range(width))
+
     def _replaced(self, rows: Tensor, columns: list[int], values: Tensor) -> Tensor:
         size = self.observation_size
         order = [size + columns.index(x) if x in columns else x for x in range(size)]
@@ -221,11 +226,9 @@ class Window:
         if self.steps > 1:
             parts.append(states[..., self.present_size : self.averages_start - self.step_size])
         if self.averages:
-            width = self.observation_size + self.action_size
-            rates = tuple(1 / steps for steps in self.averages for _ in range(width))
             newest = torch.cat([changes, actions] * len(self.averages), -1)
             averages = states[..., self.averages_start :]
-            parts.append(averages.lerp(newest, _constant(rates, states.dtype, states.device)))
+            parts.append(averages.lerp(newest, _constant(self._rates, states.dtype, states.device)))
         return torch.cat(parts, -1)
 
     def earlier_states(self, state: Tensor) -> Tensor:

@@ -36,12 +36,17 @@ def nearest_distances(points: Tensor, anchors: Tensor, rank: int = 1) -> Tensor:
     return torch.cat([table.topk(rank, largest=False).values[:, -1] for table in tables])
 
 
+def _argmin(table: Tensor) -> Tensor:
+    """Of each row. On a CPU, NumPy's is vectorised, and torch's takes five times as long."""
+    return torch.from_numpy(table.numpy().argmin(1)) if table.is_cpu else table.argmin(1)
+
+
 def distances_to_nearest(points: Tensor, anchors: Tensor) -> Tensor:
     """(..., D), (K, D) -> (...). A gradient passes, at the cost of one distance for each point."""
     with torch.no_grad():
         rows, lengths = points.reshape(-1, points.shape[-1]), anchors.square().sum(-1)
         chunks = rows.split(max(1, _CACHED_DISTANCES // len(anchors)))
-        nearest = torch.cat([lengths.addmm(x, anchors.T, alpha=-2).min(1)[1] for x in chunks])
+        nearest = torch.cat([_argmin(lengths.addmm(x, anchors.T, alpha=-2)) for x in chunks])
     gaps = points - anchors.index_select(0, nearest).view_as(points)
     return (gaps.square().sum(-1) + 1e-12).sqrt()
 

@@ -1,7 +1,8 @@
 """Multilayer perceptrons, alone or stacked. Initial weights come from a CPU generator."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
@@ -43,6 +44,13 @@ _ACTIVATIONS = {
     "leaky_relu": functional.leaky_relu_,
     "silu": functional.silu,
 }
+# Each takes the slopes and what its activation left in the layer's outputs.
+_BACKWARD = {
+    "tanh": torch.ops.aten.tanh_backward.default,
+    "relu": lambda slopes, rows: slopes * (rows > 0),
+    "leaky_relu": lambda slopes, rows: slopes.where(rows > 0, 0.01 * slopes),
+    "silu": torch.ops.aten.silu_backward.default,
+}
 
 
 class MLP(RecordableLayer):
@@ -60,7 +68,8 @@ class MLP(RecordableLayer):
     ):
         super().__init__()
         self._exact_layer = len(sizes) - 2 if exact_outputs else None
-        self.activation = _ACTIVATIONS[activation]
+        self.activation, self._activation_name = _ACTIVATIONS[activation], activation
+        self._hidden: list[Tensor] | None = None
         self.stacked, self.mixed_precision = members is not None, mixed_precision
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for layer, (inputs, outputs) in enumerate(pairwise(sizes), start=2):
@@ -84,6 +93,24 @@ class MLP(RecordableLayer):
         outputs, hidden = self._run(rows, self.mixed_precision)
         return outputs, hidden.view(*rows.shape[:-1], -1)
 
+    @contextmanager
+    def recording(self) -> Iterator[list[Tensor]]:
+        """Collect the hidden layers' outputs of each call, for `pull_back`."""
+        self._hidden = []
+        try:
+            yield self._hidden
+        finally:
+            self._hidden = None
+
+    def pull_back(
+        self, slopes: Tensor, transposed: Sequence[Tensor], hidden: Sequence[Tensor]
+    ) -> Tensor:
+        """From the outputs' slopes to the first layer's, through the later layers' weights."""
+        backward = _BACKWARD[self._activation_name]
+        for weight, rows in zip(reversed(transposed), reversed(hidden), strict=True):
+            slopes = backward(slopes @ weight, rows)
+        return slopes
+
     def _run(self, rows: Tensor, mixed_precision: bool) -> tuple[Tensor, Tensor]:
         affine = torch.baddbmm if self.stacked else torch.addmm
         dtype = fastest_type(rows.device) if mixed_precision else rows.dtype
@@ -95,6 +122,8 @@ class MLP(RecordableLayer):
         )
         for layer, (weight, bias) in enumerate(layers):
             inputs = self.activation(x) if layer else x
+            if layer and self._hidden is not None:
+                self._hidden.append(x)
             if is_cast and layer == self._exact_layer:
                 inputs, is_cast = inputs.to(rows.dtype), False
             terms = (bias, inputs, weight)

@@ -27,7 +27,7 @@ def _is_onednn_faster() -> bool:
 
 
 @contextmanager
-def large_products() -> Iterator[None]:
+def large_products(are_large: bool = True) -> Iterator[None]:
     """On AMD's CPUs, torch's default, MKL, leaves AVX-512 unused, and oneDNN is twice as fast.
 
     Allowing bfloat16 is torch's only way to choose oneDNN. It rounds nothing without AMX.
@@ -35,7 +35,7 @@ def large_products() -> Iterator[None]:
     """
     before = _MATMUL.fp32_precision
     if _is_onednn_faster():
-        _MATMUL.fp32_precision = "bf16"
+        _MATMUL.fp32_precision = "bf16" if are_large else "none"
     try:
         yield
     finally:

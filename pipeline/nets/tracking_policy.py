@@ -71,6 +71,9 @@ class TrackingPolicy(BoundedActor):
         self.linear = nn.Parameter(torch.zeros(width, action_size))
         self.register_buffer("max_change", torch.zeros(action_size))
 
+    def parts(self, state: Tensor) -> tuple[Tensor, ...]:
+        return state.split_with_sizes(self._sizes, -1)
+
     def raw_features(self, states: Tensor, integrals: Tensor | None = None) -> Tensor:
         """The saturated errors let it be precise near a target and calm far from it."""
         errors = self.errors(self._window.observations(states))
@@ -78,7 +81,7 @@ class TrackingPolicy(BoundedActor):
         return torch.cat([states, errors, errors.tanh(), integrals], -1)
 
     def features(self, observations: Tensor, state: Tensor | None = None) -> Tensor:
-        integrals = state.split(self._sizes, -1)[2] if state is not None and self.memory else None
+        integrals = self.parts(state)[2] if state is not None and self.memory else None
         features: Tensor = self.normaliser(self.raw_features(observations, integrals))
         return features.clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
@@ -87,10 +90,7 @@ class TrackingPolicy(BoundedActor):
         return self.commands.invert(self.net(features) + features @ self.linear)
 
     def command(self, features: Tensor) -> Tensor:
-        return self._bounded(self.wanted(features))
-
-    def _bounded(self, wanted: Tensor) -> Tensor:
-        return wanted.clamp(self.action_low, self.action_high)
+        return self.wanted(features).clamp(self.action_low, self.action_high)
 
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
         return self.command(features)
@@ -103,27 +103,22 @@ class TrackingPolicy(BoundedActor):
     def max_moves(self) -> Tensor | None:
         return self.max_change if self.memory else None
 
-    def propose(
-        self, states: Tensor, kept: Tensor, nudges: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def propose(self, states: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
         """What it keeps are the integrals."""
         errors = self.errors(self._window.observations(states))
         saturated, integrals = errors.tanh(), kept if self.kept else torch.zeros_like(errors)
         features = self.normaliser(torch.cat([states, errors, saturated, integrals], -1))
-        wanted = self.wanted(features.clamp(-INPUT_LIMIT, INPUT_LIMIT))
-        commands = self._bounded(wanted if nudges is None else wanted + nudges)
+        commands = self.command(features.clamp(-INPUT_LIMIT, INPUT_LIMIT))
         integrals = integrals.add(saturated, alpha=INTEGRAL_RATE)
         return commands, integrals.clamp(-INTEGRAL_LIMIT, INTEGRAL_LIMIT)
 
-    def respond(
-        self, states: Tensor, state: Tensor | None, nudges: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def respond(self, states: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
         if not self.memory:
-            return self.propose(states, states[..., :0], nudges)[0], states[..., :0]
+            return self.propose(states, states[..., :0])[0], states[..., :0]
         if state is None:
             state = states.new_zeros(*states.shape[:-1], self.memory)
-        last, has_begun, integrals = state.split(self._sizes, -1)
-        commands, integrals = self.propose(states, integrals, nudges)
+        last, has_begun, integrals = self.parts(state)
+        commands, integrals = self.propose(states, integrals)
         last, has_begun = last.detach(), has_begun.detach()
         slack = torch.where(has_begun > 0, self.max_change, torch.inf)
         commands = commands.clamp(last - slack, last + slack)
@@ -132,7 +127,7 @@ class TrackingPolicy(BoundedActor):
     def with_last_action(self, actions: Tensor, has_begun: Tensor, state: Tensor) -> Tensor:
         if not self.memory:
             return state
-        return torch.cat([actions, has_begun, state.split(self._sizes, -1)[2]], -1)
+        return torch.cat([actions, has_begun, self.parts(state)[2]], -1)
 
     @torch.no_grad()
     def act(

@@ -1,6 +1,8 @@
 """Fit the ensemble, first one step ahead and then over many steps."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ from ..core.seeds import random_rows
 from ..core.state import Driver, run_through
 from ..core.statistics import Statistics
 from ..core.task import Task
+from ..core.threads import single_threaded
 from ..core.types import Demonstrations, Transitions, thinned
 from ..dynamics.config import EnsembleConfig
 from ..dynamics.ensemble import Ensemble
@@ -18,7 +21,9 @@ from ..maths.linear import ridge
 from ..nets.actor import Actor
 from ..nets.fit import Fit
 from ..nets.optimisers import Adam
-from .simulator import Respond, Simulator
+from ..nets.precision import large_products
+from .adjoint import Adjoint, through_gains
+from .simulator import Episodes, Respond, Simulator
 
 _LONGEST, _PROBES, _ROWS_PER_UPDATE = 64, 64, 1024
 _PREDICTABLE = 0.3  # standard deviations, which nine replays in ten stay within
@@ -46,17 +51,24 @@ def replaying(simulator: Simulator, rows: Tensor, feedback: Respond | None) -> R
     return respond
 
 
+def _recorded_starts(simulator: Simulator, rows: Tensor) -> Episodes:
+    episodes = simulator.reset(rows, 1)
+    return replace(episodes, seen=episodes.plant)
+
+
+def _errors(simulator: Simulator, rows: Tensor, states: Tensor) -> Tensor:
+    window, times = simulator.window, torch.arange(len(states)).to(rows)[:, None]
+    truth = simulator.recorded.next_observations[rows + times]
+    return window.change(*map(window.observations, (truth, states)))
+
+
 def replay(
     simulator: Simulator, task: Task, rows: Tensor, steps: int, feedback: Respond | None = None
 ) -> Tensor:
     """(T, B, O): the errors of rollouts under the commands recorded from these rows on."""
-    recorded, window = simulator.recorded, task.state_layout
-    respond = replaying(simulator, rows, feedback)
-    episodes = simulator.reset(rows, 1)
-    episodes.seen.copy_(episodes.plant)
-    rollout, _ = simulator.rollout(respond, episodes, steps, noise=0, doubts=False)
-    truth = recorded.next_observations[rows + torch.arange(steps).to(rows)[:, None]]
-    return window.change(*map(window.observations, (truth, rollout.next_observations)))
+    respond, starts = replaying(simulator, rows, feedback), _recorded_starts(simulator, rows)
+    rollout, _ = simulator.rollout(respond, starts, steps, noise=0, doubts=False)
+    return _errors(simulator, rows, rollout.next_observations)
 
 
 def draw_starts(simulator: Simulator, steps: int, count: int, generator: torch.Generator) -> Tensor:
@@ -74,11 +86,18 @@ def feedback_of(policy: Actor) -> Respond:
     return lambda states, own: (policy.act(states)[0], own)
 
 
+def _logged_gains(logs: Transitions) -> Tensor:
+    steps = thinned(logs, _FEEDBACK_ROWS)
+    return ridge(steps.observations, steps.actions, 1e-4)[0].float()
+
+
 def linear_feedback(logs: Transitions) -> Respond:
     """The logged controller, as far as a linear law explains it."""
-    steps = thinned(logs, _FEEDBACK_ROWS)
-    gains = ridge(steps.observations, steps.actions, 1e-4)[0].float()
-    return lambda states, own: (states @ gains, own)
+    return partial(_linear, _logged_gains(logs))
+
+
+def _linear(gains: Tensor, states: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
+    return states @ gains, own
 
 
 def fit_rollouts(
@@ -96,7 +115,8 @@ def fit_rollouts(
     model would learn that a dose raises the glucose which called for it.
     """
     logged, unseen = (Simulator(model, task, x, generator) for x in (logs, holdout))
-    feedback = None if task.is_discrete else linear_feedback(logs)
+    gains = _logged_gains(logs) * (not task.is_discrete)
+    feedback = partial(_linear, gains)
     # A holdout of a few replays' length would choose the weights by chance.
     can_judge = len(holdout) >= _FEWEST_JUDGING
     longest = min(longest_replay(x, _LONGEST) for x in (logged, unseen if can_judge else logged))
@@ -110,20 +130,33 @@ def fit_rollouts(
     scales = errors[:steps].mean(1, keepdim=True) + 1e-4 * spreads
     held_out = draw_starts(unseen, steps, _PROBES, generator) if can_judge else None
 
-    def loss(simulator: Simulator, rows: Tensor) -> Tensor:
-        misses = replay(simulator, task, rows, steps, feedback) / scales
-        return functional.smooth_l1_loss(misses, torch.zeros_like(misses), beta=0.5)
+    count, adjoint = _ROWS_PER_UPDATE // max(steps, _LONGEST // 4), Adjoint(logged)
+
+    def loss(errors: Tensor) -> Tensor:
+        return functional.smooth_l1_loss(errors / scales, torch.zeros_like(errors), beta=0.5)
+
+    def minibatch_loss() -> Tensor:
+        """The loss's value, with the gradient that it has through the members' outputs."""
+        starts = _recorded_starts(logged, rows := draw_starts(logged, steps, count, generator))
+        with large_products(False), single_threaded():
+            trace, _ = logged.trace(replaying(logged, rows, feedback), starts, steps, noise=0)
+            (value := loss(_errors(logged, rows, trace.states[1:]))).backward()
+            slopes = adjoint.pull_back(trace, starts, through_gains(gains))
+        inputs, slopes = (x.detach().transpose(0, 1).flatten(1, 2) for x in (trace.inputs, slopes))
+        total: Tensor = (model.net(inputs)[..., : slopes.shape[-1]] * slopes).sum()
+        return value.detach() + (total - total.detach())
 
     def clip() -> None:
         nn.utils.clip_grad_norm_(model.net.parameters(), 1.0)
 
-    count = _ROWS_PER_UPDATE // max(steps, _LONGEST // 4)
     return Fit(
         model,
         Adam(model.net.parameters(), _LEARNING_RATE, fused=True),
-        lambda: loss(logged, draw_starts(logged, steps, count, generator)),
+        minibatch_loss,
         updates,
-        holdout_loss=None if held_out is None else lambda: loss(unseen, held_out),
+        holdout_loss=None
+        if held_out is None
+        else lambda: loss(replay(unseen, task, held_out, steps, feedback)),
         before_step=clip,
         generator=generator,
         reports=_CHECKS,

@@ -13,8 +13,10 @@ from ..core.threads import single_threaded
 from ..core.types import Metrics, Transitions
 from ..nets.descent import Descent
 from ..nets.mlp import MLP
+from ..nets.precision import large_products
 from ..nets.soap import SOAP
 from ..nets.tracking_policy import TrackingPolicy
+from .adjoint import Adjoint, ThroughPolicy
 from .config import OptimizeConfig
 from .objectives.objective import FAILURE_COST, Objective
 from .simulator import Episodes, Rollout, Simulator
@@ -44,7 +46,8 @@ class Optimiser(Training):
         config: OptimizeConfig,
         generator: torch.Generator,
     ):
-        self.policy, self.simulator, self._objective = policy, simulator, objective
+        self.policy, self.simulator = policy.requires_grad_(True), simulator
+        self._objective, self._adjoint = objective, Adjoint(simulator)
         self._config, self._generator, self._iteration = config.gradients, generator, 0
         self.last_iteration, self._inner_steps = config.iterations, config.inner_steps
         self._steps, self._count = config.imagination.steps, config.imagination.episodes
@@ -88,45 +91,45 @@ class Optimiser(Training):
             values = self._values(features.index_select(0, rows))
             self._critic_descent.step(functional.huber_loss(scale * values, scale * returns[rows]))
 
-    def _slopes(self, progress: float) -> tuple[Tensor, Tensor, Metrics]:
-        """The policy's features in a rollout, and the cost's gradient by each of its commands."""
-        policy, discount = self.policy, self._config.discount
-        starts = self.simulator.with_waits(Episodes(**self._episodes), _WAITING)
-        nudges = starts.last.new_zeros(self._steps, *starts.last.shape).requires_grad_()
-        turns = iter(nudges.unbind())
-        rollout, episodes = self.simulator.rollout(
-            lambda states, own: policy.respond(states, own, next(turns)), starts, self._steps
-        )
-        costs, metrics = self._objective.costs(rollout)
-        alive, failed = rollout.alive, rollout.terminated
-        self._episodes = self._restarted(episodes, rollout, costs.detach()).columns()
-        costs = costs + failed * (FAILURE_COST / (1 - discount))
-
-        with torch.no_grad():
-            states = torch.cat([starts.seen[None], rollout.next_observations])
-            features = policy.features(states, torch.cat([starts.memory[None], rollout.memories]))
+    def _cost(self, rollout: Rollout, costs: Tensor, features: Tensor, progress: float) -> Tensor:
+        """That of a mean step, with the critic's estimate of the rest. It trains the critic."""
+        discount, alive = self._config.discount, rollout.alive
+        costs = costs + rollout.terminated * (FAILURE_COST / (1 - discount))
+        with torch.no_grad(), large_products():
             returns = self._returns(rollout, costs, self._values(features[1:]))
         if (goes_on := alive[1:]).any():
             self._fit_critic(features[1:-1][goes_on], returns[goes_on])
-
         last = alive.sum(0) - 1, torch.arange(alive.shape[1], device=alive.device)
-        ends = policy.features(rollout.next_observations[last], rollout.memories[last])
+        ends = self.policy.features(rollout.next_observations[last], rollout.memories[last])
         later = self._values(ends) * ~rollout.terminated[last] * discount ** (last[0] + 1)
         weights = alive * discount ** torch.arange(self._steps, device=alive.device)[:, None]
         total = (weights * costs).sum(0) + min(1, progress / _CRITIC_TRUSTED) * later
-        (slopes,) = torch.autograd.grad(total.mean() / self._steps, nudges)
-        metrics["falls"] = float((failed & alive).sum())
-        return features[:-1], slopes.nan_to_num(0, 0, 0), metrics
+        return total.mean() / self._steps
+
+    def _slopes(self, progress: float) -> tuple[Tensor, Tensor, Metrics]:
+        """The commands that the policy wants in a rollout, and the cost's gradient by each."""
+        policy, simulator = self.policy, self.simulator
+        starts = simulator.with_waits(Episodes(**self._episodes), _WAITING)
+        trace, episodes = simulator.trace(policy.respond, starts, self._steps)
+        with large_products():
+            costs, metrics = self._objective.costs(rollout := simulator.steps_of(trace, starts))
+        metrics["falls"] = float((rollout.terminated & rollout.alive).sum())
+        self._episodes = self._restarted(episodes, rollout, costs.detach()).columns()
+        features = policy.features(trace.states.detach(), trace.memories.detach())
+        cost = self._cost(rollout, costs, features, progress)
+        with large_products(), policy.net.recording() as layers:
+            cost.backward(inputs=[x for x in trace[:-1] if x.requires_grad])
+            wanted = policy.wanted(features[:-1])
+        backward = ThroughPolicy(policy, trace, features[:-1], wanted, layers)
+        self._adjoint.pull_back(trace, starts, backward)
+        return wanted, backward.slopes.nan_to_num(0, 0, 0), metrics
 
     def _improve(self, progress: float) -> Metrics:
         config, policy = self._config, self.policy
-        policy.requires_grad_(False)  # The weights' gradient is cheaper for all steps at once.
-        features, slopes, metrics = self._slopes(progress)
-        policy.requires_grad_(True)
+        wanted, slopes, metrics = self._slopes(progress)
         # One chaotic episode must not decide the update.
         lengths = torch.linalg.vector_norm(slopes * policy.commands.scale, dim=(0, 2), keepdim=True)
         slopes *= (_LARGEST_SLOPE * lengths.quantile(0.75) / (lengths + 1e-20)).clamp(max=1)
-        wanted = policy.wanted(features)
         # A clipped command has no gradient, so it is pulled back to its bound.
         beyond = policy.commands.rescale(
             wanted - wanted.clamp(policy.action_low, policy.action_high)
@@ -137,7 +140,8 @@ class Optimiser(Training):
             loss += config.cloning_weight * policy.cloning_loss(*(x[rows] for x in self._shown))
 
         self._optimiser.zero_grad()
-        loss.backward()
+        with large_products():
+            loss.backward()
         nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
         share = min(progress / _WARM_UP + 0.1, 1, 1.5 * (1 - progress))
         self._optimiser.param_groups[0]["lr"] = config.learning_rate * share

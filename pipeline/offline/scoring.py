@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -58,22 +58,23 @@ class Scorer:
     """The members that trained no policy give a prediction, and all members give its doubt."""
 
     def __init__(self, problem: Problem, model: Ensemble, seed: int):
-        self._problem, self._model, self._seed = problem, model, seed
+        self.problem, self._model, self._seed = problem, model, seed
         self._generator = make_generator(seed, "scorecard", problem.logs.actions.device)
         self._everyone = model.reunited().net
         self._judges = model.held_out_net or self._everyone
         self.logs = some_episodes(problem.controlled, _EPISODES)
+        self._played = cache(self._play_from)  # The page draws the scorecard's own episodes.
 
     @cached_property
     def expert(self) -> Transitions | None:
-        runs = self._problem.whole_runs
+        runs = self.problem.whole_runs
         return runs and some_episodes(runs, _EPISODES)
 
     def measure(self, steps: Transitions) -> dict[str, Figure]:
-        return measure(steps, self._problem.aims, self._problem.task)
+        return measure(steps, self.problem.aims, self.problem.task)
 
     def _simulator(self, recorded: Transitions, net: MLP) -> Simulator:
-        problem = self._problem
+        problem = self.problem
         parts = recorded, self._generator.manual_seed(self._seed), problem.aims.set_points
         return Simulator(self._model, problem.task, *parts, net=net, range_of=problem.ranges)
 
@@ -82,9 +83,9 @@ class Scorer:
         self, simulator: Simulator, respond: Respond, starts: Episodes, is_replay: bool = False
     ) -> Transitions:
         """One episode after another. Each lasts as long as its recording, unless that was ended."""
-        aims, left = self._problem.aims, simulator.steps_left[starts.rows]
+        aims, left = self.problem.aims, simulator.steps_left[starts.rows]
         last = simulator.recorded[starts.rows + left - 1]
-        could_go_on = failures(last, aims, self._problem.task) | aims.reached(last)
+        could_go_on = failures(last, aims, self.problem.task) | aims.reached(last)
         could_go_on &= not is_replay
         limits = simulator.steps_to_go(starts).clamp(max=LONGEST).where(could_go_on, left)
         rollout, _ = simulator.rollout(respond, starts, int(limits.max()), not is_replay, False)
@@ -98,7 +99,18 @@ class Scorer:
         self, respond: Respond, memory: int, recorded: Transitions, net: MLP | None = None
     ) -> Transitions:
         """Every episode in the first member, then every episode in the second, and so on."""
-        simulator = self._simulator(recorded, net or self._judges)
+        return self._played(respond, memory, recorded, net or self._judges)
+
+    def judged(self, respond: Respond, memory: int) -> Transitions:
+        """The episodes behind the scorecard's figures for the policy."""
+        episodes = self.play(respond, memory, self.logs, self._everyone).episodes()
+        count = len(self.logs.early_rows(1)) * len(self._judges.biases[0])
+        return Transitions.concatenate(episodes[-count:])
+
+    def _play_from(
+        self, respond: Respond, memory: int, recorded: Transitions, net: MLP
+    ) -> Transitions:
+        simulator = self._simulator(recorded, net)
         starts = simulator.reset(recorded.early_rows(1).repeat(simulator.members), memory)
         return self._play(simulator, respond, starts)
 
@@ -156,11 +168,11 @@ class Scorer:
 
     def _margins(self, respond: Respond, memory: int) -> dict[str, Any]:
         """The scorecard's `changes` and `stands`. A choice among actions has no gain or load."""
-        has_amounts = not self._problem.task.is_discrete
+        has_amounts = not self.problem.task.is_discrete
         changes = [Change(), *(Change(delay=x) for x in _DELAYS)]
         changes += [Change(gain=x) for x in _WEAKER + _STRONGER if has_amounts]
         changes += [Change(load=sign * x) for x in _LOADS for sign in (1, -1) if has_amounts]
-        recorded = some_episodes(self._problem.controlled, _CHANGED_EPISODES, _LONGEST_CHANGED)
+        recorded = some_episodes(self.problem.controlled, _CHANGED_EPISODES, _LONGEST_CHANGED)
         found: dict[Change, Any] = self._on_changed_plants(respond, memory, recorded, changes)
         logged = self.measure(recorded).get(OVERALL)
 
@@ -196,18 +208,18 @@ class Scorer:
             columns["beside_expert"] = self.measure(self.play(respond, memory, self.expert))
         for key, row in rows.items():
             row |= {name: x[key].value() if x else None for name, x in columns.items()}
-            if key.startswith(("effort", "movement")) and not self._problem.expert.has_actions:
+            if key.startswith(("effort", "movement")) and not self.problem.expert.has_actions:
                 row["expert"] = None
         overall = {}
         if row := rows.pop(OVERALL, {}):
             overall = {x: row[x] / max(row["logged"], 1e-9) for x in ("policy", "low", "high")}
         rows = {key: x for key, x in rows.items() if (x["logged"], x["policy"]) != (None, None)}
         margins = self._margins(respond, memory)
-        return Scorecard(rows, **margins, overall=overall, period=self._problem.task.period)
+        return Scorecard(rows, **margins, overall=overall, period=self.problem.task.period)
 
     def reproduction(self, feedback: Respond) -> dict[str, float]:
         """How far off the model's cost of each recorded controller is. The logs' cost is 1."""
-        problem, unit = self._problem, self.measure(self.logs)[OVERALL].value() or 1e-9
+        problem, unit = self.problem, self.measure(self.logs)[OVERALL].value() or 1e-9
         sources = {"logs": some_episodes(problem.holdout, _EPISODES)}
         sources |= {"expert": self.expert} if self.expert and problem.expert.has_actions else {}
         found = {}

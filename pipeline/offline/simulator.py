@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from .config import GradientsConfig
 # From states and its own state, a controller gives commands and its next state.
 Respond = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 _LONGEST_EPISODE, _RESTING_STEPS = 2000, 5
-_LARGEST_OUTPUT = 50.0  # in standard deviations of a member's targets
+LARGEST_OUTPUT = 50.0  # in standard deviations of a member's targets
 
 
 def greedy(policy: Actor) -> Respond:
@@ -65,6 +65,19 @@ class Rollout(Transitions):
         return [by_episode[torch.tensor(row)][:length] for row, length in enumerate(lengths)]
 
 
+class Trace(NamedTuple):
+    """The (T, B, .) values of a rollout. The first two also hold those after its last step."""
+
+    states: Tensor
+    memories: Tensor
+    commands: Tensor
+    inputs: Tensor  # (T, M, N, .), of the members
+    outputs: Tensor
+    driven: Tensor  # The commands as they took effect, before their bounds.
+    unbounded: Tensor  # The next observations, before theirs.
+    layers: list[list[Tensor]]  # Each step's hidden layers, if `Simulator.trace` made it.
+
+
 class Simulator:
     """The rows are shared equally among the members of `net`.
 
@@ -82,23 +95,23 @@ class Simulator:
         net: MLP | None = None,
         range_of: Tensor | None = None,  # observations that span the data, if `recorded` does not
     ):
-        self._model, self._net, self._threshold = model, net or model.net, threshold
-        self._task, self._window, self._generator = task, task.state_layout, generator
-        self.recorded, self.members = recorded, len(self._net.biases[0])
-        self._bounds = task.action_bounds(generator.device)
+        self.model, self.net, self._threshold = model, net or model.net, threshold
+        self._task, self.window, self._generator = task, task.state_layout, generator
+        self.recorded, self.members = recorded, len(self.net.biases[0])
+        self.bounds = task.action_bounds(generator.device)
         before, after = map(
-            self._window.observations, (recorded.observations, recorded.next_observations)
+            self.window.observations, (recorded.observations, recorded.next_observations)
         )
         is_given = torch.zeros_like(before[0])
-        is_given[[*self._window.inputs, *given]] = 1
-        self._given_changes = self._window.change(before, after) * is_given
-        self._is_predicted, self._has_moving_inputs = 1 - is_given, self._given_changes.any()
-        self.noise = getattr(model, "sensor_noise", 0) * self._is_predicted
+        is_given[[*self.window.inputs, *given]] = 1
+        self._given_changes = self.window.change(before, after) * is_given
+        self.is_predicted, self._has_moving_inputs = 1 - is_given, self._given_changes.any()
+        self.noise = getattr(model, "sensor_noise", 0) * self.is_predicted
         # Far outside the data a member may run away, and infinities would poison the gradients.
         spanning = before if range_of is None else range_of
         (low, high), self.spread = spanning.aminmax(dim=0), spanning.std(0)
         self._far = 2 * low - high, 2 * high - low
-        self._box = model.saturate(self._far[0]), model.saturate(self._far[1])
+        self.box = model.saturate(self._far[0]), model.saturate(self._far[1])
         self._centre = recorded.actions.median(0).values
         self.action_spread = 1.5 * (recorded.actions - self._centre).abs().median(0).values
         places = torch.arange(len(recorded), device=generator.device)
@@ -118,7 +131,7 @@ class Simulator:
 
     def reset(self, rows: Tensor, memory: int = 0) -> Episodes:
         """At the start of a recording, the policy knows nothing of the past, as on the machine."""
-        window, states = self._window, self.recorded.observations[rows]
+        window, states = self.window, self.recorded.observations[rows]
         is_first = self._places[rows, None] == 0
         seen = window.first(window.observations(states)).where(is_first, states)
         actions = self.recorded.actions[rows]
@@ -141,7 +154,7 @@ class Simulator:
 
         A gain scales a command about zero, or about its usual value if zero is out of its range.
         """
-        low, high = self._bounds
+        low, high = self.bounds
         pivots = self._centre * ((low > 0) | (high < 0))
         loads = (1 - gains) * pivots + loads * (high - low)
         last = episodes.last.repeat(1, max(1, int(delays.max().ceil())))
@@ -168,7 +181,7 @@ class Simulator:
         changes *= ((times < left) & ~episodes.waits)[..., None]
         if self.drifts is not None:
             firsts = random_rows(len(self.drifts), episodes.rows.shape, generator)
-            changes += self.drifts[(firsts + times) % len(self.drifts)] * self._is_predicted
+            changes += self.drifts[(firsts + times) % len(self.drifts)] * self.is_predicted
         if noise:
             draws = torch.randn(changes.shape, generator=generator, device=generator.device)
             changes.addcmul_(draws, self.noise, value=noise)
@@ -176,11 +189,76 @@ class Simulator:
 
     def _disagreement(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         """(T, M, N, .) -> (T, B): between each row's own member and the next one."""
-        others = self._net(inputs.transpose(0, 1).flatten(1, 2).roll(1, 0)).roll(-1, 0)
+        others = self.net(inputs.transpose(0, 1).flatten(1, 2).roll(1, 0)).roll(-1, 0)
         others = others.unflatten(1, (len(inputs), -1)).transpose(0, 1)
-        gaps = (outputs - others[..., : outputs.shape[-1]]) * self._is_predicted
+        gaps = (outputs - others[..., : outputs.shape[-1]]) * self.is_predicted
         lengths: Tensor = (gaps.square().sum(-1) + 1e-12).sqrt()
         return lengths.flatten(1) / self._threshold
+
+    def _trace(
+        self, respond: Respond, episodes: Episodes, steps: int, noise: float
+    ) -> tuple[Trace, Episodes]:
+        model, window, history = self.model, self.window, self.model.history
+        plant, past, seen, memory = episodes.plant, episodes.past, episodes.seen, episodes.memory
+        queue = list(episodes.last.split(window.action_size, -1))
+        shares = [(episodes.delays - age).clamp(0, 1) for age in range(len(queue))]
+        observations, outsides = window.observations(plant), self._outside(episodes, steps, noise)
+        predict = model.predictor(self.net, self.is_predicted, LARGEST_OUTPUT)
+
+        before, during = [(seen, memory)], []
+        with torch.inference_mode(not torch.is_grad_enabled()):
+            for outside in outsides:
+                commands, memory = respond(seen, memory)
+                driven = commands = window.limited(seen, commands)
+                for earlier, share in zip(queue, shares, strict=True):
+                    driven = driven.lerp(earlier, share)
+                driven = episodes.loads.addcmul(driven, episodes.gains)
+                changes, inputs, outputs = predict(
+                    plant, applied := driven.clamp(*self.bounds), past
+                )
+                unbounded = window.wrapped(observations + changes + outside)
+                later = unbounded.clamp(*self.box)
+                if window.steps or history.steps:
+                    changes = window.change(observations, later)
+                plant = window.after(plant, applied, later, changes)
+                past = history.after(past, changes, applied)
+                seen = window.after(seen, commands, later, changes) if window.steps else plant
+                observations, queue = later, [commands, *queue[:-1]]
+                before.append((seen, memory))
+                during.append((commands, inputs, outputs, driven, unbounded))
+
+        columns: Any = map(torch.stack, (*zip(*before, strict=True), *zip(*during, strict=True)))
+        moves = (self.steps_left[episodes.rows] - 1).clamp(max=steps) * ~episodes.waits
+        last = torch.cat(queue, -1)
+        kept = {"plant": plant, "past": past, "seen": seen, "memory": memory, "last": last}
+        after = replace(episodes, rows=episodes.rows + moves, ages=episodes.ages + steps, **kept)
+        return Trace._make([*columns, []]), after.map(lambda x: x.detach().clone())
+
+    @torch.no_grad()
+    def trace(
+        self, respond: Respond, episodes: Episodes, steps: int, noise: float = 1.0
+    ) -> tuple[Trace, Episodes]:
+        """A rollout for `Adjoint`, and the episodes after it. Gradients end at its values."""
+        with self.net.recording() as hidden:
+            trace, after = self._trace(respond, episodes, steps, noise)
+        for values in (trace.states, trace.memories, trace.commands, trace.inputs, trace.outputs):
+            values.requires_grad_()
+        depth = len(hidden) // steps
+        trace.layers.extend(hidden[x : x + depth] for x in range(0, len(hidden), depth))
+        return trace, after
+
+    def steps_of(self, trace: Trace, starts: Episodes, doubts: bool = True) -> Rollout:
+        states, successors = trace.states[:-1], trace.states[1:]
+        times = torch.arange(1, len(states) + 1).to(starts.rows)[:, None]
+        reached = self.window.observations(successors.detach())
+        terminated = self._task.terminated(reached)
+        is_far = ((reached <= self._far[0]) | (reached >= self._far[1])) & (self.spread > 0)
+        uncertainty = torch.zeros_like(reached[..., 0])
+        if doubts:
+            uncertainty = self._disagreement(trace.inputs, trace.outputs)
+        ends = terminated, (times >= self.steps_to_go(starts)) & ~terminated
+        steps = states, trace.commands, successors, *ends
+        return Rollout(*steps, trace.memories[1:], is_far.any(-1), uncertainty)
 
     def rollout(
         self,
@@ -191,46 +269,5 @@ class Simulator:
         doubts: bool = True,
     ) -> tuple[Rollout, Episodes]:
         """And the episodes after it, cut off from its gradients."""
-        model, window, history = self._model, self._window, self._model.history
-        plant, past, seen, memory = episodes.plant, episodes.past, episodes.seen, episodes.memory
-        queue = list(episodes.last.split(window.action_size, -1))
-        shares = [(episodes.delays - age).clamp(0, 1) for age in range(len(queue))]
-        observations = window.observations(plant)
-        predict = model.predictor(self._net, self._is_predicted, _LARGEST_OUTPUT)
-
-        trail, inputs, outputs = [], [], []
-        for outside in self._outside(episodes, steps, noise):
-            commands, next_memory = respond(seen, memory)
-            applied = commands = window.limited(seen, commands)
-            for earlier, share in zip(queue, shares, strict=True):
-                applied = applied.lerp(earlier, share)
-            applied = episodes.loads.addcmul(applied, episodes.gains).clamp(*self._bounds)
-            changes, given, found = predict(plant, applied, past)
-            later = window.wrapped(observations + changes + outside).clamp(*self._box)
-            changes = (
-                window.change(observations, later) if window.steps or history.steps else changes
-            )
-            trail.append((seen, commands, next_memory))
-            plant = window.after(plant, applied, later, changes)
-            past = history.after(past, changes, applied)
-            seen = window.after(seen, commands, later, changes) if window.steps else plant
-            observations, memory, queue = later, next_memory, [commands, *queue[:-1]]
-            inputs.append(given)
-            outputs.append(found)
-
-        states, actions, memories = map(torch.stack, zip(*trail, strict=True))
-        successors = torch.cat([states[1:], seen[None]])
-        times = torch.arange(1, steps + 1).to(episodes.rows)[:, None]
-        reached = window.observations(successors.detach())
-        terminated = self._task.terminated(reached)
-        is_far = ((reached <= self._far[0]) | (reached >= self._far[1])) & (self.spread > 0)
-        uncertainty = torch.zeros_like(reached[..., 0])
-        if doubts:
-            uncertainty = self._disagreement(torch.stack(inputs), torch.stack(outputs))
-        ends = terminated, (times >= self.steps_to_go(episodes)) & ~terminated
-        rollout = Rollout(states, actions, successors, *ends, memories, is_far.any(-1), uncertainty)
-        moves = (self.steps_left[episodes.rows] - 1).clamp(max=steps) * ~episodes.waits
-        last = torch.cat(queue, -1)
-        kept = {"plant": plant, "past": past, "seen": seen, "memory": memory, "last": last}
-        after = replace(episodes, rows=episodes.rows + moves, ages=episodes.ages + steps, **kept)
-        return rollout, after.map(Tensor.detach)
+        trace, after = self._trace(respond, episodes, steps, noise)
+        return self.steps_of(trace, episodes, doubts), after

@@ -123,9 +123,9 @@ def evaluate(stage: Stage) -> None:
     coverage = read_json(stage.outputs.reports / "coverage.json")["coverage"]
     world = Imagination.read(task, stage.settings, "cpu", stage.root)
     scorer = Scorer(world.problem, world.model, stage.seed("scorecard"))
-    card = scorer.scorecard(greedy(policies["milo"]), policies["milo"].memory)
+    card = scorer.scorecard(respond := greedy(policies["milo"]), policies["milo"].memory)
     verdict = verdict_on(evidence | coverage, card, _measured(scores))
     verdict.save_beside(stage.outputs.policy)
     metrics |= {"verdict": asdict(verdict), "aims": evidence["aims"], "scorecard": asdict(card)}
-    write_traces(stage, world, policies["milo"])
+    write_traces(stage, scorer, policies["milo"], respond)
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

@@ -16,10 +16,9 @@ from ...offline.model import feedback_of
 from ...offline.objectives.aims import Columns
 from ...offline.problem import Problem
 from ...offline.scoring import Scorer, some_episodes
-from ...offline.simulator import greedy
+from ...offline.simulator import Respond
 from ...project import layout
 from ..stage import Stage
-from .imagination import Imagination
 
 # These bound the time that drawing takes.
 _MEASUREMENTS, _COMMANDS, _FURTHER_ROWS, _REPLAYED, _HISTOGRAMS = 8, 3, 4, 6, 8
@@ -136,14 +135,10 @@ def _expert_runs(stage: Stage, scorer: Scorer) -> Transitions | None:
 
 
 @torch.no_grad()
-def write_traces(stage: Stage, world: Imagination, policy: Actor) -> None:
-    problem, task = world.problem, world.problem.task
-    scorer = Scorer(problem, world.model, stage.seed("scorecard"))
+def write_traces(stage: Stage, scorer: Scorer, policy: Actor, respond: Respond) -> None:
+    problem, task = scorer.problem, scorer.problem.task
     # These are the scorecard's own episodes, so a failure that it counts is the worst one shown.
-    everyone = world.model.reunited().net
-    judged = len(scorer.logs.early_rows(1)) * len((world.model.held_out_net or everyone).biases[0])
-    episodes = scorer.play(greedy(policy), policy.memory, scorer.logs, everyone).episodes()
-    played = Transitions.concatenate(episodes[-judged:])
+    played = scorer.judged(respond, policy.memory)
     tracer = _Tracer(problem, played)
     ranked, few = _ranked(scorer, scorer.logs, played), tracer.measurements[:_FURTHER_ROWS]
     typical = tracer.pair(ranked[len(ranked) // 2], tracer.measurements + tracer.commands, scorer)
@@ -152,7 +147,7 @@ def write_traces(stage: Stage, world: Imagination, policy: Actor) -> None:
     if problem.goal.has_aims or worst["endings"][1]:
         sections["worst"] = worst
     if runs := _expert_runs(stage, scorer):
-        ranked = _ranked(scorer, runs, scorer.play(greedy(policy), policy.memory, runs))
+        ranked = _ranked(scorer, runs, scorer.play(respond, policy.memory, runs))
         columns = few + tracer.commands[:2] * problem.expert.has_actions
         sections["expert"] = tracer.pair(ranked[len(ranked) // 2], columns, scorer)
 
