@@ -22,15 +22,14 @@ stages:
     cmd: python -m stages.prepare
     deps: [data/settings/prepare.json, data/collected]
     params: [task, seed, threads, data]
-    outs: [data/prepared, data/rewards, reports/timings/prepare.json]
+    outs: [data/prepared, data/system.json, data/rewards, reports/timings/prepare.json]
 
   ensemble:
     desc: Train the dynamics ensemble.
     cmd: python -m stages.ensemble
     deps:
       - data/settings/ensemble.json
-      - data/prepared/summary.json
-      - data/prepared/task.json
+      - data/system.json
       - data/prepared/train.h5
       - data/prepared/holdout.h5
       - data/prepared/expert.h5
@@ -48,7 +47,7 @@ stages:
     cmd: python -m stages.threshold
     deps:
       - data/settings/threshold.json
-      - data/prepared/summary.json
+      - data/system.json
       - data/prepared/train.h5
       - data/prepared/expert.h5
       - data/models/ensemble.safetensors
@@ -82,7 +81,7 @@ stages:
     cmd: python -m stages.baselines
     deps:
       - data/settings/baselines.json
-      - data/prepared/summary.json
+      - data/system.json
       - data/prepared/task.json
       - data/prepared/familiarity.safetensors
       - data/prepared/train.h5

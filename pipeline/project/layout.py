@@ -21,6 +21,7 @@ EXPERT_EPISODES = Path("data/prepared/expert_episodes.h5")  # only to be drawn
 STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
 TASK = Path("data/prepared/task.json")
+SYSTEM = Path("data/system.json")  # what the model depends on in the two files above
 GOAL = Path("data/prepared/goal.yaml")
 END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
 FAMILIARITY = Path("data/prepared/familiarity.safetensors")

@@ -34,8 +34,7 @@ stages:
       cmd: python -m stages.run oprl ensemble ${item}
       deps:
         - data/oprl/settings/${item}/ensemble.json
-        - data/prepared/summary.json
-        - data/prepared/task.json
+        - data/system.json
         - data/prepared/train.h5
         - data/prepared/holdout.h5
         - data/prepared/statistics.json

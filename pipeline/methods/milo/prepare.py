@@ -202,6 +202,9 @@ def prepare_data(stage: Stage) -> None:
     found |= {"termination": asdict(rule), "traits": _traits(traits, rule, history)}
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
+    # The guard and the warnings follow the goal, and another goal must not refit the model.
+    unguarded = replace(task, guard={}).record()
+    write_record(stage.root / layout.SYSTEM, {"task": unguarded, "traits": found["traits"]})
     for role, facts in summary.items():
         stage.log({role: {key: facts[key] for key in ("transitions", "mean_return")}})
         for warning in facts["warnings"]:
