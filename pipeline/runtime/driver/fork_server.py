@@ -3,6 +3,7 @@
 The first stage that needs torch imports it, and leaves a copy of itself waiting until DVC ends.
 A later stage asks that copy to fork and run it, and then ends as the fork does.
 The forks are in DVC's process group, so Ctrl-C reaches them directly.
+While `optimize` keeps one core busy, the waiting copy gets the last stages ready on another.
 """
 
 import atexit
@@ -18,6 +19,7 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 
 from ... import runtime
 
@@ -30,6 +32,11 @@ _NEED_TORCH = (
 _SCRIPTS = {f"stages.{name}": name in _NEED_TORCH for name in (*_NEED_TORCH, "plot", "report")}
 # None may compute with torch as it is imported: a fork has none of the threads that would start.
 _SHARED_MODULES = ".run", "h5py", "gymnasium", "tqdm"
+_LATER_MODULES = (
+    *("...report.figures", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"),
+    *("..tracking.outbox", "mlflow.store.tracking.sqlalchemy_store", "mlflow.onnx"),
+    *("...export.onnx_file", "torch.onnx", "..records.finishing"),
+)
 
 
 def _own_address() -> str:
@@ -69,16 +76,29 @@ def _wait_for(stage: int, connection: socket.socket, dvc: int) -> None:
         connection.send(bytes([status if status >= 0 else 128 - status]))
 
 
+def _get_ready_after(script: str) -> None:
+    if script == "stages.optimize":
+        with suppress(Exception):  # The stage that needs it meets the same fault, and reports it.
+            for name in _LATER_MODULES:
+                importlib.import_module(name, __package__)
+            importlib.import_module("..tracking.store", __package__).create_store()
+            gc.freeze()
+
+
 def _serve(listener: socket.socket, dvc: int) -> socket.socket | None:
     """In each fork, its connection. In the server, None once DVC has ended."""
+    (helper := Thread(target=_get_ready_after, args=[sys.orig_argv[2]], daemon=True)).start()
     while dvc not in select.select([listener.fileno(), dvc], [], [])[0]:
         connection, _ = listener.accept()
         with connection:
             if not (request := connection.makefile().readline()):
                 continue
+            name, arguments = json.loads(request)
+            helper.join()  # A fork would inherit its locks.
             if not (stage := os.fork()):
-                os.environ["DVC_STAGE"], sys.argv = json.loads(request)
+                os.environ["DVC_STAGE"], sys.argv = name, arguments
                 return connection.dup()
+            (helper := Thread(target=_get_ready_after, args=arguments[:1], daemon=True)).start()
             _wait_for(stage, connection, dvc)
     return None
 

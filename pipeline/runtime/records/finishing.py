@@ -14,7 +14,8 @@ from ..driver.output_files import output_files, remove_stale_outputs
 from ..driver.resume import remove_spent_folders
 from ..tracking.experiment_row import row_name, track
 from ..tracking.report import show, source_tag
-from .index import find_run, finished_runs, mark_finished
+from ..tracking.store_location import local_row
+from .index import find_run, finished_runs, mark_finished, runs_named
 from .keeping import keep, new_trail, records_lock, unused_name
 from .page import write_run_page
 from .run import Card, Run
@@ -92,6 +93,18 @@ def finish(method: Method, learner: str) -> None:
         write_record(_row_note(), {"place": tracked})
     else:
         _show(run, outputs if is_latest else run.outputs, tracked)
+
+
+def finish_again(experiment: str) -> bool:
+    """Make its run the latest, if the workspace still holds all its outputs, and MLflow its row."""
+    for run in runs_named(experiment):
+        files, page = run.card.files.items(), run.method.outputs(run.card.learner).page
+        is_whole = all(Path(x).is_file() and file_digest(Path(x)) == digest for x, digest in files)
+        is_whole &= page.exists() == run.outputs.page.exists() and _row_note().exists()
+        if is_whole and local_row({"mlflow.runName": run.name}):
+            mark_finished(run)
+            return True
+    return False
 
 
 def show_last_run() -> None:

@@ -64,6 +64,18 @@ class Checkout:
         return folder / self.prefix
 
 
+def _reference(head: str, name: str) -> str:
+    return f"refs/exps/{head[:2]}/{head[2:]}/{name}"
+
+
+def commit_experiment(head: str, name: str, folder: Path) -> None:
+    """Record what a pipeline has added to an unpacked checkout, as `dvc exp run` would."""
+    git("add", "--ignore-removal", ".", ":(exclude,glob)**/__pycache__", folder=folder)
+    tree = _line("write-tree", folder=folder)
+    commit = _line("commit-tree", "--no-gpg-sign", "-p", head, "-m", name, tree, folder=folder)
+    git("update-ref", _reference(head, name), commit, folder=folder)
+
+
 @dataclass(frozen=True)
 class ExperimentCommit:
     reference: str
@@ -72,7 +84,7 @@ class ExperimentCommit:
 
     @staticmethod
     def of(head: str, name: str, folder: Path) -> "ExperimentCommit":
-        reference = f"refs/exps/{head[:2]}/{head[2:]}/{name}"
+        reference = _reference(head, name)
         commit = _line("rev-parse", "--verify", reference, folder=folder)
         wanted = f"{commit}\n^{head}\n".encode()
         pack = git("pack-objects", "--revs", "--stdout", given=wanted, folder=folder)

@@ -1,11 +1,14 @@
 """One experiment, in a repository of its own.
 
 DVC's own temporary experiments stash the user's edits, and see only what is in the user's index.
-Here not even a kill touches the user's files, params or index.
+Here not even a kill touches the user's files, params or index. The copy has no edits to put aside,
+so `dvc repro` and a commit make the experiment, in half the time that `dvc exp run` takes.
 """
 
+import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,14 +16,19 @@ from typing import Any
 from configobj import ConfigObj
 from ruamel.yaml import YAML
 
+from ...core.errors import UnderstudyError
 from ...project import layout
+from ...project.console import say
+from ...project.digests import fingerprint
+from ..driver.dvc_files import stage_bodies
 from ..git import git, git_output
+from ..records.finishing import finish_again
 from .foreground import run_in_foreground
-from .git_packs import Checkout, ExperimentCommit
+from .git_packs import Checkout, ExperimentCommit, commit_experiment
 from .plan import Planned
 
 _CODE_AND_PARAMS = ("*.py", "dvc.yaml", "params.yaml", "presets.yaml")
-_LOCAL_CONFIG = Path(".dvc/config.local")
+_LOCAL_CONFIG, _BYTECODE = Path(".dvc/config.local"), "__pycache__"
 
 
 def _new_files(experiment: Planned) -> list[str]:
@@ -37,7 +45,7 @@ def set_params(root: Path, changes: Mapping[str, Any]) -> None:
     for name, value in changes.items():
         file, _, key = name.partition(":")
         *sections, last = key.split(".")
-        section = contents.setdefault(file, yaml.load(root / file))
+        section = contents[file] = contents.get(file) or yaml.load(root / file)
         for part in sections:
             if not isinstance(section.get(part), Mapping):
                 section[part] = {}
@@ -54,11 +62,51 @@ def _share_cache(root: Path) -> None:
     shared, local = (ConfigObj(str(x), encoding="utf-8") for x in (".dvc/config", _LOCAL_CONFIG))
     if named := local.get("cache", {}).get("dir") or shared.get("cache", {}).get("dir"):
         local.merge({"cache": {"dir": str(Path(".dvc", Path(named).expanduser()).resolve())}})
-    # DVC's notes on the copy go when it does, and it has no git remote.
-    site = str(root / ".dvc/tmp/site")
-    local.merge({"core": {"site_cache_dir": site}, "exp": {"auto_push": "false"}})
+    # DVC's notes on the copy go when it does.
+    local.merge({"core": {"site_cache_dir": str(root / ".dvc/tmp/site")}})
     local.filename = str(root / _LOCAL_CONFIG)
     local.write()
+
+
+def _share_bytecode(root: Path) -> None:
+    """Python takes a compiled module for its source's if their dates and sizes agree."""
+    for source in (root / "pipeline").rglob("*.py"):
+        with suppress(OSError):  # The copy then compiles it again.
+            stat = (own := source.relative_to(root)).stat()
+            if own.read_bytes() == source.read_bytes():
+                os.utime(source, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+            if source.name == "__init__.py":
+                (compiled := own.with_name(_BYTECODE)).mkdir(exist_ok=True)
+                source.with_name(_BYTECODE).symlink_to(compiled.resolve())
+
+
+def _drop_other_pipelines(root: Path, used: Sequence[Path]) -> None:
+    """DVC would parse them all, several times. The experiment's commit still has them."""
+    text = "".join(x.read_text("utf-8") for x in used)
+    for file in root.glob(f"stages/*/{layout.PIPELINE}"):
+        if file.relative_to(root) not in used and f"/{file.parent.name}/" not in text:
+            file.unlink()
+
+
+def _sees_only_the_copy(pipelines: Sequence[Path]) -> bool:
+    """A user's own stage may read anything, and then only DVC can tell whether it must run."""
+    return all(
+        name in ("validate", "report")
+        or (
+            not body.get("always_changed")
+            and all(str(x).startswith(("data/", "reports/")) for x in body.get("deps", [None]))
+        )
+        for pipeline in pipelines
+        for name, body in stage_bodies(pipeline).items()
+    )
+
+
+def _reproduce(root: Path, target: str, variables: Mapping[str, str]) -> int:
+    # What a committed lock names may be in the cache without an entry in the run cache.
+    if git_output("ls-files", "*dvc.lock", "*.dvc", folder=root):
+        restore = ["checkout", "--quiet", "--force", "--allow-missing", "--with-deps", target]
+        run_in_foreground(restore, root, variables)
+    return run_in_foreground(["repro", target], root, variables)
 
 
 def run_single(
@@ -69,26 +117,33 @@ def run_single(
 ) -> int:
     """Returns DVC's exit status. Hold `workspace_lock`. The last stage fills the workspace.
 
+    Without a `name`, the same command on the same files is the same experiment.
     A run that ends at an earlier `stage` leaves its outputs only in the folder that `then` gets.
     """
+    if name and ("/" in name or not git_output("check-ref-format", "--normalize", f"x/{name}")):
+        raise UnderstudyError(f"--name {name}: use only letters, digits, - and _")
+    checkout, target = Checkout.of_workspace(_new_files(experiment)), stage or experiment.target
+    inputs = experiment.name, str(experiment.changes), target, checkout.head, checkout.tree
+    name = name or f"run-{fingerprint(*inputs)[:8]}"
+    if not stage and _sees_only_the_copy(experiment.pipelines) and finish_again(name):
+        say("Nothing has changed since this command last ran.")
+        return 0
     shutil.rmtree(layout.local_folder("copies"), ignore_errors=True)  # A kill leaves one.
     with TemporaryDirectory(
         dir=layout.local_folder("copies"), ignore_cleanup_errors=True
     ) as folder:
-        checkout = Checkout.of_workspace(_new_files(experiment))
         set_params(root := checkout.unpack(Path(folder)), experiment.changes)
         _share_cache(root)
-        for key in ("user.name", "user.email"):  # They may be set for the user's repository alone.
-            if value := git_output("config", key):
-                git("config", "--", key, value, folder=root)
-        target = stage or experiment.target
-        arguments = ["exp", "run", *([f"--name={name}"] if name else []), target]
-        variables = {layout.FOR_WORKSPACE: str(layout.workspace())}
-        if not (status := run_in_foreground(arguments, root, variables)):
-            made = git_output(
-                "for-each-ref", "--format=%(refname:lstrip=4)", "refs/exps/??/**", folder=root
-            )
-            ExperimentCommit.of(checkout.head, made, root).adopt()
+        _share_bytecode(root)
+        _drop_other_pipelines(root, experiment.pipelines)
+        variables = {"DVC_EXP_NAME": name, "DVC_EXP_BASELINE_REV": checkout.head}
+        variables[layout.FOR_WORKSPACE] = str(layout.workspace())
+        if not (status := _reproduce(root, target, variables)):
+            for key in ("user.name", "user.email"):  # They may be set for one repository alone.
+                if value := git_output("config", key):
+                    git("config", "--", key, value, folder=root)
+            commit_experiment(checkout.head, name, root)
+            ExperimentCommit.of(checkout.head, name, root).adopt()
             if then:
                 then(root)
         return status

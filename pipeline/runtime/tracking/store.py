@@ -49,20 +49,28 @@ def _find_or_create(client: MlflowClient, name: str, location: str | None) -> Ex
     return experiment
 
 
-def open_experiment(name: str) -> tuple[MlflowClient, str]:
-    """A client, and the id of the MLflow experiment with this name."""
+def create_store() -> None:
+    """The project's own, if it needs one. That takes seconds."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     # It would print the traceback of each database fault that it also raises.
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+    if shared_uri():
+        return
+    # MLflow's first-use migration survives neither a second process nor an interrupt.
+    with FileLock(f"{(database := store_location.database())}.lock"):
+        if not database.exists():
+            with atomic_path(database) as partial:
+                MlflowClient(sqlite_uri(partial)).search_experiments(max_results=1)
+
+
+def open_experiment(name: str) -> tuple[MlflowClient, str]:
+    """A client, and the id of the MLflow experiment with this name."""
+    create_store()
     if uri := shared_uri():
         client = MlflowClient(uri)
         return client, _find_or_create(client, name, None).experiment_id
     database, location = store_location.database(), store_location.artifact_location(name)
-    # MLflow's first-use migration survives neither a second process nor an interrupt.
     with FileLock(f"{database}.lock"):
-        if not database.exists():
-            with atomic_path(database) as partial:
-                MlflowClient(sqlite_uri(partial)).search_experiments(max_results=1)
         client = MlflowClient(sqlite_uri(database))
         experiment = _find_or_create(client, name, location)
         if experiment.artifact_location != location:
