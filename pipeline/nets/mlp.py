@@ -1,7 +1,7 @@
 """Multilayer perceptrons, alone or stacked. Initial weights come from a CPU generator."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
@@ -45,7 +45,7 @@ _ACTIVATIONS = {
     "silu": functional.silu,
 }
 # Each takes the slopes and what its activation left in the layer's outputs.
-_BACKWARD = {
+_BACKWARD: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "tanh": torch.ops.aten.tanh_backward.default,
     "relu": lambda slopes, rows: slopes * (rows > 0),
     "leaky_relu": lambda slopes, rows: slopes.where(rows > 0, 0.01 * slopes),
