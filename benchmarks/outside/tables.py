@@ -89,6 +89,7 @@ def gains() -> str:
 def main() -> None:
     tables = {"gains": gains(), "intervals": coverage(recorded_factors())}
     fill_in(PAGE, {source: scores(source) for source in _SOURCES} | tables)
+    fill_in(README, {"overview": overview()})
 
 
 if __name__ == "__main__":
