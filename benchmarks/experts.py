@@ -15,14 +15,6 @@ from pipeline.project.digests import fingerprint
 _FOLDER = Path("data/benchmarks/demonstrations")
 
 
-def _mountain_car(env: Env, observation: Any) -> int:
-    """Push along the motion. At rest, head for the far side of the valley."""
-    place, speed = observation
-    if abs(speed) < 1e-9:
-        return 2 if place < -0.48 else 0
-    return 2 if speed > 0 or place < -0.95 else 0
-
-
 def _shortest_path(env: Env, observation: Any) -> int:
     """The first move of a breadth-first search through copies of a MiniGrid world."""
     start: Any = env.unwrapped
@@ -40,7 +32,6 @@ def _shortest_path(env: Env, observation: Any) -> int:
 
 
 _EXPERTS: dict[str, Callable[[Env, Any], int]] = {
-    "MountainCar-v0": _mountain_car,
     "MiniGrid-DoorKey-5x5-v0": _shortest_path,
 }
 

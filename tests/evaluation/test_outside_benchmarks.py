@@ -88,7 +88,9 @@ def test_it_writes_data_once_scores_each_seed_and_fills_in_the_tables(tmp_path, 
     tables.PAGE.parent.mkdir(parents=True)
     marks = (f"<!-- table: {name} -->\n<!-- end -->\n" for name in ("expert", "goal", "gains"))
     tables.PAGE.write_text("".join(marks))
+    tables.README.write_text("<!-- table: overview -->\n<!-- end -->\n")
     tables.main()
+    assert "| Tank | held out | 1.00 | 1.00 | a linear fit" in tables.README.read_text()
     page = tables.PAGE.read_text()
     assert "| `tank` | held out | 1.00 (1.00, 1.00) | 0, 0 | `trusted`, `trusted` |" in page
     assert "| `tank` | held out | 1.00 | 0 | `trusted` | `linear` |" in page

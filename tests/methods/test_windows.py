@@ -195,9 +195,8 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
     rows = np.array([[0.2, 0.1], [6, 0.1], [0.2, 2], [np.nan, 0]], np.float32)
     familiar = policy.familiarity(rows)
     assert familiar[0] > 0.5 > 0.1 > familiar[1:].max() and familiar[3] == 0
-    policy.export_onnx(tmp_path / "crane.onnx")
-    policy.export_onnx(tmp_path / "policy.onnx", familiarity=True)
-    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    policy.export_onnx(exported := tmp_path / "trials/optimised.onnx", familiarity=True)
+    session = onnxruntime.InferenceSession(exported)
     feed = {"observations": rows, "state": np.zeros((4, policy.memory), np.float32)}
     np.testing.assert_allclose(session.run(["familiarity"], feed)[0], familiar, atol=1e-4)
     assert session.get_modelmeta().custom_metadata_map["period"] == "0.04"
