@@ -1,22 +1,20 @@
 """From named arrays to checked `Episodes`. Every layout's reader ends here."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..core.errors import UnderstudyError
-from .episodes import Array, Episodes
+from .episodes import Array, Episodes, blocks
 from .precision import precision
 
 MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
-MAX_PIXELS = 1_000_000  # the width of a picture's row, channels included
-MAX_VALUES = 4_000_000_000  # in one field: 16 GB as float32
+MAX_PIXELS = 1_000_000  # This limits a picture's height x width x channels.
+MAX_VALUES = 4_000_000_000  # One field may take 16 GB as float32.
 NO_KNOWN_LAYOUT = "not a table, nor a file in another of the known formats"
-_BLOCK_ROWS = 2**16
 # With a larger share of unexplained jumps, a file is shuffled or thinned, not a list of episodes.
 _MAX_JUMP_SHARE = 0.25
 
@@ -32,13 +30,8 @@ class Column(NamedTuple):
     values: Array
 
 
-def blocks(rows: int) -> Iterator[slice]:
-    """Slices that bound the size of temporary arrays."""
-    return (slice(start, min(start + _BLOCK_ROWS, rows)) for start in range(0, rows, _BLOCK_ROWS))
-
-
 def picture_shape(shape: tuple[int, ...], dtype: np.dtype) -> tuple[int, ...]:
-    """(height, width, channels), if these are rows of pictures."""
+    """Return (height, width, channels) if the rows are pictures, and otherwise ()."""
     return (*shape[1:], 1)[:3] if dtype == np.uint8 and len(shape) in (3, 4) else ()
 
 
@@ -57,7 +50,7 @@ def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
 
 
 def as_matrix(column: Column, rows: int | None = None, dtype: type | None = np.float32) -> Array:
-    """(N,) or (N, D) -> finite (N, D). Without `dtype`, as precise as its values need."""
+    """Return a finite (N, D) array. Without `dtype`, it is as precise as its values need."""
     name, values = column
     check_declared(name, values.shape, values.dtype)
     if values.ndim > 2:
@@ -79,7 +72,7 @@ def as_matrix(column: Column, rows: int | None = None, dtype: type | None = np.f
 
 
 def as_states(column: Column, rows: int | None = None) -> Array:
-    """Like `as_matrix`, but pictures stay as they are."""
+    """Check the states as `as_matrix` does, but leave pictures as they are."""
     name, values = column
     if not picture_shape(values.shape, values.dtype):
         return as_matrix(column, rows, None)

@@ -38,7 +38,7 @@ def _operand(node: ast.expr) -> Operand:
             return -float(number)
         case ast.Name(id=name):
             return _WORDS.get(name, Name(name))
-        case ast.Set(elts=[ast.Constant(value=str(name))]):  # A name in backticks.
+        case ast.Set(elts=[ast.Constant(value=str(name))]):  # This is a name in backticks.
             return Name(name)
         case ast.Attribute(value=inner, attr=last) if isinstance(first := _operand(inner), Name):
             return Name(f"{first.text}.{last}")

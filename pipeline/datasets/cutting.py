@@ -14,7 +14,7 @@ _PER_STEP = (
 
 
 def cut(episodes: Episodes, after: Array, is_partial: bool) -> Episodes:
-    """`after` is (N,) bool. With `is_partial`, the pieces have no return."""
+    """End an episode at each row where `after` is true. Partial pieces have no return."""
     ends = after.copy()
     ends[episodes.last_rows] = True
     last_rows = np.flatnonzero(ends)
@@ -32,7 +32,7 @@ def cut(episodes: Episodes, after: Array, is_partial: bool) -> Episodes:
 
 
 def only_rows(episodes: Episodes, keep: Array) -> Episodes:
-    """An episode keeps its last row, or none."""
+    """Drop the other rows. Of an episode that stays, the last row must be kept."""
     lengths = np.add.reduceat(keep, episodes.starts, dtype=int)
     chosen = dict.fromkeys(_PER_STEP, keep) | dict.fromkeys(
         ("final_observations", "partial"), lengths > 0

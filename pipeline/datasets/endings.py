@@ -13,12 +13,12 @@ _LIVING_SAMPLE = 200_000
 
 @dataclass(frozen=True)
 class Endings:
-    falls: Array  # (F, O): where episodes ended before their time limit
-    are_flagged: bool  # false where the file gives no cause, and short episodes stand in
-    living: Array  # (L, O): a sample of the states in which episodes went on
-    lowest: Array  # (O,): the range of all such states
+    falls: Array  # These (F, O) states ended an episode before its time limit.
+    are_flagged: bool  # If the file flags no ends, short episodes count as falls.
+    living: Array  # In this (L, O) sample of states, episodes went on.
+    lowest: Array  # These two (O,) bounds span all states in which episodes went on.
     highest: Array
-    approaches: Array  # (F, O): the state one step before each of `falls`
+    approaches: Array  # Each of these (F, O) states came one step before a fall.
 
     @classmethod
     def of(cls, logs: Episodes, expert: Episodes | None = None) -> Self:
@@ -60,7 +60,7 @@ class Endings:
 
     @classmethod
     def of_steps(cls, steps: Transitions) -> Self:
-        """From a simulator, whose flags and next observations are exact."""
+        """Collect the endings from a simulator, whose flags and next observations are exact."""
         before, after, fell = (
             x.cpu().numpy() for x in (steps.observations, steps.next_observations, steps.terminated)
         )
@@ -70,7 +70,7 @@ class Endings:
 
 
 def _fell(episodes: Episodes, flagged: bool) -> Array:
-    """(E,) bool. Episodes that share the greatest length met a time limit, whatever the flag."""
+    """Tell for each episode whether it fell. If several are the longest, they met a time limit."""
     is_longest = episodes.lengths == episodes.lengths.max()
     if not flagged:
         return np.asarray(episodes.whole & ~is_longest)

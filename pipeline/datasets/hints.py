@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 _ROWS = 200_000
 _WIDER, _SMALLER, _FEWEST_ROWS, _NAMED = 4, 30, 10, 6
-_MARGIN = 0.05  # of the logs' range
+_MARGIN = 0.05  # It is a share of the logs' range.
 _SAME_UNITS = "Are the units and the order of the columns the same?"
-_SELDOM = 0.05  # of the steps
-_SLOW, _USEFUL = 0.01, 0.05  # a step's change, in standard deviations
+_SELDOM = 0.05  # It is a share of the steps.
+_SLOW, _USEFUL = 0.01, 0.05  # They are changes in one step, in standard deviations.
 
 
 def column_hints(episodes: Episodes, window: "Window | None" = None) -> Iterator[str]:
@@ -88,7 +88,7 @@ def beyond_the_task(episodes: Episodes, task: "Task") -> Iterator[str]:
 def ranges_that_disagree(
     expert: Episodes, offline: Episodes, centring: Centring = NO_CENTRING
 ) -> Iterator[str]:
-    """A column in another unit, or in another place, shows as one."""
+    """Warn of columns whose ranges differ so much that the unit or the order may be wrong."""
     for role, kind in (("observations", "observation"), ("actions", "action")):
         shown, logged = (getattr(x, role)[:: len(x) // _ROWS + 1] for x in (expert, offline))
         if shown.shape[1] != logged.shape[1] or len(shown) < _FEWEST_ROWS:

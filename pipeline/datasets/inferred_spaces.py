@@ -48,14 +48,5 @@ def spaces_of(offline: Episodes, expert: Episodes, discrete: bool | None) -> Tas
         low, high = np.zeros(count), np.ones(count)
     else:
         low, high = action_range(offline, expert)
-    lowest, highest = tuple(low.tolist()), tuple(high.tolist())
-    return Task(
-        "no simulator",
-        "",
-        offline.widths[0],
-        lowest,
-        highest,
-        0,
-        first_action=first,
-        choices=choices,
-    )
+    sizes = offline.widths[0], tuple(low.tolist()), tuple(high.tolist())
+    return Task("no simulator", "", *sizes, horizon=0, first_action=first, choices=choices)

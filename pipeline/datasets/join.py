@@ -9,13 +9,13 @@ import numpy as np
 
 from ..core.errors import UnderstudyError, blaming
 from ..core.names import canonical, is_called, is_set_point, split_unit
-from .columns import blocks, check_declared
-from .episodes import Array, Episodes, Parts
+from .columns import check_declared
+from .episodes import Array, Episodes, Parts, blocks
 from .spaces import observed
 from .tables.names import listing
-from .units import conversion
+from .tables.units import conversion
 
-_SELDOM = 0.2  # of the steps
+_SELDOM = 0.2  # It is a share of the steps.
 _UNIT_ENDING = re.compile(
     r"(.+)_([mck]?m|k?n|k?N|m?[AV]|k?W|[kM]?Pa|m?bar|rad|deg|rpm|deg[CF]|k?g)"
 )
@@ -38,7 +38,7 @@ def _split(key: str) -> tuple[str, str]:
 
 
 def _counterparts(parts: Parts, wanted: Parts) -> dict[str, str]:
-    """For each key, its name among `wanted`, or else its own."""
+    """Map each key to its name among `wanted`, or else to itself."""
     spelled = {x: key for key in wanted for x in (_split(key)[0], canonical(key))}
     return {
         key: key if key in wanted else spelled.get(canonical(key), spelled.get(_split(key)[0], key))
@@ -140,7 +140,7 @@ def with_set_points(
 
 
 def _model_of(named: dict[str, Episodes]) -> str:
-    """The name of the first file with the most columns and units, which the others then follow."""
+    """Name the first file with the most columns and units, which the others then follow."""
     keys = {name: [*x.observation_parts, *x.action_parts] for name, x in named.items()}
     units: dict[str, dict[str, str]] = {}
     for name, own in keys.items():
@@ -168,14 +168,14 @@ def _each_kind_once(named: dict[str, Episodes]) -> list[str]:
 
 
 def _steps(piece: Episodes) -> Array:
-    """From its first row, by the clock if it has one, so that gaps count."""
+    """Number the rows from the first, by the clock if there is one, so that gaps count."""
     if piece.stamps is None or not piece.period:
         return np.arange(len(piece))
     return np.asarray(((piece.stamps - piece.stamps[0]) / piece.period).round())
 
 
 def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes:
-    """Empties `named` as it goes, so that memory holds little more than the result."""
+    """Empty `named` while joining, so that memory holds little more than the result."""
     first_name = next(iter(named))
     steps = [np.c_[np.full(len(x), i), _steps(x)] for i, x in enumerate(named.values())]
     places: dict[str, Any] = {"files": tuple(named), "file_rows": np.vstack(steps).astype(np.int32)}
@@ -203,10 +203,8 @@ def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes
         "all files' observations", (total, *(pictures or widths[:1])), np.dtype(np.uint8)
     )
     env_ids = list(dict.fromkeys(x.env_id for x in named.values() if x.env_id))
-    warnings, jitters = (
-        _each_kind_once(named),
-        [x.jitter for x in named.values() if x.jitter is not None],
-    )
+    warnings = _each_kind_once(named)
+    jitters = [x.jitter for x in named.values() if x.jitter is not None]
     if len(env_ids) > 1:
         warnings.append(f"its files were recorded in {listing(env_ids)}: their physics may differ")
     has_rewards = any(x.rewards is not None for x in named.values())

@@ -23,16 +23,16 @@ from .columns import NO_KNOWN_LAYOUT, NoDataError
 from .conditions import names_in
 from .config import ColumnsConfig, ColumnsWithMarks, DataConfig
 from .episodes import Episodes
-from .formats.bags import open_bag
-from .formats.instruments import open_mdf, open_tdms
-from .formats.minari_sets import read_minari_arrow
+from .formats.libraries.minari_sets import read_minari_arrow
+from .formats.libraries.zarr_buffers import is_zarr, read_zarr
+from .formats.loggers.bags import open_bag
+from .formats.loggers.instruments import open_mdf, open_tdms
+from .formats.loggers.recordings import Recording, lacking, matching, read_recording
+from .formats.loggers.vehicles import open_dataflash, open_ulog
 from .formats.npz import read_npz
 from .formats.objects import read_objects
 from .formats.unpickling import load_pickle, load_torch
-from .formats.vehicles import open_dataflash, open_ulog
-from .formats.zarr_buffers import is_zarr, read_zarr
 from .join import join
-from .recordings import Recording, lacking, matching, read_recording
 from .sources import Source, find_sources
 from .stretches import chosen_rows
 from .tables.names import field_of, find_clock
@@ -44,19 +44,13 @@ if TYPE_CHECKING:
 Found = Episodes | dict[str, Episodes]  # A workbook gives one for each sheet.
 _DEFAULTS = DataConfig()
 _NAMED = 3  # More files than these go by the name of their folder.
-# The pickled magic number with which torch.save began its files before version 1.6.
+# Before version 1.6, torch.save began its files with this pickled number.
 _OLD_TORCH = b"\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"
 _NOT_DATA = {
     (b"version https://git-lfs",): "this is a Git LFS pointer, not the data: run `git lfs pull`",
-    (
-        b"<!DOCTYPE",
-        b"<!doctype",
-        b"<html",
-    ): "this is a web page (<!DOCTYPE html>): a failed download?",
+    (b"<!DOCTYPE", b"<!doctype", b"<html"): "this is a web page: did a download fail?",
     (b"\x1f\x8b", b"BZh", b"\xfd7zXZ"): "this file is compressed: unpack it first",
-    (
-        b"\x93NUMPY",
-    ): "one array does not say what it holds: name it observations.npy, actions.npy...",
+    (b"\x93NUMPY",): "one array does not say what it holds: name it observations.npy or the like",
     (b"\xd0\xcf\x11\xe0",): "this is an old Excel file: save it as .xlsx or CSV",
     (b"#{",): "this is a Stable-Baselines monitor file: it has episodes' returns, but no steps",
 }
@@ -118,7 +112,7 @@ def _read_file(path: Path, config: DataConfig) -> Found:
             return read_recording(open_recording(path, config.columns), config)
     # Version 4 has no mark of its own.
     if re.match(rb"MATLAB \d\.\d MAT-file", head) or (path.suffix == ".mat" and 0 in head[:4]):
-        from .formats.matlab import read_matlab
+        from .formats.loggers.matlab import read_matlab
 
         return read_matlab(path, config)
     if b"\0" in head and h5py.is_hdf5(path):
@@ -147,7 +141,7 @@ def _read_file(path: Path, config: DataConfig) -> Found:
 
 def _read(source: Source, config: DataConfig) -> Found:
     if source.kind == "lerobot":
-        from .formats.lerobot import read_lerobot
+        from .formats.libraries.lerobot import read_lerobot
 
         return read_lerobot(source.path, source.files, config.columns)
     if source.kind == "ros2":
@@ -168,7 +162,7 @@ def _read(source: Source, config: DataConfig) -> Found:
 
 
 def _as_signals(sources: Sequence[Source], config: DataConfig) -> Recording | None:
-    """A folder's tables as one run, if each holds only some of its signals."""
+    """Read a folder's tables as one run, if each holds only some of its signals."""
     files = [x for source in sources for x in source.files if x.suffix.lower() in _TABLES]
     is_by_field = any(x.kind == "field_files" for x in sources)
     if len(files) < 2 or not (
@@ -206,7 +200,7 @@ def _explaining() -> Iterator[None]:
 
 
 def for_file(config: DataConfig, path: Path, is_expert: bool) -> DataConfig:
-    """The settings that hold for this file: its own new names, and the conditions on its rows."""
+    """Return the settings for this file, with its own new names and the conditions on its rows."""
     if not (config.columns.rename or config.expert_where or config.exclude):
         return config
     places = [path.as_posix(), path.stem, *path.parts]
@@ -272,10 +266,9 @@ def combine(
     if failed and 2 * len(failed) > len(readers) - len(unread):
         raise UnderstudyError(f"{failed[0].path}: {unread[failed[0]]}")
     if not pieces:
-        keys = ["data.expert_where"] * bool(is_expert and config.expert_where) + [
-            "data.exclude"
-        ] * bool(config.exclude)
-        raise UnderstudyError(f"no row is left by {' and '.join(keys)}")
+        given = {"expert_where": is_expert and config.expert_where, "exclude": config.exclude}
+        keys = " and ".join(f"data.{key}" for key, condition in given.items() if condition)
+        raise UnderstudyError(f"no row is left by {keys}")
     pieces = on_one_period(pieces, config.period, at_least, config.columns, is_expert)
     episodes = join(pieces, config.columns.set_points)
     for source, cause in unread.items():
@@ -291,7 +284,7 @@ def load_sources(
     at_least: float | None = None,
     is_expert: bool = False,
 ) -> Episodes:
-    """Files with a clock are put on one period, which is `at_least` so many seconds."""
+    """Read the sources. Files with a clock get one period, of `at_least` seconds or more."""
     readers: dict[Source, Callable[[DataConfig], Found]] = {}
     for folder, group in groupby(sources, lambda x: x.path.parent if x.kind == "file" else x.path):
         own = list(group)
@@ -311,12 +304,12 @@ def load_named(
     at_least: float | None = None,
     is_expert: bool = False,
 ) -> tuple[str, Episodes]:
-    """What messages call the data set, and its episodes."""
+    """Return what messages call the data set, and its episodes."""
     sources = find_sources(names, root)
     title = ", ".join(map(str, names if len(sources) > _NAMED else (x.path for x in sources)))
     return title, load_sources(sources, config, at_least, is_expert)
 
 
 def load_episodes(path: Path, config: DataConfig = _DEFAULTS) -> Episodes:
-    """A file, a folder or a Minari id."""
+    """Read a file, a folder or a Minari id."""
     return load_sources(find_sources([path]), config)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from ..core.statistics import CONSTANT_BELOW, Moments
-from .columns import blocks
-from .episodes import ColumnSource
+from .episodes import ColumnSource, blocks
 
 
 def moments(source: ColumnSource, rows: int) -> Moments:

@@ -5,13 +5,13 @@ import re
 import numpy as np
 
 from ..core.names import column_names
-from .columns import blocks
 from .cutting import cut, leave_out
-from .episodes import Array, Episodes
+from .episodes import Array, Episodes, blocks
 
 _SAMPLE, _FEWEST_ROWS, _RARE = 100_000, 50, 0.02
-_APART = 30  # times as far from the median as every usual value
-_CODE_GAP, _FEW_LEVELS = 3, 8  # times the range of the other values; distinct values
+_APART = 30  # An outlier is this many times as far from the median as every usual value.
+# A code lies this many ranges from the other values. The second number counts distinct values.
+_CODE_GAP, _FEW_LEVELS = 3, 8
 _NINES = re.compile(r"(888|999|(\d)\2{3,})(\.\d{1,4})?")
 _WORD_LIMITS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
 
@@ -23,7 +23,7 @@ def _looks_like_a_code(value: float) -> bool:
 
 
 def error_codes(values: Array, is_command: bool) -> Array:
-    """(N,) -> (N,) bool. A code is one exact value, far outside all that the signal does.
+    """Mark the cells that hold a code, which is one exact value far outside the signal's range.
 
     Zero is none, since a machine may be off, and a command may well be a pulse of one size.
     """
@@ -50,7 +50,7 @@ def error_codes(values: Array, is_command: bool) -> Array:
 
 
 def _limits(values: Array) -> tuple[Array, Array]:
-    """Each column's median, and the distance from it at which a gap parts outliers from the rest.
+    """Return each column's median, and the distance from it beyond which values are outliers.
 
     A real signal's rare values, such as an impact's, trail off without such a gap.
     """
@@ -63,7 +63,7 @@ def _limits(values: Array) -> tuple[Array, Array]:
 
 
 def without_outliers(episodes: Episodes) -> Episodes:
-    """Their rows are left out, and so are the steps that lead to them."""
+    """Leave out the rows with an outlier, and the steps that lead to them."""
     if episodes.image_shape or len(episodes) < _FEWEST_ROWS:
         return episodes
     bad, leads_to_bad = np.zeros((2, len(episodes)), bool)

@@ -4,12 +4,12 @@ import numpy as np
 
 from .episodes import Array, Episodes
 
-_SHORTEST, _LOOK_AHEAD = 5, 20  # steps
-_STILL, _AWAY = 0.1, 0.5  # standard deviations of the logs
+_SHORTEST, _LOOK_AHEAD = 5, 20  # They count steps.
+_STILL, _AWAY = 0.1, 0.5  # They are in standard deviations of the logs.
 
 
 def paused_rows(expert: Episodes, spreads: Array) -> Array:
-    """(N,) bool. In a pause nothing changes, and then the operator sets off with no cue.
+    """Mark the pauses, in which nothing changes until the operator sets off with no cue.
 
     Waiting for a set-point to change is no pause, and neither is resting at the goal.
     """

@@ -6,23 +6,22 @@ from typing import Any
 import numpy as np
 
 from ..core.centring import Centring
-from .episodes import Array, Episodes
+from .episodes import Array, Episodes, blocks
 
-_NARROW = 2.0**-10  # a column's range, over its size or over 1
+_NARROW = 2.0**-10  # A column is narrow if its range is under this share of its size, or of 1.
 _SAMPLE, _DISTINCT_SAMPLE = 512, 10_000
-# What rounding leaves on a constant: any values this close together, or a few of float32's steps.
+# Rounding leaves this much noise on a constant, in float64 and in float32, and so few values.
 _FLOAT64_NOISE, _FLOAT32_NOISE, _NOISE_VALUES = 1e-12, 5e-7, 8
-_BLOCK_ROWS = 2**16
 
 
 def precision(values: Array, is_whole: bool = False) -> type:
-    """float64 if some column needs it. In a piece of a data set, even a constant column may."""
+    """Choose float64 if some column needs it. In a piece of a data set, a constant one may."""
     if np.can_cast(values.dtype, np.float32) or not values.size:
         return np.float32
-    if values.ndim == 1 and not (values := values[~np.isnan(values)]).size:  # Blank cells.
+    if values.ndim == 1 and not (values := values[~np.isnan(values)]).size:  # Every cell is blank.
         return np.float32
     sample = np.sort(values[:: len(values) // _SAMPLE + 1], axis=0).astype(np.float64)
-    # Without the ends, since a receiver that has lost its fix reports 0.
+    # The extremes are left out, since a receiver that has lost its fix reports 0.
     low, high = sample[len(sample) // 20], sample[-1 - len(sample) // 20]
     with np.errstate(all="ignore"):
         if not (high - low < _NARROW * abs(low)).any():
@@ -52,15 +51,14 @@ def find_centring(episodes: Episodes) -> Centring:
 
 
 def centred(episodes: Episodes, centring: Centring) -> Episodes:
-    """With observations in float32, as everything after this needs them."""
+    """Centre the observations and make them float32, as all later code expects."""
 
     def rows(true: Array | None) -> Any:
         if true is None:
             return None
         if not centring:
             return true.astype(np.float32, copy=False)
-        pieces = np.split(true, range(_BLOCK_ROWS, len(true), _BLOCK_ROWS))
-        return np.concatenate([centring.centred_array(x) for x in pieces])
+        return np.concatenate([centring.centred_array(true[x]) for x in blocks(len(true))])
 
     names = "observations", "stored_successors", "final_observations"
     return replace(episodes, **{name: rows(getattr(episodes, name)) for name in names})

@@ -43,7 +43,7 @@ def fit_to_task(episodes: Episodes, task: Task) -> None:
 
 
 def encode_and_fit(episodes: Episodes, task: Task) -> Episodes:
-    """`fit_to_task` for any task, with observations centred as the task's are.
+    """Encode the actions, fit the episodes to the task, and centre their observations.
 
     Widths come first, so that messages speak of the user's file.
     """
@@ -82,14 +82,14 @@ def draw_expert_rows(
         usable = with_successors(episodes, usable)
     if config.expert_trajectories is None:
         key, wanted, available = "expert_samples", config.expert_samples or len(usable), len(usable)
-        # A prefix of one permutation, so that a larger subset contains every smaller one.
+        # They are a prefix of one permutation, so that a larger subset contains every smaller one.
         rows = np.sort(rng.permutation(usable)[:wanted])
     else:
         key, wanted = "expert_trajectories", config.expert_trajectories
         available = len(episodes.lengths)
         rows = usable[usable < episodes.lengths[:wanted].sum()]
     if len(rows) < 2:
-        raise UnderstudyError("at least 2 expert steps are needed, and there is 1")
+        raise UnderstudyError(f"at least 2 expert steps are needed, and it has {len(rows)}")
     if wanted > available:
         episodes.warnings.append(f"data.{key} is {wanted}; all {available} that it has are used")
     return rows
@@ -98,7 +98,7 @@ def draw_expert_rows(
 def subsample_episodes(
     episodes: Episodes, count: int | None, every: int, rng: np.random.Generator
 ) -> Array:
-    """Rows of `count` drawn episodes: every so many of each, from a random offset."""
+    """Draw `count` episodes, and take one row in `every` from each, at a random offset."""
     available = len(episodes.lengths)
     if count and count > available:
         episodes.warnings.append(
@@ -117,7 +117,7 @@ def subsample_episodes(
 def split_holdout(
     episodes: Episodes, share: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Rows of the training and holdout transitions. No episode is in both, if there are several."""
+    """Split the rows for training and holdout. If there are several episodes, none is in both."""
     usable = episodes.has_successor
     if (total := int(usable.sum())) < MIN_OFFLINE_TRANSITIONS:
         raise UnderstudyError(
@@ -139,7 +139,7 @@ def split_holdout(
 def column_sources(
     episodes: Episodes, rows: Array, window: Window | None = None
 ) -> dict[str, ColumnSource]:
-    """The chosen rows, without rewards. A row is truncated if the next one does not continue it."""
+    """Give the rows' columns. A row is truncated if the next one does not continue it."""
     stops = np.zeros(len(episodes), bool)
     stops[episodes.last_rows] = True
     stops = stops[rows] | (np.diff(rows, append=-1) != 1)
@@ -177,7 +177,7 @@ def write_demonstrations(
 
 
 def opening_rows(episodes: Episodes, count: int = 2, steps: int = 200) -> Array:
-    """Of the longest episodes."""
+    """Return the first rows of the longest episodes."""
     longest = np.sort(np.argsort(-episodes.lengths, kind="stable")[:count])
     spans = zip(episodes.starts[longest], episodes.lengths[longest], strict=True)
     return np.concatenate([np.arange(start, start + min(n, steps)) for start, n in spans])

@@ -14,7 +14,7 @@ from .tables.names import field_of, natural_order
 
 MINARI_METADATA = "metadata.json"
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")
-_MAX_DEPTH = 4  # of folders in a folder
+_MAX_DEPTH = 4  # Folders are searched this many levels deep.
 _FIELD_SUFFIXES = (".csv", ".tsv", ".txt", ".npy")
 _DATA_SUFFIXES = (
     *(".h5", ".hdf5", ".npz", ".npy", ".pkl", ".pickle", ".pt", ".csv", ".tsv", ".parquet"),
@@ -33,7 +33,7 @@ class Source:
         "file", "field_files", "minari_arrow", "imitation_folder", "lerobot", "ros2", "zarr"
     ]
     path: Path
-    files: tuple[Path, ...]  # everything that its content depends on
+    files: tuple[Path, ...]  # Its content depends on these files alone.
     # By its place or its ending, it may be something else than a run.
     is_doubtful: bool = field(default=False, compare=False)
 
@@ -84,7 +84,7 @@ def _one_data_set(folder: Path) -> Source | None:
 
 
 def _in_folder(folder: Path, depth: int) -> list[Source]:
-    """Its files, and then what its folders hold."""
+    """List the folder's files, and then what its subfolders hold."""
     if source := _one_data_set(folder):
         return [source]
     files = [x for x in _visible(folder.iterdir()) if x.suffix.lower() not in _NEVER_DATA]
@@ -114,13 +114,13 @@ def _in_path(path: Path) -> list[Source]:
 
 
 def _field(path: Path) -> str | None:
-    """The field that a file is named after. `episode.csv` is more likely a whole log."""
+    """Return the field that a file is named after. `episode.csv` is more likely a whole log."""
     role = field_of(path.stem) if path.suffix in _FIELD_SUFFIXES else None
     return None if role in ("episode", "step", "time") or len(path.stem) == 1 else role
 
 
 def _bundle(files: list[Path]) -> Source | None:
-    """Field files of one folder. Other fields mean nothing without the observations beside them."""
+    """Join a folder's field files, which mean nothing without the observations beside them."""
     beside = [x for x in _visible(files[0].parent.iterdir()) if _field(x) == "observations"]
     if not any(_field(file) == "observations" for file in files):
         files = [*beside[:1], *files]

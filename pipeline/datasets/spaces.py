@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.errors import UnderstudyError
-from .columns import blocks
-from .episodes import Array, Episodes
+from .episodes import Array, Episodes, blocks
 
 if TYPE_CHECKING:
     from ..core.task import Task

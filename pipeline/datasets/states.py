@@ -5,24 +5,24 @@ import torch
 from scipy.signal import lfilter
 
 from ..core.window import Window
-from .columns import blocks
-from .episodes import Array, Episodes
+from .episodes import Array, Episodes, blocks
 
-_FORGOTTEN_AFTER = 18  # time constants, after which an average keeps less than float32 can show
+# After this many time constants, an average keeps less than float32 can show.
+_FORGOTTEN_AFTER = 18
 
 
 def steps_before(episodes: Episodes, rows: Array) -> Array:
-    """How many each row has in its own episode."""
+    """Count the steps that come before each row in its own episode."""
     return np.asarray(rows - episodes.starts[np.searchsorted(episodes.last_rows, rows)])
 
 
 def with_past(episodes: Episodes, rows: Array, steps: int) -> Array:
-    """Those rows whose episode began at least so many steps earlier."""
+    """Keep the rows whose episode began at least `steps` steps earlier."""
     return rows[steps_before(episodes, rows) >= steps] if steps else rows
 
 
 def wrap_angles(episodes: Episodes, window: Window) -> None:
-    """In place."""
+    """Wrap the window's angle columns in place."""
     for array in (episodes.observations, episodes.stored_successors, episodes.final_observations):
         if window.angles and array is not None:
             for block in blocks(len(array)):
@@ -36,7 +36,7 @@ def _actions(episodes: Episodes, rows: Array, window: Window) -> torch.Tensor:
 
 
 def _averages(episodes: Episodes, rows: Array, window: Window) -> list[Array]:
-    """What `Window.first` and `Window.after` give, for all rows at once."""
+    """Compute the running averages of `Window.first` and `Window.after` for all rows at once."""
     first = rows.min() - min(
         int(steps_before(episodes, rows.min())), _FORGOTTEN_AFTER * max(window.averages)
     )
@@ -57,7 +57,7 @@ def _averages(episodes: Episodes, rows: Array, window: Window) -> list[Array]:
 
 
 def states(episodes: Episodes, rows: Array, window: Window | None) -> Array:
-    """Of rows `with_past`."""
+    """Return the window's states at these rows, which must come from `with_past`."""
     if window is None:
         return np.asarray(episodes.observations[rows])
     span = rows[:, None] - np.arange(window.steps + 1)

@@ -7,8 +7,7 @@ import torch
 
 from ..core.statistics import Statistics
 from ..core.window import Window
-from .columns import blocks
-from .episodes import Array, ColumnSource, Episodes
+from .episodes import Array, ColumnSource, Episodes, blocks
 from .moments import moments
 from .prepare import column_sources
 
@@ -26,10 +25,8 @@ def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[floa
 def compute_statistics(episodes: Episodes, rows: Array, window: Window | None = None) -> Statistics:
     """`observations` and their usual range are those of the window's states."""
     plain, layout = column_sources(episodes, rows), window or Window(*episodes.widths)
-    states, after = (
-        column_sources(episodes, rows, window)["observations"],
-        plain["next_observations"],
-    )
+    states = column_sources(episodes, rows, window)["observations"]
+    after = plain["next_observations"]
     sample = states(slice(None, None, math.ceil(len(rows) / _QUANTILE_ROWS)))
     low, high = np.quantile(sample, [_RARE_SHARE, 1 - _RARE_SHARE], axis=0)
 

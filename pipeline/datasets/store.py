@@ -13,9 +13,7 @@ from ..core.errors import UnderstudyError
 from ..core.files import atomic_path, check_version
 from ..core.task import Task
 from ..core.types import Batch, Experience
-from .columns import blocks
-from .episodes import ColumnSource
-from .hdf5_marks import EPISODES_FORMAT, HDF5_VERSION
+from .episodes import EPISODES_FORMAT, HDF5_VERSION, ColumnSource, blocks
 
 _D4RL_KEYS = {
     **{name: name for name in ("observations", "actions", "next_observations", "rewards")},
@@ -36,18 +34,18 @@ def _write(path: Path, columns: Mapping[str, ColumnSource], rows: int, **attribu
 
 
 def write_episodes(path: Path, steps: Experience, env_id: str, **attributes: str) -> None:
-    """Whole episodes, one after the other. The keys are D4RL's, so its tools read the file too."""
+    """Write whole episodes under D4RL's keys, so that its tools read the file too."""
     sources = {key: getattr(steps, name).numpy().__getitem__ for name, key in _D4RL_KEYS.items()}
     _write(path, sources, len(steps), format=EPISODES_FORMAT, env_id=env_id, **attributes)
 
 
 def stored_actions(actions: torch.Tensor, task: Task) -> torch.Tensor:
-    """Discrete ones as the whole numbers that the simulator takes."""
+    """Turn one-hot actions into the whole numbers that the simulator takes."""
     return actions if task.first_action is None else actions.argmax(-1) + task.first_action
 
 
 def write_task_episodes(path: Path, steps: Experience, task: Task) -> None:
-    """With the task, so that the file alone can be exported."""
+    """Write the task into the file too, so that it can be exported alone."""
     steps = replace(steps, actions=stored_actions(steps.actions, task))
     write_episodes(path, steps, task.env_id, task=json.dumps(task.record()))
 
@@ -69,7 +67,7 @@ def _read_task_episodes(path: Path) -> tuple[Experience, Task]:
 
 
 def read_task_episodes(paths: Sequence[Path]) -> tuple[Experience, Task]:
-    """What `write_task_episodes` wrote, joined."""
+    """Read and join files that `write_task_episodes` wrote."""
     parts, tasks = zip(*map(_read_task_episodes, paths), strict=True)
     for path, task in zip(paths, tasks, strict=True):
         if task != tasks[0]:

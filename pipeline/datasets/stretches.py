@@ -38,7 +38,7 @@ def _numbers(values: Array, kind: np.dtype) -> Array:
 
 
 def _times(episodes: Episodes, other: Operand) -> tuple[Array, Any]:
-    """The clock in the terms of what it is compared with, and that value."""
+    """Return the clock and the value that it is compared with, both as numbers or as dates."""
     assert episodes.times is not None
     origin = episodes.origin
     if not isinstance(other, str):
@@ -89,7 +89,7 @@ def _rows_where(episodes: Episodes, condition: str, file: str) -> Array:
 
 
 def chosen_rows(episodes: Episodes, config: DataConfig, file: str) -> Episodes | None:
-    """None if no row is left. Each stretch becomes an episode."""
+    """Make an episode of each chosen stretch, or return None if no row is left."""
     unwanted = np.zeros(len(episodes), bool)
     if config.exclude:
         with blaming("data.exclude"):

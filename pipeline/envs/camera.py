@@ -21,7 +21,7 @@ from .simulator import replay
 from .spaces import make_flat_env
 
 Array = NDArray[Any]
-Film = Iterator[tuple[Array, float | None]]  # pictures, each with the return so far if known
+Film = Iterator[tuple[Array, float | None]]  # Each picture comes with the return so far, if known.
 _MAX_FRAMES_PER_SECOND = 25
 
 
@@ -63,7 +63,7 @@ def _aim(env: MujocoEnv, size: int) -> None:
 
 
 def _mujoco_model(env: Env) -> Any:
-    """Gymnasium's or dm_control's; None for any other simulator."""
+    """Return the model of a Gymnasium or dm_control simulator, and None for any other."""
     inner: Any = env.unwrapped
     if isinstance(inner, MujocoEnv):
         return inner.model
@@ -89,7 +89,7 @@ def _picture(env: Env) -> Array:
 
 
 class Camera:
-    """Every film but a take starts from the same state, and stops when its episode ends."""
+    """Every film but a segment's starts from the same state, and stops when its episode ends."""
 
     def __init__(self, task: Task, size: int, steps: int, seed: int, opengl_fault: str | None):
         os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -105,16 +105,14 @@ class Camera:
         self._size = size
         self._envs: list[Env] = []
         self._every = math.ceil(rate / _MAX_FRAMES_PER_SECOND)
-        self.frames, self.frames_per_second = (
-            math.ceil(self._steps / self._every),
-            rate / self._every,
-        )
+        self.frames = math.ceil(self._steps / self._every)
+        self.frames_per_second = rate / self._every
 
     def _true(self, observation: Array) -> Array:
         return self._task.centring.restored(torch.tensor(observation)).numpy()
 
     def close(self) -> None:
-        """Only once all films are over: closing one simulator blanks the others' pictures."""
+        """Call this once all films are over, since closing one simulator blanks the others."""
         while self._envs:
             _focus(env := self._envs.pop())
             env.close()

@@ -11,9 +11,9 @@ from torch import Tensor
 from .physics import Moment, Scene
 
 Cell = tuple[int, int]
-_SIDE, _CELL = 4, 0.5  # Cells along a side, and their size: it spans -1 to 1.
-_CORNER = (_SIDE - 1) * _CELL / 2  # Each coordinate of a corner cell's centre.
-_SHORTCUTS = 2  # Walls opened beyond those that connect all cells: the paper too thins dead ends.
+_SIDE, _CELL = 4, 0.5  # Four cells of this size span -1 to 1.
+_CORNER = (_SIDE - 1) * _CELL / 2  # This is either coordinate of a corner cell's centre.
+_SHORTCUTS = 2  # So many more walls are opened, since the paper too thins out dead ends.
 _CELLS = [(x, y) for x in range(_SIDE) for y in range(_SIDE)]
 _PAIRS = [
     (a, b) for a, b in itertools.combinations(_CELLS, 2) if abs(complex(*a) - complex(*b)) == 1
@@ -31,7 +31,7 @@ _XML = """<mujoco><option timestep="0.05"/><default><geom condim="1" solref="0.1
 
 
 def walls_of(number: int) -> set[tuple[Cell, Cell]]:
-    """The neighbours that this maze separates. Kruskal's algorithm opens a way to every cell."""
+    """Return the neighbours that a wall separates. Kruskal's algorithm connects all cells."""
     # Of Python's draws, only `random()` is the same in every version.
     draws, region, walls = random.Random(number), {x: x for x in _CELLS}, []
     for first, second in sorted(_PAIRS, key=lambda _: draws.random()):
@@ -58,7 +58,7 @@ def _model(goal: float) -> mujoco.MjModel:
 
 
 def _exit(now: Moment) -> Tensor:
-    """(..., 1): both of its coordinates. Even mazes end top right, and odd ones bottom left."""
+    """Return the exit's x, which is also its y. Even mazes end top right, and odd bottom left."""
     return _CORNER * (1 - 2 * (now.goal[..., None].round() % 2))
 
 

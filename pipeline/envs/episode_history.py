@@ -13,20 +13,20 @@ from .simulator import Simulator
 
 class RecordedSegment(NamedTuple):
     seed: int
-    origin: Any  # as `Simulator.origin` gives it
-    lead_in: Tensor  # the actions from the episode's start up to the piece
+    origin: Any  # It comes from `Simulator.origin`.
+    lead_in: Tensor  # These actions lead from the episode's start up to the segment.
     actions: Tensor
 
 
 class EpisodeHistory(Stateful):
-    """For pieces within each environment's last `kept_steps`. It keeps no rewards."""
+    """It can replay segments of each environment's last `kept_steps`. It keeps no rewards."""
 
     state_fields = ("_tape", "_origins")
 
     def __init__(self, simulator: Simulator, kept_steps: int, horizon: int):
         self._simulator, self._length = simulator, kept_steps + horizon
         self._tape = Tape(self._length)
-        # For each environment, by the time of an episode's first step.
+        # Each environment's origins go by the time of the episode's first step.
         self._origins: list[dict[int, Any]] = [{0: None} for _ in simulator.seeds]
 
     def watch(self, step: Step) -> None:

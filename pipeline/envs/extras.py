@@ -18,7 +18,7 @@ _KEPT_VIEWS = 256
 
 
 class _Reseeded(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Seeds each episode from a Gymnasium generator, which `Simulator` can store and restore."""
+    """It seeds each episode from a Gymnasium generator, which `Simulator` can store and restore."""
 
     def __init__(self, env: Env, start: Callable[[int], Any]):
         super().__init__(env)
@@ -44,7 +44,7 @@ def _dm_control(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> 
 
 
 def _minigrid(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> Env:
-    """The agent's own view, as pixels."""
+    """Make a task that observes the agent's own view, as pixels."""
     env: Any = make_registered(env_id, kwargs, None)
     wrappers = importlib.import_module("minigrid.wrappers")
     drawn = wrappers.RGBImgPartialObsWrapper(env, kwargs.get("tile_size", 8))
@@ -61,7 +61,7 @@ def _minigrid(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> En
 
 
 def _metaworld(env_id: str, kwargs: Mapping[str, Any], horizon: int | None) -> Env:
-    """With the goal in the observation, and drawn anew for each episode."""
+    """Make a task whose goal is observed, and is drawn anew for each episode."""
     name = f"{env_id.removeprefix(_METAWORLD)}-goal-observable"
     env = importlib.import_module("metaworld").ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE[name](
         0, **kwargs

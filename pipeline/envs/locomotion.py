@@ -22,7 +22,7 @@ _TORSO = 1
 class _Gait:
     alive_bonus: float
     control_cost: float
-    max_speed: float = np.inf  # as observed
+    max_speed: float = np.inf  # Observed speeds are clipped to this.
     contact_cost: float = 0.0
     hidden_positions: int = 1
 
@@ -36,7 +36,7 @@ _GAITS = {
 
 
 def gait_name(task: Task) -> str | None:
-    """None unless the task is simulated exactly as one of the presets is."""
+    """Name the preset gait that is simulated exactly as this task is, if there is one."""
     for name in _GAITS if task.horizon and not task.centring else ():
         if (task.env_id, dict(task.kwargs)) == (TASKS[name].env_id, dict(TASKS[name].kwargs)):
             return name
@@ -45,13 +45,13 @@ def gait_name(task: Task) -> str | None:
 
 class Locomotion:
     def __init__(self, gait: _Gait, healthy: Sequence[HealthyRange], envs: Sequence[Env]):
-        import mujoco  # Not above: it picks its OpenGL when imported.
+        import mujoco  # MuJoCo picks its OpenGL when it is imported, so that has to wait.
 
         self._mujoco, self._gait, self._healthy = mujoco, gait, healthy
         inner: list[Any] = [env.unwrapped for env in envs]
         # One model for all keeps the CPU's cache free.
         self._model, self._frames, self._period = inner[0].model, inner[0].frame_skip, inner[0].dt
-        # Views, which are slow to ask MuJoCo for.
+        # These views are kept, since MuJoCo is slow to give them.
         self._copies = [
             (x, x.ctrl, x.qpos, x.qvel, x.cfrc_ext, x.xpos[_TORSO] if gait.contact_cost else x.qpos)
             for x in (env.data for env in inner)
@@ -78,7 +78,7 @@ class Locomotion:
                 self._forces[i] = forces
 
     def outcomes(self, actions: Rows) -> tuple[Rows, Rows, Rows]:
-        """Observations, rewards and terminations, once every copy has advanced."""
+        """Return observations, rewards and terminations, once every copy has advanced."""
         gait, states = self._gait, self._states[:, self._gait.hidden_positions :]
         alive = np.ones(len(states), bool)
         for rule in self._healthy:

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-# In another process, since a missing driver can abort one.
+# It runs in another process, since a missing driver can abort one.
 _PROBE = (
     "import mujoco; mujoco.Renderer(mujoco.MjModel.from_xml_string('<mujoco/>'), 8, 8).render()"
 )

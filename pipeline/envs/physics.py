@@ -19,18 +19,18 @@ _FULL = mujoco.mjtState.mjSTATE_FULLPHYSICS
 class Moment(NamedTuple):
     positions: Tensor  # (..., nq)
     speeds: Tensor  # (..., nv)
-    goal: Tensor  # (...): what is asked for at present
+    goal: Tensor  # (...). This is what is asked for at present.
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A body that lives without resets. Its functions take any leading dimensions."""
+    """It is a body that runs without resets. Its functions take any leading dimensions."""
 
-    model: mujoco.MjModel  # its actuators' control ranges are the action bounds
+    model: mujoco.MjModel  # Its actuators' control ranges are the action bounds.
     frame_skip: int
-    observe: Callable[[Moment], Tensor]  # what nets see, in numbers of about 1
-    reward: Callable[[Moment, Tensor, Moment], Tensor]  # of before, the action, and after
-    # For a world that changes: the model under each goal, with the same sizes as `model`.
+    observe: Callable[[Moment], Tensor]  # It gives what networks see, in numbers of about 1.
+    reward: Callable[[Moment, Tensor, Moment], Tensor]  # It takes before, the action, and after.
+    # If the world changes, this gives the model for each goal, with the same sizes as `model`.
     model_at: Callable[[float], mujoco.MjModel] | None = None
 
 
@@ -40,7 +40,7 @@ class Physics:
     def __init__(self, scene: Scene, threads: int = 1):
         self._scene, self._data = scene, [mujoco.MjData(scene.model) for _ in range(threads)]
         self._pool = Rollout(nthread=threads if threads > 1 else 0)
-        self.steps = 0  # simulated so far
+        self.steps = 0  # So many steps have been simulated.
         low, high = map(tuple, scene.model.actuator_ctrlrange.T.tolist())
         self.task = Task("life", "", len(self.observe(self.first_state(0.0))), low, high, 10**9)
 
@@ -67,7 +67,7 @@ class Physics:
         return self._scene.observe(self.moment(states)).float()
 
     def futures(self, states: Tensor, actions: Tensor, reached: Tensor) -> Futures:
-        """From the (N, H, S - 1) of MuJoCo's own that the actions reached."""
+        """Add the rewards to the (N, H, S - 1) MuJoCo states that the actions reached."""
         path = states[:, None].repeat(1, actions.shape[1] + 1, 1)
         path[:, 1:, :-1] = reached
         rewards = self._scene.reward(self.moment(path[:, :-1]), actions, self.moment(path[:, 1:]))

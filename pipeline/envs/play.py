@@ -20,7 +20,7 @@ SIDE_BY_SIDE = 64
 
 
 class RandomPolicy:
-    """Uniform actions: the zero of the score."""
+    """It draws uniform actions, whose return is the zero of the score."""
 
     def __init__(self, task: Task, device: torch.device | str = "cpu"):
         self._low, self._high = task.action_bounds(device)

@@ -25,11 +25,10 @@ class Recorder(Stateful):
         self._totals = torch.zeros(len(simulator.observations), dtype=torch.float64)
         self._finished: list[tuple[float, int]] = []
         self._loose: list[Step] = []
-        self._blocks: list[dict[str, Tensor]] = []  # rows in order of time, and whose each is
+        # Their rows are in order of time, and each names its environment.
+        self._blocks: list[dict[str, Tensor]] = []
         self.observations = simulator.observations.to(device)
-        self.step_observers: list[
-            Callable[[Step], None]
-        ] = []  # each is shown every step, on the CPU
+        self.step_observers: list[Callable[[Step], None]] = []  # They get the steps on the CPU.
 
     def step(self, actions: Tensor) -> Step:
         step = self.simulator.step(actions.cpu())
@@ -60,7 +59,7 @@ class Recorder(Stateful):
             self._loose = []
 
     def take_outcomes(self) -> Metrics:
-        """The mean return and length of the episodes that ended since the last call."""
+        """Return the mean return and length of the episodes that ended since the last call."""
         finished, self._finished = self._finished, []
         if not finished:
             return {}
@@ -68,7 +67,7 @@ class Recorder(Stateful):
         return {"return": mean_return, "length": length}
 
     def take_episodes(self) -> Experience | None:
-        """The episodes that ended since the last call, whole and one after the other."""
+        """Return the episodes that ended since the last call, whole and one after the other."""
         self._join()
         if not self._blocks:
             return None
@@ -93,7 +92,7 @@ class Recorder(Stateful):
 
 
 class RewardFree(Stateful):
-    """The same steps without their rewards."""
+    """It gives the same steps without their rewards."""
 
     state_fields = ("_env",)
 

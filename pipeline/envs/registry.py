@@ -34,7 +34,7 @@ def make_env(name: str, kwargs: Mapping[str, Any], horizon: int | None = None) -
     """`module:name` is a class or function that makes one, or an id that the module registers."""
     if suite := suite_of(name):
         check_registered(name)
-    import mujoco  # Not above: it picks its OpenGL when imported, and `validate` has no need of it.
+    import mujoco  # MuJoCo picks its OpenGL when it is imported, so that has to wait.
 
     mujoco.set_mju_user_warning(_report_mujoco_warning)
     if ":" in name:

@@ -45,7 +45,7 @@ def users_rule(reference: str) -> Callable[[Tensor], Tensor]:
 
 
 def with_given_rule(task: Task, system: SystemConfig) -> Task:
-    """The task itself, if params give none."""
+    """Give the task the termination rule of the params, if they have one."""
     if system.healthy is None and not system.terminated:
         return task
     healthy = healthy_ranges(system.healthy or [], task.observation_size, task.observation_parts)

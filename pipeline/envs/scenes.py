@@ -12,7 +12,7 @@ from .changing_maze import changing_maze
 from .physics import Moment, Scene
 from .registry import make_env
 
-# Centres and half-sizes: the border, then two walls that make the way an S.
+# These centres and half-sizes give the border, and then two walls that make the way an S.
 _WALLS = [
     *((0, side, 1.1, 0.05) for side in (-1.05, 1.05)),
     *((side, 0, 0.05, 1.1) for side in (-1.05, 1.05)),
@@ -31,7 +31,7 @@ _EXIT, _EXIT_RADIUS = (0.8, 0.7), 0.25
 
 
 def hopper(is_quick: bool = True) -> Scene:
-    """Paid for standing tall at the goal's speed, which it observes. It may fall and get up.
+    """Reward a hopper for standing tall at the goal's speed. It may fall and get up.
 
     Quick, it takes Euler steps of 4 ms instead of Gymnasium's RK4 steps of 2 ms.
     """
@@ -53,7 +53,7 @@ def hopper(is_quick: bool = True) -> Scene:
 
 
 def maze() -> Scene:
-    """A ball that is paid 1 a step at the far end of an S, and nothing on the way."""
+    """Reward a ball with 1 a step at the far end of an S, and with nothing on the way."""
     walls = "".join(
         f'<geom type="box" pos="{x} {y} 0" size="{width} {depth} 0.2" condim="1"/>'
         for x, y, width, depth in _WALLS

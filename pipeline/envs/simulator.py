@@ -21,7 +21,7 @@ from .registry import Env
 from .spaces import make_flat_env
 
 _MOST_SPARES = 64
-# By gait and horizon. Making one takes as long as 60 steps, and a seeded reset leaves it as new.
+# Spare copies go by gait and horizon. Making one costs 60 steps, and a seeded reset renews it.
 _spare_envs: dict[tuple[str, int], list[Env]] = defaultdict(list)
 
 
@@ -34,7 +34,7 @@ def is_mujoco(task: Task) -> bool:
 
 
 def replay(env: Env, origin: Any, actions: Iterable[Any]) -> None:
-    """Into an episode, from the copy's first, seeded reset."""
+    """Bring a copy that has had only its first, seeded reset to a point in an episode."""
     if origin is not None:
         env.np_random.bit_generator.state = origin
         env.reset()
@@ -43,7 +43,7 @@ def replay(env: Env, origin: Any, actions: Iterable[Any]) -> None:
 
 
 class Simulator(Stateful):
-    """`count` copies of a task, each with its own seed, on the CPU. A range picks some of them.
+    """It steps `count` copies of a task on the CPU, each with its own seed. A range picks some.
 
     Threads speed up MuJoCo's larger bodies, and never change a result.
     Its state is how each episode began and the actions since, which any seeded task can replay.
@@ -60,9 +60,9 @@ class Simulator(Stateful):
         starts = [env.reset(seed=x)[0] for env, x in zip(self._envs, seeds, strict=True)]
         self.observations = torch.tensor(np.array(starts), dtype=torch.float32)
         self._episode_steps = np.zeros(len(seeds), np.int64)
-        # Each episode's random state before its reset (None for the first), and its actions.
+        # Each has the random state before its reset (None for the first), and its actions.
         self._histories: list[tuple[Any, list[Any]]] = [(None, []) for _ in seeds]
-        # Whether the task called each last step a success: 1, 0, or -1 if it did not say.
+        # Each is 1 if the task called the last step a success, 0 if not, and -1 if it did not say.
         self.verdicts = torch.full((len(seeds),), -1)
         self._threads = threads if isinstance(self._envs[0].unwrapped, MujocoEnv) else 1
         self._pool = ThreadPoolExecutor(self._threads)
@@ -90,7 +90,7 @@ class Simulator(Stateful):
             other.result()
 
     def _outcomes(self, commands: Rows, episode_steps: Rows) -> tuple[Rows, ...]:
-        """Observations, rewards, terminations, truncations and verdicts."""
+        """Return observations, rewards, terminations, truncations and verdicts."""
         count = len(self._envs)
         verdicts = np.full(count, -1)
         if self._gait:
@@ -135,7 +135,7 @@ class Simulator(Stateful):
         return step
 
     def origin(self, env: int) -> Any:
-        """With that copy's seed, it fixes how its present episode began."""
+        """Return the random state from which a copy's present episode began."""
         return self._histories[env][0]
 
     def keep(self, wanted: Tensor) -> None:
@@ -154,7 +154,7 @@ class Simulator(Stateful):
         return {"histories": histories, "observations": self.observations}
 
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
-        """Into a simulator that has not been stepped."""
+        """Replay the stored episodes. The simulator must not have been stepped."""
         self._histories = [
             (random, list(actions.numpy())) for random, actions in state["histories"]
         ]

@@ -20,7 +20,7 @@ _MAX_CHANNELS = 32
 
 
 def _leaves(space: spaces.Space[Any], key: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
-    """Each with its (2, width) bounds."""
+    """Yield each vector of a nested space, with its (2, width) bounds."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         is_dict = isinstance(space, spaces.Dict)
         for name in space.spaces if isinstance(space, spaces.Dict) else range(len(space)):
@@ -43,7 +43,7 @@ def _time_limit(env: Env) -> int:
 def describe(
     name: str, kwargs: Mapping[str, Any], recorded: Mapping[str, int], pictures: bool = False
 ) -> Task:
-    """The simulator's spaces, with the data's keys if it has them all. No time limit gives 0."""
+    """Read the simulator's spaces, in the data's key order. No time limit gives a horizon of 0."""
     with make_env(name, kwargs) as env:
         seen, actions, horizon = env.observation_space, env.action_space, _time_limit(env)
     bounds = dict(_leaves(seen))
@@ -84,7 +84,7 @@ def describe(
 
 
 def flat_spaces(task: Task) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
-    """Of observations and actions, as data sets hold them."""
+    """Return the spaces of observations and actions, as data sets hold them."""
     seen = spaces.Box(-np.inf, np.inf, (task.observation_size,))
     if task.first_action is not None:
         return seen, spaces.Discrete(task.action_size, start=task.first_action)
@@ -92,7 +92,7 @@ def flat_spaces(task: Task) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
 
 
 def plain_spec(task: Task) -> EnvSpec | None:
-    """If Gymnasium alone can make the task, with flat observations."""
+    """Return the task's spec, if Gymnasium alone can make it with flat observations."""
     if task.env_id not in gymnasium.registry or task.observation_parts:
         return None
     with make_env(task.env_id, task.kwargs, task.horizon) as env:

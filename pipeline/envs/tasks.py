@@ -83,7 +83,7 @@ _PRESETS = (
         action_high=(0.4,) * 17,
         horizon=1000,
         healthy=(HealthyRange(_HEIGHT, 1.0, 2.0),),
-        # No estimate of its reward, which follows the centre of mass: observations lack that.
+        # Its reward follows the centre of mass, which is not observed, so it has no estimate.
     ),
     Task(
         name="pendulum",
@@ -107,7 +107,7 @@ def is_preset(task: Task) -> bool:
 def named_task(
     name: str | None, system: SystemConfig, recorded: Mapping[str, int], pictures: bool = False
 ) -> Task | None:
-    """What a preset or the simulator says of the task. None if only the data can tell."""
+    """Return what a preset or the simulator says of the task, or None if only the data can tell."""
     if (preset := preset_named(name)) and not system.kwargs:
         task = TASKS[preset]
         return replace(task, horizon=system.horizon or task.horizon, has_simulator=system.simulator)
@@ -121,7 +121,7 @@ def named_task(
 
 
 def action_bound(given: Any, known: tuple[float, ...], recorded: Any, name: str) -> Any:
-    """That of `system`, else the task's own where it is finite, else the `recorded` one."""
+    """Return the `given` bound, else the task's own where it is finite, else the `recorded` one."""
     if given is None:
         return np.where(np.isfinite(known), known, recorded)
     if len(as_list(given)) not in (1, len(known)):
@@ -132,7 +132,7 @@ def action_bound(given: Any, known: tuple[float, ...], recorded: Any, name: str)
 
 
 def simulated_task(name: str | None, system: SystemConfig) -> Task:
-    """For online learning, which has no data to fill the gaps from."""
+    """Make the task for online learning, which has no data to fill the gaps from."""
     task = named_task(name, system, {}, pictures=True)
     if task is None or not task.has_simulator:
         raise UnderstudyError("task, system.simulator: online learning needs a simulator")

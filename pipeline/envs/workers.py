@@ -14,7 +14,7 @@ from typing import TypeVar
 import torch
 
 T = TypeVar("T")
-_jobs: Sequence[Callable[[], object]] = ()  # Set only in a worker.
+_jobs: Sequence[Callable[[], object]] = ()  # It is set only in a worker.
 
 
 def _end_with_parent() -> None:

@@ -20,7 +20,7 @@ MIN_RUNS_TO_TELL = 5
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    interval: tuple[float, float] | None  # 95%, by the percentile bootstrap
+    interval: tuple[float, float] | None  # It covers 95%, by the percentile bootstrap.
 
 
 def _estimate(
@@ -47,12 +47,12 @@ def mean(runs: ByTask) -> Estimate:
 
 
 def interquartile_mean(runs: ByTask) -> Estimate:
-    """Of all runs, without the best and the worst quarter (rounded down)."""
+    """Average all runs but the best and the worst quarter (rounded down)."""
     return _estimate(list(runs.values()), lambda x: stats.trim_mean(np.hstack(x), 0.25, axis=1))
 
 
 def probability_of_improvement(runs: ByTask, baseline: ByTask) -> Estimate | None:
-    """That a run beats one of the baseline on the same task; ties count half."""
+    """Estimate the chance that a run beats one of the baseline on its task. Ties count half."""
 
     def statistic(strata: list[Array]) -> Array:
         chances = []

@@ -39,14 +39,14 @@ class Line:
     interquartile_mean: Estimate
     improvement: Estimate | None
     conclusion: str
-    data: str  # whether it differs from the baseline's
+    data: str  # It says whether the data differs from the baseline's.
 
 
 @dataclass(frozen=True)
 class Comparison:
     metric: str
-    sign: int  # 1 if more is better, and -1 if less is
-    lines: list[Line]  # the best first
+    sign: int  # It is 1 if more is better, and -1 if less is.
+    lines: list[Line]  # The best comes first.
     notes: list[str]
 
     @property
@@ -60,7 +60,7 @@ class Comparison:
 
     @cached_property
     def _digits(self) -> int:
-        """Return the fewest that show different means as different."""
+        """Return the fewest digits that show different means as different."""
         means = {line.mean.value for line in self.lines}
         return next((n for n in range(3, 9) if len({f"{x:.{n}g}" for x in means}) == len(means)), 9)
 
@@ -99,7 +99,7 @@ def _cell(estimate: Estimate | None, number: Callable[[float], str]) -> str:
 
 
 def _named(groups: Sequence[Group], wanted: str) -> Group:
-    """Find it by its label or name, one of its `key=value` settings, or a run's name."""
+    """Find a group by its label or name, one of its `key=value` settings, or a run's name."""
     matches = [group for group in groups if wanted in (group.label, group.name)] or [
         group
         for group in groups

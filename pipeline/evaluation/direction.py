@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 Direction = Literal["higher", "lower"]
-# In this order, since the loss of a reward model is a loss.
+# The order matters, since the loss of a reward model is a loss.
 _WORDS: dict[Direction, str] = {
     "lower": "loss|error|mmd|distance|uncertainty|ratio|penalty|falls|diverged|failure|seconds|"
     "cost|overall|overshoot|settling|offset|outside|effort|movement|failures",

@@ -17,10 +17,10 @@ _MOST_NAMES = 2
 class Experiment:
     id: str
     name: str
-    params: Mapping[str, str]  # with the fingerprints of its code and data
+    params: Mapping[str, str]  # They include the fingerprints of its code and data.
     metrics: Mapping[str, float]
     verdict: str = ""
-    data: Mapping[str, str] = field(default_factory=dict)  # a fingerprint for each role
+    data: Mapping[str, str] = field(default_factory=dict)  # It has a fingerprint for each role.
 
     @property
     def task(self) -> str:
@@ -30,7 +30,7 @@ class Experiment:
 @dataclass(frozen=True)
 class Group:
     label: str
-    settings: Mapping[str, str]  # everything in which groups differ
+    settings: Mapping[str, str]  # They include every key in which groups differ.
     experiments: list[Experiment] = field(default_factory=list)
 
     @property
@@ -64,7 +64,7 @@ class Group:
 
 
 def varying_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
-    """Those that differ within some task. Between tasks, presets make many differ."""
+    """List the keys that differ within some task. Between tasks, presets make many differ."""
     values: dict[tuple[str | None, str], set[str]] = {}
     for row in params:
         for key, value in row.items():
@@ -117,7 +117,7 @@ def _by_size(text: str) -> tuple[float, str]:
 
 
 def group(experiments: Sequence[Experiment]) -> list[Group]:
-    """Given oldest first. A seed that was run again counts once, with its newest run."""
+    """Group experiments that come oldest first. Of a repeated seed, the newest run counts."""
     keys = [
         key
         for key in varying_keys([x.params for x in experiments])

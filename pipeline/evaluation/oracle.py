@@ -11,7 +11,7 @@ def oracle_pick(
     screen: Callable[[int], float],
     measure: Callable[[int], float],
 ) -> int:
-    """The best by `measure`, among those `measured` anyway and the others that `screen` best."""
+    """Pick the best by `measure`, among those `measured` anyway and the best by `screen`."""
     others = sorted(set(iterations) - set(measured))
     finalists = sorted(others, key=screen)[-_FINALISTS:] if len(others) > _FINALISTS else others
     return max([*measured, *finalists], key=measure)

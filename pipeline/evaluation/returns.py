@@ -10,7 +10,7 @@ from typing import Self
 from ..core.state import Memo
 from ..core.types import Played, Step
 
-_Outcome = tuple[float, int, int]  # an episode's return, length and best verdict
+_Outcome = tuple[float, int, int]  # It holds an episode's return, length and best verdict.
 
 
 def _outcomes(episodes: Callable[[], Iterable[Step]]) -> list[_Outcome]:
@@ -30,7 +30,7 @@ class Returns:
     standard_error: float
     length: float
     each: tuple[float, ...] = field(default=(), compare=False, repr=False)
-    # The share of episodes with a step that the simulator called a success, if it judges any.
+    # In this share of episodes the simulator called some step a success, if it judges any.
     success_rate: float | None = None
 
     def share_above(self, bar: float) -> float:
@@ -42,7 +42,7 @@ class Returns:
 
     @classmethod
     def measure(cls, batches: Iterable[Callable[[], list[Step]]], memo: Memo, key: str) -> Self:
-        """Of `play_in_batches`. Only the outcomes are remembered, not the steps."""
+        """Play the batches of `play_in_batches`. Only their outcomes are remembered."""
         found = (memo(f"{key}/{i}", partial(_outcomes, batch)) for i, batch in enumerate(batches))
         return cls._summarise([outcome for outcomes in found for outcome in outcomes])
 
@@ -56,7 +56,7 @@ class Returns:
 
 
 def score(value: float | None, random: float | None, expert: float | None) -> float | None:
-    """0 for random actions and 1 for the expert. None when there is no such scale."""
+    """Give random actions 0 and the expert 1, or return None if there is no such scale."""
     if value is None or random is None or expert is None or expert <= random:
         return None
     return (value - random) / (expert - random)

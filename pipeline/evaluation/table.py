@@ -14,7 +14,7 @@ def _cell(value: float | None, style: str) -> str:
 
 
 def _in_the_model(metrics: Mapping[str, Any]) -> str:
-    """The policy beside the baselines."""
+    """Tabulate the policy beside the baselines."""
     imagined, labels = metrics["imagined"], labels_of(metrics)
     columns = {
         "Errors, against the logs'": ("share_of_logs", "share"),
@@ -60,7 +60,7 @@ def result_table(metrics: Mapping[str, Any]) -> str:
 
 
 def online_table(metrics: Mapping[str, Any]) -> str:
-    """Only with the columns that it has figures for."""
+    """Tabulate the returns, with only the columns that have figures."""
     returns, grades = metrics["return"], metrics.get("grades", {})
     if not returns:
         return f"  {NOT_MEASURED}"

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..core.names import column_names
 from ..core.task import Task
 
-Chart = dict[str, Any]  # a `name`, and `lines` that are each a label and [x, y] points
+Chart = dict[str, Any]  # It has a `name`, and `lines` that are each a label and [x, y] points.
 _BINS, _HISTOGRAM_ROWS = 24, 50_000
 
 

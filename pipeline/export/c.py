@@ -9,7 +9,7 @@ from .syntax import Syntax
 from .text import identifiers, render, write_files
 from .vectors import command_sizes, vectors
 
-TOLERANCE = 1e-5  # of a command's range
+TOLERANCE = 1e-5  # It is a share of a command's range.
 _LIBM = {"Abs": "fabsf", "Round": "rintf", "Tanh": "tanhf", "Sin": "sinf", "Cos": "cosf"}
 _LIBM |= {"Atan": "atanf", "Sqrt": "sqrtf", "Exp": "expf", "Log": "logf"}
 C = Syntax(
@@ -32,7 +32,7 @@ C = Syntax(
 
 
 def evaluate_function(program: Program) -> str:
-    """The static function `evaluate`, whose arguments are the program's inputs and outputs."""
+    """Print the static function `evaluate`, which takes the program's inputs and outputs."""
     return render("evaluate.c", program=program, tables=C.tables(program), body=C.body(program))
 
 

@@ -20,8 +20,8 @@ from .text import identifiers
 
 
 class Column(NamedTuple):
-    name: str  # as in the user's data, with its unit
-    field: str  # what generated code calls it
+    name: str  # It is the name in the user's data, with its unit.
+    field: str  # Generated code calls the column so.
     origin: float = 0.0  # A graph takes the true value less this.
 
 
@@ -31,7 +31,7 @@ def columns(names: list[str], origins: list[float] | None = None) -> list[Column
 
 
 class _Step(torch.nn.Module):
-    """A step with the handover inside, so that no target has to know the state's layout."""
+    """It is a step with the handover inside, so that no target has to know the state's layout."""
 
     def __init__(self, controller: Controller, sample: bool):
         super().__init__()
@@ -82,7 +82,7 @@ class Description:
 
     @cached_property
     def program(self) -> Program:
-        """From `observations` to `actions` and `status`.
+        """Lower one step, from `observations` to `actions` and `status`.
 
         Most policies also take `state`, `manual` and `applied`, and give `next_state`.
         """
@@ -97,7 +97,7 @@ class Description:
 
     @property
     def unwatched(self) -> list[str]:
-        """The columns that may jump and stand still, as set-points do."""
+        """List the columns that may jump and stand still, as set-points do."""
         jumps = self.controller.guard.limits.jump or [LARGEST] * len(self.observations)
         return [
             x.name for x, jump in zip(self.observations, jumps, strict=True) if jump > LARGEST / 2
@@ -120,7 +120,7 @@ class Description:
         return notes
 
     def notes(self) -> list[str]:
-        """Sentences for the head of a generated file."""
+        """Return the sentences for the head of a generated file."""
         verdict = self.verdict
         notes = [
             self.trail and f"{self.trail}.",

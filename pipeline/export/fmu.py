@@ -130,7 +130,7 @@ def write_model_fmu(
     given: Collection[int],
     period: float | None,
 ) -> list[Path]:
-    """A plant, from a graph of `observations`, `actions` and `state` to the next two of those.
+    """Write a plant from a graph of `observations`, `actions` and `state` to their next values.
 
     The observation columns in `given` are inputs. The others are outputs, and begin at `starts`.
     """

@@ -17,7 +17,7 @@ _RANDOM = "Random"  # These operators' results are no constants, whatever their 
 
 
 def evaluated(node: onnx.NodeProto, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-    """The results of one node, by ONNX's own reference implementation."""
+    """Compute one node with ONNX's own reference implementation."""
     with np.errstate(all="ignore"):
         results = ReferenceEvaluator(node, opsets={"": OPSET}).run(None, {"": None, **inputs})
     return [np.asarray(x) for x in results]

@@ -14,7 +14,7 @@ from ..nets.weights import origin_header, origin_in
 from .description import Description
 from .graph import traced
 
-EXPORT_VERSION = 2  # 2 added the guard, and takes observations less their origin.
+EXPORT_VERSION = 2  # Version 2 added the guard, and takes observations less their origin.
 
 
 class _Graph(torch.nn.Module):
@@ -53,7 +53,7 @@ def graph_of(policy: Description, outputs: list[str]) -> onnx.ModelProto:
 
 
 def to_onnx(policy: Description, familiarity: bool = False) -> onnx.ModelProto:
-    """`observations` and `state` -> `actions`, `next_state` and `status`, for an offline policy.
+    """Trace `observations` and `state` to `actions`, `next_state` and `status`, if it is offline.
 
     Any other has a state only if it has a GRU, and no `status`. `familiarity` comes last.
     """

@@ -19,9 +19,8 @@ from .graph import evaluated
 
 WORK = "work"
 MOST_WEIGHTS = 2_000_000
-_SPAN = (
-    2**32
-)  # An address is an array's number times this, plus a place. Array 0 has the constants.
+# An address is an array's number times this, plus a place. Array 0 has the constants.
+_SPAN = 2**32
 _DEEPEST = 4
 _TESTS = {"Less", "Greater", "LessOrEqual", "GreaterOrEqual", "Equal", "And", "Or", "Not", "IsNaN"}
 _ELEMENTWISE = _TESTS | {
@@ -36,7 +35,7 @@ _REDUCTIONS = {"ReduceSum": "Add", "ReduceMean": "Add", "ReduceMax": "Max", "Red
 
 
 class Cells(NamedTuple):
-    """In turn i of a loop, `array[start + stride * i]`."""
+    """It stands for `array[start + stride * i]` in turn i of a loop."""
 
     array: str
     start: int
@@ -55,7 +54,7 @@ class Loop(NamedTuple):
 
 
 class Product(NamedTuple):
-    """A row times a table of `rows` x `columns` weights."""
+    """It multiplies a row by a table of `rows` x `columns` weights."""
 
     target: Cells
     source: Cells
@@ -66,16 +65,16 @@ class Product(NamedTuple):
 
 @dataclass
 class Program:
-    inputs: dict[str, int] = field(default_factory=dict)  # The arrays' names and lengths.
+    inputs: dict[str, int] = field(default_factory=dict)  # It gives each array's length.
     outputs: dict[str, int] = field(default_factory=dict)
     tables: dict[str, list[float]] = field(default_factory=dict)
     statements: list[Loop | Product] = field(default_factory=list)
-    work: int = 1  # The length of the array `WORK`.
+    work: int = 1  # This is the length of the array `WORK`.
 
 
 @dataclass(frozen=True)
 class _Pending:
-    """An elementwise result that no loop has stored yet."""
+    """It is an elementwise result that no loop has stored yet."""
 
     operator: str
     arguments: tuple[Any, ...]
@@ -84,7 +83,7 @@ class _Pending:
 
 
 def is_test(value: Any) -> bool:
-    """Whether it is true or false. Once stored, that is 1 or 0."""
+    """Tell whether the value is a truth value, which is stored as 1 or 0."""
     return isinstance(value, Call) and value.operator in _TESTS
 
 
@@ -203,11 +202,8 @@ class _Lowering:
 
     def results(self, node: onnx.NodeProto, given: list[Any], known: list[Any]) -> list[Any]:
         """`known` has the values of those inputs that are constants, and None for the others."""
-        kind, options = (
-            node.op_type,
-            {x.name: helper.get_attribute_value(x) for x in node.attribute},
-        )
-        first, keeps = given[0], bool(options.get("keepdims", 1))
+        options = {x.name: helper.get_attribute_value(x) for x in node.attribute}
+        kind, first, keeps = node.op_type, given[0], bool(options.get("keepdims", 1))
         if kind == "Gather" and known[1] is None:
             is_it = self.call(
                 "Equal", self.stored(given[1])[..., None], self.constant(range(len(first)))

@@ -22,11 +22,15 @@ def write_ros2(policy: Description, folder: Path) -> list[Path]:
     if folder.is_file() or (any(folder.glob("*")) and not (folder / "package.xml").exists()):
         raise UnderstudyError(f"{folder}: this exists already, and is no ROS 2 package")
     (name,), controller = identifiers([folder.resolve().name]), policy.controller
+    # Only a set-point may stay silent. Any other topic that does so may be a dead sensor.
     settings = {
         "period": policy.period,
         "observations": _paths(policy.observations, f"/{name}/observations"),
         "origins": [x.origin for x in policy.observations],
-        "sent_on_change": [x.name in policy.unwatched for x in policy.observations],
+        "sent_on_change": [
+            place in controller.window.inputs and x.name in policy.unwatched
+            for place, x in enumerate(policy.observations)
+        ],
         "actions": _paths(policy.actions, f"/{name}/actions"),
         "choices": policy.actor.choices,
         "hands_over": controller.watches,

@@ -10,7 +10,8 @@ from .text import real
 _ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _COMPARISONS = {"Less": "<", "Greater": ">", "LessOrEqual": "<=", "GreaterOrEqual": ">="}
 _INFIX = {name: f"({{0}} {sign} {{1}})" for name, sign in (_ARITHMETIC | _COMPARISONS).items()}
-_LEADING_TESTS = {"And": 2, "Or": 2, "Not": 1, "Where": 1}  # How many arguments are truth values.
+# So many first arguments are truth values.
+_LEADING_TESTS = {"And": 2, "Or": 2, "Not": 1, "Where": 1}
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Syntax:
 
     number: str
     assignment: str
-    loop: tuple[str, str]  # The first and the last line, from `index` and its `last` value.
+    loop: tuple[str, str]  # The first and the last line may use `index` and its `last` value.
     operators: Mapping[str, str]
 
     def literal(self, value: float) -> str:

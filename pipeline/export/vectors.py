@@ -13,8 +13,8 @@ _FAULTS = {8: torch.nan, 12: torch.inf, 16: -9999.0, **dict.fromkeys(range(21, 2
 
 
 class Vector(NamedTuple):
-    readings: list[float]  # true values
-    applied: list[float] | None  # another controller's command of a step ago
+    readings: list[float]  # They are true values, not less their origin.
+    applied: list[float] | None  # Another controller gave this command a step ago.
     commands: list[float]
     status: list[float]
 
@@ -47,6 +47,6 @@ def vectors(policy: Description) -> list[Vector]:
 
 
 def command_sizes(policy: Description) -> list[float]:
-    """What a difference between two targets' commands is measured against."""
+    """Return the sizes against which differences between two targets' commands are measured."""
     bounds = policy.controller.description().get("action_bounds", [[0.0], [1.0]])
     return [max(high - low, abs(low), abs(high)) for low, high in zip(*bounds, strict=True)]

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def bellman_errors(rewards: Tensor, values: Tensor, discount: float) -> Tensor:
-    """(H,), (H + 1,) -> (H,): how far each state's value is from what the rest of the path pays."""
+    """Return how far each of H states' values is from what the rest of the path pays."""
     steps = torch.arange(len(values))
     ahead = steps - steps[:-1, None]
     weights = torch.where(ahead >= 0, discount ** ahead.abs(), 0)
@@ -13,7 +13,7 @@ def bellman_errors(rewards: Tensor, values: Tensor, discount: float) -> Tensor:
 
 
 def needed_horizon(errors: Tensor, limit: float) -> int:
-    """Up to the last state whose value cannot be trusted."""
+    """Count the steps up to the last state whose value cannot be trusted."""
     return 1 + max((errors > limit).nonzero()[:, 0].tolist(), default=0)
 
 

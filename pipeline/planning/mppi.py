@@ -12,12 +12,12 @@ from .config import MPPIConfig
 
 
 def shifted(plans: Tensor) -> Tensor:
-    """(B, H, A), one step later. The last action is repeated."""
+    """Move (B, H, A) plans on by one step. The last action is repeated."""
     return torch.cat([plans[:, 1:], plans[:, -1:]], 1)
 
 
 class MPPI:
-    """A `Policy` over the world's states, for B systems at once. Its own state is their plans."""
+    """It is a `Policy` over the world's states for B systems, and its state is their plans."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class MPPI:
         self._low, self._high = task.action_bounds(device)
         times = torch.arange(config.horizon + 1, device=device)
         self._discounts = config.discount**times
-        # Times white noise, this gives a stationary autoregressive process.
+        # Multiplied by white noise, this gives a stationary autoregressive process.
         ages = times[:-1, None] - times[:-1]
         self._filter = torch.where(ages >= 0, config.smoothing ** ages.abs(), 0)
         self._filter[:, 1:] *= math.sqrt(1 - config.smoothing**2)
@@ -49,7 +49,7 @@ class MPPI:
         return scores
 
     def improve(self, best: Futures) -> Futures:
-        """One iteration, at the horizon that `best` has. A plan that it would worsen stays."""
+        """Run one iteration at the horizon that `best` has. A plan that it would worsen stays."""
         config, (count, horizon, size) = self._config, best.actions.shape
         shape = count, config.samples, horizon, size
         white = torch.randn(shape, generator=self._generator, device=self._low.device)

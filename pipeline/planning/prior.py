@@ -20,7 +20,7 @@ from .config import PriorConfig
 def follow_policy(
     world: World, observe: Callable[[Tensor], Tensor], policy: Policy, states: Tensor, steps: int
 ) -> Futures:
-    """Its greedy actions, in closed loop."""
+    """Unroll the policy's greedy actions in closed loop."""
     pieces = []
     for _ in range(steps):
         pieces.append(world.unroll(states, policy.act(observe(states))[0][:, None]))
@@ -42,7 +42,7 @@ class Prior(Stateful):
         self._pairs = torch.empty(0, task.observation_size + task.action_size)
 
     def learn(self, observations: Tensor, actions: Tensor) -> Metrics:
-        """Of one plan: (H, O) and the (H, A) that are taken in them."""
+        """Clone one plan's (H, A) actions in its (H, O) observations."""
         config, policy, size = self._config, self.policy, observations.shape[1]
         new = torch.cat([observations, actions], 1)[
             : math.ceil(config.trusted_share * len(actions))

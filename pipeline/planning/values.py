@@ -16,12 +16,12 @@ from .config import ValueConfig
 
 
 def soft_maximum(values: Tensor, kappa: float) -> Tensor:
-    """Over the first dimension: between the mean, for a small kappa, and the maximum."""
+    """Reduce the first dimension to between its mean, for a small kappa, and its maximum."""
     return ((kappa * values.double()).logsumexp(0) - math.log(len(values))).div(kappa).float()
 
 
 def many_step_targets(rewards: Tensor, next_values: Tensor, steps: int, discount: float) -> Tensor:
-    """(T,) of one unbroken life. The latest targets have fewer rewards before their value."""
+    """Return the n-step targets of one unbroken run. The latest ones sum fewer rewards."""
     weights, times = discount ** torch.arange(steps), torch.arange(len(rewards))
     sums = torch.nn.functional.pad(rewards, (0, steps - 1)).unfold(0, steps, 1) @ weights
     last = (times + steps).clamp(max=len(rewards)) - 1
@@ -51,7 +51,7 @@ class ValueEnsemble(Stateful):
         self._tape = Tape(config.memory)
 
     def _of(self, observations: Tensor) -> Tensor:
-        """(N, O) or (M, N, O) -> (M, N)."""
+        """Return the members' (M, N) values of (N, O) or (M, N, O) observations."""
         config, rows = self._config, observations.expand(self._config.members, -1, -1)
         values: Tensor = self._net(rows) + config.prior_weight * self._prior(rows)
         return config.scale * values[..., 0]
@@ -64,7 +64,7 @@ class ValueEnsemble(Stateful):
         return soft_maximum(self.each(states), self._config.kappa)
 
     def learn(self, state: Tensor, reward: Tensor, successor: Tensor) -> Metrics:
-        """Of one real step."""
+        """Learn from one real step."""
         config, tape = self._config, self._tape
         tape.append(now=self._observe(state), reward=reward[None], after=self._observe(successor))
         if tape.now % config.every:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.types import Demonstrations, Step, Transitions
-from pipeline.datasets import columns, prepare
+from pipeline.datasets import prepare
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes
 from pipeline.datasets.moments import constant_columns
@@ -117,7 +117,7 @@ def test_bad_fields_are_named(path, arrays, message):
     [
         (lambda content: content[: len(content) // 2], "truncated"),
         (lambda _: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (lambda _: b"<!DOCTYPE html>", "DOCTYPE"),
+        (lambda _: b"<!DOCTYPE html>", "a web page"),
         (lambda _: b"PK\x03\x04 and no more", "truncated"),
         (lambda _: b"", "empty"),
     ],
@@ -200,7 +200,7 @@ def test_expert_subsets(path):
 
 
 def test_statistics_across_blocks(path, monkeypatch):
-    monkeypatch.setattr(columns, "_BLOCK_ROWS", 7)
+    monkeypatch.setattr("pipeline.datasets.episodes._BLOCK_ROWS", 7)
     noise = np.random.default_rng(0).normal(size=101)
     states = np.stack([100 + noise, noise.clip(max=0.5), np.full(101, 8.32)], 1).astype("f")
     found = compute_statistics(flat(path, states), np.arange(100))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from pipeline import UnderstudyError, load_data
 from tests.toy import warned
@@ -17,11 +18,40 @@ def slowed(period, obs=TIMES, action=0.5, columns=None, **more):
 
 
 def test_noise_shrinks_and_a_fast_tone_does_not_become_a_slow_one():
-    assert slowed(0.064, NOISE).observations.std() < 0.14
+    assert slowed(0.064, NOISE).observations[2:].std() < 0.3
     slow = np.sin(2 * np.pi * TIMES)
     found = slowed(0.02, slow + np.sin(2 * np.pi * 49 * TIMES)).observations[:, 0]
-    np.testing.assert_allclose(found[2:-2], slow[::20][2:-2], atol=0.01)
+    np.testing.assert_allclose(found[2:-2], slow[::20][2:-2], atol=0.1)
     np.testing.assert_allclose(slowed(0.02, slow).observations[:, 0], slow[::20], atol=0.005)
+
+
+@pytest.mark.parametrize("lag", [4, 20, 100, 10_000])
+def test_a_plant_keeps_its_gain_and_does_not_respond_before_its_command(lag):
+    commands, pole = NOISE[:320], np.exp(-1 / lag)
+    levels = lfilter([0, 1 - pole], [1, -pole], np.repeat(commands, 20))
+    columns = {"increments": []}
+    found = slowed(0.02, levels, np.repeat(commands, 20), columns).observations[:, 0]
+    causes = np.c_[found[:-2], commands[:-2], commands[1:-1]]
+    _, gain, foresight = np.linalg.lstsq(causes, found[1:-1])[0] / (1 - pole**20)
+    assert gain == pytest.approx(1, abs=0.02) and abs(foresight) < 0.01
+
+
+def test_later_samples_do_not_change_a_reading():
+    changed = np.where(np.arange(6400) > 3200, -NOISE, NOISE)
+    first, second = (slowed(0.02, np.clip(x, -2, 2)).observations[:161] for x in (NOISE, changed))
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_a_sensor_that_is_slower_than_the_commands_is_reported():
+    sparse = np.where(np.arange(6400) % 4 == 0, np.sin(TIMES), np.nan)
+    found = slowed(None, action=NOISE, columns={"observations": ["obs", "gps"]}, gps=sparse)
+    assert warned(found, "'gps' comes only every 0.004 s")
+
+
+def test_whole_numbers_with_many_levels_are_averaged():
+    widths = (1500 + 100 * NOISE).round()
+    found = slowed(0.02, action=widths).actions[:, 0]
+    np.testing.assert_allclose(found, widths.reshape(-1, 20).mean(1), rtol=1e-5)
 
 
 def test_a_set_point_that_is_logged_on_change_stays_a_staircase():

@@ -1,5 +1,6 @@
 """Every target does what Python does, in closed loop and through faults."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -153,6 +154,15 @@ def test_a_stateful_model_becomes_a_valid_fmu_that_simulates(tmp_path):
     assert (result["out_level"] - 1e7).tolist() == [8, 8, 4.25, 4.25, 4.375]
     with pytest.raises(Exception, match="fmi2DoStep failed"):
         fmpy.simulate_fmu(path, stop_time=8, output_interval=4)
+
+
+def test_the_node_of_a_policy_without_limits_does_not_keep_a_silent_sensors_value(
+    generator, tmp_path
+):
+    task = Task("", "", 2, (-1.0,), (1.0,), 10, period=0.1)
+    TrainedPolicy(policy_for(task, [4], generator)).export(tmp_path / "bare", "ros2")
+    settings = json.loads((tmp_path / "bare/bare/settings.json").read_text())
+    assert settings["sent_on_change"] == [False, False]
 
 
 def test_the_node_uses_the_topics_and_joints_of_the_bags(tmp_path):

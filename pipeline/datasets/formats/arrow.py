@@ -10,14 +10,14 @@ from pyarrow import compute, parquet
 
 from ...core.errors import UnderstudyError
 from ...core.files import read_json
-from ..arrays import NamedArrays
 from ..columns import MAX_VALUES, check_declared
 from ..config import ColumnsConfig
 from ..episodes import Episodes
 from ..tables.cells import Cells, Table, to_numpy
 from ..tables.names import find_clock, natural_order
+from .arrays import NamedArrays
 from .episodic import read_episodes
-from .packed import IMITATION_EXTRAS
+from .libraries.packed import IMITATION_EXTRAS
 
 
 def _leaves(fields: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
@@ -63,7 +63,7 @@ def parquet_table(path: Path) -> Table:
 
 
 def read_imitation_folder(folder: Path) -> Episodes:
-    """What imitation's `save` writes today: a Hugging Face data set with a row per episode."""
+    """Read what imitation's `save` writes, a Hugging Face data set with a row per episode."""
     files = sorted(folder.glob("*.arrow"), key=lambda path: natural_order(path.name))
     if (state := folder / "state.json").is_file():  # Others are the library's caches.
         files = [folder / Path(x["filename"]).name for x in read_json(state)["_data_files"]]
@@ -81,7 +81,7 @@ def read_imitation_folder(folder: Path) -> Episodes:
 
 
 def frame_table(frame: Any) -> Table:
-    """A pandas DataFrame. Named levels of its index count as columns, and so does one of times."""
+    """Wrap a DataFrame. Named levels of its index count as columns, and so does one of times."""
     if frame.index.dtype.kind in "mM" and not find_clock(
         map(str, [*frame.columns, frame.index.name])
     ):
@@ -92,7 +92,7 @@ def frame_table(frame: Any) -> Table:
     def column(name: str) -> Any:
         try:
             return _decoded(pa.table({name: frame[name]})[name])
-        except pa.ArrowException:  # Words among numbers.
+        except pa.ArrowException:  # The column has words among its numbers.
             return pa.table({name: frame[name].astype("string")})[name]
 
     if not len(frame):

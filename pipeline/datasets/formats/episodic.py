@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
-from ..arrays import NamedArrays
 from ..columns import Column, as_matrix, as_rows, as_states, assemble
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from ..tables.names import VECTORS, Selection, listing
+from .arrays import NamedArrays
 
-# Called once for the headers and once for the values. Each episode comes with a name for messages.
+# A source is called once for the headers and once for the values. It names each episode.
 EpisodeSource = Callable[[], Iterable[tuple[str, NamedArrays]]]
 _PER_STEP = (*VECTORS, "rewards")
 _END_FLAGS = ("terminals", "timeouts", "dones")
 
 
 def _survey(source: EpisodeSource, selection: Selection) -> list[int]:
-    """Each episode's steps, from the headers. The whole is checked against the limits."""
+    """Count each episode's steps from the headers, and check the total against the limits."""
     lengths, total = [], 0
     counted = next(r for r in ("actions", "rewards", "observations") if r in selection.parts)
     per_step = Selection({r: x for r, x in selection.parts.items() if r in _PER_STEP})
@@ -56,7 +56,7 @@ def _ends_terminated(arrays: NamedArrays, selection: Selection) -> bool:
 
 
 def _ends_inside(arrays: NamedArrays, selection: Selection) -> bool:
-    """A flag that is set and then cleared, as where several episodes were saved as one."""
+    """Tell whether an end flag is set and then cleared, as if several episodes were one."""
     names = (x for role in _END_FLAGS for x in selection.parts.get(role, {}).values())
     return any((np.diff(arrays.read(x).reshape(-1).astype(bool) * 1) < 0).any() for x in names)
 
@@ -124,7 +124,7 @@ def read_episodes(
                 "so it is no transition"
             )
     found_clock, filled = None, list(filter(None, lengths))
-    # Otherwise it is no clock, but perhaps the date of each recording.
+    # A column with another length is no clock, but perhaps the date of each recording.
     if len(stamps) == len(filled) and all(
         0 <= len(x) - n <= 1 for x, n in zip(stamps, filled, strict=True)
     ):

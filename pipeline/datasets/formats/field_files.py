@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
-from ..arrays import Header, NamedArrays
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from ..tables.text import text_table
+from .arrays import Header, NamedArrays
 from .flat import read_d4rl
 from .npz import npy_header
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.errors import UnderstudyError
-from ..arrays import NamedArrays
 from ..columns import Column, as_flags, assemble
 from ..config import ColumnsConfig
 from ..episodes import Episodes
 from ..tables.names import Selection
 from ..tables.row_order import RowOrder, counts_steps, runs_one_way
 from ..timing.clock import Clock, read_clock
+from .arrays import NamedArrays
 
 _FLAGS = ("terminals", "timeouts", "dones", "starts")
 _USUAL_NAMES = ColumnsConfig()
@@ -24,7 +24,7 @@ def read_rows(
     env_id: str | None = None,
     clock: Clock | None = None,
 ) -> Episodes:
-    """One row per step. Flags, episode ids and step counts may each say where episodes end."""
+    """Read one row per step. Flags, episode ids and step counts may each end an episode."""
     arrays.check_limits(selection)
     rows = arrays.describe(next(iter(selection.parts["observations"].values())))[0][0]
     named = {role: arrays.named_parts(selection, role) for role in ("observations", "actions")}
@@ -90,7 +90,7 @@ def read_d4rl(
     env_id: str | None = None,
     columns: ColumnsConfig = _USUAL_NAMES,
 ) -> Episodes:
-    """D4RL's keys, and their other usual spellings."""
+    """Read arrays that have D4RL's keys, or another usual spelling of them."""
     if "episode_terminals" in arrays.names:
         layout, arrays = "d3rlpy", arrays.without(("discrete_action", "version"))
     selection = arrays.choose(columns)

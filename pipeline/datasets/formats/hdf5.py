@@ -12,22 +12,21 @@ from PIL import Image
 
 from ...core.errors import UnderstudyError
 from ...core.files import check_version
-from ..arrays import Header, NamedArrays
 from ..config import DataConfig
-from ..episodes import Array, Episodes
-from ..hdf5_marks import EPISODES_FORMAT, HDF5_VERSION
+from ..episodes import EPISODES_FORMAT, HDF5_VERSION, Array, Episodes
 from ..tables.names import field_of, listing, natural_order, unused_keys
-from .d3rlpy import is_d3rlpy, read_d3rlpy
+from .arrays import Header, NamedArrays
 from .episodic import EpisodeSource, read_episodes
 from .flat import read_d4rl
-from .minari_sets import read_metadata, with_metadata
-from .packed import is_padded, read_padded
-from .robots import is_aloha, is_maniskill, read_aloha, read_maniskill
-from .tianshou import is_tianshou, read_tianshou
+from .libraries.d3rlpy import is_d3rlpy, read_d3rlpy
+from .libraries.minari_sets import read_metadata, with_metadata
+from .libraries.packed import is_padded, read_padded
+from .libraries.robots import is_aloha, is_maniskill, read_aloha, read_maniskill
+from .libraries.tianshou import is_tianshou, read_tianshou
 
 
 def _holds_jpegs(dataset: h5py.Dataset) -> bool:
-    """One in each row, as Minari keeps pictures. Rows of one length would pass for vectors."""
+    """Tell whether each row is a JPEG, as in Minari. Equally long ones would pass for vectors."""
     is_uneven = dataset.ndim == 1 and h5py.check_vlen_dtype(dataset.dtype) == np.uint8
     is_even = dataset.ndim == 2 and dataset.dtype == np.uint8
     if not (is_uneven or is_even) or not len(dataset):
@@ -40,7 +39,7 @@ def _decoded(jpeg: Array) -> Array:
 
 
 def _arrays(group: h5py.Group) -> NamedArrays:
-    """Every array below the group, by its path. A visit follows no link to another file."""
+    """Return every array below the group, by its path."""
     datasets: dict[str, h5py.Dataset] = {}
     group.visititems(
         lambda name, x: datasets.update({name: x} if isinstance(x, h5py.Dataset) else {})
@@ -64,7 +63,7 @@ def _arrays(group: h5py.Group) -> NamedArrays:
 
 
 def _numbered(group: h5py.Group) -> list[str]:
-    """Groups such as `episode_0` or `demo_12`, in numeric order."""
+    """List groups such as `episode_0` or `demo_12`, in numeric order."""
     names = [name for name in group if re.fullmatch(r"[A-Za-z_-]*\d+", name)]
     return sorted(
         (x for x in names if group.get(x, getclass=True) is h5py.Group), key=natural_order

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ...core.errors import UnderstudyError
-from ..arrays import Header, NamedArrays
 from ..columns import check_declared
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
+from .arrays import Header, NamedArrays
 from .flat import read_d4rl
-from .packed import is_padded, read_imitation, read_padded
+from .libraries.packed import is_padded, read_imitation, read_padded
 
 
 def npy_header(file: IO[bytes]) -> Header:

@@ -9,14 +9,14 @@ import numpy as np
 
 from ...core.config import as_list
 from ...core.errors import UnderstudyError, blaming
-from ..arrays import Header, NamedArrays
 from ..columns import MAX_VALUES, MAX_WIDTH
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from ..tables.names import field_of
+from .arrays import Header, NamedArrays
 from .episodic import read_episodes
 from .flat import read_d4rl
-from .packed import is_padded, read_padded
+from .libraries.packed import is_padded, read_padded
 from .unpickling import PickledArray
 
 MAX_NESTING = 16
@@ -30,7 +30,7 @@ def _plain(value: Any) -> Any:
 
 
 def _leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Dict observations, whether a dict of arrays or a list of each step's dict."""
+    """Flatten dict observations, whether they are a dict of arrays or a list of dicts."""
     if depth > MAX_NESTING:
         raise UnderstudyError(f"'{name}' is nested deeper than the limit of {MAX_NESTING}")
     value = _plain(value)
@@ -46,7 +46,7 @@ def _leaves(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
 
 
 def _header(name: str, value: Any) -> Header:
-    """From first elements alone: a few bytes of shared lists can declare terabytes."""
+    """Read only first elements, since a few bytes of shared lists can declare terabytes."""
     shape: list[int] = []
     while isinstance(value := _plain(value), list | tuple) and value:
         shape.append(len(value))

@@ -22,7 +22,7 @@ _FIRST_CELLS = 8
 
 
 def _grouped(mark: str) -> str:
-    """The pattern of whole numbers that have this mark between their thousands."""
+    """Return the pattern of whole numbers that have this mark between their thousands."""
     return rf"[-+]?(0|[1-9]\d{{0,2}}([{mark}]\d{{3}})*)"
 
 
@@ -31,7 +31,7 @@ def _matching(cells: Any, pattern: str) -> Array:
 
 
 def _floats(cells: Any) -> Array:
-    # Through DLPack, since Arrow's own conversion waits for pandas to be imported.
+    # DLPack is used because Arrow's own conversion imports pandas, which is slow.
     if cells.null_count or not len(cells):
         return np.array(cells, float)
     return np.concatenate([np.from_dlpack(x) for x in cells.chunks if len(x)])
@@ -42,7 +42,7 @@ def _has_point(cells: Any) -> bool:
 
 
 def _clear_mark(cells: Any) -> str | None:
-    """The decimal mark that most cells show, among those that can be read in only one way."""
+    """Return the commonest decimal mark among the cells that can be read in only one way."""
     counts = {
         mark: (
             _matching(cells, rf"^[-+]?[\d{other}' ]*[{mark}]\d+([eE][-+]?\d+)?$")
@@ -72,11 +72,11 @@ def to_numpy(name: str, column: Any) -> Array:
 
 @dataclass
 class Cells:
-    """Some columns of a table. Each is an Arrow or a NumPy array."""
+    """It holds some columns of a table, each as an Arrow or a NumPy array."""
 
     columns: dict[str, Any]
-    lines: Array | None = None  # each row's line in a text file
-    sample: Sequence[Sequence[str]] = ()  # whole rows, which may show the decimal mark
+    lines: Array | None = None  # It gives each row's line in a text file.
+    sample: Sequence[Sequence[str]] = ()  # These whole rows may show the decimal mark.
     decimal: str | None = None
     has_semicolons: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -142,13 +142,13 @@ class Cells:
         return values
 
     def numbers(self, name: str) -> Array:
-        """With NaN where a cell holds no number."""
+        """Return a column's numbers, with NaN where a cell holds none."""
         if not self._is_text(name):
             return self._plain(name)
         cells = self.columns[name]
         try:
             values = _floats(cells.cast(pa.float64()))
-            # Only if every point has three digits after it could it part thousands.
+            # A point can separate thousands only if three digits follow it in every cell.
             first = [x for x in cells[:_FIRST_CELLS].to_pylist() if x and "." in x]
             is_clear = any(x[-4:-3] != "." or x.lstrip("-")[0] == "0" for x in first)
             if self.decimal != "," and (is_clear or not _has_point(cells)):
@@ -199,6 +199,6 @@ class Cells:
 @dataclass(frozen=True)
 class Table:
     layout: str
-    names: list[str]  # without a header, the columns' numbers
+    names: list[str]  # Without a header, they are the columns' numbers.
     read: Callable[[list[str]], Cells]
     has_header: bool = True

@@ -19,7 +19,7 @@ _SUMMARY = re.compile(r"(?i)summar|overview|statisti|\bstats\b|\btotals?\b|\bave
 
 
 def read_excel(path: Path, config: DataConfig) -> dict[str, Episodes]:
-    """By sheet. Hidden sheets, summaries and notes are left out."""
+    """Return the runs by sheet. Hidden sheets, summaries and notes are left out."""
     import openpyxl  # It is slow to import.
 
     runs: dict[str, Episodes] = {}

@@ -50,12 +50,12 @@ SPELLINGS = {
     ),
 }
 VECTORS = ("next_observations", "observations", "actions")
-# What loggers keep beside an action.
+# Loggers keep such columns beside an action.
 _ABOUT_ACTIONS = re.compile(
     r"(log_?p(rob)?|prob|logit|dist|mean|(log_?)?std|noise|mask|entropy)s?(_|\d|$)"
 )
 _LISTED, ALL_NAMES = 12, 300
-# Each unit of time in seconds, by its spellings.
+# It gives the seconds in each unit of time, by its spellings.
 TIME_UNITS = {
     spelling: seconds
     for seconds, spellings in {
@@ -76,7 +76,7 @@ _RATE_SUFFIX = re.compile(
 
 
 def stated_time_unit(name: str) -> float | None:
-    """In seconds, from a name such as `time [hr]`, `time_ms` or `TimeUS`."""
+    """Return the seconds in the unit of a name such as `time [hr]`, `time_ms` or `TimeUS`."""
     suffix = _UNIT_SUFFIX.search(canonical(name)) if canonical(name) != "times" else None
     return TIME_UNITS.get(
         split_unit(name)[1].lower().rstrip(".") or (suffix[3] if suffix else name.lower())
@@ -105,7 +105,7 @@ def renamed(name: str, columns: ColumnsConfig) -> str:
 
 @lru_cache(maxsize=2**12)
 def natural_order(name: str) -> list[tuple[int, str]]:
-    """A sort key under which `demo_2` comes before `demo_10`."""
+    """Return a sort key under which `demo_2` comes before `demo_10`."""
     return [(len(x), x) if x.isdigit() else (10**9, x) for x in re.findall(r"\d+|\D+", name)]
 
 
@@ -120,7 +120,7 @@ def listing(names: Iterable[object], most: int = _LISTED) -> str:
 
 
 def unused_keys(names: Iterable[str], used: Iterable[str]) -> list[str]:
-    """A warning, if there are any. A group of which nothing is used is named once."""
+    """Return a warning if some keys are unused. A wholly unused group is named once."""
     used = set(used)
     groups = {name.partition("/")[0] for name in used}
     unused = dict.fromkeys(
@@ -147,7 +147,7 @@ def mapping_to_paste(names: Sequence[str], roles: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Selection:
-    """For each field, its parts in order: {key: the file's name for it}.
+    """It gives each field's parts in order, as {key: the file's name for it}.
 
     The key is what follows the field's own name: `qpos` in `obs/qpos`, `3` in `obs_3`.
     """
@@ -155,11 +155,13 @@ class Selection:
     parts: dict[str, dict[str, str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     time_unit: str | None = None
-    needs_clock: bool = False  # data.columns names it, so it may not be passed over
+    needs_clock: bool = False  # It is true if data.columns names the clock.
     day_first: bool | None = None
-    marks: dict[str, str] = field(default_factory=dict)  # the file's names, by a condition's
+    # It maps a condition's names to the file's.
+    marks: dict[str, str] = field(default_factory=dict)
     is_step_named: bool = False
-    unmatched: dict[str, list[str | int]] = field(default_factory=dict)  # of data.columns
+    # The file lacks these names of data.columns.
+    unmatched: dict[str, list[str | int]] = field(default_factory=dict)
 
     def names(self) -> list[str]:
         return [name for parts in self.parts.values() for name in parts.values()]
@@ -180,7 +182,7 @@ class Selection:
 
 
 def _is_nested(name: str) -> bool:
-    """`obs/speed` is. In `obs_speed_m/s` and `obs_speed [m/s]`, the slash belongs to the unit."""
+    """Tell a path such as `obs/speed` from a unit's slash, as in `obs_speed [m/s]`."""
     return "/" in _RATE_SUFFIX.sub("", split_unit(name)[0])
 
 
@@ -240,7 +242,7 @@ def _usual_fields(names: tuple[str, ...], is_table: bool) -> dict[str, dict[str,
 def _mapped_parts(
     role: str, columns: ColumnsConfig, names: Sequence[str], usual: dict[str, str], is_table: bool
 ) -> dict[str, str]:
-    """Empty if the file has none of the wanted names: the two data sets may be laid out apart."""
+    """Find a field by data.columns. Finding none is no error, since the expert may use others."""
     keys = {name: key for key, name in usual.items() if key}
     parts: dict[str, str] = {}
     missing: list[str | int] = []
@@ -265,7 +267,7 @@ def _mapped_parts(
 def _successor_parts(
     observations: dict[str, str], usual: dict[str, str], names: dict[str, str]
 ) -> dict[str, str]:
-    """The next observation's parts in the observation's order, or none if they do not pair up."""
+    """Put the next observation's parts in the observation's order, if they all pair up."""
     spelled = {plain: name for name, plain in names.items()}
     if len(usual) == 1 and "" in usual and all(key.isdigit() or not key for key in observations):
         return usual

@@ -9,15 +9,15 @@ import numpy as np
 
 from ...core.errors import UnderstudyError
 from ...core.names import canonical
-from ..arrays import NamedArrays
 from ..columns import Column, NoDataError
 from ..config import DataConfig
 from ..cutting import leave_out
 from ..episodes import Array, Episodes
+from ..formats.arrays import NamedArrays
 from ..formats.flat import read_rows
+from ..formats.loggers.recordings import read_recording
 from ..outliers import error_codes
-from ..recordings import read_recording
-from ..timing.clock import Clock, NoClockError
+from ..timing.clock import Clock, passing_over_false_clock
 from ..timing.signals import Signal, check_enough_is_left, from_signals
 from .cells import Cells, Table
 from .names import VECTORS, Selection, listing, select
@@ -26,7 +26,7 @@ from .signals import clock_columns, is_sparse, is_tagged, table_clock, tagged_re
 
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|row|id|#", re.IGNORECASE)
 _SIGNAL_ROLES = ("observations", "actions", "episode")
-_DISORDER = 0.01  # of the time that a table spans
+_DISORDER = 0.01  # It is a share of the time that a table spans.
 _BAD = ""  # No column has this name.
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -59,7 +59,7 @@ def _select(table: Table, config: DataConfig) -> Selection:
 
 
 def _values(cells: Cells, selection: Selection, qualities: dict[str, str]) -> dict[str, Array]:
-    """Each field's columns, with NaN in every cell that holds no measurement."""
+    """Return each field's columns, with NaN in every cell that holds no measurement."""
     found = {}
     for role, parts in selection.parts.items():
         for name in parts.values():
@@ -90,7 +90,7 @@ def _several_rates(
     config: DataConfig,
     layout: str,
 ) -> dict[str, Episodes]:
-    """By run. A slower signal's cells are blank between its samples."""
+    """Return the runs of a table in which a slower signal is blank between its samples."""
     rows = np.flatnonzero(np.isfinite(clock.seconds))
     ids = [Column(x, values[x][rows]) for x in selection.parts.get("episode", {}).values()]
     order = RowOrder.of(ids, None, len(rows), Column(clock.name, clock.seconds[rows]))
@@ -145,7 +145,7 @@ def _row_for_each_step(
             f"{is_bad.sum():,} of {len(is_bad):,} rows are left out, since a cell is blank, "
             f"holds no number or holds an error code: {cause}"
         )
-        # A row without a place is dropped now. Others stay, to cut their episodes once in order.
+        # A row without a time or an id is dropped now. Other bad rows later cut their episodes.
         has_place = ~np.any([bad[x] for x in keys] or [np.zeros_like(is_bad)], axis=0)
         for name in bad.keys() & values.keys():
             stand_ins = np.where(bad[name], bad[name].argmin(), np.arange(len(is_bad)))
@@ -169,12 +169,8 @@ def read_table(table: Table, config: DataConfig) -> Episodes | dict[str, Episode
     wanted = [*selection.names(), *selection.marks.values(), *qualities.values(), *clocks]
     cells, clock = table.read(list(dict.fromkeys(wanted))), None
     if selection.parts.pop("time", None):
-        try:
+        with passing_over_false_clock(selection):
             clock = table_clock(cells, clocks, selection)
-        except NoClockError as error:
-            if selection.needs_clock:
-                raise
-            selection.warnings.append(f"{error}, so it is not used as a clock")
     values = _values(cells, selection, qualities)
     signals = [x for role in _SIGNAL_ROLES[:2] for x in selection.parts.get(role, {}).values()]
     if clock and any(_is_bad(values[x]).any() and is_sparse(cells.blanks(x)) for x in signals):

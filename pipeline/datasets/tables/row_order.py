@@ -10,7 +10,7 @@ from ..columns import Column, as_vector
 from ..episodes import Array
 from ..timing.clock import Rate
 
-_MANY, _FEW = 0.25, 2  # a share of the rows, and a number of them
+_MANY, _FEW = 0.25, 2  # The first is a share of the rows, and the second a number of them.
 
 
 def _by_first_appearance(ids: list[Column], rows: int) -> Array:
@@ -53,7 +53,7 @@ def counts_steps(step: Column, ids: list[Column], has_clock: bool) -> bool:
         return bool(usual and 2 * np.isclose(advance, usual, rtol=0.1).sum() >= len(advance))
 
     is_even = strides(episode.argsort(kind="stable"))
-    if has_clock:  # Then a count can only add where episodes start.
+    if has_clock:  # Beside a clock, a count is of use only if it shows where episodes start.
         falls = np.flatnonzero(np.diff(values) < 0) + 1
         return is_even and bool(ids or (values[falls] == values.min()).all())
     # A count that stands still is passed on, to be refused as interleaved episodes.
@@ -63,9 +63,9 @@ def counts_steps(step: Column, ids: list[Column], has_clock: bool) -> bool:
 
 @dataclass
 class RowOrder:
-    rows: Array | None = None  # the file's rows in episode order, if that is another order
-    boundaries: Array | None = None  # (N,) bool: an episode ends here, by the ids or the counts
-    gaps: Array | None = None  # (N,) bool: the step after this one is not in the file
+    rows: Array | None = None  # It lists the rows in episode order, if the file has another.
+    boundaries: Array | None = None  # (N,) bool. By the ids or the counts, an episode ends here.
+    gaps: Array | None = None  # (N,) bool. The step after this one is not in the file.
     warnings: list[str] = field(default_factory=list)
 
     @classmethod

@@ -13,7 +13,7 @@ from ...core.names import canonical, split_unit
 from ..columns import Column
 from ..config import ColumnsConfig
 from ..episodes import Array
-from ..recordings import Recording
+from ..formats.loggers.recordings import Recording
 from ..timing.clock import Clock, Origin, read_clock
 from ..timing.signals import Signal
 from .cells import Cells, Table
@@ -36,7 +36,7 @@ def is_sparse(blanks: Array) -> bool:
 
 
 def clock_columns(names: list[str], selection: Selection) -> list[str]:
-    """The clock's column, after that of its date if the two are apart."""
+    """List the clock's column, after that of its date if the two are apart."""
     clocks = list(selection.parts.get("time", {}).values())
     dates = [
         x for x in names if canonical(split_unit(x)[0]) in ("date", "datum") and x not in clocks
@@ -83,7 +83,7 @@ def _is_good(name: str, quality: Array, warnings: list[str]) -> Array:
         return quality
     elif (is_opc := (_OPC_GOOD[0] <= quality) & (quality < _OPC_GOOD[1])).any():
         return np.asarray(is_opc)
-    # Good is 0, 1 or 100, as the maker pleases, and it is what most values are.
+    # Makers use 0, 1 or 100 for good, so the commonest code is taken for it.
     codes, counts = np.unique(quality, return_counts=True)
     if counts.max() < 0.6 * len(quality):
         raise UnderstudyError(f"'{name}' holds {listing(codes)}, of which none clearly means good")
@@ -136,7 +136,7 @@ def _short_names(stems: list[str]) -> dict[str, str]:
 
 
 def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> Recording:
-    """One table for each signal or topic, by its file's name. A signal is named `file/column`."""
+    """Join tables that each hold a signal or a topic. A signal is named `file/column`."""
     warnings: list[str] = []
     origins: list[Origin] = []
     is_px4 = any("timestamp_sample" in x.names for x in tables.values())
@@ -171,7 +171,7 @@ def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> R
         if clocks := clock_columns(names, _clock_selection(names, columns)):
             own = [x for x in names if x not in clocks and not x.startswith("Unnamed: ")]
             about = _tagged_columns(own)
-            if "value" in about and len(about) == len(own):  # One tag of a historian.
+            if "value" in about and len(about) == len(own):  # The file is one tag of a historian.
                 own = [about["value"]]
             for column in own:
                 bare, unit = split_unit(column)

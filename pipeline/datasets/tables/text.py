@@ -27,7 +27,8 @@ _VALUE = re.compile(
     r"(?i)[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false|nan|\[[-\d\s[].*|.*\d[-/.:]\d+[-/.:]\d.*",
     re.DOTALL,
 )
-_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))([eE][-+]?\d+)?")  # These are no thousands.
+# Such a point separates no thousands.
+_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))([eE][-+]?\d+)?")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-1%]|(([mkcuµn]?(s|m|N|V|A|W|Pa|g|l|L|Hz|bar|Nm)|sec|min|hr?|rad|deg|rpm|K|C|"
     r"(°|deg)[CF]?)(\^?[23²³])?[/*· ]?)+"
@@ -83,7 +84,7 @@ def _merit(words: list[str], is_below_names: bool, columns: ColumnsConfig) -> tu
 def _header(
     records: list[list[str]], width: int, columns: ColumnsConfig
 ) -> tuple[int | None, int | None]:
-    """The places of the header and of the first row. Narrow lines belong to a title."""
+    """Find the header and the first row among the lines. Narrow lines belong to a title."""
     titles: dict[int, list[str]] = {}
     rows: list[int] = []
     for place, record in enumerate(records):
@@ -110,12 +111,8 @@ def _names(header: list[str], below: list[str]) -> tuple[list[str], bool]:
     names[0] = names[0].lstrip("# ") or "#"  # numpy.savetxt puts a # before its header.
     units = _trimmed(below)
     known = sum(bool(_UNIT.fullmatch(x)) for x in units if len(x) < 20)
-    has_numbers = any(_VALUE.fullmatch(x) and x != "1" for x in units) or set(units) <= {
-        "1",
-        "-",
-        "",
-    }
-    if has_numbers or not (len(units) <= len(names) <= 2 * known + 1):
+    has_numbers = any(_VALUE.fullmatch(x) and x != "1" for x in units)
+    if has_numbers or set(units) <= {"1", "-", ""} or not len(units) <= len(names) <= 2 * known + 1:
         return names, False
     units = [x[1:-1] if x[:1] in "[(" else x for x in units]
     pairs = zip_longest(names, units, fillvalue="")
@@ -125,7 +122,7 @@ def _names(header: list[str], below: list[str]) -> tuple[list[str], bool]:
 def _parse(
     body: pa.Buffer, separator: str, width: int, named: int, kinds: dict[int, pa.DataType]
 ) -> tuple[pa.Table, list[int]]:
-    """Also the rows that have more cells than there are names. Those come back blank."""
+    """Return the table, and the numbers of the rows that have more cells than there are names."""
     ragged: list[tuple[int, str]] = []
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
@@ -199,7 +196,7 @@ def text_table(data: bytes, columns: ColumnsConfig, layout: str = "csv") -> Tabl
         kinds = dict.fromkeys(places.values(), pa.string())
         first = records[start : start + _FIRST_ROWS] if columns.decimal != "," else []
         plain = {x for row in first for x, cell in enumerate(row) if _DECIMAL.fullmatch(cell)}
-        try:  # Text takes longer, and more memory.
+        try:  # Parsing as numbers is tried first, since text takes longer and more memory.
             table, overfull = parse(kinds | dict.fromkeys(plain & kinds.keys(), pa.float64()))
         except pa.ArrowInvalid:
             table, overfull = parse(kinds)

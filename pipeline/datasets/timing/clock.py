@@ -1,5 +1,7 @@
 """A time column as seconds, and what its stamps say of the period."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -11,12 +13,12 @@ from ..episodes import Array
 from ..tables.names import TIME_UNITS, Selection, stated_time_unit
 
 _DAY = TIME_UNITS["d"]
-_SINCE_1970 = 9e8, 4e9  # seconds: the years 1998 to 2096
-# The years 1982 to 2064 as Excel and as MATLAB count days, each with its number for 1970.
+_SINCE_1970 = 9e8, 4e9  # These seconds span the years 1998 to 2096.
+# Excel and MATLAB count the days of 1982 to 2064 so. Each range maps to its count for 1970.
 _DAY_COUNTS = {(30_000, 60_000): 25_569, (723_960, 753_960): 719_529}
 _LONG_STEP, _NANOSECOND_STEP = 31, 2e6
-_DIGITS_OF_DATES = 1.99e13, 2.1e13  # as in 20240304100000
-_FASTEST_BOOT_STEP = 100  # microseconds
+_DIGITS_OF_DATES = 1.99e13, 2.1e13  # They bound stamps such as 20240304100000.
+_FASTEST_BOOT_STEP = 100  # It is in microseconds.
 _FASTEST_IN_SECONDS, _USUAL_IN_SECONDS = 2e-4, 2e-3
 _USUAL_STEPS = [
     n * unit for unit in (1, 60, 3600) for n in (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30)
@@ -28,8 +30,19 @@ class NoClockError(UnderstudyError):
     """A column that is named like a clock holds something else."""
 
 
+@contextmanager
+def passing_over_false_clock(selection: Selection) -> Iterator[None]:
+    """Turn that error into a warning, unless the user named the column as the clock."""
+    try:
+        yield
+    except NoClockError as error:
+        if selection.needs_clock:
+            raise
+        selection.warnings.append(f"{error}, so it is not used as a clock")
+
+
 class Origin(NamedTuple):
-    """A clock's first stamp: a number in `unit` seconds, or a date if there is no unit."""
+    """It is a clock's first stamp: a number of `unit` seconds, or a date if there is no unit."""
 
     name: str
     stamp: Any
@@ -46,20 +59,20 @@ class Origin(NamedTuple):
 
 class Clock(NamedTuple):
     name: str
-    seconds: Array  # since `origin`; NaN where a cell holds no time
+    seconds: Array  # They count from `origin`, and are NaN where a cell holds no time.
     origin: Origin
-    unit: float | None  # that of the column's numbers
+    unit: float | None  # This many seconds are one unit of the column.
 
 
 @dataclass(frozen=True)
 class Rate:
     period: float
-    jitter: float  # the std of a step's length, in seconds
-    longest: float  # a longer step is a gap
+    jitter: float  # This is the std of a step's length, in seconds.
+    longest: float  # A longer step is a gap.
 
     @classmethod
     def of(cls, intervals: Array) -> Self | None:
-        """From the times between rows. None if the clock never advances."""
+        """Measure it from the times between rows, or return None if the clock never advances."""
         if not len(forward := intervals[intervals > 0]):
             return None
         usual = float(np.partition(forward, middle := (len(forward) - 1) // 2)[middle])
@@ -109,7 +122,7 @@ def _unit_by_size(name: str, first: float, step: float, warnings: list[str]) -> 
 
 
 def _numbers(name: str, values: Array, first: Any, selection: Selection) -> Clock:
-    # Subtracted first, since float64 cannot tell nanoseconds since 1970 apart.
+    # The first stamp is subtracted first, since float64 would round nanoseconds since 1970.
     ticks = (values - first).astype(float)
     unit = stated_time_unit(name) or TIME_UNITS.get(selection.time_unit or "")
     if not unit:

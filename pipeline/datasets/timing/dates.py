@@ -18,7 +18,7 @@ _STAMP = (
     r"\s*(?:[a-z]{1,4})?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
-# Each with whether its day comes before its month, or None where nobody could doubt it.
+# Each layout says whether its day comes before its month, or None if nobody could doubt it.
 _ORDERS: dict[str, bool | None] = {
     **dict.fromkeys(("%Y %m %d", "%Y%m%d"), None),
     **{f"%d {month} {year}": None for month in ("%b", "%B") for year in ("%Y", "%y")},
@@ -60,7 +60,7 @@ def _with_days(dates: pa.Array, seconds: Array, day_first: bool | None) -> tuple
 
 
 def parse_dates(name: str, cells: Array, selection: Selection) -> tuple[Array, bool]:
-    """Dates or durations, with NaT for other text, and whether day and month could be swapped."""
+    """Return dates or durations, with NaT for other text, and whether day and month are unclear."""
     series = pd.Series(cells).astype("string").str.strip()
     if all(map(_ISO.match, series.dropna()[:: len(series) // 9 + 1])):
         dates = pd.to_datetime(series, utc=True, errors="coerce", format="ISO8601")

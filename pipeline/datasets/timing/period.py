@@ -14,15 +14,15 @@ from .resampling import held
 from .signals import SAME_PERIOD, Signal, is_steady, on_grid
 
 _USUAL = ColumnsConfig()
-_UNEVEN = 0.2  # of the steps
+_UNEVEN = 0.2  # It is a share of the steps.
 _FAR_SLOWER = 2  # Beyond this ratio, slowing the other files down costs more than it gains.
-_COARSE_SHARE = 0.25  # of repeated stamps
-_FEWEST_STEPS = 5  # that tell a file's period
-_NOTABLE_JITTER, _IRREGULAR = 0.1, 0.4  # periods
+_COARSE_SHARE = 0.25  # With a larger share of repeated stamps, the clock is too coarse.
+_FEWEST_STEPS = 5  # Fewer steps do not tell a file's period.
+_NOTABLE_JITTER, _IRREGULAR = 0.1, 0.4  # They are in periods.
 
 
 def _intervals(episodes: Episodes) -> Array:
-    """(N,): the time to the next row, and NaN at an episode's end."""
+    """Return the time from each row to the next, with NaN at an episode's end."""
     assert episodes.times is not None
     intervals = np.diff(episodes.times, append=np.nan)
     intervals[episodes.last_rows] = np.nan
@@ -30,7 +30,7 @@ def _intervals(episodes: Episodes) -> Array:
 
 
 def _with_sound_clock(episodes: Episodes) -> Episodes:
-    """Its times then rise within each episode, and `period` is the file's own."""
+    """Make the times rise within each episode, and set `period` to the file's own."""
     if episodes.times is None:
         return episodes
     if (back := _intervals(episodes) < 0).any():
@@ -72,12 +72,12 @@ def _signals(kind: str, parts: Parts, clock: Signal, values: Array) -> list[Sign
 
 
 def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL) -> Episodes:
-    """On even steps, which are no shorter than its own."""
+    """Put the episodes on even steps, which must be no shorter than their own."""
     episodes = without_outliers(episodes)  # A filter would spread them over their neighbours.
     assert episodes.period
     if episodes.times is None:
         episodes = replace(episodes, times=episodes.period * np.arange(len(episodes)))
-    # One rising clock for all episodes, with room between them.
+    # All episodes go on one rising clock, with room between them.
     times = np.append(0, np.nan_to_num(_intervals(episodes), nan=10 * period)[:-1].cumsum())
     firsts, lasts = times[episodes.starts], times[episodes.last_rows]
     lengths = ((lasts - firsts) / period + 1e-4).astype(int) + 1
@@ -128,7 +128,7 @@ def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Epi
         )
     if episodes.times is not None and (rate := Rate.of(intervals := _intervals(episodes))):
         longest, steps = max(rate.longest, period), intervals[intervals > 0]
-        # Bursts, a solver's varying steps, and a logger that skips every third beat.
+        # This finds bursts, a solver's varying steps, and a logger that skips every third beat.
         odd = (steps > rate.longest).mean() > _UNEVEN or (steps < own / 2).mean() > _UNEVEN / 4
         if is_uneven := bool(episodes.period and odd and is_steady(steps)):
             longest = max(longest, 1.2 * float(np.quantile(steps, 0.9)))
@@ -152,7 +152,7 @@ def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Epi
 
 
 def _slowest(pieces: list[Episodes]) -> float | None:
-    """The mean period of the slowest files, to as many digits as their clocks bear out."""
+    """Return the mean period of the slowest files, to as many digits as their clocks bear out."""
     if not (timed := [x for x in pieces if x.period]):
         return None
     periods = np.array([x.period for x in timed], float)
@@ -189,7 +189,7 @@ def on_one_period(
     columns: ColumnsConfig = _USUAL,
     is_expert: bool = False,
 ) -> dict[str, Episodes]:
-    """In place. Without `period`, that is the slowest file's: faster rows can be thinned out.
+    """Put the files on `period` in place, or else on the period of the slowest file.
 
     `at_least` is the expert's period. An expert keeps its own if that is longer than `period`.
     """
@@ -218,13 +218,13 @@ def on_one_period(
 
 
 def period_for_logs(expert: Episodes | None) -> float | None:
-    """The shortest that they may have. Pairs picked from a recording have stamps, but no period."""
+    """Return the shortest period that the logs may have. An irregular expert sets none."""
     is_regular = expert and (expert.jitter or 0) < _IRREGULAR * (expert.period or 0)
     return expert.period if expert and is_regular else None
 
 
 def on_period_of(expert: Episodes, logs: Episodes, columns: ColumnsConfig = _USUAL) -> Episodes:
-    """The demonstrations at the period of the logs."""
+    """Bring the demonstrations to the period of the logs."""
     if not logs.period or not expert.period:
         if logs.period and len(expert.lengths) < len(expert):
             expert.warnings.append(

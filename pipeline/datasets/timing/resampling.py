@@ -1,19 +1,18 @@
 """A signal at other times. States are filtered and interpolated, and commands are held."""
 
 import math
-from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
 from ...core.names import split_unit
 from ..episodes import Array
+from ..spaces import MAX_GUESSED_CHOICES
 
 FASTER = 1.5  # With so many samples in a step, one of them cannot stand for all.
-_LOBES = 2  # The filter reaches this many steps to each side.
-_JUMP, _SMALL, _RARE = 0.75, 0.25, 0.05  # shares of the range, and a share of the samples
+# The first two are shares of the range, and the last of the samples.
+_JUMP, _SMALL, _RARE = 0.75, 0.25, 0.05
 _SAMPLE = 10_000
-_STEPWISE = 0.1  # of the samples
+_STEPWISE = 0.1  # A column that changes in a smaller share of its samples is held.
 
 
 def _last_before(times: Array, grid: Array) -> Array:
@@ -25,7 +24,7 @@ def held(times: Array, values: Array, grid: Array) -> Array:
 
 
 def _jumps(name: str, values: Array, is_command: bool) -> Array:
-    """(N, D) -> (N - 1, D) bool: steps between whose ends no value lies, as when an angle wraps."""
+    """Mark the (N - 1, D) steps between whose ends no value lies, as when an angle wraps."""
     steps, span = np.abs(np.diff(values, axis=0)), np.ptp(values, axis=0)
     jumps = steps > _JUMP * span
     for column in np.flatnonzero(jumps.any(0)):
@@ -52,7 +51,7 @@ def _jumps(name: str, values: Array, is_command: bool) -> Array:
 
 
 def _is_near(times: Array, jumps: Array, start: Array, stop: Array) -> Array:
-    """(len(start), D) bool: a jump lies between the two times."""
+    """Tell for each pair of times, and each column, whether a jump lies between them."""
     counts = np.vstack([np.zeros(jumps.shape[1], np.int32), jumps.cumsum(0, np.int32)])
     last = np.searchsorted(times, stop).clip(max=len(times) - 1)
     return np.asarray(counts[last] > counts[_last_before(times, start)])
@@ -62,60 +61,60 @@ def _interpolated(times: Array, values: Array, grid: Array) -> Array:
     return np.stack([np.interp(grid, times, column) for column in values.T], axis=1)
 
 
-@lru_cache(maxsize=64)
-def _taps(reach: int, ratio: float) -> Array:
-    from scipy.signal import firwin
+def _filtered(times: Array, values: Array, grid: Array, period: float, count: int) -> Array:
+    """Estimate the present value from `count` samples in each of the last two steps.
 
-    return np.asarray(firwin(2 * reach + 1, 1 / ratio, window="lanczos"))
+    A deployed policy has no later samples, and they would show a command's effect too early.
+    These are the weights with the least noise that cancel whatever repeats in every step, which
+    would alias to a slow signal, and that are exact where each step is a straight line.
+    """
+    ages = np.arange(count) / count
+    older = np.linalg.lstsq(np.stack([np.ones(count), ages]), np.array([-ages.mean(), 0]))[0]
+    weights, moments = np.r_[1 / count - older, older], period * np.r_[ages, 1 + ages]
+    return np.stack([np.interp(grid[:, None] - moments, times, x) @ weights for x in values.T], 1)
 
 
-def _filtered(times: Array, values: Array, grid: Array, period: float, own: float) -> Array:
-    """One unbroken stretch, without what is too fast for the period. Nothing is delayed."""
-    from scipy.signal import convolve  # It is slow to import.
+def _response(removed: Array, actions: Array) -> Array:
+    """Return the part of what the filter removed that the last three steps' commands explain.
 
-    even = np.linspace(times[0], times[-1], round((times[-1] - times[0]) / own) + 1)
-    if len(even) < 3:
-        return _interpolated(times, values, grid)
-    ratio, samples = period / own, _interpolated(times, values, even)
-    reach = round(_LOBES * ratio)
-    padded = np.pad(samples, [(reach, reach), (0, 0)], "reflect")
-    # The mirror image would bend a trend at both ends, so the trend is carried on.
-    distance = np.arange(1, reach + 1)[:, None]
-    mirrored = np.pad(np.arange(len(samples)), (reach, 0), "reflect")[reach - 1 :: -1, None]
-    for outward, inward in ((padded[reach - 1 :: -1], samples), (padded[-reach:], samples[::-1])):
-        near = inward[: reach + 1]
-        centred = np.arange(len(near)) - (len(near) - 1) / 2
-        outward -= (distance + mirrored) * (centred @ near) / (centred @ centred)
-    smooth = np.stack([convolve(x, _taps(reach, round(ratio, 2)), "valid") for x in padded.T], 1)
-    return _interpolated(even, smooth, grid)
+    That part is no noise. It is the plant's own response, if the plant is quicker than a step.
+    """
+    earlier = np.pad(actions.astype(float), [(3, 0), (0, 0)], "edge")
+    changes = np.diff(earlier, axis=0)
+    causes = np.hstack([changes[1:-1], changes[:-2]])
+    return np.asarray(causes @ np.linalg.lstsq(causes.T @ causes, causes.T @ removed)[0])
 
 
 def measured(
-    name: str, times: Array, values: Array, grid: Array, period: float, own: float, longest: float
+    name: str,
+    times: Array,
+    values: Array,
+    grid: Array,
+    actions: Array,
+    period: float,
+    own: float,
+    longest: float,
 ) -> Array:
-    """(N,), (N, D) -> (len(grid), D). Samples come every `own` seconds; `longest` makes a gap.
+    """Return (len(grid), D) from (N, D) samples that come every `own` seconds.
 
+    An interval over `longest` is a gap. `actions` are those of the steps that begin at `grid`.
     No value is made up across a wrap, or in a column that seldom changes, such as a mode.
     """
     if len(times) < 2:
         return held(times, values, grid)
-    reach, result = 0.0, _interpolated(times, values, grid)
-    if period >= FASTER * own:
-        reach, edges = (
-            _LOBES * period,
-            [0, *np.flatnonzero(np.diff(times) > longest) + 1, len(times)],
-        )
-        for first, stop in pairwise(edges):
-            rows = slice(
-                *np.searchsorted(grid, [times[first] - own / 2, times[stop - 1] + own / 2])
-            )
-            if rows.stop > rows.start:
-                stretch = times[first:stop], values[first:stop]
-                result[rows] = _filtered(*stretch, grid[rows], period, own)
-        result = result.clip(values.min(0), values.max(0))
-    if (jumps := _jumps(name, values, is_command=False)).any():
+    result, jumps = _interpolated(times, values, grid), _jumps(name, values, is_command=False)
+    is_faster, is_near_jump = period >= FASTER * own, np.zeros(result.shape, bool)
+    if jumps.any():
+        is_near_jump = _is_near(times, jumps, grid - 2 * period * is_faster, grid)
         nearest = held((times + np.append(times[0] - own, times[:-1])) / 2, values, grid)
-        result = np.where(_is_near(times, jumps, grid - reach, grid + reach), nearest, result)
+        result = np.where(is_near_jump, nearest, result)
+    if is_faster:
+        starts = times[np.diff(times, prepend=-np.inf) > longest]
+        has_past = grid - held(starts, starts, grid + own / 2) > 2 * period - own
+        removed = result - _filtered(times, values, grid, period, max(2, round(period / own)))
+        removed *= (is_filtered := has_past[:, None] & ~is_near_jump)
+        result -= (removed - _response(removed, actions)) * is_filtered
+        result = result.clip(values.min(0), values.max(0))
     changes = (values[1:] != values[:-1]).mean(0)
     is_switch = ((values == values.min(0)) | (values == values.max(0))).all(0)
     is_stepwise = is_switch | (changes <= min(_STEPWISE, own / period))
@@ -126,9 +125,9 @@ def measured(
 def commanded(
     name: str, times: Array, values: Array, grid: Array, period: float, longest: float
 ) -> Array:
-    """What was held in the middle of each step; or its mean, if there were several commands.
+    """Return each step's mean command, or else the one that was held in the middle of the step.
 
-    Whole numbers may be choices, which have no mean, and neither has a command that wraps.
+    A few whole numbers may be choices, which have no mean, and neither has a command that wraps.
     """
     result = held(times, values, grid + period * (0.5 - 1e-6))
     if len(times) < 2 or FASTER * np.quantile(np.diff(times), 0.25) > period:
@@ -137,12 +136,14 @@ def commanded(
     area = np.vstack([0 * values[0], np.cumsum(values * np.diff(edges)[:, None], axis=0)])
     means = (_interpolated(edges, area, grid + period) - _interpolated(edges, area, grid)) / period
     jumps = _jumps(name, values, is_command=True) & (np.diff(times) <= longest)[:, None]
-    has_mean = (values % 1).any(0) & ~_is_near(times, jumps, grid, grid + period * (1 - 1e-6))
+    levels = (np.diff(np.sort(values, axis=0), axis=0) != 0).sum(0) + 1
+    is_amount = (values % 1).any(0) | (levels > MAX_GUESSED_CHOICES)
+    has_mean = is_amount & ~_is_near(times, jumps, grid, grid + period * (1 - 1e-6))
     return np.where(has_mean, means.clip(values.min(0), values.max(0)), result).astype(values.dtype)
 
 
 def summed(times: Array, values: Array, grid: Array, period: float, own: float) -> Array:
-    """The increments within each step. One that straddles two steps is shared between them."""
+    """Sum the increments within each step. One that straddles two steps is shared by them."""
     edges = np.append(times, times[-1] + own)
     total = np.vstack([0 * values[0], np.cumsum(values, axis=0, dtype=float)])
     spans = np.minimum(np.diff(edges), FASTER * own)

@@ -16,11 +16,12 @@ from ..outliers import error_codes
 from .clock import Origin, Rate
 from .resampling import FASTER, commanded, held, measured, summed
 
-SAME_PERIOD = 1.05  # at most this ratio
+SAME_PERIOD = 1.05  # Periods within this ratio count as the same.
 _STEADY = 2.2  # Nine in ten of a stream's intervals are under this many times their median.
 _LOST_COMMANDS = 5  # A command stands through this many of its periods.
 _MUCH_SLOWER, _FEW_CHANGES, _OFF_BEAT = 8, 20, 0.12
-_LITTLE, _FEWEST_ROWS = 0.2, 10  # a share of the rows, and a number of them
+# The first is a share of the rows, and the second a number of them.
+_LITTLE, _FEWEST_ROWS = 0.2, 10
 _INCREMENT = re.compile(r"(^|_)(incr?|increments?)(_|\d|$)")
 _DELTA = re.compile(r"(^|_)(delta|δ\w*|d[xyzq]|dpos|dtheta)(_|\d|$)")
 
@@ -38,9 +39,9 @@ def is_steady(intervals: Array) -> bool:
 
 @dataclass(frozen=True)
 class Signal:
-    name: str  # with its unit, if that is known
+    name: str  # It includes the unit, if that is known.
     times: Array  # (N,) seconds
-    values: Array  # (N, D) numbers, with NaN in a bad sample; or (N,) text
+    values: Array  # They are (N, D) numbers with NaN in a bad sample, or (N,) texts.
 
     @cached_property
     def period(self) -> float:
@@ -57,20 +58,20 @@ class Signal:
 
     @cached_property
     def longest(self) -> float:
-        """A longer interval is a gap."""
+        """Return the longest interval that is no gap."""
         intervals = np.diff(self.times)
         if not (rate := Rate.of(intervals)):
             return np.inf
         return max(rate.longest, 1.1 * float(np.quantile(intervals, 0.75)))
 
     def with_values(self, name: str, values: Array) -> "Signal":
-        """Another signal on the same clock, which need not be measured again."""
+        """Make another signal on the same clock, which need not be measured again."""
         other = Signal(name, self.times, values)
         vars(other).update(period=self.period, is_stream=self.is_stream, longest=self.longest)
         return other
 
     def checked(self, is_command: bool) -> "Signal":
-        """In the order of time, with one sample for each stamp, and NaN for error codes."""
+        """Sort by time, keep one sample for each stamp, and replace error codes by NaN."""
         rows = np.flatnonzero(np.isfinite(self.times))
         rows = rows[self.times[rows].argsort(kind="stable")]
         rows = rows[np.diff(self.times[rows], append=np.inf) > 0]
@@ -100,7 +101,7 @@ class Signal:
         return (is_rare or is_set_point(self.name, columns.set_points)) and not repeats
 
     def covers(self, grid: Array, period: float, is_command: bool, stands: bool) -> Array:
-        """(len(grid),) bool: a sound sample is at hand, or lies on both sides with no gap."""
+        """Mark the times with a sound sample at hand, or one on each side and no gap."""
         margin = (period if is_command else min(period, self.period)) * (0.5 - 1e-6)
         place = np.searchsorted(self.times, grid + margin, side="right") - 1
         is_bad = np.append(np.isnan(self.values).any(1), True)
@@ -108,7 +109,7 @@ class Signal:
         if not stands:
             longest = _LOST_COMMANDS * self.period if is_command else self.longest
             age, ahead = grid - self.times[place], np.diff(self.times, append=np.inf)[place]
-            # After its last sample, a command stands a little, and a slow sensor for one beat.
+            # After its last sample, a command holds a little, and a slow sensor for one period.
             is_slow = is_command or self.period >= _MUCH_SLOWER * period
             last = self.period - margin if is_slow else 0
             is_over = np.isinf(ahead) & is_command & (grid[-1] - self.times[-1] <= longest)
@@ -120,7 +121,14 @@ class Signal:
         return np.asarray(covered)
 
 
-def _state(signal: Signal, grid: Array, period: float, columns: ColumnsConfig) -> Array:
+def _state(
+    signal: Signal,
+    grid: Array,
+    actions: Array,
+    period: float,
+    columns: ColumnsConfig,
+    warnings: list[str],
+) -> Array:
     times, values, own = signal.times, signal.values, signal.period
     # Between samples that bear no relation to each other, as a set-point's, nothing is known.
     is_rough = own > FASTER * period and len(times) > 1
@@ -129,13 +137,18 @@ def _state(signal: Signal, grid: Array, period: float, columns: ColumnsConfig) -
         is_rough = bool((usual_steps > np.ptp(values, axis=0) / 5).any())
     if is_rough or own >= _MUCH_SLOWER * period or is_set_point(signal.name, columns.set_points):
         return held(times, values, grid + _OFF_BEAT * min(own, period))
+    if signal.is_stream and own > FASTER * period:
+        warnings.append(
+            f"'{signal.name}' comes only every {own:.2g} s, and is interpolated. A deployed policy "
+            f"will get older readings of it than it trained on, unless data.period is {own:.2g}"
+        )
     if abs(own / period - 1) < _OFF_BEAT:
         # Samples of the same cycle are taken as they are, although their stamps differ a little.
         lag = grid - held(times, times, grid + own / 2)
         if (is_same := np.abs(lag) < _OFF_BEAT * own).mean() > 0.5:
             grid = grid - is_same * lag
     longest = signal.longest if signal.is_stream else _MUCH_SLOWER * period
-    found = measured(signal.name, times, values, grid, period, own, longest)
+    found = measured(signal.name, times, values, grid, actions, period, own, longest)
     in_pause = held(times, np.diff(times, append=np.inf), grid) > max(longest, _MUCH_SLOWER * own)
     is_late = grid - held(times, times, grid) > own / 2
     found[in_pause & is_late] = held(times, values, grid[in_pause & is_late])
@@ -177,7 +190,7 @@ def on_grid(
     columns: ColumnsConfig,
     warnings: list[str],
 ) -> tuple[Array, Array]:
-    """The observations at these times, and the actions of the steps that begin at them."""
+    """Return the observations at these times, and the actions of the steps that begin there."""
     actions = [np.empty((len(grid), 0), np.float32)]
     for x in commands:
         longest = _LOST_COMMANDS * x.period if x.is_stream else np.inf
@@ -192,12 +205,12 @@ def on_grid(
                         f"'{name}' is an increment, and is summed over each step; "
                         "data.columns.increments says otherwise"
                     )
-    observations = np.hstack([_state(x, grid, period, columns) for x in states])
-    return observations, np.hstack(actions, dtype=np.float32)
+    taken = np.hstack(actions, dtype=np.float32)
+    return np.hstack([_state(x, grid, taken, period, columns, warnings) for x in states]), taken
 
 
 def _pace(states: Sequence[Signal], commands: Sequence[Signal]) -> Signal:
-    """The signal that sets the period: the slowest command, unless every state is slower."""
+    """Return the signal that sets the period: the slowest command, unless all states are slower."""
     fastest = min([x for x in states if x.is_stream] or states, key=lambda x: x.period)
     if np.isinf(fastest.period):
         raise NoDataError(f"'{fastest.name}' has only one time stamp")
@@ -207,7 +220,7 @@ def _pace(states: Sequence[Signal], commands: Sequence[Signal]) -> Signal:
 
 
 def _grid(pace: Signal, period: float, start: float, end: float) -> Array:
-    """The pace's own stamps with their gaps filled, if those are even, and otherwise new ones."""
+    """Return the pace's own stamps with their gaps filled, or new ones if those are uneven."""
     first = pace.times[0] - period * np.floor((pace.times[0] - start) / period + 1e-6).clip(0)
     check_declared("its rows on one period", (int((end - first) / period) + 1,), np.dtype(float))
     beats = np.diff(pace.times) / period
@@ -227,7 +240,7 @@ def from_signals(
     config: DataConfig,
     origin: Origin | None = None,
 ) -> Episodes:
-    """One run, over the times at which all signals have values. It is cut where one has none."""
+    """Make one run of the times at which all signals have values, and cut it where one has none."""
     columns, warnings = config.columns, []
     states, commands = [x.checked(False) for x in states], [x.checked(True) for x in commands]
     pace = _pace(

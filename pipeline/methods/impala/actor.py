@@ -28,8 +28,8 @@ _CPU = torch.device("cpu")
 @dataclass(frozen=True)
 class Delivery:
     unroll: Unroll
-    outcomes: Metrics  # of the episodes that ended in it
-    state: State  # the actor's afterwards, from which another can take its place
+    outcomes: Metrics  # They describe the episodes that ended in the unroll.
+    state: State  # From this state, another actor can take over.
 
 
 def clipped(rewards: Tensor, kind: RewardClip) -> Tensor:
@@ -39,7 +39,7 @@ def clipped(rewards: Tensor, kind: RewardClip) -> Tensor:
 
 
 class _FeatureRecorder:
-    """A policy that keeps its features, so that likelihoods need no second pass."""
+    """It wraps a policy and keeps its features, so that likelihoods need no second pass."""
 
     def __init__(self, policy: NetPolicy):
         self._policy = policy

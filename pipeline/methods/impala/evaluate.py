@@ -11,7 +11,7 @@ from .levels import level_key, levels_of
 
 
 def _over_levels(each: list[dict[str, Any]]) -> dict[str, Any]:
-    """The means of what every level has."""
+    """Average the metrics that every level has."""
     means: dict[str, Any] = {}
     for key in (key for key in each[0] if all(key in level for level in each)):
         means[key] = {}

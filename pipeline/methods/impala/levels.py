@@ -9,7 +9,7 @@ from ..stage import Stage
 
 
 def level_key(level: Task) -> str:
-    """Its name, as MLflow takes it in a metric's key."""
+    """Return the level's name in a form that MLflow takes in a metric's key."""
     return re.sub(r"[^\w-]+", "_", level.name)
 
 

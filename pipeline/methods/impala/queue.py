@@ -17,17 +17,17 @@ _DEATHS_IN_A_ROW = 5
 
 
 class ActorPool(Protocol):
-    """Where the actors run. Each does its orders in turn."""
+    """The actors run here, and each does its orders in turn."""
 
     def hire(self, actor: int, state: State | None) -> None: ...
 
     def order(self, actor: int, weights: Weights) -> Any:
-        """A ticket."""
+        """Ask for an unroll, and return a ticket for it."""
 
     def first_ready(self, tickets: Sequence[Any]) -> int: ...
 
     def collect(self, ticket: Any) -> Delivery | None:
-        """None if its actor has died."""
+        """Wait for the unroll, or return None if its actor has died."""
 
 
 class UnrollQueue(Stateful):
@@ -68,7 +68,7 @@ class UnrollQueue(Stateful):
         return places[self._pool.first_ready([self._tickets[place] for place in places])]
 
     def take(self) -> tuple[int, int, Delivery]:
-        """Whose it is, how many updates old its weights are, and the delivery."""
+        """Return the next unroll's actor, the age of its weights in updates, and the delivery."""
         if not self._tickets:
             self._tickets = [None] * len(self._orders)
             for actor in range(self._config.actor_count):

@@ -38,7 +38,7 @@ class ImpalaTraining(Rounds):
         self._learner = VTrace(self.policy, config.vtrace, generator)
         self._queue = UnrollQueue(pool, config)
         self._queue.publish(self.policy.state_dict())
-        # Since the last report:
+        # These cover the time since the last report.
         self._finished: list[tuple[str, Metrics]] = []
         self._lags: list[int] = []
         self._frames, self._since = 0, time.perf_counter()
@@ -100,7 +100,7 @@ def train(stage: Stage, config: ImpalaConfig, pool: ActorPool) -> None:
     def measure(_: int) -> Metrics:
         if not training.is_at_snapshot:
             return {}
-        # Without forks, which Ray's threads would not survive.
+        # It plays on one core, since Ray's threads would not survive a fork.
         each = {
             f"real_return.{level_key(x)}": snapshot_returns(
                 stage, config, x, training.policy, 1

@@ -13,7 +13,7 @@ from ...core.types import Metrics
 from ...evaluation.selection import MARGIN
 from ...nets.weights import StoredModule
 
-# File name -> the metric it keeps the best of, that metric's better direction, and the margin
+# Each file keeps the best policy by a metric, with that metric's better direction and the margin
 # within which a later policy wins.
 _BEST = {
     "selected": ("selection_score", 1, MARGIN),
@@ -61,7 +61,7 @@ class Checkpoints(Stateful):
 
 
 class Watched(Training):
-    """A training whose reports are added to, and whose policy is offered for saving at each."""
+    """It adds measurements to a training's reports, and offers the policy for saving at each."""
 
     state_fields = ("_training", "_checkpoints")
 

@@ -11,7 +11,7 @@ from ...learners.config import SACConfig
 from ...learners.sac import SAC
 from .replay import ReplayBuffer
 
-# From the real steps so far and their count, instead of a sample of them.
+# It makes a minibatch from the real steps so far and their count.
 Minibatch = Callable[[Experience, int], Experience]
 
 

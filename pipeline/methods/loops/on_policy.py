@@ -12,7 +12,7 @@ from ...learners.actor_critic import ActorCritic
 
 
 class Carry(Stateful):
-    """The policy's state, from one rollout to the next. Its first `memory` columns are a GRU's."""
+    """It carries a policy's state between rollouts. The first `memory` columns are a GRU's."""
 
     state_fields = ("state",)
 
@@ -65,7 +65,7 @@ def on_policy_step(
 
 
 class OnPolicyLoop(Stateful):
-    """From scratch, so the policy's observation statistics follow what it meets.
+    """It trains from scratch, so the policy's observation statistics follow what it meets.
 
     The first rollout only sets them. Each later one has at least `statistics_weight` in them.
     """
@@ -79,7 +79,7 @@ class OnPolicyLoop(Stateful):
         steps: int,
         generator: torch.Generator,
         reward: Reward | None = None,
-        statistics_weight: float | None = 0.0,  # None leaves the statistics alone
+        statistics_weight: float | None = 0.0,  # None leaves the statistics alone.
     ):
         self._env, self.learner, self._reward, self._steps = env, learner, reward, steps
         self._generator, self._statistics_weight = generator, statistics_weight

@@ -11,7 +11,7 @@ from ...core.types import Experience
 
 
 class ReplayBuffer(Stateful):
-    """The newest `capacity` steps."""
+    """It keeps the newest `capacity` steps."""
 
     def __init__(self, capacity: int):
         self._capacity, self._added, self._drawn_from = capacity, 0, capacity
@@ -21,7 +21,7 @@ class ReplayBuffer(Stateful):
         return min(self._added, self._capacity)
 
     def add(self, steps: Experience, newest: int | None = None) -> None:
-        """With `newest`, samples come from only so many from now on."""
+        """With `newest`, later samples come from only that many of the latest steps."""
         self._drawn_from = newest or self._drawn_from
         kept = Experience.of(steps)[-self._capacity :]
         rows = torch.arange(self._added, self._added + len(kept), device=steps.rewards.device)

@@ -27,7 +27,7 @@ class Rounds(Training):
 
     @abstractmethod
     def _outcomes(self) -> Metrics:
-        """What happened since the last report."""
+        """Return what happened since the last report."""
 
     def _ends_a_part(self, parts: int) -> bool:
         return self._rollouts * parts % self._config.rollouts < parts

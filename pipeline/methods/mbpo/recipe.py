@@ -21,7 +21,7 @@ from ..loops.imagined_replay import ImaginedReplay
 from ..stage import Stage
 from .config import MBPOConfig
 
-# By place in the buffer, so that a step which is held out once never trains the model.
+# Steps are held out by their place in the buffer, so that none of them ever trains the model.
 _HELD_OUT_EVERY = 10
 
 

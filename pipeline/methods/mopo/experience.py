@@ -10,7 +10,7 @@ from ..stage import Stage
 
 
 def read_experience(stage: Stage, path: Path) -> Experience:
-    """The main pipeline's training or held-out steps, with the rewards that it keeps apart."""
+    """Read the main pipeline's training or held-out steps, with the rewards that it keeps apart."""
     rewards = read_batch(stage.root / layout.REWARDS / path.name, Rewards, stage.device).rewards
     if not rewards.shape[1]:
         raise UnderstudyError(

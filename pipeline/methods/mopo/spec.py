@@ -12,7 +12,7 @@ from ..milo.results import data_tags, data_warnings
 from ..spec import Request, Results, Shares
 from .config import MOPOConfig
 
-_ONLINE_KEYS = {"updates_per_step", "warmup_steps", "buffer_size"}  # of SAC
+_ONLINE_KEYS = {"updates_per_step", "warmup_steps", "buffer_size"}
 
 
 def conflicts(request: Request) -> Iterator[str]:

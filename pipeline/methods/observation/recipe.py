@@ -65,7 +65,7 @@ def draw_mixture(
 
 
 class _Trainer(Stateful):
-    """A net that goes on learning from one iteration to the next, at a falling rate."""
+    """It trains a network on from one iteration to the next, at a falling rate."""
 
     state_fields = ("_module", "_optimiser")
 
@@ -77,7 +77,7 @@ class _Trainer(Stateful):
         self._optimiser = AdamW(module.parameters(), weight_decay=config.weight_decay, fused=True)
 
     def learn(self, loss: Callable[[int], Tensor], iteration: int) -> float:
-        """`loss` is of a minibatch of that size."""
+        """`loss` is given a minibatch's size, and returns the loss of a new one."""
         config = self._config
         self._optimiser.param_groups[0]["lr"] = config.learning_rate * config.decay**iteration
         steps = config.steps if iteration else config.first_steps
@@ -136,7 +136,7 @@ class ObservationTraining(Training):
         of_states.blend(self._expert.observations, weight=1)
 
     def _split(self, episodes: list[Transitions]) -> tuple[Transitions, Transitions]:
-        """To learn from, and to hold out. A lone step serves as both."""
+        """Split the steps for training and holdout. A lone step serves as both."""
         steps = Transitions.concatenate(episodes)
         # Steps that change nothing have many causes, and that noise drowns what the expert does.
         if _moves(self._expert).all() and (moves := _moves(steps)).any():
@@ -146,7 +146,7 @@ class ObservationTraining(Training):
         return steps[order[held % len(steps) :]], steps[order[:held]]
 
     def _practise(self) -> tuple[list[Transitions], float, Metrics]:
-        """The policy's episodes that the inverse model learns from, and their share of its data."""
+        """Play episodes for the inverse model, and return them with their share of its data."""
         config, name = self._config, f"iteration {self._iteration}"
         episodes = self._player.play(self.policy, config.episodes, name, config.sample)
         successes = list(filter(self.judge.succeeded, episodes))
@@ -178,7 +178,7 @@ class ObservationTraining(Training):
         return {"policy_loss": loss}
 
     def _try_out(self) -> Metrics:
-        """From the same starts each time. Of two equally good policies, the later is kept."""
+        """Judge the policy from the same starts each time. In a tie, the later one is kept."""
         count = self._config.success.trial_episodes
         trial = self._player.play(self.policy, count, "trial", sampled=False)
         progress = fmean(map(self.judge.progress, trial))

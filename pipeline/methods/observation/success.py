@@ -14,7 +14,7 @@ _FEATURES, _ROWS_AT_ONCE = 512, 4096
 
 
 def infer_rule(expert_length: float, random_length: float, expert_ends: bool) -> SuccessRule:
-    """`expert_ends`: the task seems to have ended its episodes, and not whoever recorded them."""
+    """`expert_ends` says that the task ended the expert's episodes, and not their recorder."""
     if expert_length > 2 * random_length:
         return "lasts"
     return "arrives" if expert_ends and expert_length < 0.9 * random_length else "resembles"
@@ -47,11 +47,11 @@ class Judge:
         return torch.stack(sums).sum(0) / len(steps)
 
     def _distance(self, episode: Transitions) -> float:
-        """The MMD between its states and the expert's."""
+        """Return the MMD between the episode's states and the expert's."""
         return float(torch.linalg.vector_norm(self._mean_features(episode) - self._target))
 
     def progress(self, episode: Transitions) -> float:
-        """About 0 for random actions and 1 for the expert."""
+        """Rate the episode, with about 0 for random actions and 1 for the expert."""
         if self.rule == "resembles":
             return 1 - self._distance(episode) / max(self._random_distance, 1e-9)
         longer = (len(episode) - self._random_length) / self._gain

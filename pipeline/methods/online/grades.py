@@ -12,10 +12,10 @@ from ...envs.play import SIDE_BY_SIDE, play
 
 
 def choose_snapshots(returns: Mapping[int, float], random: float, share: float) -> tuple[int, int]:
-    """The steps of the medium snapshot, and of the expert: the best, and the latest if several."""
+    """Return the steps of the medium snapshot and of the expert, which is the latest best one."""
     expert = max(returns, key=lambda step: (returns[step], step))
     wanted = random + share * (returns[expert] - random)
-    # Only from before training first got well past that, so that its replay is mediocre too.
+    # It comes from before training first got well past that, so that its replay is mediocre too.
     halfway = (wanted + returns[expert]) / 2
     passed = min(step for step in returns if step == expert or returns[step] > halfway)
     earlier = [step for step in returns if step < passed] or [passed]
@@ -25,7 +25,7 @@ def choose_snapshots(returns: Mapping[int, float], random: float, share: float) 
 def graded_episodes(
     task: Task, policy: Policy, steps: int, seed: int, sampled: bool, threads: int, memo: Memo
 ) -> Iterator[Step]:
-    """Whole episodes, of at least `steps` steps in all."""
+    """Yield whole episodes until they have at least `steps` steps in all."""
     total = episodes = 0
     while total < steps:
         length = total / episodes if episodes else task.horizon

@@ -28,7 +28,7 @@ _PLOTTED_STEPS, _LOGGED_ROWS = 200, 50_000
 
 @torch.no_grad()
 def imagined_outcome(rollout: Rollout, reward: PessimisticReward) -> Metrics:
-    """What a policy earns in an average step, those after an end included."""
+    """Measure what a policy earns in an average step, those after an end included."""
     alive, ratings = rollout.alive, reward.ratings(rollout)
     ran_away = rollout.diverged & ~rollout.terminated & alive
     # Even where an end is the goal, running away must not save the remaining steps' cost.
@@ -87,10 +87,8 @@ def deliver(
     verdict.save_beside(stage.outputs.policy)
     shown = {"Clone of the logs, imagined": LOGS_CLONE, "The policy, imagined": verdict.delivered}
     _plot(stage, task, {title: rollouts[name] for title, name in shown.items()})
-    policy, scorer = (
-        policies[verdict.delivered],
-        Scorer(world.problem, world.model, stage.seed("scorecard")),
-    )
+    policy = policies[verdict.delivered]
+    scorer = Scorer(world.problem, world.model, stage.seed("scorecard"))
     card = asdict(scorer.scorecard(greedy(policy), policy.memory))
     stage.write_metrics(
         imagined_metrics_path(stage.outputs), {"in_model": imagined, "scorecard": card}

@@ -20,7 +20,7 @@ from .files import reward_metrics_path
 
 
 def _scripted_labeller(stage: Stage, config: OPRLConfig) -> Labeller:
-    """The only reader of the logged rewards."""
+    """Nothing else in OPRL reads the logged rewards."""
     rewards = read_batch(stage.root / layout.REWARDS / layout.TRAIN.name, Rewards).rewards
     if not rewards.shape[1]:
         raise UnderstudyError(
@@ -40,7 +40,7 @@ def _test(model: RewardModel, unseen: Preferences) -> Metrics:
 
 
 def _endings(asked: Preferences, logs: Transitions) -> Metrics:
-    """Of the pairs in which the task ended just one clip, how often that clip was chosen."""
+    """Count the pairs in which the task ended just one clip, and how often that clip was chosen."""
     strict = asked.strict
     ends = logs.terminated[(strict.starts + strict.present.sum(-1) - 1).cpu()]
     uneven, chosen = ends[:, 0] != ends[:, 1], ends.gather(1, strict.labels.long().cpu()[:, None])

@@ -12,7 +12,7 @@ from ..spec import Request, Shares
 from .config import OPRLConfig
 from .results import results
 
-_ONLY_MILO = {"selection", "checkpoint_every", "learner", "ppo"}  # keys of `optimize`
+_ONLY_MILO = {"selection", "checkpoint_every", "learner", "ppo"}  # These are keys of `optimize`.
 _ASKING = {"teacher", "scripted", "page", "queries", "reward_model"}
 _TRAINING = {"pessimism", "threshold", "warmstart", "optimize"}
 

@@ -25,7 +25,7 @@ _UNSEEN = (
 
 
 def _beats_a_coin(wins: int, count: int) -> bool:
-    """A one-sided sign test at 5%."""
+    """Apply a one-sided sign test at 5%."""
     as_many = sum(math.comb(count, x) for x in range(wins, count + 1))
     return bool(20 * as_many <= 2**count)
 
@@ -53,7 +53,7 @@ def _failures(evidence: Mapping[str, Any], name: str) -> float:
 
 
 def _best(evidence: Mapping[str, Any]) -> str:
-    """By its penalised reward, among those that fail about as rarely as any."""
+    """Pick the best penalised reward among the candidates that fail about as rarely as any."""
     candidates = {k: x for k, x in evidence["candidates"].items() if k != LOGS_CLONE}
     failures = {name: _failures(evidence, name) for name in candidates}
     safe: list[str] = [x for x in candidates if failures[x] <= min(failures.values()) + 0.1]

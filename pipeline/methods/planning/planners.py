@@ -25,7 +25,7 @@ def _learn_values(values: ValueEnsemble, step: Futures) -> Metrics:
 
 
 class Planner(Stateful):
-    """MPPI; with `has_values`, POLO."""
+    """It is MPPI, or POLO if it `has_values`."""
 
     state_fields = ("_plan", "_values", "_generator")
 

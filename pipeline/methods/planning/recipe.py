@@ -24,14 +24,14 @@ _REPORTS = 100
 
 class Agent(Protocol):
     def decide(self, state: Tensor) -> tuple[Tensor, Metrics]:
-        """(1, S) -> (1, A)."""
+        """Return the (1, A) action for a (1, S) state."""
 
     def learn(self, step: Futures) -> Metrics:
-        """From the one real step that followed."""
+        """Learn from the one real step that followed."""
 
 
 class FixedPolicyAgent:
-    """A policy that neither plans nor learns."""
+    """It follows a policy, and neither plans nor learns."""
 
     def __init__(self, world: Physics, policy: Policy, generator: torch.Generator | None = None):
         self._world, self._policy, self._generator = world, policy, generator

@@ -36,7 +36,7 @@ class Feedback(Stateful):
         config: FeedbackSettings,
         labeller: Labeller,
         generator: torch.Generator,
-        segments: Segments | None = None,  # instead of the latest steps of training
+        segments: Segments | None = None,  # By default, the latest steps of training are used.
     ):
         self._config, self._labeller, self._generator = config.queries, labeller, generator
         shape = config.reward_model.model_dump(include={"hidden", "members", "output"})
@@ -68,7 +68,7 @@ class Feedback(Stateful):
         return choose_queries(scheme, pool, full, self.reward.model.chances, asked)[:count]
 
     def ask(self, count: int, is_uniform: bool = False) -> Preferences | None:
-        """One round, from which nothing is learned yet."""
+        """Ask one round of queries, but learn nothing from it yet."""
         if not count or (queries := self._draw(count, is_uniform)) is None:
             return None
         labels = self._labeller.label(queries.map(Tensor.cpu)).to(self._generator.device)

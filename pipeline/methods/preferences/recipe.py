@@ -56,7 +56,7 @@ class PreferenceTraining(Rounds):
             NoveltyReward(config.pretraining.neighbour, device),
             self.feedback.reward,
         ]
-        if config.normalise_rewards:  # Each by itself, since their sizes are unrelated.
+        if config.normalise_rewards:  # Each is scaled by itself, since their sizes are unrelated.
             rewards = [ScaledReward(config.ppo.discount, device, x) for x in rewards]
         self._rewards = _TwoRewards(*rewards)
         unscaled = config.model_copy(update={"normalise_rewards": False})

@@ -48,8 +48,6 @@ class TeacherTraining(Training):
             self._iteration += 1
             yield {"step": self._iteration, **metrics}
 
-    run = steps
-
 
 class TeacherSnapshots(Checkpoints):
     def __init__(self, task: str, config: TeacherConfig, spare: Path | None):

@@ -10,7 +10,7 @@ from .config import ShipConfig
 def choose_behaviours(
     snapshots: int, share_of: Callable[[int], float], config: ShipConfig
 ) -> Sequence[int]:
-    """Indices of evenly spread snapshots from before training first passed the highest share."""
+    """Choose evenly spread snapshots from before training first passed the highest share."""
     shares: dict[int, float] = {}
     for index in range(snapshots):
         share = share_of(index)

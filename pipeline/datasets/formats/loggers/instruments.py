@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
-from ...core.extras import import_extra
-from ..columns import Column, check_declared
-from ..config import ColumnsConfig
-from ..recordings import Recording
-from ..tables.names import Selection, find_clock
-from ..timing.clock import Origin, read_clock
-from ..timing.signals import Signal
+from ....core.errors import UnderstudyError
+from ....core.extras import import_extra
+from ...columns import Column, check_declared
+from ...config import ColumnsConfig
+from ...tables.names import Selection, find_clock
+from ...timing.clock import Origin, read_clock
+from ...timing.signals import Signal
+from .recordings import Recording
 
 _ARITHMETIC = re.compile(
     r"([-+/(). \d]|\*(?!\*)|[Xx]1?( ?(\*\*|\^) ?\d)?|(?<=\d)[eE]"
@@ -73,11 +73,7 @@ def open_tdms(path: Path, columns: ColumnsConfig) -> Recording:
 
     def read(name: str, group: Any, channel: Any) -> Signal:
         about = channel.properties
-        if (
-            clock := find_clock(x.name for x in group.channels())
-            if not columns.time
-            else str(columns.time)
-        ):
+        if clock := str(columns.time or "") or find_clock(x.name for x in group.channels()):
             own = group[clock]
             stamps = Column(_with_unit(clock, own.properties.get("unit_string")), own[:])
             found = read_clock(stamps, Selection(warnings=warnings, time_unit=columns.time_unit))

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
+from ....core.errors import UnderstudyError
+from ...columns import check_declared
+from ...config import ColumnsConfig
+from ...episodes import Array, Episodes
 from ..arrays import Header, NamedArrays
-from ..columns import check_declared
-from ..config import ColumnsConfig
-from ..episodes import Array, Episodes
-from .flat import read_rows
+from ..flat import read_rows
 
 _METADATA = (".zarray", "zarr.json")
 _ENDS = "meta/episode_ends"
@@ -29,7 +29,7 @@ def is_zarr(members: list[str]) -> bool:
 
 
 def _descriptions(path: Path) -> dict[str, Any]:
-    """Of every array, by its path. Pictures may use a codec that zarr could not even open."""
+    """Return each array's metadata by its path. Zarr may not even open those of pictures."""
     if path.is_dir():
         files = (x for name in _METADATA for x in path.glob(f"*/*/{name}"))
         texts = {x.relative_to(path).as_posix(): x.read_bytes() for x in files}

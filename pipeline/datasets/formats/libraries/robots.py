@@ -4,13 +4,13 @@ from pathlib import Path
 
 import h5py
 
-from ...core.errors import UnderstudyError
-from ...core.files import read_json
+from ....core.errors import UnderstudyError
+from ....core.files import read_json
+from ...config import ColumnsConfig
+from ...episodes import Episodes
+from ...tables.names import field_of
 from ..arrays import NamedArrays
-from ..config import ColumnsConfig
-from ..episodes import Episodes
-from ..tables.names import field_of
-from .episodic import EpisodeSource, read_episodes
+from ..episodic import EpisodeSource, read_episodes
 
 _ALOHA_STATE = ("observations/qpos", "observations/qvel")
 _CAMERAS = ("obs/sensor_", "obs/image", "obs/camera_param", "obs/pointcloud")
@@ -25,7 +25,7 @@ def is_aloha(arrays: NamedArrays) -> bool:
 
 
 def read_aloha(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
-    """One episode a file. Effort is measured, not commanded, and is read only if it is named."""
+    """Read the file's one episode. Effort is a measurement, and is read only if it is named."""
     # Compressed pictures are rows of bytes, which only their names tell from vectors.
     shown = arrays.hiding([x for x in arrays.names if x.startswith("observations/images")])
     usual = [x.partition("/")[2] for x in _ALOHA_STATE if x in shown.names]

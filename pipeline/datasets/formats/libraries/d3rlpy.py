@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...columns import check_declared
+from ...config import ColumnsConfig
+from ...episodes import Episodes
+from ...tables.names import unused_keys
 from ..arrays import NamedArrays
-from ..columns import check_declared
-from ..config import ColumnsConfig
-from ..episodes import Episodes
-from ..tables.names import unused_keys
-from .episodic import read_episodes
+from ..episodic import read_episodes
 
 _KEYS = ("observations", "actions", "rewards", "terminated")
 
@@ -25,7 +25,8 @@ def read_d3rlpy(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
     def episodes() -> Iterator[tuple[str, NamedArrays]]:
         for number in range(count):
             names, part = {key: f"{key}_{number}" for key in _KEYS}, 0
-            while (name := f"observations_{number}_{part}") in arrays.names:  # A tuple's parts.
+            # The observation is a tuple.
+            while (name := f"observations_{number}_{part}") in arrays.names:
                 names[f"observations/_index_{part}"], part = name, part + 1
             yield f"episode {number}", arrays.renamed(names)
 

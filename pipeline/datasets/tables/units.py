@@ -23,7 +23,7 @@ def _registry() -> Any:
 
 @cache
 def conversion(unit: str, wanted: str) -> tuple[float, float] | None:
-    """The factor and the offset, or None unless both are known units of one quantity."""
+    """Return the factor and the offset, or None unless both are known units of one quantity."""
     from pint import PintError
 
     texts = [unit, wanted]

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.extras import import_extra
-from ..config import ColumnsConfig
-from ..recordings import Recording, matching, named_in
-from ..timing.signals import Signal
+from ....core.extras import import_extra
+from ...config import ColumnsConfig
+from ...timing.signals import Signal
+from .recordings import Recording, matching, named_in
 
 
 def open_ulog(path: Path, _: ColumnsConfig) -> Recording:

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
-from ...core.files import read_json
+from ....core.errors import UnderstudyError
+from ....core.files import read_json
+from ...columns import check_declared
+from ...config import ColumnsConfig
+from ...episodes import Episodes
+from ...sources import MINARI_METADATA
 from ..arrays import NamedArrays
-from ..columns import check_declared
-from ..config import ColumnsConfig
-from ..episodes import Episodes
-from ..sources import MINARI_METADATA
-from .episodic import read_episodes
-from .objects import named_arrays
+from ..episodic import read_episodes
+from ..objects import named_arrays
 
 
 def read_metadata(folder: Path) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def read_minari_arrow(folder: Path, columns: ColumnsConfig) -> Episodes:
         # Minari would import and run the entry point in the file to find them.
         raise UnderstudyError(f"{MINARI_METADATA} lacks observation_space or action_space")
     from minari.dataset.minari_storage import MinariStorage  # It is slow to import.
-    from pyarrow.dataset import dataset  # The HDF5 ones need not wait for it.
+    from pyarrow.dataset import dataset  # HDF5 data sets need not wait for this import.
 
     storage = MinariStorage.read(folder)
 

@@ -6,28 +6,29 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 
-from ..core.config import as_list
-from ..core.errors import UnderstudyError
-from ..core.names import canonical, is_called, is_set_point, split_unit
-from .columns import MAX_WIDTH, NoDataError
-from .config import ColumnsConfig, DataConfig
-from .episodes import Episodes
-from .tables.names import ALL_NAMES, field_of, listing, renamed
-from .timing.clock import Origin
-from .timing.signals import Signal, from_signals
+from ....core.config import as_list
+from ....core.errors import UnderstudyError
+from ....core.names import canonical, is_called, is_set_point, split_unit
+from ...columns import MAX_WIDTH, NoDataError
+from ...config import ColumnsConfig, DataConfig
+from ...episodes import Episodes
+from ...tables.names import ALL_NAMES, field_of, listing, renamed
+from ...timing.clock import Origin
+from ...timing.signals import Signal, from_signals
 
 _ROLES = ("observations", "actions")
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One run. A signal is read only when it is asked for, and its name is a path."""
+    """It holds one run. A signal is read only when it is asked for, and its name is a path."""
 
     layout: str
     signals: Mapping[str, Callable[[], Signal]]
     origin: Callable[[], Origin | None] = lambda: None
     warnings: list[str] = field(default_factory=list)
-    contents: Callable[[], str] | None = None  # for messages, if `signals` is not all of it
+    # It lists the file if `signals` holds only part of it.
+    contents: Callable[[], str] | None = None
 
 
 def as_path(name: object) -> str:
@@ -57,10 +58,13 @@ def matching(entry: object, names: Iterable[str]) -> list[str]:
     return found
 
 
+def asked_signals(columns: ColumnsConfig) -> list[str]:
+    return [str(x) for role in _ROLES for x in as_list(getattr(columns, role) or [])]
+
+
 def named_in(columns: ColumnsConfig) -> list[str]:
-    """All that the settings may ask of a recording."""
-    entries = (str(x) for role in _ROLES for x in as_list(getattr(columns, role) or []))
-    return [*entries, *(columns.rename or {}), *columns.marks()]
+    """List every name that the settings may ask of a recording."""
+    return [*asked_signals(columns), *(columns.rename or {}), *columns.marks()]
 
 
 def _entries(recording: Recording, columns: ColumnsConfig, role: str) -> list[str | int]:
@@ -69,12 +73,10 @@ def _entries(recording: Recording, columns: ColumnsConfig, role: str) -> list[st
 
 
 def lacking(names: Iterable[str], columns: ColumnsConfig) -> list[str]:
-    """The observations and actions that are named in the settings, and not among these signals."""
+    """List the observations and actions that the settings name and these signals lack."""
     names = [renamed(x, columns) for x in names]
-    entries = (str(x) for role in _ROLES for x in as_list(getattr(columns, role) or []))
-    return [
-        x for x in entries if not matching(x, names) and not is_set_point(x, columns.set_points)
-    ]
+    absent = (x for x in asked_signals(columns) if not matching(x, names))
+    return [x for x in absent if not is_set_point(x, columns.set_points)]
 
 
 def _refusal(recording: Recording, cause: str) -> UnderstudyError:

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ...core.config import as_list
-from ...core.errors import UnderstudyError, blaming
-from ...core.files import read_json
-from ...core.names import is_called
+from ....core.config import as_list
+from ....core.errors import UnderstudyError, blaming
+from ....core.files import read_json
+from ....core.names import is_called
+from ...config import ColumnsConfig
+from ...episodes import Array, Episodes
+from ...tables.names import Selection, listing, renamed
 from ..arrays import NamedArrays
-from ..config import ColumnsConfig
-from ..episodes import Array, Episodes
-from ..tables.names import Selection, listing, renamed
-from .arrow import parquet_table
-from .flat import read_rows
+from ..arrow import parquet_table
+from ..flat import read_rows
 
 _USUAL = {
     "observations": ("observation.state", "observation.environment_state"),
@@ -32,7 +32,7 @@ _BOOKKEEPING = {"timestamp", "frame_index", "episode_index", "index", "task_inde
 
 
 def _joints(feature: Mapping[str, Any]) -> list[str]:
-    """Its names are a list, lists in a list or under keys such as `motors`, or {name: place}."""
+    """List a feature's joints, which may be nested in lists or dicts, or be {name: place}."""
     names = feature.get("names") or []
     if isinstance(names, Mapping):
         are_places = all(isinstance(x, int) for x in names.values())
@@ -43,7 +43,7 @@ def _joints(feature: Mapping[str, Any]) -> list[str]:
 
 
 def _columns(features: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, int | None]]]:
-    """Each column's name, with its feature and its place in that."""
+    """Yield each column's name, with its feature and its place in that feature."""
     for key, feature in features.items():
         if joints := _joints(feature) if key not in _BOOKKEEPING else []:
             yield from ((f"{key}/{joint}", (key, place)) for place, joint in enumerate(joints))

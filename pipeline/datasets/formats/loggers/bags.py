@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
-from ..columns import MAX_WIDTH
-from ..config import ColumnsConfig
-from ..episodes import Array
-from ..recordings import Recording, as_path, matching, named_in
-from ..tables.names import listing, natural_order
-from ..timing.signals import Signal
+from ....core.errors import UnderstudyError
+from ...columns import MAX_WIDTH
+from ...config import ColumnsConfig
+from ...episodes import Array
+from ...tables.names import listing, natural_order
+from ...timing.signals import Signal
+from ..objects import MAX_NESTING
 from .messages import Messages, open_messages
-from .objects import MAX_NESTING
+from .recordings import Recording, as_path, matching, named_in
 
 _LONGEST_ARRAY, _SURVEYED = 1024, 5  # Longer arrays are pictures or scans.
 _LISTS_OF_NAMES = ("name", "names", "joint_names", "interface_names")
@@ -32,9 +32,9 @@ _SKIPPED = (
     "child_frame_id",
     *_LISTS_OF_NAMES,
 )
-# In seconds: the delays of one computer's messages and of its sensors, and a clock's reset.
+# One computer's messages and its sensors lag by at most these seconds. More is a clock's reset.
 _TRANSPORT, _SENSING, _RESET = 0.01, 0.1, 1.0
-_SWITCHES, _SPIKES = 10, 0.08  # a number, and a share of the messages
+_SWITCHES, _SPIKES = 10, 0.08  # The first is a count, and the second a share of the messages.
 
 
 def _fields(message: Any) -> Mapping[str, Any]:
@@ -52,12 +52,12 @@ def _nanoseconds(time: Any) -> int:
 
 @dataclass(frozen=True, slots=True)
 class _Context:
-    """What a value inherits from the messages around it."""
+    """A value inherits this from the messages around it."""
 
     stamp: int = 0
     sender: str = ""
     names: Any = ()
-    ahead: int = 0  # nanoseconds until a waypoint becomes the target
+    ahead: int = 0  # A waypoint becomes the target after this many nanoseconds.
 
 
 def _keys(items: list[Any], names: Any) -> Any:
@@ -121,7 +121,8 @@ def _contents(path: Path, layout: str) -> str:
 
 @dataclass
 class _Samples:
-    times: "array[int]" = field(default_factory=lambda: array("q"))  # received, stamped, ahead
+    # Each sample has three numbers here: when it was received, its stamp, and `ahead`.
+    times: "array[int]" = field(default_factory=lambda: array("q"))
     senders: list[str] = field(default_factory=list)
     values: list[Any] = field(default_factory=list)
 
@@ -158,7 +159,7 @@ def _collect(bag: Messages, entries: list[str]) -> dict[str, _Samples]:
 
 
 def _is_interleaved(values: Array) -> bool:
-    """Where two send on one topic, it keeps jumping far away and straight back."""
+    """Tell whether the values keep jumping away and straight back, as if two nodes sent them."""
     if values.dtype.kind != "f" or len(np.unique(values)) < _SWITCHES or np.isnan(values).any():
         return False
     there, back = np.abs(np.diff(values))[:-1], np.abs(values[2:] - values[:-2])
@@ -171,7 +172,7 @@ def _is_interleaved(values: Array) -> bool:
 
 
 def _of_one_publisher(name: str, samples: _Samples, publisher: str | None) -> Array:
-    """(N,) bool. One may hand over to another, but two may not send at the same time."""
+    """Choose the samples to read. One node may hand over to another, but not send beside it."""
     senders = np.array(samples.senders)
     if publisher == "all":
         return np.ones(len(senders), bool)
@@ -192,7 +193,7 @@ def _of_one_publisher(name: str, samples: _Samples, publisher: str | None) -> Ar
 
 
 def open_bag(path: Path, columns: ColumnsConfig, layout: str) -> Recording:
-    """Headers' stamps serve if all signals have them from one clock. Otherwise that of receipt."""
+    """Time the signals by their stamps if all come from one clock, and otherwise by receipt."""
     with open_messages(path, layout) as bag:
         found = _collect(bag, named_in(columns))
     origin = min((x.times[0] for x in found.values()), default=0)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.errors import UnderstudyError
-from .columns import Column, as_matrix, check_declared, picture_shape
-from .config import ColumnsConfig
-from .episodes import Array, Parts
-from .tables.names import ALL_NAMES, VECTORS, Selection, listing, select, unused_keys
-from .timing.clock import Clock, NoClockError, read_clock
+from ...core.errors import UnderstudyError
+from ..columns import Column, as_matrix, check_declared, picture_shape
+from ..config import ColumnsConfig
+from ..episodes import Array, Parts
+from ..tables.names import ALL_NAMES, VECTORS, Selection, listing, select, unused_keys
+from ..timing.clock import Clock, passing_over_false_clock, read_clock
 
 Header = tuple[tuple[int, ...], np.dtype]
 
@@ -23,7 +23,7 @@ class NamedArrays:
     names: Collection[str]
     read: Callable[[str], Array]
     header: Callable[[str], Header] | None = None
-    hidden: Collection[str] = ()  # in the file, but never chosen; they are named as unused
+    hidden: Collection[str] = ()  # These are never chosen, and a warning names them as unused.
 
     def optional(self, name: str) -> Column | None:
         return Column(name, self.read(name)) if name in self.names else None
@@ -42,14 +42,14 @@ class NamedArrays:
         return values.shape, values.dtype
 
     def renamed(self, names: dict[str, str]) -> "NamedArrays":
-        """Only these arrays, by {new name: old name}."""
+        """Keep only the arrays in {new name: old name}."""
         kept = [new for new, old in names.items() if old in self.names]
         return NamedArrays(
             kept, lambda x: self.read(names[x]), lambda x: self.describe(names[x]), self.hidden
         )
 
     def without(self, names: Collection[str]) -> "NamedArrays":
-        """For a layout's own bookkeeping, which no warning needs to name."""
+        """Drop a layout's own bookkeeping, which no warning needs to name."""
         return replace(self, names=[x for x in self.names if x not in names])
 
     def hiding(self, names: Collection[str]) -> "NamedArrays":
@@ -65,14 +65,9 @@ class NamedArrays:
         )
 
     def clock(self, selection: Selection) -> Clock | None:
-        """A column that is only named like a clock may hold something else."""
         for name in selection.parts.get("time", {}).values():
-            try:
+            with passing_over_false_clock(selection):
                 return read_clock(self.required(name), selection)
-            except NoClockError as error:
-                if selection.needs_clock:
-                    raise
-                selection.warnings.append(f"{error}, so it is not used as a clock")
         return None
 
     def choose(self, columns: ColumnsConfig) -> Selection:
@@ -112,7 +107,7 @@ class NamedArrays:
             self.check_joined(role, parts.values(), next(iter(headers.values()))[0][0])
 
     def check_joined(self, role: str, names: Collection[str], rows: int) -> None:
-        """So many rows of these arrays, side by side."""
+        """Refuse the arrays if `rows` rows of them, side by side, would be too large."""
         headers = [self.describe(name) for name in names]
         if len(headers) == 1 and (pictures := picture_shape(*headers[0])):
             check_declared(role, (rows, *pictures), np.dtype(np.uint8))
@@ -121,7 +116,7 @@ class NamedArrays:
             check_declared(role, (rows, width), np.dtype(float))
 
     def gather(self, selection: Selection, role: str) -> Column | None:
-        """A field's parts, side by side."""
+        """Read a field's parts, and put them side by side."""
         if not (parts := selection.parts.get(role)):
             return None
         names = list(parts.values())
@@ -140,7 +135,7 @@ class NamedArrays:
         return Column(names[0] if len(names) == 1 else role, matrix)
 
     def named_parts(self, selection: Selection, role: str) -> Parts:
-        """{key: width}; empty where the columns are only numbered."""
+        """Return the width of each key, or nothing if the columns are only numbered."""
         parts = selection.parts.get(role, {})
         if all(key.isdigit() or not key for key in parts):
             return {}

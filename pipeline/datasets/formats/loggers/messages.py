@@ -9,11 +9,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import UnderstudyError
+from ....core.errors import UnderstudyError
 
 _TYPE_NAME = re.compile(r"\w+(/\w+)*", re.ASCII)
 _IDL_HEADER = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
-# Its topic, its time of receipt in nanoseconds, the node that sent it if that is known, and itself.
+# A message is its topic, its time of receipt in nanoseconds, its sender if known, and its content.
 Message = tuple[str, int, str, Any]
 # Bags without definitions are from before Iron, and a few types have changed since.
 _RELEASES = ("ROS2_HUMBLE", "ROS2_FOXY", "LATEST")
@@ -21,12 +21,13 @@ _RELEASES = ("ROS2_HUMBLE", "ROS2_FOXY", "LATEST")
 
 @dataclass(frozen=True)
 class Messages:
-    topics: dict[str, str]  # with their types
-    read: Callable[[Collection[str]], Iterator[Message]]  # of some topics
+    topics: dict[str, str]  # It gives each topic's type.
+    # It yields the messages of the given topics.
+    read: Callable[[Collection[str]], Iterator[Message]]
 
 
 def _plain(value: Any) -> Any:
-    """A Protobuf message as dicts and lists. Fields that are zero are not sent, but they count."""
+    """Turn a Protobuf message into dicts and lists. Zero fields are not sent, but they count."""
     if hasattr(value, "DESCRIPTOR"):
         fields = (
             x for x in value.DESCRIPTOR.fields if not x.has_presence or value.HasField(x.name)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
+from ....core.errors import UnderstudyError
+from ...columns import check_declared
+from ...config import ColumnsConfig
+from ...episodes import Array, Episodes
+from ...join import join
 from ..arrays import Header, NamedArrays
-from ..columns import check_declared
-from ..config import ColumnsConfig
-from ..episodes import Array, Episodes
-from ..join import join
-from .flat import read_d4rl
+from ..flat import read_d4rl
 
 
 def is_tianshou(arrays: NamedArrays) -> bool:

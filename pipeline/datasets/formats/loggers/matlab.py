@@ -10,26 +10,26 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from ...core.config import as_list
-from ...core.errors import UnderstudyError
-from ...core.extras import import_extra
-from ...core.names import canonical
-from ..columns import MAX_VALUES, NoDataError, check_declared
-from ..config import ColumnsConfig, DataConfig
-from ..episodes import Array, Episodes
-from ..recordings import Recording, as_path, matching, named_in, read_recording
-from ..tables.cells import Cells, Table
-from ..tables.names import TIME_UNITS, find_clock, renamed, select
-from ..tables.read import read_table
-from ..timing.signals import Signal
-from .objects import MAX_NESTING
+from ....core.config import as_list
+from ....core.errors import UnderstudyError
+from ....core.extras import import_extra
+from ....core.names import canonical
+from ...columns import MAX_VALUES, NoDataError, check_declared
+from ...config import ColumnsConfig, DataConfig
+from ...episodes import Array, Episodes
+from ...tables.cells import Cells, Table
+from ...tables.names import TIME_UNITS, find_clock, renamed, select
+from ...tables.read import read_table
+from ...timing.signals import Signal
+from ..objects import MAX_NESTING
+from .recordings import Recording, as_path, asked_signals, matching, named_in, read_recording
 
 _WIDEST_SPLIT = 256  # The columns of a wider matrix get no names of their own.
 
 
 class _Variable(NamedTuple):
-    values: Array | None  # None if it holds no real numbers
-    times: Array | None = None  # if it has a clock of its own
+    values: Array | None  # It is None if the variable holds no real numbers.
+    times: Array | None = None  # It is None unless the variable has a clock of its own.
     unit: str = ""
 
     @property
@@ -65,7 +65,7 @@ def _timeseries(about: dict[str, Any]) -> _Variable:
 
 
 def _scope(name: str, struct: Any) -> Iterator[tuple[str, _Variable]]:
-    """What Simulink calls a structure with time. A signal goes by its label, or by its place."""
+    """Walk Simulink's "structure with time". A signal goes by its label, or by its place."""
     times, signals = struct["time"].ravel(), struct["signals"].ravel()
     labels = [_text(x["label"]) if "label" in x.dtype.names else "" for x in signals]
     for place, (label, signal) in enumerate(zip(labels, signals, strict=True)):
@@ -80,7 +80,7 @@ def _walk(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, _Variabl
     inner: list[tuple[str, Any]] = []
     if getattr(value, "classname", "") == "timeseries" and hasattr(value, "properties"):
         yield name, _timeseries(value.properties)
-    elif hasattr(value, "columns"):  # A table or a timetable.
+    elif hasattr(value, "columns"):  # It is a table or a timetable.
         index, times = np.asarray(value.index), None
         if index.dtype.kind in "mM":
             times = (
@@ -229,13 +229,8 @@ def read_matlab(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes
         renamed(x, config.columns) for x in recording.signals if re.sub(r" ?\[.*", "", x) in timed
     ]
     plain = [renamed(x, config.columns) for x in variables if x not in timed]
-    entries = [
-        x
-        for role in ("observations", "actions")
-        for x in as_list(getattr(config.columns, role) or [])
-    ]
     if own and (
-        any(matching(x, own) for x in entries)
+        any(matching(x, own) for x in asked_signals(config.columns))
         or "observations" not in select(plain, config.columns).parts
     ):
         return read_recording(recording, config)

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
+from ....core.errors import UnderstudyError
+from ...columns import as_vector, check_declared
+from ...config import ColumnsConfig
+from ...episodes import Array, Episodes
 from ..arrays import NamedArrays
-from ..columns import as_vector, check_declared
-from ..config import ColumnsConfig
-from ..episodes import Array, Episodes
-from .episodic import read_episodes
+from ..episodic import read_episodes
 
 _GAIL_HDF5 = {"states": "obs_B_T_Do", "actions": "a_B_T_Da", "rewards": "r_B_T", "lengths": "len_B"}
 # Its `terminal` is set at a time limit too, and its `infos` are pickled.
@@ -28,7 +28,7 @@ def is_padded(arrays: NamedArrays) -> bool:
 
 
 def read_padded(arrays: NamedArrays) -> Episodes:
-    """GAIL's (episode, time, ...) arrays. Past an episode's length they hold only padding."""
+    """Read GAIL's (episode, time, ...) arrays, which are padded past each episode's length."""
     unused = arrays.without(
         list(_GAIL_HDF5.values() if "len_B" in arrays.names else _GAIL_HDF5)
     ).names

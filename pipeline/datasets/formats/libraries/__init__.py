@@ -1,0 +1,1 @@
+"""Readers of the data sets that learning libraries save."""
