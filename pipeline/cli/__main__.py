@@ -25,6 +25,7 @@ COMMANDS = {
     "refine": "Improve a run's policy from a few real trials.",
     "methods": "List the methods, and what each needs.",
     "init": "Lay out a new project.",
+    "upgrade": "Bring a project up to this release.",
     "inspect": "Print what is understood of a data set.",
     "sweep": "Run every combination of values and seeds.",
     "node": "Run a node of a Ray cluster.",

@@ -1,0 +1,63 @@
+"""How near training comes to bare matrix products, on one thread. Only products count as work."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from pipeline.core.threads import using_threads
+from pipeline.core.types import Metrics
+from pipeline.dynamics.training import train_ensemble
+from pipeline.methods.common.prepared_task import load_task
+from pipeline.methods.milo.imagination import Imagination
+from pipeline.methods.params import Params
+from pipeline.nets.precision import large_products
+from pipeline.nets.stored_actors import read_actor
+from pipeline.nets.tracking_policy import TrackingPolicy
+from pipeline.offline.train import optimiser
+from pipeline.project import layout
+from pipeline.runtime.records.run import Run
+
+_WIDTH, _REPEATS = 1024, 5
+# Torch counts no product that is added in place.
+_IN_PLACE: dict[Any, Any] = dict.fromkeys(
+    (torch.ops.aten.addmm_, torch.ops.aten.baddbmm_),
+    lambda _, left, right, **__: 2 * prod(left) * right[-1],
+)
+
+
+def _rate(work: Callable[[], object]) -> float:
+    """In FLOP/s, of the quickest repeat."""
+    with FlopCounterMode(display=False, custom_mapping=_IN_PLACE) as counter:
+        work()
+    times = []
+    for _ in range(_REPEATS):
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return counter.get_total_flops() / min(times)
+
+
+@using_threads(1)
+def shares_of_the_limit(folder: Path) -> dict[str, float]:
+    """For the problem of a finished run with aims. The limit is in GFLOP/s."""
+    settings = Run.open(folder).card.results.params
+    params, generator = Params.model_validate(settings), torch.Generator().manual_seed(0)
+    world = Imagination.read(load_task(settings, "cpu", folder), settings, "cpu", folder)
+    policy, model = read_actor(folder / layout.WARMSTART), world.model.reunited()
+    assert isinstance(policy, TrackingPolicy)
+    loops: dict[str, Iterator[Metrics]] = {
+        "model": train_ensemble(model, world.offline, None, params.ensemble, generator),
+        "policy": optimiser(
+            world.problem, world.model, world.threshold, policy, params.optimize, generator
+        ),
+    }
+    with large_products():
+        limit = _rate(partial(torch.mm, *torch.ones(2, _WIDTH, _WIDTH)))
+    shares = {name: _rate(partial(next, loop)) / limit for name, loop in loops.items()}
+    return shares | {"limit": limit / 1e9}
