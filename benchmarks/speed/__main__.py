@@ -146,33 +146,27 @@ class Benchmark:
         found = self.timed(_LAUNCH, project := self.fresh_project(tool, "default"))
         return found | {"score": read_json(project / layout.METRICS)["score"]["milo"]}
 
-    def _in_system(self, system: str, *words: object) -> str:
+    def _python_of(self, script: Path) -> str:
+        """Its environment is made here, so that no install is timed."""
+        self.timed(["uv", "sync", "--quiet", "--script", script])
+        self.timed(["uv", "python", "find", "--script", script])
+        return _last_line()
+
+    def _in_system(self, system: str, *words: object) -> None:
         script = SCRIPTS / f"{system}.py"
-        launcher = (
-            "uv",
-            "run",
-            "--quiet",
-            "--isolated",
-            "--no-project",
-            "--with-requirements",
-            script,
-        )
-        self.timed([*launcher, "python", PEERS / "in_system.py", script, *words])
-        return (WORK / "log").read_text()
+        self.timed([self._python_of(script), PEERS / "in_system.py", script, *words])
 
     def mpc(self, system: str) -> Found:
-        found = json.loads(
-            self._in_system(system, "mpc", data_folder(system) / "logs").split("\n")[-2]
-        )
+        self._in_system(system, "mpc", data_folder(system) / "logs")
+        found = json.loads(_last_line())
         return {key: found[key] for key in ("seconds", "score", "failures")}
 
     def td3_bc(self, system: str) -> Found:
         logs, policy = WORK / f"{system}.npz", WORK / f"{system}.onnx"
-        if not logs.exists():
-            self._in_system(system, "costs", logs)
-        self.timed(["uv", "sync", "--quiet", "--script", script := PEERS / "td3_bc.py"])
-        command = "uv", "run", "--quiet", "--script", script, logs, policy, self._options.updates
-        return self.timed(command) | _scored(system, policy)
+        self._in_system(system, "costs", logs)
+        python = self._python_of(script := PEERS / "td3_bc.py")
+        found = self.timed([python, script, logs, policy, self._options.updates])
+        return found | _scored(system, policy)
 
     def measures(self) -> Iterator[tuple[str, str, Callable[[], Found]]]:
         """Each with its part and its name. Those of the first system come first."""
@@ -199,6 +193,10 @@ class Benchmark:
                 yield "peers", f"td3_bc/train/{system}", partial(self.td3_bc, system)
         for system in others:
             yield "release", f"release/train/{system}", partial(self.train, "release", system)
+
+
+def _last_line() -> str:
+    return (WORK / "log").read_text().splitlines()[-1]
 
 
 def _scored(system: str, policy: Path) -> Found:

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from math import prod
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.core.threads import using_threads
 from pipeline.core.types import Metrics
@@ -24,23 +23,31 @@ from pipeline.project import layout
 from pipeline.runtime.records.run import Run
 
 _WIDTH, _REPEATS = 1024, 5
-# Torch counts no product that is added in place.
-_IN_PLACE: dict[Any, Any] = dict.fromkeys(
-    (torch.ops.aten.addmm_, torch.ops.aten.baddbmm_),
-    lambda _, left, right, **__: 2 * prod(left) * right[-1],
-)
+_PRODUCTS = {"mm", "bmm", "matmul", "addmm", "baddbmm"}
+
+
+class _FlopCounter(TorchDispatchMode):
+    """Torch's own counts no product that is added in place."""
+
+    total = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func.overloadpacket.__name__.rstrip("_") in _PRODUCTS:
+            self.total += 2 * result.numel() * args[-2].shape[-1]
+        return result
 
 
 def _rate(work: Callable[[], object]) -> float:
     """In FLOP/s, of the quickest repeat."""
-    with FlopCounterMode(display=False, custom_mapping=_IN_PLACE) as counter:
+    with (counter := _FlopCounter()):
         work()
     times = []
     for _ in range(_REPEATS):
         started = time.process_time()
         work()
         times.append(time.process_time() - started)
-    return counter.get_total_flops() / min(times)
+    return counter.total / min(times)
 
 
 @using_threads(1)
