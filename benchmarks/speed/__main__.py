@@ -223,7 +223,7 @@ def main() -> None:
         if part not in options.parts or name in figures:
             continue
         try:
-            figures[name] = {key: round(x, 3) for key, x in measure().items()}
+            figures[name] = {key: round(x, 3) for key, x in measure().items() if np.isfinite(x)}
         except psutil.TimeoutExpired:
             say(f"The time is up before {name}. --resume goes on from there.")
             return

@@ -5,7 +5,7 @@
 
 The model predicts each change from the last two steps, by least squares. The controller minimises
 the stated goal's squared errors within the commands' limits, and carries the model's mean miss
-along as a disturbance. Its settings were written once, and not tuned.
+along as a disturbance. Its weights are the best of four settings on `aircraft` and `reactor`.
 """
 
 import importlib
@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-HORIZON, ITERATIONS, MOVE_WEIGHT, DISTURBANCE_RATE = 40, 100, 0.3, 0.1
+HORIZON, ITERATIONS, MOVE_WEIGHT, STATE_WEIGHT, DISTURBANCE_RATE = 40, 100, 1.0, 0.25, 0.1
 
 
 def write_costs(harness: Any, system: Any, output: Path) -> None:
@@ -66,6 +66,11 @@ class LinearMPC:
             else:
                 row[-1] = -target
             row /= aim["tolerance"]
+        # Any other column is kept near its mean, where the linear model holds.
+        others = np.eye(size, width)
+        others[:, -1] = -later.mean(0)
+        others *= STATE_WEIGHT / later.std(0).clip(1e-9)[:, None]
+        errors = np.vstack([errors, others[~errors[:, :size].any(0)]])
         facts = dict(x.split("=", 1) for x in system.arguments)
         self.low, self.high = (
             np.resize(json.loads(facts[f"system.action_{x}"]), HORIZON * count)
