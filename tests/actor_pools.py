@@ -3,6 +3,9 @@
 import copy
 from collections import deque
 
+from pipeline.methods.impala.config import ImpalaConfig
+from pipeline.methods.impala.recipe import actor_makers, train
+
 
 class LocalActorPool:
     """`deaths` are the numbers of the collections at which that ticket's actor is found dead."""
@@ -27,3 +30,9 @@ class LocalActorPool:
         if self.collections in self.deaths:
             return None
         return copy.deepcopy(self.actors[ticket].unroll(self.orders[ticket].popleft()))
+
+
+def train_on_local_actors(stage):
+    """It stands in for the stage that starts Ray, whose threads would stay in this process."""
+    config = stage.config("online", ImpalaConfig)
+    train(stage, config, LocalActorPool(actor_makers(stage, config)))

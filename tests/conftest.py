@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # Torch and the project are imported in fixtures, or the workers would wait for pytest to do it.
-SLOW_FILES = {"benchmarks", "cluster", "dvc", "online_pipeline", "servers", "train", "teachers"}
+SLOW_FILES = {"cluster", "dvc", "servers", "stored_files", "sweeps", "train"}
 
 settings.register_profile(
     "seeded",
@@ -30,7 +30,7 @@ def pytest_configure():
     os.environ.update(
         DVC_NO_ANALYTICS="1", ORT_DISABLE_TELEMETRY="1", MLFLOW_DISABLE_TELEMETRY="true"
     )
-    os.environ["PYTHONPATH"] = str(Path(__file__).with_name("fork_server"))  # its sitecustomize.py
+    gc.set_threshold(200_000)  # As the stages do, which halves the time that the imports take.
     os.environ["OMP_NUM_THREADS"] = "1"  # The other core belongs to the other worker.
 
 

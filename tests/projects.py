@@ -27,11 +27,12 @@ from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.driver.run import run_stage
 from pipeline.runtime.params.resolver import configure, resolve
 from pipeline.runtime.tracking.store_location import sqlite_uri
-from tests import fork_server
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZES = read_yaml(ROOT / "tests/tiny.yaml")
 TINY = flatten(SIZES["main"])
+# Short episodes halve the time of a run. Two of them give the 100 expert pairs that are drawn.
+SHORT_PENDULUM = TINY | {"system.horizon": 50}
 LEARNING = ("prepare", "ensemble", "threshold", "warmstart", "baselines", "optimize")
 EVERY_STAGE = ("validate", "collect", *LEARNING, "evaluate", "plot", "report")
 IDENTITY = {
@@ -71,7 +72,8 @@ def make_project(project, changes=None):
     for file in _FILES:
         shutil.copy(ROOT / file, project / file)
     (project / "mlflow.db").write_bytes(empty_store())
-    set_params(project, TINY | (changes or {}))
+    changes = changes or {}
+    set_params(project, (TINY if "task" in changes else SHORT_PENDULUM) | changes)
     return project
 
 
@@ -126,10 +128,8 @@ def forbid_simulators(monkeypatch):
     monkeypatch.setattr(Simulator, "__init__", refuse)
 
 
-def environment(cold=()):
-    """Python is forked from a process that has the libraries imported, but for `cold` modules."""
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    return os.environ | {"PATH": path} | fork_server.variables(cold)
+def environment():
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 
 def command(project, *arguments, check=True):

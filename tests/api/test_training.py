@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pipeline as understudy
 from pipeline.project import layout
-from tests.projects import SIZES, TINY, forbid_simulators, runs
+from tests.projects import SHORT_PENDULUM, SIZES, TINY, forbid_simulators, runs
 
 QUICK = {key: x for key, x in TINY.items() if key != "task"}
 
@@ -41,7 +41,7 @@ def weights(result):
 
 def test_it_gives_the_stages_weights_and_metrics_and_leaves_nothing_behind(finished):
     threads = torch.get_num_threads()
-    result = understudy.train(**TINY | {"threads": 1})
+    result = understudy.train(**SHORT_PENDULUM)
     assert weights(result) == (finished / layout.POLICY).read_bytes()
     assert result.metrics.items() >= json.loads((finished / layout.METRICS).read_text()).items()
     assert len(result.curves["optimize"]) == 4 and "Cloning, both" in repr(result)
@@ -55,20 +55,19 @@ def test_frames_arrays_and_files_train_alike_and_are_left_unchanged(tmp_path, mo
     for name, frame in (("logs", logs), ("shown", shown)):
         frame.to_csv(tmp_path / f"{name}.csv", index=False)
     loaded = understudy.load_data(shown)
-    before = copy.deepcopy((shown, loaded))
+    before = copy.deepcopy((logs, loaded, shown))
     from_files = understudy.train(logs=tmp_path / "logs.csv", expert="../shown.csv", **QUICK)
-    for expert in (shown, loaded):
-        assert weights(understudy.train(logs=logs, expert=expert, **QUICK)) == weights(from_files)
-    assert shown.equals(before[0]) and np.array_equal(loaded.actions, before[1].actions)
+    assert weights(understudy.train(logs=logs, expert=loaded, **QUICK)) == weights(from_files)
+    assert logs.equals(before[0]) and np.array_equal(loaded.actions, before[1].actions)
     assert np.array_equal(loaded.observations, before[1].observations)
-    assert weights(understudy.train(logs=logs, expert=shown, seed=1, **QUICK)) != weights(
-        from_files
-    )
+    reseeded = understudy.train(logs=logs, expert=shown, seed=1, **QUICK)
+    assert weights(reseeded) != weights(from_files) and shown.equals(before[2])
     assert from_files.metrics["return"]["milo"] is None and "has not seen" in " ".join(
         from_files.warnings
     )
 
 
+@settings(max_examples=12)
 @given(st.lists(st.integers(2, 6), min_size=1, max_size=4), st.integers(0, 99))
 def test_every_form_of_the_same_steps_loads_alike(lengths, seed):
     frames = [frame_of(1, seed + i, n).assign(episode=f"run {i}") for i, n in enumerate(lengths)]

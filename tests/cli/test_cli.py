@@ -18,7 +18,7 @@ from pipeline.api.policy import load_policy
 from pipeline.core.task import Task
 from pipeline.nets.policy import policy_for
 from tests import layouts
-from tests.projects import command, query, understudy
+from tests.projects import ROOT, command, query, understudy
 
 
 def test_inspect(tmp_path, capsys):
@@ -135,19 +135,15 @@ run_command(main)
 """
 
 
-def test_without_opengl_it_says_what_to_install(finished, monkeypatch):
+def test_without_opengl_it_says_what_to_install(monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "absent")
-    output = command(finished, sys.executable, "-c", FILM_HOPPER, check=False)
+    output = command(ROOT, sys.executable, "-c", FILM_HOPPER, check=False)
     assert "apt install libosmesa6" in output and "Traceback" not in output
 
 
 FOLLOW_CHEETAH = """
-from pipeline.envs.opengl import choose_opengl
-fault = choose_opengl()
 from itertools import zip_longest
 import numpy as np
-from pipeline.envs.camera import Camera
-from pipeline.envs.tasks import TASKS
 
 sprint = np.zeros((3, 17))
 sprint[:, 8] = 203
@@ -157,19 +153,16 @@ print((picture[..., 0].astype(int) - picture[..., 2] > 40).sum())
 """
 
 
-@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs libosmesa6")
-def test_the_camera_follows_the_body_even_after_another_film_has_ended(finished):
-    brown_pixels = int(command(finished, sys.executable, "-c", FOLLOW_CHEETAH).split()[-1])
-    assert brown_pixels > 10
-
-
 @pytest.mark.skipif(
     not (ctypes.util.find_library("OSMesa") and shutil.which("ffmpeg")),
     reason="needs libosmesa6 and ffmpeg",
 )
-def test_mujoco_is_filmed_to_mp4(finished, tmp_path):
+def test_mujoco_is_filmed_to_mp4_and_the_camera_follows_a_body_after_another_film_has_ended(
+    tmp_path,
+):
     video = tmp_path / "a film.mp4"
-    command(finished, sys.executable, "-c", FILM_HOPPER, video)
+    printed = command(ROOT, sys.executable, "-c", FILM_HOPPER + FOLLOW_CHEETAH, video)
+    assert int(printed.split()[-1]) > 10  # These are the cheetah's brown pixels.
     entries = ("-show_entries", "stream=width,height,nb_frames", "-of", "csv=p=0", "-v", "error")
     assert command(tmp_path, "ffprobe", *entries, video).strip() == "96,68,3"
 

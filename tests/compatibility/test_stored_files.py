@@ -222,7 +222,7 @@ def test_its_params_run_and_its_rows_show_beside_a_new_one(stored, tmp_path, mon
     shutil.copytree(stored / "mlruns", project / "mlruns")
     shutil.copy(stored / "mlflow.db", project)
     old_rows = runs(project, "understudy")
-    change(Path("params.yaml"), TINY["main"] | {"seed": 1})
+    change(Path("params.yaml"), TINY["main"] | {"seed": 1, "system": {"horizon": 50}})
     run_pipeline("dvc.yaml")
     for method, learners in LEARNERS.items():
         change(Path("stages", method, "params.yaml"), {"learners": learners})

@@ -3,13 +3,14 @@
 import json
 import shutil
 import sys
+from contextlib import chdir
 from functools import cache
 
 import numpy as np
 import pytest
 
 from benchmarks import run as runner
-from benchmarks import scale, tables
+from benchmarks import scale, systems, tables
 from benchmarks.machines import MACHINES
 from benchmarks.plan import BASE, PLAN, planned_runs
 from benchmarks.regulators import REGULATORS
@@ -19,7 +20,7 @@ from pipeline.envs.tasks import TASKS
 from pipeline.project.layout import TRAIN
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.params.resolver import resolve_params
-from tests.projects import ROOT, command, digests, empty_store, make_project
+from tests.projects import ROOT, digests, empty_store, make_project
 
 
 def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
@@ -44,6 +45,7 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         shutil.copy(ROOT / page, project / page)
     tiny = read_yaml(project / "params.yaml")
     del tiny["data"]["offline"], tiny["data"]["expert"]
+    tiny["system"]["history"] = 0  # The tests' short probes could not tell.
     plan = {
         "seeds": [3],
         "variant_seeds": [3],
@@ -60,13 +62,21 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     for name in ("data", BASE, "pairs10"):  # Each would take a second to make its own.
         (folder := project / runner.WORK / f"pendulum/{name}-3").mkdir(parents=True)
         (folder / "mlflow.db").write_bytes(empty_store())
-    run = ("benchmarks.run", "pendulum", "--jobs", "1")
-    assert "pendulum/pairs10-3" in command(project, sys.executable, "-m", *run)
+
+    def execute(_run, folder, names, then=""):
+        """The scale benchmark's test starts the real one's process, which takes seconds."""
+        with chdir(folder):
+            runner.run_stages(names)
+            exec(then, {"run": runner, "systems": systems})
+
+    monkeypatch.chdir(project)
+    monkeypatch.setattr(sys, "argv", ["benchmarks.run", "pendulum", "--jobs", "1"])
+    monkeypatch.setattr(runner, "execute", execute)
+    runner.main()
+    assert "pendulum/pairs10-3" in capfd.readouterr().err
     records = digests(project, "benchmarks/records/**/*")
     assert len(records) == 2
 
-    monkeypatch.chdir(project)
-    monkeypatch.setattr(sys, "argv", list(run))
     monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("a recorded run was repeated"))
     capfd.readouterr()
     runner.main()

@@ -1,66 +1,66 @@
-"""Real Ray nodes on loopback, a real MLflow server and a DVC remote."""
+"""Real Ray nodes on loopback, and a DVC remote."""
 
 import ipaddress
 import json
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
-from mlflow import MlflowClient
 
-from benchmarks.rig import free_port, kill_tree, rig
-from pipeline.runtime.tracking.store_location import sqlite_uri
-from tests import fork_server
+from benchmarks.rig import kill_tree, rig
+from pipeline.runtime.tracking.outbox import deliver_after_sweep
+from pipeline.runtime.tracking.runs import StageLog
+from tests import stub_project as stub
+from tests.dvc_here import dvc
 from tests.methods.test_impala import POLICY, impala_project, trained_here
 from tests.projects import (
     IDENTITY,
-    WEIGHTS,
-    command,
-    commit,
+    ROOT,
     digests,
-    empty_store,
     environment,
-    lighten,
     make_project,
+    query,
+    runs,
     set_constant,
-    set_params,
     understudy,
 )
 
 pytest.importorskip("ray")
 IMPALA = "stages.run", "impala", "train", "vtrace"
+# The second node hangs in its experiment, and the first waits for that, so that each gets one.
+HANG_ON_THE_SECOND_NODE = """
+if Path(os.environ["TMPDIR"]).name == "1":
+    (NOTES / "hanging").touch()
+    time.sleep(600)
+while not (NOTES / "hanging").exists():
+    time.sleep(0.1)
+"""
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    (store := tmp_path_factory.mktemp("server") / "mlflow.db").write_bytes(empty_store())
+def cluster():
     with rig() as started:
         # Or a lost node is missed for 15 seconds. A slow node still has 10 to answer.
         started.environment["RAY_health_check_period_ms"] = "200"
-        with pytest.MonkeyPatch.context() as patch:
-            for name, value in fork_server.variables().items():
-                patch.setenv(name, value)
-            patch.setenv("MLFLOW_BACKEND_STORE_URI", sqlite_uri(store))
-            started.serve_mlflow()
-        (server,) = (x for x in psutil.Process().children() if "mlflow" in x.cmdline())
-        try:
-            started.add_node(), started.add_node()
-            yield started
-        finally:  # The rig knows nothing of forks.
-            for process in fork_server.family(server):
-                kill_tree(process)
+        started.add_node(), started.add_node()
+        yield started
 
 
-def start(project, variables, *arguments, cold=()):
+@contextmanager
+def start(project, variables, *arguments):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    variables = environment(cold) | IDENTITY | variables
-    return psutil.Popen([sys.executable, "-m", *arguments], cwd=project, env=variables, **streams)
+    words, variables = [sys.executable, "-m", *arguments], environment() | IDENTITY | variables
+    with psutil.Popen(words, cwd=project, env=variables, **streams) as process:
+        try:
+            yield process
+        finally:
+            kill_tree(process)
 
 
 def finish(process, status=0):
@@ -71,7 +71,7 @@ def finish(process, status=0):
 
 def running(parent, text):
     found = []
-    for process in fork_server.family(parent)[1:]:
+    for process in parent.children(recursive=True):
         with suppress(psutil.Error):
             found += [process] if text in " ".join(process.cmdline()) else []
     return found
@@ -80,12 +80,12 @@ def running(parent, text):
 def wait_until(process, condition):
     while not (found := condition()):
         assert process.poll() is None, process.communicate()[0]
-        time.sleep(0.1)
+        time.sleep(0.25)
     return found
 
 
 def assert_private(parent):
-    family = fork_server.family(parent)
+    family = [parent, *parent.children(recursive=True)]
     hosts = set()
     for process in family:
         with suppress(psutil.NoSuchProcess):
@@ -107,102 +107,73 @@ def assert_gone(family):
         time.sleep(0.1)
 
 
-def test_impala_outlives_an_actor_and_a_stop_and_nothing_outlives_impala(tmp_path):
+def test_impala_outlives_a_stop_and_an_actor_and_goes_on_in_a_cluster_that_lacks_its_code(
+    cluster, tmp_path
+):
     project = impala_project(tmp_path, steps=3200)
     expected = trained_here(project)
-    (project / "slow").touch()
+    (slow := project / "slow").touch()
     set_constant(project, "pipeline.runtime.driver.stage", "CHECKPOINT_SECONDS", 0.5)
-    train = start(project, {}, *IMPALA, cold=["stages.run"])
-    wait_until(train, lambda: any(project.glob(".resume/stages/train-*/*.checkpoint")))
-    family = assert_private(train)
-    train.terminate()
-    finish(train, status=130)
-    assert_gone(family)
+    with start(project, {}, *IMPALA) as train:  # It starts a Ray of its own.
+        wait_until(train, lambda: any(project.glob(".resume/stages/train-*/*.checkpoint")))
+        family = assert_private(train)
+        train.terminate()
+        finish(train, status=130)
+        assert_gone(family)
 
-    train = start(project, {}, *IMPALA)
-    wait_until(train, lambda: running(train, "_Host.unroll"))[0].kill()
-    family = fork_server.family(train)
-    (project / "slow").unlink()
-    output = finish(train)
+    with start(project, cluster.environment | {"RAY_ADDRESS": cluster.address}, *IMPALA) as train:
+        for node in cluster.nodes:
+            (actor,) = wait_until(train, lambda node=node: running(node, "_Host.unroll"))
+            assert_private(node)
+        actor.kill()
+        slow.unlink()
+        output = finish(train)
     assert "resuming from a checkpoint" in output and "has died" in output
-    assert_gone(family)
     assert digests(project, POLICY) == expected
 
 
-def test_impala_joins_a_cluster_that_has_none_of_its_code(cluster, tmp_path):
-    project = impala_project(tmp_path, address=cluster.address)
-    expected = trained_here(project)
-    train = start(project, cluster.environment, *IMPALA)
-    for node in cluster.nodes:
-        wait_until(train, lambda node=node: running(node, "_Host"))
-        assert_private(node)
-    finish(train)
-    assert digests(project, POLICY) == expected
-
-
-def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, finished, tmp_path):
-    project = make_project(tmp_path / "my project")
-    lighten(project)
-    # Nodes drop PYTHONPATH, so here the stages find the fork server by themselves.
-    variables = fork_server.variables()
-    client = Path(variables["PYTHONPATH"], "sitecustomize.py").read_text()
-    package = project / "stages/__init__.py"
-    package.write_text(
-        f"import os; os.environ.update({variables})\n{client}\n{package.read_text()}"
-    )
-    commit(project)
-    # None of this is committed.
-    shutil.copy(finished / "data/collected/expert.h5", project / "data/shown.h5")
-    command(project, "dvc", "add", "data/shown.h5")
-    command(project, "git", "add", "data/shown.h5.dvc")
-    command(project, "dvc", "remote", "add", "--local", "--default", "store", "../remote")
-    set_params(project, {"data.expert": "data/shown.h5", "data.expert_samples": 100})
-    script = project / "pipeline/methods/milo/evaluate.py"
-    check = "    assert config.episodes != 5, 'five'\n    paths = {"
-    script.write_text((original := script.read_text()).replace("    paths = {", check))
-
-    arguments = "pipeline.cli", "sweep", "--ray", cluster.address
-    sweep = start(project, cluster.environment, *arguments, "evaluate.episodes=2,5")
-    # The shared stages come first, and looking for a file costs less than looking for a process.
-    wait_until(sweep, (tmp_path / "remote/runs").exists)
-    wait_until(sweep, lambda: running(cluster.nodes[1], "stages.evaluate"))
-    kill_tree(cluster.nodes[1])
-    output = finish(sweep, status=1)
+def test_a_sweep_that_loses_a_node_ends_with_each_experiment_once(cluster, tmp_path):
+    project = stub.stub_project(tmp_path, HANG_ON_THE_SECOND_NODE)
+    dvc(project, "remote", "add", "--local", "--default", "store", "../remote")
+    words = "tests.stub_project", "sweep", "--ray", cluster.address, "evaluate.episodes=2,5"
+    with start(project, cluster.environment | {"PYTHONPATH": str(ROOT)}, *words) as sweep:
+        wait_until(sweep, (tmp_path / "hanging").exists)
+        kill_tree(cluster.nodes[1])
+        output = finish(sweep, status=1)
     assert re.search(r"1 of 2 experiments failed:\n  episodes-5-\w+: AssertionError: five", output)
+    assert stub.stages_that_ran(project) == ["ensemble", *3 * ["evaluate"], "report"]
+    (name,) = dvc(project, "exp", "list", "--name-only")[1].split()
+    assert name.startswith("episodes-2-") and runs(project, "understudy") == [(name, "FINISHED")]
+    assert ("score", 20) in query(project, "SELECT key, value FROM metrics")
 
-    names = sorted(command(project, "dvc", "exp", "list", "--name-only").split())
-    assert [name[:-9] for name in names] == ["episodes-2"]
-    client = MlflowClient(cluster.environment["MLFLOW_TRACKING_URI"])
-    rows, stages = (
-        client.search_runs([client.get_experiment_by_name(x).experiment_id])
-        for x in ("understudy", "understudy-stages")
-    )
-    assert sorted(x.info.run_name for x in rows) == names
-    ran = [x.info.run_name for x in stages]
-    assert ran.count("ensemble") == ran.count("optimize") == 1
-    assert "RUNNING" not in {x.info.status for x in stages}
-
-    again = start(project, cluster.environment, *arguments, "evaluate.episodes=2")
-    assert "1 done already, 0 to run" in finish(again)
-    script.write_text(original)
     shutil.rmtree(tmp_path / "remote")
-    command(project, "dvc", "exp", "apply", names[0])
-    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
-    here, there = (
-        json.loads((x / "reports/metrics.json").read_text()) for x in (finished, project)
-    )
-    assert here == there
+    dvc(project, "exp", "apply", name)
+    assert (project / "data/model.txt").read_text() == "LOGS"
+    assert json.loads((project / "metrics.json").read_text()) == {"score": 20}
+
+
+def test_after_a_sweep_the_stage_runs_that_its_dead_nodes_left_open_are_closed(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(project := make_project(tmp_path))
+    for experiment in ("ours", "a colleague's"):
+        monkeypatch.setenv("DVC_EXP_NAME", experiment)
+        StageLog("evaluate", {})
+    deliver_after_sweep(["ours"])
+    assert [status for _, status in runs(project, "understudy-stages")] == ["KILLED", "RUNNING"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["--ray", "head"], "expected a Ray head's HOST:PORT"),
-        (["--ray", f"127.0.0.1:{free_port()}"], "no Ray head answers"),
+        (["--ray", "127.0.0.1:{port}"], "no Ray head answers"),
         (["--cpus", "2"], "give --ray too"),
     ],
     ids=["no port", "no head", "no cluster"],
 )
 def test_a_sweep_that_cannot_reach_a_cluster_says_so(tmp_path, arguments, message):
-    with pytest.raises(SystemExit, match=message):
-        understudy(make_project(tmp_path), "sweep", "--seeds", "0", *arguments)
+    with socket.socket() as deaf, pytest.raises(SystemExit, match=message):
+        deaf.bind(("127.0.0.1", 0))
+        words = [x.format(port=deaf.getsockname()[1]) for x in arguments]
+        understudy(make_project(tmp_path), "sweep", "--seeds", "0", *words)

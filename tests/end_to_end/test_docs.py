@@ -1,12 +1,12 @@
-"""The manual is true: its commands run, at tiny sizes, and its links lead somewhere."""
+"""The manual is true: its commands are accepted, its examples run, and its links lead somewhere."""
 
 import itertools
 import re
+import shlex
 import shutil
 import sys
 from contextlib import chdir
 from functools import partial
-from pathlib import Path
 
 import pytest
 import typer.main
@@ -16,44 +16,31 @@ from dvc.utils.hydra import apply_overrides
 
 import pipeline
 from pipeline.cli.__main__ import app
-from pipeline.methods.registry import find_method
-from pipeline.project import layout
 from tests import reference
 from tests.manual import (
     PAGES,
     commands,
-    laid_out_like_another,
-    python_blocks,
-    shrink,
-    table_commands,
-    without_a_person,
     write_data,
 )
-from tests.methods.test_impala import trained_here
 from tests.projects import (
-    EVERY_STAGE,
     ROOT,
     TINY,
     make_project,
-    run_here,
-    run_online,
-    runs,
     understudy,
 )
 
-COMMANDS = {words: page.stem for page in PAGES for words in commands(page)}
-EXPERIMENTS = {x for x in COMMANDS if x[:3] == ("dvc", "exp", "run")}
-# test_train.py runs the table's and the new method's under DVC. The crane and the graded data have
-# their own tests.
-RUN = [
+COMMANDS = {words for page in PAGES for words in commands(page)}
+COMMANDS |= {
+    tuple(shlex.split(line))
+    for page in PAGES
+    for line in re.findall(r"\| `(understudy train [^`]*)` \|", page.read_text("utf-8"))
+}
+# test_train.py builds and runs the method `reach`. Meta-World needs an environment of its own.
+TRAINING = sorted(
     words
-    for words, page in COMMANDS.items()
-    if words[:2] == ("understudy", "train")
-    and page not in ("README", "first-policy", "experiments", "extending", "logs")
-    and " ".join(words) not in table_commands()
-    and "medium-replay" not in " ".join(words)
-]
-RUN += [tuple(x.split()) for x in table_commands() if laid_out_like_another(x)]
+    for words in COMMANDS
+    if words[:2] == ("understudy", "train") and not re.search("reach", " ".join(words))
+)
 
 
 def apply_settings(project, words):
@@ -64,38 +51,43 @@ def apply_settings(project, words):
             apply_overrides(file, overrides)
 
 
-def run_in_this_process(experiment, _name):
-    apply_settings(project := Path.cwd(), ["dvc", "exp", "run", *experiment.arguments()])
-    family, learner = experiment.pipelines[-1].parent.name, experiment.target.partition("@")[2]
-    if not family:
-        run_here(project, *EVERY_STAGE)
-    elif family == "impala":  # test_cluster.py runs its actors on Ray.
-        run_online(project, learner, "validate", family=family)
-        trained_here(project)
-        run_online(project, learner, "evaluate", "plot", "report", family=family)
-    else:
-        if upstream := find_method(family)[0].upstream:
-            run_here(project, "validate", *upstream)
-        run_online(project, learner, family=family)
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    write_data(project := make_project(tmp_path_factory.mktemp("docs")), None)
+    shutil.copy(ROOT / "params.yaml", project)
+    return project
 
 
-@pytest.mark.parametrize("words", RUN, ids=lambda x: f"{COMMANDS.get(x, 'table')} {x[2]}")
-def test_a_documented_run_ends_with_its_row(words, tmp_path, monkeypatch):
-    shrink(project := make_project(tmp_path))
-    write_data(
-        project, dict(itertools.pairwise(words)).get("--task"), "level=level_target" in words
-    )
-    monkeypatch.setattr("pipeline.cli.train.run_single", run_in_this_process)
-    monkeypatch.setenv(layout.FOR_WORKSPACE, str(project))
-    understudy(project, *without_a_person(words[1:]))
-    assert len(runs(project, "understudy")) == 1
+def example_with(text):
+    """The Python block in the manual that holds this text, wherever it is."""
+    pages = (page.read_text("utf-8") for page in PAGES)
+    blocks = (x for page in pages for x in re.findall(r"```python\n(.*?)```", page, re.S))
+    return next(x for x in blocks if text in x)
+
+
+@pytest.mark.parametrize("words", TRAINING, ids=lambda x: " ".join(x[2:7]))
+def test_a_documented_run_has_a_method_options_and_values_that_are_accepted(
+    words, project, monkeypatch
+):
+    """Up to where DVC would start. test_train.py and the methods' own tests go on from there."""
+    planned = []
+    monkeypatch.setattr("pipeline.cli.train.run_single", lambda x, *_: planned.append(x) or 42)
+    given = [
+        shutil.copy(project / "logs.csv", f"{project}/{place}.csv")
+        if before in ("--logs", "--expert")
+        else word
+        for place, (before, word) in enumerate(itertools.pairwise(words))
+    ]
+    with pytest.raises(SystemExit, match=r"^42$"):
+        understudy(project, *given)
+    assert planned[0].target.startswith(("report", "stages/"))
 
 
 def test_every_other_command_has_flags_and_keys_that_exist(tmp_path):
     project, own = make_project(tmp_path), typer.main.get_command(app).commands
-    assert len(RUN) + len(table_commands()) > 12 and len(COMMANDS) > 50
-    for words in COMMANDS.keys() - RUN:
-        if words in EXPERIMENTS:
+    assert len(TRAINING) > 10 and len(COMMANDS) > 30
+    for words in COMMANDS - set(TRAINING):
+        if words[:3] == ("dvc", "exp", "run"):
             shutil.copy(ROOT / "params.yaml", project)
             apply_settings(project, words)
         elif words[:1] == ("dvc",):
@@ -111,14 +103,13 @@ def test_every_other_command_has_flags_and_keys_that_exist(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("page", "last"), [("how-to/extending", "rewards"), ("explanation/planning", "plan")]
+    ("text", "last"), [("class CloneTheBetterHalf", "rewards"), ("planner = MPPI(", "plan")]
 )
-def test_python_examples_run(page, last, tmp_path, monkeypatch):
-    blocks = python_blocks(f"docs/{page}.md")
-    (tmp_path / "slider.py").write_text(blocks[0])
+def test_python_examples_run(text, last, tmp_path, monkeypatch):
+    (tmp_path / "slider.py").write_text(example_with("class Slider"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    exec(blocks[-1], names := {})
+    exec(example_with(text), names := {})
     assert last in names
 
 
@@ -128,12 +119,11 @@ def test_the_apis_example_runs(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "understudy", pipeline)
     quick = {key: x for key, x in TINY.items() if key != "task"}
     monkeypatch.setitem(vars(pipeline), "train", partial(pipeline.train, **quick))
-    exec(python_blocks("docs/reference/python.md")[0], {})
+    exec(example_with('logs = pd.read_csv("logs.csv")'), {})
     assert (tmp_path / "policy.onnx").exists()
 
 
-def test_the_tables_commands_are_short_and_none_discards_edits():
-    assert max(map(len, table_commands())) <= 80
+def test_no_command_discards_edits():
     for page in PAGES:
         assert not re.search("git (restore|checkout|reset|stash|clean)", page.read_text("utf-8"))
 

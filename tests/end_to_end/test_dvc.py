@@ -1,6 +1,7 @@
 """The installed wheel, and the project that it lays out, under the real DVC.
 
-A run takes long, so the tests share one project, and go through its life in order.
+A run takes long, so the tests share one project, and go through its life in order. Only the first
+run starts a process for DVC and for each stage.
 """
 
 import json
@@ -16,12 +17,15 @@ import venv
 
 import pytest
 
+from pipeline.runtime.sweeps.plan import plan
+from tests.dvc_here import dvc
 from tests.projects import (
     ROOT,
-    TINY,
+    SHORT_PENDULUM,
     WEIGHTS,
     command,
     digests,
+    empty_store,
     environment,
     lighten,
     query,
@@ -44,11 +48,11 @@ TRACKED = [
 ]
 
 
-def executed(output):
-    return set(re.findall(r"Running stage '(\w+)'", output)) - ALWAYS
+def executed(project, *arguments):
+    return set(dvc(project, *arguments)[0]) - ALWAYS
 
 
-def start(project, *arguments, cold=()):
+def start(project):
     """With no git identity, and in a process group of its own."""
     nobody = {
         "GIT_CONFIG_GLOBAL": os.devnull,
@@ -57,24 +61,24 @@ def start(project, *arguments, cold=()):
     }
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(
-        [*RUN, *arguments],
+        RUN,
         cwd=project,
-        env=environment(cold) | nobody,
+        env=environment() | nobody,
         start_new_session=True,
         **streams,
     )
 
 
-def finish(process, status=0):
+def finish(process):
     output = process.communicate()[0]
-    assert process.returncode == status and "Traceback" not in output, output
+    assert process.returncode == 0 and "Traceback" not in output, output
     return output
 
 
 def kill_when(process, pattern, project, kill):
     while not any(project.glob(pattern)):
         assert process.poll() is None, process.communicate()[0]
-        time.sleep(0.005)
+        time.sleep(0.01)
     kill(process.pid)
     # The pipe closes only when the stage has gone too.
     return process.communicate(timeout=60)[0]
@@ -100,7 +104,7 @@ def first_run(installed, tmp_path_factory):
     project = tmp_path_factory.mktemp("dvc") / "first place"
     command(project.parent, installed / "understudy", "init", project)
     assert command(project, "git", "status", "--short") == ""
-    set_params(project, TINY)
+    set_params(project, SHORT_PENDULUM)
     lighten(project, "mopo")
     shutil.rmtree(project / ".git")  # as in a zip download
     for stage, pattern, kill in (
@@ -121,9 +125,7 @@ def first_run(installed, tmp_path_factory):
         ),
     ):
         assert not any(project.glob(pattern)), f"{stage} has run already"
-        assert "Traceback" not in kill_when(
-            start(project, cold=[f"stages.{stage}"]), pattern, project, kill
-        )
+        assert "Traceback" not in kill_when(start(project), pattern, project, kill)
     project = project.rename(project.with_name("my project"))
     return project, "".join(map(finish, [start(project), start(project)]))
 
@@ -179,82 +181,62 @@ def test_a_deleted_lock_file_and_edited_plotting_or_console_code_train_nothing(p
     ):
         with (project / f"pipeline/{name}.py").open("a") as file:
             file.write("# edited\n")
-    assert executed(finish(start(project))) == {"plot"}
+    assert executed(project, "repro") == {"plot"}
     assert len(runs(project, "understudy")) == 1
 
 
 def test_a_pushed_result_is_pulled_with_no_training(project, tmp_path):
-    command(project, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
-    for arguments in (["git", "add", "."], ["git", "commit", "-m", "Result"], ["dvc", "push"]):
-        command(project, *arguments)
+    dvc(project, "remote", "add", "--default", "store", tmp_path / "remote")
+    for arguments in (["add", "."], ["commit", "-m", "Result"]):
+        command(project, "git", *arguments)
+    dvc(project, "push")
     command(tmp_path, "git", "clone", project, clone := tmp_path / "clone")
-    command(clone, "dvc", "pull")
-    assert executed(command(clone, "dvc", "repro")) == set()
+    (clone / "mlflow.db").write_bytes(empty_store())
+    dvc(clone, "pull")
+    assert executed(clone, "repro") == set()
     assert digests(clone, WEIGHTS) == digests(project, WEIGHTS)
     metrics = """SELECT key, value FROM latest_metrics WHERE run_uuid IN
         (SELECT run_uuid FROM tags WHERE key = 'understudy.results')"""
     assert sorted(query(clone, metrics)) == sorted(query(project, metrics)) != []
 
 
-def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_missing(project):
+def test_a_sweeps_experiment_runs_only_what_its_values_change_and_can_be_compared(
+    project, monkeypatch
+):
+    """In a temporary copy, as in DVC's queue. test_sweeps.py has the queue itself."""
     stages, rows = runs(project, "understudy-stages"), runs(project, "understudy")
-    # The experiments must run this code, and not what is committed or installed.
-    script = project / "pipeline/methods/milo/evaluate.py"
-    original = script.read_text()
-    script.write_text(
-        original.replace("    paths = {", "    assert config.episodes != 5, 'five'\n    paths = {")
-    )
-    sweep = ("understudy", "sweep", "-S", "reward.penalty_weight=0.000001", "--seeds", "0")
-    output = finish(start(project, *sweep, "evaluate.episodes=3,5,0"), status=1)
-    assert "2 of 3 experiments failed" in output
-    assert re.search(r"episodes-5-seed-0-\w+: AssertionError: five", output)
-    assert re.search(r"episodes-0-seed-0: params.yaml: evaluate.episodes: should be", output)
+    monkeypatch.chdir(project)
+    (planned,) = plan({"reward.penalty_weight": [0.000001], "evaluate.episodes": [3]})
+    name = planned.name
+    ran = executed(project, "exp", "run", "--temp", "-n", name, *planned.arguments())
+    assert ran == {"optimize", "evaluate", "plot"}
     added = runs(project, "understudy-stages")[len(stages) :]
-    assert sorted(added) == [
-        ("evaluate", "FAILED"),
-        ("evaluate", "FINISHED"),
-        ("optimize", "FINISHED"),
-    ]
-    names = sorted(name for name, _ in runs(project, "understudy")[len(rows) :])
-    assert [name[:-9] for name in names] == ["episodes-3-seed-0"]
-    assert sorted(command(project, "dvc", "exp", "list", "--name-only").split()) == names
+    assert added == [("optimize", "FINISHED"), ("evaluate", "FINISHED")]
+    assert runs(project, "understudy") == [*rows, (name, "FINISHED")]
+    assert (project / "runs" / name).is_dir()
     assert ("1e-06",) in query(
         project, "SELECT value FROM params WHERE key = 'reward.penalty_weight'"
     )
-
-    assert "1 done already, 0 to run" in finish(start(project, *sweep, "evaluate.episodes=3"))
-    script.write_text(original)
-    assert re.search(
-        r"score.milo +-?\d", command(project, "dvc", "metrics", "diff", "HEAD", names[0])
-    )
-    plots = json.loads(command(project, "dvc", "plots", "diff", "HEAD", names[0], "--json"))["data"]
-    assert set(plots["reports/curves/optimize.csv"][0]["revisions"]) == {"HEAD", names[0]}
+    assert re.search(r"score.milo +-?\d", dvc(project, "metrics", "diff", "HEAD", name)[1])
+    plots = json.loads(command(project, "dvc", "plots", "diff", "HEAD", name, "--json"))["data"]
+    assert set(plots["reports/curves/optimize.csv"][0]["revisions"]) == {"HEAD", name}
 
 
 def test_a_workspace_experiment_with_every_stage_cached_is_still_one_row(project):
     rows = runs(project, "understudy")
-    assert executed(finish(start(project, "dvc", "exp", "run", "-n", "same"))) == set()
+    assert executed(project, "exp", "run", "-n", "same") == set()
     assert runs(project, "understudy") == [*rows, ("same", "FINISHED")]
     tags = dict(
         query(project, "SELECT key, value FROM tags JOIN runs USING (run_uuid) WHERE name = 'same'")
     )
     assert tags["mlflow.source.git.commit"] == command(project, "git", "rev-parse", "HEAD").strip()
-    shown = command(
-        project,
-        "dvc",
-        "exp",
-        "show",
-        "--md",
-        "--drop",
-        ".*",
-        "--keep",
-        "Experiment|score.milo$|seed",
-    )
+    columns = "--drop", ".*", "--keep", "Experiment|score.milo$|seed"
+    _, shown = dvc(project, "exp", "show", "--md", *columns)
     assert re.search(r"\[same\] +\| -?\d\.\d+ +\| 0 +\|\n", shown)
 
 
 def test_a_wrong_param_stops_the_run_at_once(project):
     set_params(project, {"evaluate.episodes": "many"})
-    output = command(project, "dvc", "repro", check=False)
-    assert "params.yaml: evaluate.episodes: should be a valid integer" in output
-    assert "Traceback" not in output and executed(output) == set()
+    ran, output = dvc(project, "repro", status=255)
+    assert ran == ["validate"]
+    assert "Error: params.yaml: evaluate.episodes: should be a valid integer" in output

@@ -6,7 +6,6 @@ import shutil
 import signal
 
 import h5py
-import numpy as np
 import pytest
 import torch
 from mlflow import MlflowClient
@@ -30,20 +29,12 @@ from tests.projects import (
 
 @pytest.fixture
 def project(finished, tmp_path):
-    """A copy of the finished project, without what it learned."""
-    copy = shutil.copytree(finished, tmp_path / "copy é %20")
+    return shutil.copytree(finished, tmp_path / "copy é %20")
+
+
+def forget(project):
     for folder in ("data/models", "data/prepared"):
-        shutil.rmtree(copy / folder)
-    return copy
-
-
-def supply_data(project, change):
-    for role in ("offline", "expert"):
-        shutil.move(project / f"data/collected/{role}.h5", project / f"my {role}.h5")
-        with h5py.File(project / f"my {role}.h5", "r+") as file:
-            change(file)
-        set_params(project, {f"data.{role}": f"my {role}.h5"})
-    set_params(project, {"data.expert_samples": 100})  # as of a teacher's
+        shutil.rmtree(project / folder)
 
 
 @pytest.mark.renders
@@ -57,38 +48,26 @@ def test_the_same_seed_gives_the_same_files_and_another_does_not(finished, tmp_p
     assert set(digests(again, WEIGHTS).values()).isdisjoint(digests(finished, WEIGHTS).values())
 
 
-def test_scrambled_rewards_change_no_weight(finished, project):
-    def scramble(file):
-        file["rewards"][:] = np.random.default_rng(0).normal(0, 1000, len(file["rewards"]))
-
-    supply_data(project, scramble)
-    run_here(project, "validate", *LEARNING)
+def test_supplied_data_trains_the_same_with_no_reward_simulator_or_teacher_and_has_no_scores(
+    finished, project, monkeypatch, capsys
+):
+    for role in ("offline", "expert"):
+        shutil.move(project / f"data/collected/{role}.h5", project / f"my {role}.h5")
+        with h5py.File(project / f"my {role}.h5", "r+") as file:
+            del file["rewards"]
+        set_params(project, {f"data.{role}": f"my {role}.h5"})
+    forget(project)
+    shutil.rmtree(project / "data/teachers")
+    with monkeypatch.context() as patch:
+        forbid_simulators(patch)
+        run_here(project, "validate", "collect", *LEARNING)
+        with pytest.raises(AssertionError, match="a simulator was used"):
+            run_here(project, "evaluate")
+    assert not list(project.glob("data/collected/*.h5"))
     assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
-    summary = "data/prepared/summary.json"
-    assert digests(project, summary) != digests(finished, summary)
-
-
-def test_data_without_rewards_trains_the_same_and_has_no_scores(finished, project, capsys):
-    supply_data(project, lambda file: file.pop("rewards"))
-    run_here(project, *EVERY_STAGE)
-    assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
+    run_here(project, "evaluate", "plot", "report")
     assert json.loads((project / "reports/metrics.json").read_text())["score"]["milo"] is None
     assert "set evaluate.expert_return" in capsys.readouterr().err
-
-
-def test_no_simulator_runs_between_collect_and_evaluate(project, monkeypatch):
-    forbid_simulators(monkeypatch)
-    run_here(project, *LEARNING)
-    with pytest.raises(AssertionError, match="a simulator was used"):
-        run_here(project, "evaluate")
-
-
-def test_collect_does_no_work_for_supplied_data(project, monkeypatch):
-    supply_data(project, lambda _: None)
-    shutil.rmtree(project / "data/teachers")
-    forbid_simulators(monkeypatch)
-    run_here(project, "validate", "collect")
-    assert not list(project.glob("data/collected/*.h5"))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +87,7 @@ def test_bad_input_ends_in_one_message_before_training(project, changes, message
 
 def test_the_monitor_logs_real_returns_and_changes_nothing(finished, project):
     set_params(project, {"monitor.every": 2})
-    run_here(project, "validate", *LEARNING, "plot")
+    run_here(project, "validate", "optimize", "plot")
     weights = digests(project, WEIGHTS)
     assert weights.pop("data/models/checkpoints/oracle.safetensors")
     assert weights == digests(finished, WEIGHTS)
@@ -128,7 +107,7 @@ def test_a_level_score_stops_the_run_early_with_its_schedules_finished(project, 
     monkeypatch.setattr("pipeline.methods.milo.recipe.selection_score", lambda *_: 0.99)
     selection = {"patience": 1, "rule": "last"}
     set_params(project, {"optimize.iterations": 40, "optimize.selection": selection})
-    run_here(project, "validate", *LEARNING)
+    run_here(project, "validate", "optimize")
     assert progress == pytest.approx([0, 0.025, 0.05, 0.075, 0.1, 0.55])
     last = project / "data/models/checkpoints/iteration_000006.safetensors"
     assert (project / "data/models/policy.safetensors").read_bytes() == last.read_bytes()
@@ -139,7 +118,7 @@ def test_the_best_scored_checkpoint_is_delivered_and_the_oracle_only_reported(pr
     monkeypatch.setattr("pipeline.methods.milo.recipe.selection_score", lambda *_: next(scores))
     set_params(project, {"optimize.iterations": 5, "warmstart.steps": 0})
     set_params(project, {"optimize.selection.rule": "imagined"})
-    run_here(project, "validate", *LEARNING, "evaluate")
+    run_here(project, "validate", "warmstart", "optimize", "evaluate")
     metrics = json.loads((project / "reports/metrics.json").read_text())
     assert (metrics["iteration"]["milo"], metrics["iteration"]["milo_last"]) == (4, 5)
     returns = metrics["return"]
@@ -153,7 +132,6 @@ def test_the_best_scored_checkpoint_is_delivered_and_the_oracle_only_reported(pr
 
 
 def test_held_out_members_change_no_checkpoint(finished, project):
-    run_here(project, "prepare", "ensemble", "threshold", "warmstart")
     model = Ensemble.load(path := project / "data/models/ensemble.safetensors")
     model.held_out_net.biases[-1].data += 3
     model.save(path)
@@ -166,8 +144,10 @@ def test_held_out_members_change_no_checkpoint(finished, project):
 
 def test_the_original_preset_runs(project):
     set_params(project, {"preset": "original", "optimize.inner_steps": 2, "reward.input": "sas"})
+    set_params(project, {"optimize.iterations": 2, "reward.features": 64})
+    forget(project)
     run_here(project, "validate", *LEARNING)
-    assert len((project / "reports/curves/optimize.csv").read_text().split()) == 1 + 4
+    assert len((project / "reports/curves/optimize.csv").read_text().split()) == 1 + 2
 
 
 @needs_gpu
@@ -216,7 +196,7 @@ def test_the_row_holds_params_metrics_curves_and_plots(finished):
 def test_a_moved_project_writes_nothing_to_its_old_place(finished, project, monkeypatch):
     before = digests(finished, "mlruns/**/*")
     monkeypatch.setenv("DVC_EXP_NAME", "it's `new`")
-    run_here(project, *LEARNING, "report", "report")
+    run_here(project, "warmstart", "report", "report")
     assert [name for name, _ in runs(project, "understudy")][1:] == ["it's `new`"]
     assert digests(finished, "mlruns/**/*") == before
     assert all(
@@ -234,7 +214,8 @@ def test_a_deleted_mlflow_experiment_comes_back(tmp_path, finished):
 
 def test_a_broken_store_warns_and_ends_no_stage(finished, project, capsys):
     (project / "mlflow.db").write_text("not a database" * 99)
-    run_here(project, *LEARNING, "report")
+    (project / "data/models/warmstart.safetensors").unlink()
+    run_here(project, "warmstart", "report")
     assert digests(project, WEIGHTS) == digests(finished, WEIGHTS)
     printed = capsys.readouterr()
     assert "MLflow is not recording" in printed.err and "Cloning, both" in printed.out
@@ -250,7 +231,6 @@ def test_a_stop_waits_for_the_write_to_the_store(project, monkeypatch, stop):
         write(client, run_id, metrics, **rest)
         written.extend(metrics)
 
-    run_here(project, "prepare")
     monkeypatch.setattr(MlflowClient, "log_batch", stopped_write)
     with pytest.raises(SystemExit, match="130"):
         run_here(project, "warmstart")

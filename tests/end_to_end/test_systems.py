@@ -28,16 +28,24 @@ from pipeline.methods.milo.task_setup import settle_termination
 from pipeline.project import layout
 from pipeline.rewards.config import RewardConfig
 from tests import layouts, own_system
-from tests.projects import EVERY_STAGE, forbid_simulators, make_project, query, run_here, set_params
+from tests.projects import (
+    EVERY_STAGE,
+    LEARNING,
+    forbid_simulators,
+    make_project,
+    query,
+    run_here,
+    set_params,
+)
 
 
 def read(project, name):
     return json.loads((project / name).read_text())
 
 
-def table_project(folder, changes, keys=("obs", "acts", "rews", "terminals")):
+def table_project(folder, changes, keys=("obs", "acts", "rews", "terminals"), episodes=8):
     rng = np.random.default_rng(0)
-    logs = own_system.record(lambda _: int(rng.integers(1, 5)), 150, 60)
+    logs = own_system.record(lambda _: int(rng.integers(1, 5)), episodes, 60)
     shown = [{key: x[key] for key in keys} for x in own_system.record(own_system.expert, 5, 20)]
     project = make_project(
         folder, {"data.offline": "logs.pkl", "data.expert": "shown.pkl"} | changes
@@ -52,14 +60,15 @@ def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tm
         "ensemble.steps": 200,
         "optimize.npg.critic.steps": 20,
         "optimize.iterations": 30,
+        "optimize.checkpoint_every": 10,
         "optimize.imagination.episodes": 64,
         "evaluate.episodes": 20,
     }
     system = {"task": "tests.own_system:Table-v0", "system.terminated": "tests.own_system:fell"}
     # Without the cloning term, only the reward can lead it to the expert.
     unaided = {"optimize.npg.cloning_weight": 0, "optimize.selection.rule": "imagined"}
-    project = table_project(tmp_path, budgets | system | unaided)
-    run_here(project, *EVERY_STAGE)
+    project = table_project(tmp_path, budgets | system | unaided, episodes=150)
+    run_here(project, "validate", "collect", *LEARNING, "evaluate")
     scores = read(project, "reports/metrics.json")["score"]
     assert scores["milo"] > 0.6 > scores["bc_offline"]
     policy = load_policy(project / "data/models/policy.safetensors")
@@ -86,7 +95,7 @@ def test_a_class_in_a_file_gets_its_kwargs_and_editing_it_reruns_stages(tmp_path
 
 
 def test_without_a_simulator_the_report_says_so(tmp_path, monkeypatch, capsys):
-    project = table_project(tmp_path, {"task": None})
+    project = table_project(tmp_path, {"task": None}, episodes=150)
     forbid_simulators(monkeypatch)
     run_here(project, *EVERY_STAGE)
     printed, metrics = capsys.readouterr().out, read(project, "reports/metrics.json")

@@ -1,11 +1,9 @@
-"""`understudy train` under the real DVC: each kind of pipeline in the manual, and a new one."""
+"""`understudy train` under the real DVC: each kind of pipeline, and a new one."""
 
 import itertools
 import json
 import re
 import shutil
-import signal
-import subprocess
 import sys
 
 import pytest
@@ -14,17 +12,12 @@ from safetensors.torch import load_file
 
 import pipeline
 from pipeline.api.policy import load_policy
+from pipeline.envs.tasks import TASKS
 from pipeline.methods.registry import find_method
 from pipeline.runtime.sweeps.plan import plan, shared_rounds
-from tests.manual import (
-    commands,
-    laid_out_like_another,
-    python_blocks,
-    shrink,
-    table_commands,
-    without_a_person,
-    write_data,
-)
+from tests.actor_pools import train_on_local_actors
+from tests.dvc_here import dvc, keep_train_in_this_process
+from tests.manual import PAGES, commands, shrink, write_data
 from tests.projects import (
     ROOT,
     SIZES,
@@ -32,7 +25,6 @@ from tests.projects import (
     command,
     commit,
     digests,
-    environment,
     lighten,
     make_project,
     query,
@@ -41,14 +33,16 @@ from tests.projects import (
     understudy,
 )
 
-UNDERSTUDY = (sys.executable, "-m", "pipeline.cli")
 EDITED = "*params.yaml", "stages/*/params.yaml", "stages/*.py"
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """With edits that are not committed."""
-    commit(project := make_project(tmp_path_factory.mktemp("train") / "my project"))
+    """With edits that are not committed. Its stages run in this process, so it needs no library."""
+    project = make_project(tmp_path_factory.mktemp("train") / "my project")
+    for folder in ("pipeline", *(f"data/teachers/{x}" for x in TASKS.keys() - {"pendulum"})):
+        shutil.rmtree(project / folder)
+    commit(project)
     shrink(project)
     write_data(project, None)
     with (project / "stages/report.py").open("a") as file:
@@ -65,39 +59,45 @@ def keep_only(project, name):
 
 @pytest.mark.parametrize(
     "line",
-    [x for x in table_commands() if not laid_out_like_another(x)],
-    ids=lambda x: " ".join(x.split()[2:6]),
+    [
+        "mopo --logs logs/",
+        "gail --task Pendulum-v1 --expert shown.csv",
+        "impala --task CartPole-v1",
+        "polo scene=maze",
+    ],
+    ids=lambda x: x.split()[0],
 )
-def test_each_method_runs_changes_no_params_and_trains_what_python_does(project, line, monkeypatch):
-    words = without_a_person(line.split()[1:])
-    name = "milo" if words[1].startswith("-") else words[1]
-    keep_only(project, find_method(name)[0].name)
+def test_each_method_runs_changes_no_params_and_trains_what_python_does(
+    project, line, monkeypatch, capsys
+):
+    name, *words = line.split()
+    keep_only(project, family := find_method(name)[0].name)
+    keep_train_in_this_process(monkeypatch)
+    monkeypatch.setattr("pipeline.runtime.ray.stage.train_on_ray", train_on_local_actors)
     before, rows = [digests(project, x) for x in EDITED], runs(project, "understudy")
-    output = command(project, *UNDERSTUDY, *words)
-    assert [digests(project, x) for x in EDITED] == before and "Traceback" not in output
-    assert not re.search("No file hash info|dvc exp apply|git add|Ran experiment", output)
-    assert output.count("  Report  ") == 1
+    understudy(project, "train", name, *words)
+    assert [digests(project, x) for x in EDITED] == before
     assert [status for _, status in runs(project, "understudy")[len(rows) :]] == ["FINISHED"]
+    output = capsys.readouterr().out
     places = dict(re.findall(r"  (\w+) +(.*)", output[output.rindex("  Run  ") :]))
     metrics = json.loads((project / places["Report"]).read_text())
     assert ("imagined" in metrics or not metrics["return"]) == ("--logs" in words)
-    if "polo" in words:
+    if name == "polo":
         assert "Policy" not in places
         return
 
     options = {k[2:]: x for k, x in itertools.pairwise(words) if k.startswith("--")}
-    own = SIZES.get(find_method(name)[0].name) or TINY
-    settings = {key: x for key, x in own.items() if key != "task"} | {"threads": 1}
+    sizes = SIZES[family] | {"system.horizon": 50, "threads": 1}
+    if name == "mopo":
+        sizes |= {key: x for key, x in TINY.items() if key.startswith("baselines.")}
+    sizes |= {"delivery.episodes": 2} if name == "impala" else {}
     monkeypatch.chdir(project)
-    if name == "impala":  # Ray's threads would stay in this process, which other tests fork.
-        assert load_policy(places["Policy"]).act([0, 0, 0, 0]) in (0, 1)
-    else:
-        pipeline.train(name, **options, **settings).policy.save("python.safetensors")
-        found, expected = load_file("python.safetensors"), load_file(places["Policy"])
-        torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    pipeline.train(name, **options, **sizes).policy.save("python.safetensors")
+    found, expected = load_file("python.safetensors"), load_file(places["Policy"])
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
-def test_train_costs_the_user_no_file_and_ends_with_its_command(project):
+def test_training_from_a_goal_costs_the_user_no_file(project, monkeypatch, capsys):
     lighten(project)
     mine = ["data/collected/march/a.csv", "reports/plots/mine.png", "stages/notes.txt"]
     for file in mine:
@@ -108,24 +108,25 @@ def test_train_costs_the_user_no_file_and_ends_with_its_command(project):
     )
     stale.touch()
     (project / "stages/new.py").touch()
-    index = command(project, "git", "ls-files", "--stage")
-    words = ["train", "--logs", mine[0], "--expert", mine[0], "-n", "march"]
+    index, params = command(project, "git", "ls-files", "--stage"), digests(project, "params.yaml")
+    words = ["train", "--logs", mine[0], "--track", "obs_1=0", "-n", "march"]
     words += ["--observations", "obs [n],obs_1", 'system.angles={"obs [n]": 4096}']
 
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(
-        [*UNDERSTUDY, *words], cwd=project, env=environment(["pipeline.cli"]), **streams
-    ) as killed:
-        assert any("Running stage" in line for line in killed.stdout)
-        killed.send_signal(signal.SIGKILL)
-        killed.communicate(timeout=20)  # The pipe closes only when DVC has gone too.
+    # As if it was killed once DVC had started. test_foreground.py shows that DVC then ends too.
+    monkeypatch.setattr("pipeline.runtime.sweeps.single.run_in_foreground", lambda *_: 137)
+    with pytest.raises(SystemExit, match="137"):
+        understudy(project, *words)
+    (project / ".resume/copies/left by the kill").mkdir()
     with pytest.raises(SystemExit, match="has not finished"):
         understudy(project, "export")
 
-    assert "Run     march" in command(project, *UNDERSTUDY, *words)
+    keep_train_in_this_process(monkeypatch)
+    understudy(project, *words)
+    assert "Run     march" in capsys.readouterr().out
     assert all((project / x).exists() for x in mine) and not stale.exists()
     assert not any(project.glob(".resume/copies/*")) and not any(project.glob(".dvc/tmp/exps/*"))
     assert command(project, "git", "ls-files", "--stage") == index
+    assert digests(project, "params.yaml") == params
     (commit,) = command(
         project, "git", "for-each-ref", "--format=%(objectname)", "refs/exps/**/march"
     ).split()
@@ -136,25 +137,29 @@ def test_train_costs_the_user_no_file_and_ends_with_its_command(project):
     )
 
     # DVC's own experiment checks the output folders out before any stage of ours can object.
-    refusal = command(project, "dvc", "exp", "run", "-S", f"data.offline={mine[0]}", check=False)
+    refusal = dvc(project, "exp", "run", "-S", f"data.offline={mine[0]}", status=255)[1]
     assert "no stage wrote this" in refusal and all((project / x).exists() for x in mine)
     set_params(project, {"data.offline": None})
     alone = sys.executable, "-m", "pipeline.cli.launch", "dvc", "repro", "--single-item", "plot"
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     assert "no stage wrote this" in command(project, *alone, check=False)
 
 
-def test_the_manuals_new_method_is_built_in_six_files_and_learns(project):
-    lighten(project)
-    text = (ROOT / "docs/how-to/extending.md").read_text("utf-8")
+def test_the_manuals_new_method_learns_in_real_processes_from_files_that_git_lacks(tmp_path):
+    lighten(project := make_project(tmp_path / "my project"))
+    commit(project)
+    (page,) = (x for x in PAGES if "understudy train reach" in x.read_text("utf-8"))
+    text = page.read_text("utf-8")
     files = dict(re.findall(r"^`(\S+/reach/\S+)`.*?```\w+\n(.*?)```", text, re.S | re.M))
-    assert len(files) == 6
-    for name, content in (
-        files | {"slider.py": python_blocks("docs/how-to/extending.md")[0]}
-    ).items():
+    blocks = re.findall(r"```python\n(.*?)```", text, re.S)
+    files["slider.py"] = next(x for x in blocks if "class Slider" in x)
+    for name, content in files.items():
         (project / name).parent.mkdir(exist_ok=True)
         (project / name).write_text(content)
-    (words,) = commands(ROOT / "docs/how-to/extending.md")
-    assert "REACH-PPO on slider:Slider" in command(project, *UNDERSTUDY, *words[1:])
+    (words,) = (x for x in commands(page) if x[:3] == ("understudy", "train", "reach"))
+    output = command(project, sys.executable, "-m", "pipeline.cli", *words[1:])
+    assert "REACH-PPO on slider:Slider" in output and output.count("  Report  ") == 1
+    assert not re.search("Traceback|No file hash info|dvc exp apply|git add|Ran experiment", output)
     policy = load_policy(project / "data/reach/ppo/policy.safetensors")
     # The simulator's own reward would lead to 0.
     assert policy.act([-0.2]).item() < 0 < policy.act([-0.9]).item()

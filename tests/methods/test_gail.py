@@ -118,7 +118,7 @@ def gail_project(folder, changes):
 
 
 def test_the_row_counts_real_steps_beside_the_baselines(tmp_path, capsys):
-    run_online(project := gail_project(tmp_path, {}), "a2c", family="gail")
+    run_online(project := gail_project(tmp_path, {"task": "pendulum"}), "a2c", family="gail")
     assert "Cloning, expert pairs" in capsys.readouterr().out
     ((name, _),) = runs(project, "understudy")
     metrics = dict(query(project, "SELECT key, value FROM latest_metrics"))

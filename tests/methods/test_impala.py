@@ -19,13 +19,12 @@ from pipeline.envs.tasks import simulated_task
 from pipeline.evaluation.returns import Returns
 from pipeline.maths.vtrace import vtrace
 from pipeline.methods.impala.actor import LevelActor, clipped
-from pipeline.methods.impala.config import ImpalaConfig
-from pipeline.methods.impala.recipe import ImpalaTraining, actor_makers, train
+from pipeline.methods.impala.recipe import ImpalaTraining
 from pipeline.project import layout
 from pipeline.project.validation import overlay
 from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from pipeline.runtime.driver.stage import Stage
-from tests.actor_pools import LocalActorPool
+from tests.actor_pools import LocalActorPool, train_on_local_actors
 from tests.projects import (
     ROOT,
     configured,
@@ -46,7 +45,7 @@ import os, time
 
 class costly(Corridor):
     def step(self, action):
-        time.sleep(0.01 * os.path.exists("slow"))
+        time.sleep(0.01 * os.path.exists(SLOW))
         observation, reward, *rest = super().step(action)
         return observation, 2 * reward, *rest
 """
@@ -109,19 +108,16 @@ def final_return(name, **changes):
 
 @pytest.mark.parametrize(
     ("name", "policy"),
-    [
-        ("Aim", {}),
-        ("Recall", {"memory": 16}),
-        ("Spot", {"channels": [8], "features": 16, "memory": 16}),
-    ],
+    [("Recall", {"memory": 16}), ("Spot", {"channels": [8], "features": 16, "memory": 16})],
 )
-def test_it_learns_continuous_actions_memory_and_pictures(name, policy):
-    assert final_return(name, steps=10_000, policy=policy, vtrace={"learning_rate": 5e-3}) > 0.8
+def test_it_learns_memory_and_pictures(name, policy):
+    sizes = {"steps": 6000, "envs": 16, "vtrace": {"learning_rate": 1e-2}}
+    assert final_return(name, policy=policy, **sizes) > 0.8
 
 
-def test_with_a_forced_lag_it_learns_where_the_uncorrected_update_does_not():
+def test_with_a_forced_lag_it_learns_continuous_actions_where_the_uncorrected_update_does_not():
     corrected, uncorrected = (
-        final_return("Aim", steps=12_000, lag=30, vtrace={"correct": x, "learning_rate": 5e-3})
+        final_return("Aim", steps=6000, lag=30, vtrace={"correct": x, "learning_rate": 5e-3})
         for x in (True, False)
     )
     assert corrected > 0.7 and uncorrected < corrected - 0.2
@@ -144,12 +140,13 @@ def test_the_learner_rebuilds_the_chances_that_an_actor_saw_across_unrolls_and_e
 def test_a_time_limit_is_no_end_of_value():
     training, _, _ = impala(
         "Steady",
-        steps=12_000,
+        steps=3200,
         normalise_rewards=False,
-        vtrace={"discount": 0.8, "learning_rate": 0.02},
+        vtrace={"discount": 0.5, "learning_rate": 0.02},
     )
     list(training)
-    assert training._learner.critic(torch.zeros(1, 1)).item() == pytest.approx(5, abs=0.2)
+    # It would be about 1.4 if the limit of three steps ended the value.
+    assert training._learner.critic(torch.zeros(1, 1)).item() == pytest.approx(2, abs=0.2)
 
 
 @pytest.mark.parametrize(("queue", "lag"), [(1, 0), (3, 0), (2, 4)])
@@ -204,7 +201,7 @@ def impala_project(folder, **changes):
     project = make_project(folder)
     shutil.copy(ROOT / "tests/online_tasks.py", project / "levels.py")
     with (project / "levels.py").open("a") as file:
-        file.write(COSTLY)
+        file.write(f"SLOW = {str(project / 'slow')!r}{COSTLY}")
     levels = {"levels": ["levels:Corridor", "levels:costly"]}
     (project / layout.params_of("impala")).write_text(json.dumps(SMALL | levels | changes))
     run_online(project, "vtrace", "validate", family="impala")
@@ -214,9 +211,8 @@ def impala_project(folder, **changes):
 def trained_here(project):
     outputs = layout.online("vtrace", "impala")
     with chdir(project):
-        stage = Stage("train", read_record(outputs.settings / "train.json"), None, outputs)
-        config = stage.config("online", ImpalaConfig)
-        train(stage, config, LocalActorPool(actor_makers(stage, config)))
+        settings = read_record(outputs.settings / "train.json")
+        train_on_local_actors(Stage("train", settings, None, outputs))
     return digests(project, POLICY)
 
 

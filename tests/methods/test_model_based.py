@@ -127,6 +127,7 @@ def test_both_pipelines_write_rows_and_the_main_one_takes_the_ensemble(finished,
     )
 
     set_params(project, {"ensemble.kind": "probabilistic", "ensemble.probabilistic": MODEL})
+    set_params(project, {"optimize.iterations": 1})
     run_here(project, "validate", "ensemble", "threshold", "optimize")
     assert read_ensemble(project / "data/models/ensemble.safetensors").config["rewards"] is False
 

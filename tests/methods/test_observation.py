@@ -73,7 +73,7 @@ def test_it_goes_where_the_states_go_whatever_that_pays(name, pictures, column):
 
 @pytest.mark.parametrize("name", ["bco", "abco", "iupe"])
 def test_neither_true_rewards_nor_an_interruption_change_the_result(tmp_path, name):
-    quick = {"inverse": {"first_steps": 20}, "policy": {"first_steps": 20}}
+    quick = {net: {"first_steps": 8, "steps": 4} for net in ("inverse", "policy")}
     history = list(whole := training(name, corridor(), **quick))
     run = training(name, corridor(paid=-3.0), **quick)
     list(itertools.islice(run.steps(), 2))
@@ -202,6 +202,6 @@ def test_the_offline_data_labels_states_for_the_main_pipeline(tmp_path, capsys):
     torch.testing.assert_close(model.label(found), found.actions)
     run_here(project, "ensemble", "threshold", "warmstart", "baselines", "optimize", "evaluate")
     run_here(project, "plot", "report")
-    assert "199 expert pairs (model-labelled)" in capsys.readouterr().out
+    assert "49 expert pairs (model-labelled)" in capsys.readouterr().out
     metrics = dict(query(project, "SELECT key, value FROM latest_metrics"))
     assert metrics["inverse_error"] < 0.2 and "return.bc_expert" in metrics

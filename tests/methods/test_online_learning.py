@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.api.policy import load_policy
@@ -73,7 +73,9 @@ def training(name, task, changes, steps, seed=0):
 
 
 def learned(name, task, changes, seed=0, judged_on=None):
-    with training(name, task, changes, 4000, seed) as run:
+    # The other learners' steps are cheap, and aiming well takes more of them.
+    steps = 2000 if name == "sac" or task.is_discrete else 4000
+    with training(name, task, changes, steps, seed) as run:
         history = list(run)
     return Returns.of(play(judged_on or task, run.policy, 64, 9, sampled=False)).mean, history
 
@@ -170,6 +172,7 @@ def test_sac_updates_at_its_ratio_after_the_warm_up(monkeypatch, ratio, updates)
     assert calls[0].actions.min() < 1.2 and calls[0].actions.max() > 4.8
 
 
+@settings(max_examples=12)
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=4))
 def test_the_recorder_gives_each_finished_episode_once_and_whole(pauses):
     task, generator = simulated_task("CartPole-v1", SystemConfig()), make_generator(0, "test")

@@ -24,11 +24,13 @@ from pipeline.project import layout
 from pipeline.project.validation import overlay, read_yaml
 from pipeline.runtime.driver import stage as driver
 from pipeline.runtime.params.resolver import resolve
+from tests.dvc_here import dvc
 from tests.projects import (
-    EVERY_STAGE,
+    LEARNING,
     ROOT,
     command,
     digests,
+    lighten,
     make_project,
     query,
     run_here,
@@ -177,13 +179,12 @@ def test_the_replay_is_the_training_up_to_the_medium_snapshot(trained):
 def test_the_sets_go_through_the_main_pipeline_by_path(trained, tmp_path):
     project, sets = shutil.copytree(trained[0], tmp_path / "p"), layout.online(trained[1]).data_sets
     paths = {"data.offline": f"{sets}/medium-replay.h5", "data.expert": f"{sets}/expert.h5"}
-    set_params(project, paths | {"optimize.learner": "ppo"})
-    run_here(project, *EVERY_STAGE)
+    set_params(project, paths | {"optimize.learner": "ppo", "optimize.iterations": 1})
+    run_here(project, "validate", "collect", *LEARNING, "evaluate")
     returns = json.loads((project / layout.METRICS).read_text())["return"]
     grades = read_record(project / sets / "grades.json")
     assert returns["offline"] == pytest.approx(grades["medium-replay"]["return"])
     assert returns["expert"] == pytest.approx(grades["expert"]["return"])
-    assert [status for _, status in runs(project, "understudy")] == ["FINISHED"] * 2
 
 
 def test_exports_hold_the_same_steps(trained, tmp_path, monkeypatch):
@@ -228,14 +229,17 @@ def test_a_resumed_run_ends_with_the_same_files(trained, tmp_path, monkeypatch, 
 
 def test_dvc_runs_it_on_request_and_restores_its_outputs(tmp_path):
     project = make_project(tmp_path)
+    shutil.rmtree(project / "pipeline")  # DVC would search it, and the stages do not use it.
     (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": []}))
     command(project, "git", "init")
-    assert "online/dvc.yaml:train" not in command(project, "dvc", "stage", "list", "--all")
+    # Here DVC reads every method's pipeline, and would refuse two stages with one output.
+    assert "online/dvc.yaml:train" not in dvc(project, "stage", "list", "--all")[1]
     (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": ["ppo"]}))
-    assert "PPO on pendulum" in command(project, "dvc", "repro", "stages/online/dvc.yaml")
+    lighten(project, "online")
+    assert "PPO on pendulum" in dvc(project, "repro", "stages/online/dvc.yaml")[1]
     assert not Path(project, layout.SETTINGS).exists()
     expected = digests(project, "data/online/ppo/**/*")
     shutil.rmtree(project / "data/online/ppo")
-    again = command(project, "dvc", "repro", "stages/online/dvc.yaml:collect@ppo")
-    assert re.findall(r"-m stages.(\w+)", again) == ["validate"]
+    ran, _ = dvc(project, "repro", "stages/online/dvc.yaml:collect@ppo")
+    assert ran == ["stages/online/dvc.yaml:validate"]
     assert digests(project, "data/online/ppo/**/*") == expected

@@ -15,6 +15,7 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Transitions
 from pipeline.methods.oprl.verdict import verdict_on
+from pipeline.project.layout import params_of
 from pipeline.project.validation import overlay
 from pipeline.rewards.config import PessimismConfig, ScriptedConfig
 from pipeline.rewards.pessimistic import PessimisticReward
@@ -22,7 +23,7 @@ from pipeline.rewards.reward_model import RewardModel
 from pipeline.rewards.scripted_labeller import LoggedRewardLabeller
 from pipeline.rewards.segments import LoggedSegments
 from tests import toy
-from tests.projects import forbid_simulators
+from tests.projects import SIZES, forbid_simulators, make_project, run_here, run_online, runs
 
 NAME = "x <b> & 位置 [m/s]"
 SMALL = {
@@ -72,14 +73,19 @@ def miss(result):
     return float((steps.next_observations[steps.ended] - 0.5).abs().mean())
 
 
-def test_it_does_what_the_labeller_prefers_and_only_answers_reach_it(monkeypatch):
-    """Twice the reward gives the same answers, and an expert is never learned from."""
+def test_it_does_what_the_labeller_prefers(monkeypatch):
     forbid_simulators(monkeypatch)
     result = trained(logs(paid=1), **THOROUGH)
     assert miss(result) < 0.2
     assert (result.verdict.level, result.verdict.delivered) == ("doubtful", "optimised")
     assert re.search(r"answers predicted, of 20 +(1[6-9]|20) ", repr(result))
-    other = trained(logs(paid=2), expert=logs()[:60].assign(action=0.5), **THOROUGH)
+
+
+def test_only_answers_reach_it():
+    """Twice the reward gives the same answers, and an expert is never learned from."""
+    brief = BRIEF | {"teacher": "oracle", "optimize": {"iterations": 2}}
+    result = trained(logs(paid=1), **brief)
+    other = trained(logs(paid=2), expert=logs()[:60].assign(action=0.5), **brief)
     assert other.curves["train"] == result.curves["train"] and miss(other) == miss(result)
 
 
@@ -88,6 +94,17 @@ def test_answers_at_random_give_an_untrusted_clone_however_well_they_are_fitted(
     result = trained(logs(paid=1), teacher="oracle", scripted={"mistakes": 0.5}, **fitted)
     assert (result.verdict.level, result.verdict.delivered) == ("untrusted", "bc_preferred")
     assert "which a coin could do too" in " ".join(result.verdict.reasons)
+
+
+def test_its_stages_end_with_a_row(tmp_path):
+    files = {"data.offline": "logs.csv", "data.expert": "logs.csv"}
+    project = make_project(tmp_path, {"task": None, "data.columns.observations": [NAME]} | files)
+    logs(paid=1)[:600].to_csv(project / "logs.csv", index=False)
+    (project / params_of("oprl")).write_text(json.dumps(SIZES["oprl"] | {"learners": ["npg"]}))
+    run_here(project, "validate", "collect", "prepare", "baselines")
+    run_online(project, "npg", family="oprl")
+    ((name, status),) = runs(project, "understudy")
+    assert "oprl" in name and status == "FINISHED"
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from pipeline.runtime.driver import stage as driver
 from pipeline.runtime.tracking.experiment_row import write_row
-from tests import fork_server
 from tests.projects import (
     WEIGHTS,
     digests,
@@ -62,7 +61,7 @@ def served(finished, tmp_path_factory):
 
 
 def test_the_server_listens_on_loopback_alone(served):
-    processes = fork_server.family(psutil.Process(served[1].pid))
+    processes = [ui := psutil.Process(served[1].pid), *ui.children(recursive=True)]
     listening = {x.laddr for p in processes for x in p.net_connections() if x.status == "LISTEN"}
     assert listening == {("127.0.0.1", urlsplit(served[2]).port)}
 

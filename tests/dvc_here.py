@@ -1,0 +1,64 @@
+"""The real DVC in the tests' own process, with its stages, so that no library is imported twice.
+
+The stages run this checkout's code, and not the project's copy of it.
+"""
+
+import io
+import os
+from contextlib import chdir, redirect_stdout
+from copy import deepcopy
+from functools import cache
+from unittest import mock
+
+from dvc.cli import main
+from dvc.stage.exceptions import StageCmdFailedError
+from dvc.utils.serialize import parse_yaml
+
+from tests.compatibility.tiny_runs import run_command
+from tests.projects import IDENTITY
+
+
+@cache
+def _parsed(text, typ):
+    return parse_yaml(text, "a DVC file", typ)
+
+
+def _parse_once(text, _path, typ="safe"):
+    """DVC parses the same files again after each stage, which takes longer than a tiny stage."""
+    return deepcopy(_parsed(text, typ))
+
+
+def dvc(project, *arguments, status=0):
+    """Returns the stages that really ran, by DVC's names, and what they and DVC printed."""
+    ran = []
+
+    def run(_shell, command, cwd, env, **_):
+        ran.append(env.pop("DVC_STAGE"))  # With it, a stage would leave a thread that watches DVC.
+        with chdir(cwd), mock.patch.dict(os.environ, env):
+            try:
+                run_command(command)
+            except SystemExit as end:
+                print(end)
+                raise StageCmdFailedError(command, 1) from None
+
+    with (
+        chdir(project),
+        mock.patch.dict(os.environ, IDENTITY),
+        mock.patch("dvc.stage.run._run", run),
+        mock.patch("dvc.utils.serialize.parse_yaml", _parse_once),
+        mock.patch("dvc.utils.serialize._yaml.parse_yaml", _parse_once),
+        redirect_stdout(io.StringIO()) as printed,
+    ):
+        assert main(list(map(str, arguments))) == status, printed.getvalue()
+    return ran, printed.getvalue()
+
+
+def keep_train_in_this_process(monkeypatch):
+    """`understudy train` then does all that it usually does, except to start a process for DVC."""
+
+    def run(arguments, folder, variables):
+        with mock.patch.dict(os.environ, variables):
+            dvc(folder, *arguments)
+        return 0
+
+    monkeypatch.setattr("pipeline.runtime.sweeps.single.run_in_foreground", run)
