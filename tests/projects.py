@@ -59,7 +59,7 @@ def set_params(project, changes):
 
 @cache
 def empty_store():
-    """MLflow takes seconds to make one. The projects of test_dvc.py make their own."""
+    """MLflow takes seconds to make one. The project of test_dvc.py makes its own."""
     with tempfile.TemporaryDirectory() as folder:
         MlflowClient(sqlite_uri(file := Path(folder, "mlflow.db"))).search_experiments()
         return file.read_bytes()

@@ -15,7 +15,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pipeline.api.policy import load_policy
+from pipeline.core.errors import UnderstudyError
 from pipeline.core.task import Task
+from pipeline.envs.camera import Camera
+from pipeline.envs.opengl import choose_opengl
+from pipeline.envs.tasks import TASKS
 from pipeline.nets.policy import policy_for
 from tests import layouts
 from tests.projects import ROOT, command, query, understudy
@@ -100,11 +104,11 @@ def test_the_rows_model_loads_with_mlflow_alone(finished, monkeypatch):
         np.testing.assert_allclose(model.predict(typed)["actions"], expected, atol=1e-5)
 
 
-def test_render_puts_three_moving_panels_side_by_side(finished, tmp_path):
+def test_render_puts_three_moving_panels_side_by_side(finished, tmp_path, monkeypatch):
     project = shutil.copytree(finished, tmp_path / "copy")
-    command(
-        project, sys.executable, "-m", "pipeline.cli", "render", "--steps", "10", "--size", "64"
-    )
+    # A pendulum is drawn without OpenGL, and the search for one starts processes.
+    monkeypatch.setattr("pipeline.envs.opengl.choose_opengl", lambda: None)
+    understudy(project, "render", "--steps", "10", "--size", "64")
     with Image.open(project / "video.gif") as video:
         assert (video.size, video.n_frames) == ((192, 84), 5)
         first = np.array(video.convert("L"))[20:]
@@ -137,8 +141,8 @@ run_command(main)
 
 def test_without_opengl_it_says_what_to_install(monkeypatch):
     monkeypatch.setenv("MUJOCO_GL", "absent")
-    output = command(ROOT, sys.executable, "-c", FILM_HOPPER, check=False)
-    assert "apt install libosmesa6" in output and "Traceback" not in output
+    with pytest.raises(UnderstudyError, match="apt install libosmesa6"):
+        Camera(TASKS["hopper"], 48, 11, 0, choose_opengl())
 
 
 FOLLOW_CHEETAH = """

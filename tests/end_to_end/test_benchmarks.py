@@ -1,6 +1,7 @@
 """The benchmark pipeline, on a tiny plan."""
 
 import json
+import multiprocessing.dummy
 import shutil
 import sys
 from contextlib import chdir
@@ -63,11 +64,15 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         (folder := project / runner.WORK / f"pendulum/{name}-3").mkdir(parents=True)
         (folder / "mlflow.db").write_bytes(empty_store())
 
-    def execute(_run, folder, names, then=""):
-        """The scale benchmark's test starts the real one's process, which takes seconds."""
+    in_a_process = runner.execute
+
+    def execute(run, folder, names, then=""):
+        """Only the first call has a process of its own, which takes seconds to start."""
+        if not any(project.glob(f"{runner.WORK}/**/log")):
+            return in_a_process(run, folder, names)
         with chdir(folder):
             runner.run_stages(names)
-            exec(then, {"run": runner, "systems": systems})
+            return exec(then, {"run": runner, "systems": systems})
 
     monkeypatch.chdir(project)
     monkeypatch.setattr(sys, "argv", ["benchmarks.run", "pendulum", "--jobs", "1"])
@@ -100,6 +105,7 @@ def test_a_regulators_files_hold_its_episodes(tmp_path):
 
 def test_the_scale_benchmark_prepares_its_files(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(scale, "get_context", lambda _: multiprocessing.dummy)
     scale.lay_out(tmp_path)
     scale.prepare(tmp_path, "d4rl", 2000)
     assert (tmp_path / TRAIN).exists()

@@ -105,7 +105,7 @@ def first_run(installed, tmp_path_factory):
     command(project.parent, installed / "understudy", "init", project)
     assert command(project, "git", "status", "--short") == ""
     set_params(project, SHORT_PENDULUM)
-    lighten(project, "mopo")
+    lighten(project)
     shutil.rmtree(project / ".git")  # as in a zip download
     for stage, pattern, kill in (
         (

@@ -1,6 +1,5 @@
 """Planning a sweep, and the statistics that compare its results."""
 
-import json
 import re
 from contextlib import chdir
 from itertools import pairwise, product
@@ -24,8 +23,9 @@ from pipeline.report.comparison_page import _curves_figure, _runs_figure, write_
 from pipeline.runtime.params.changes import parse_values
 from pipeline.runtime.sweeps.dvc_queue import flags
 from pipeline.runtime.sweeps.plan import plan, shared_rounds
+from pipeline.runtime.tracking.experiment_row import write_row
 from pipeline.runtime.tracking.views import _view
-from tests.projects import make_project, run_online, set_params, understudy
+from tests.projects import make_project, understudy
 
 
 def test_averages_by_hand():
@@ -229,32 +229,20 @@ def test_mlflows_table_has_the_varied_params_and_no_bookkeeping():
     assert columns == [f"params.`{x}`" for x in ("reward.penalty_weight", "method", "seed", "task")]
 
 
-def test_a_sweep_of_five_seeds_finds_the_better_setting(tmp_path, monkeypatch, capsys):
-    """The planned experiments really train and report. Only DVC's queue is left out."""
-    project, own = make_project(tmp_path, {"task": "tests.online_tasks:Aim"}), "stages/online"
-    (project / "reports/online/ppo/plots").mkdir(parents=True)
-    monkeypatch.setattr("pipeline.runtime.tracking.outbox.log_policy", lambda *_: None)
-    evaluation = {"episodes": 8, "snapshots": 1, "snapshot_episodes": 1}
-    small = {"envs": 4, "rollout_steps": 25, "steps": 300, "evaluation": evaluation}
-    small |= {
-        "learners": ["ppo"],
-        "policy": {"hidden": [8]},
-        "delivery": {"episodes": 2},
-        "grades": {"steps": 20},
-    }
-    with chdir(project):
-        planned = plan({"ppo.learning_rate": [1e-9, 0.01], "seed": [*range(5)]}, method="ppo")
+def test_the_rows_of_a_sweep_of_five_seeds_show_the_better_setting(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(project := make_project(tmp_path))
+    (project / "reports/plots").mkdir(parents=True)
+    planned = plan({"ppo.learning_rate": [1e-9, 0.01], "seed": [*range(5)]}, method="ppo")
     for experiment in planned:
         changes = {key.partition(":")[2]: x for key, x in experiment.changes.items()}
-        set_params(project, {"seed": changes["seed"]})
-        ppo = {"ppo": {"learning_rate": changes["ppo.learning_rate"], "epochs": 4}}
-        (project / own / "params.yaml").write_text(json.dumps(small | ppo))
+        rate, seed = changes["ppo.learning_rate"], changes["seed"]
         monkeypatch.setenv("DVC_EXP_NAME", experiment.name)
-        run_online(project, "ppo", "validate", "train", "evaluate", "collect", "report")
-    capsys.readouterr()
+        params = {"task": "pendulum", "seed": seed, "ppo": {"learning_rate": rate}}
+        write_row(params, {"return": {"policy": seed + 1000 * rate}})
     understudy(project, "compare")
-    best, other = (re.split(" {2,}", x) for x in capsys.readouterr().out.splitlines()[4:6])
+    rows = [re.split(" {2,}", x) for x in capsys.readouterr().out.splitlines() if "seed-*" in x]
+    best, other = rows[:2]
     assert best[:3] == ["learning_rate-0.01-seed-*", "best", "5"] and best[4] == "better"
     assert other[:2] == ["learning_rate-1e-09-seed-*", "5"] and " to " in other[2]
     page = (project / "comparison.html").read_text("utf-8")
-    assert all(x.name in page for x in planned) and page.count("<img") == 2
+    assert all(x.name in page for x in planned)

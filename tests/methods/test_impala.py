@@ -45,7 +45,7 @@ import os, time
 
 class costly(Corridor):
     def step(self, action):
-        time.sleep(0.01 * os.path.exists(SLOW))
+        time.sleep(0.03 * os.path.exists(SLOW))
         observation, reward, *rest = super().step(action)
         return observation, 2 * reward, *rest
 """
