@@ -42,8 +42,10 @@ def _constant(values: tuple[Any, ...], dtype: torch.dtype, device: torch.device)
 
 
 def _take(rows: Tensor, columns: Sequence[int]) -> Tensor:
-    if list(columns) == list(range(len(columns))):
-        return rows if len(columns) == rows.shape[-1] else rows[..., : len(columns)]
+    """Neighbours are sliced, which is several times as fast as gathering them."""
+    first = columns[0] if columns else 0
+    if list(columns) == list(range(first, end := first + len(columns))):
+        return rows if len(columns) == rows.shape[-1] and not first else rows[..., first:end]
     return rows.index_select(-1, _constant(tuple(columns), torch.long, rows.device))
 
 
@@ -139,6 +141,9 @@ class Window:
 
     def _replaced(self, rows: Tensor, columns: list[int], values: Tensor) -> Tensor:
         size = self.observation_size
+        if len(columns) == 1:
+            parts = rows[..., : columns[0]], values, rows[..., columns[0] + 1 : size]
+            return torch.cat([x for x in parts if x.shape[-1]], -1)
         order = [size + columns.index(x) if x in columns else x for x in range(size)]
         return _take(torch.cat([_take(rows, range(size)), values], -1), order)
 
