@@ -176,8 +176,12 @@ class Benchmark:
             logs, columns = data_folder(first).resolve() / "logs", self._arguments(first)[5:9]
             yield train, f"{tool}/train/{first}", partial(self.train, tool, first)
             yield commands, f"{tool}/again", partial(self.again, tool, first)
-            quick = {"export": ["export", "policy.onnx"], "inspect": ["inspect", logs, *columns]}
-            for name, words in (quick | {"help": ["--help"]}).items():
+            quick: dict[str, list[object]] = {
+                "export": ["export", "policy.onnx"],
+                "inspect": ["inspect", logs, *columns],
+                "help": ["--help"],
+            }
+            for name, words in quick.items():
                 yield commands, f"{tool}/{name}", partial(self.quick, tool, first, *words)
         runs = WORK / "ours" / first / layout.RUNS
         yield "commands", "ours/products", lambda: shares_of_the_limit(next(runs.glob("run-*")))

@@ -40,7 +40,7 @@ class _FlopCounter(TorchDispatchMode):
 
 def _rate(work: Callable[[], object]) -> float:
     """In FLOP/s, of the quickest repeat."""
-    with (counter := _FlopCounter()):
+    with (counter := _FlopCounter()):  # type: ignore[no-untyped-call]
         work()
     times = []
     for _ in range(_REPEATS):
