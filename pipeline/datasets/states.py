@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from scipy.signal import lfilter
 
 from ..core.window import Window
 from .episodes import Array, Episodes, blocks
@@ -35,6 +34,15 @@ def _actions(episodes: Episodes, rows: Array, window: Window) -> torch.Tensor:
     return window.assumed_actions(torch.from_numpy(episodes.observations[rows]))
 
 
+def _running_average(rows: Array, steps: int) -> Array:
+    """Each pass doubles the rows that it spans. SciPy's filter takes a second to import."""
+    running, span = rows / steps, 1
+    while span < min(len(rows), _FORGOTTEN_AFTER * steps):
+        running[span:] += (1 - 1 / steps) ** span * running[:-span]
+        span *= 2
+    return running
+
+
 def _averages(episodes: Episodes, rows: Array, window: Window) -> list[Array]:
     """Compute the running averages of `Window.first` and `Window.after` for all rows at once."""
     first = rows.min() - min(
@@ -50,7 +58,7 @@ def _averages(episodes: Episodes, rows: Array, window: Window) -> list[Array]:
     found = []
     for steps in window.averages:
         # One filter runs through all episodes, and what it carries into each is then replaced.
-        running = lfilter([1 / steps], [1, 1 / steps - 1], newest, axis=0)
+        running = _running_average(newest, steps)
         carried = (1 - 1 / steps) ** ages[:, None] * (at_rest - running[starts])
         found.append((running[rows - first] + carried).astype(np.float32))
     return found

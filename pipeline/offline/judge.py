@@ -130,11 +130,16 @@ class Judge:
             "distance": float(distances.median() if has_inputs else distances.mean()),
         }
 
+    @cached_property
+    def _usual_range(self) -> Tensor:
+        logs = thinned(self._problem.logs, _RANGE_ROWS)
+        rows = self._problem.task.state_layout.observations(logs.next_observations)
+        return rows.quantile(rows.new_tensor([0.01, 0.99]), 0)
+
     def _beyond(self, steps: Rollout) -> dict[str, Any]:
         """The column in which these steps most often leave the logs' range, and its value then."""
-        task, logs = self._problem.task, thinned(self._problem.logs, _RANGE_ROWS)
-        ours, theirs = (task.state_layout.observations(x.next_observations) for x in (steps, logs))
-        is_beyond = ours != ours.clamp(*theirs.quantile(theirs.new_tensor([0.01, 0.99]), 0))
+        ours = (task := self._problem.task).state_layout.observations(steps.next_observations)
+        is_beyond = ours != ours.clamp(*self._usual_range)
         share, column = is_beyond.float().mean(0).max(0)
         if share < _OFTEN:
             return {}
@@ -198,17 +203,21 @@ class Judge:
         return found
 
     def evidence(
-        self, candidates: Mapping[str, Actor], by_aims: bool = True, **known: Any
+        self,
+        candidates: Mapping[str, Actor],
+        by_aims: bool = True,
+        behaviours: Mapping[str, Any] | None = None,
+        **known: Any,
     ) -> dict[str, Any]:
         """What `checks` reads. `known` has what only the caller can know, such as the coverage."""
         task = self._problem.task
         feedback = feedback_of(candidates[OPTIMISED])
-        scorer = Scorer(self._problem, self._model, self._seed)
         found = {
-            "reproduction": scorer.reproduction(feedback)
+            "reproduction": Scorer(self._problem, self._model, self._seed).reproduction(feedback)
             if by_aims and not task.is_discrete
             else {},
-            "candidates": {name: self.behaviour(x, by_aims) for name, x in candidates.items()},
+            "candidates": behaviours
+            or {name: self.behaviour(x, by_aims) for name, x in candidates.items()},
             "steps": self.steps,
             "has_expert": bool(self._problem.runs_with_actions),
             "logged_steps": len(self._problem.logs),

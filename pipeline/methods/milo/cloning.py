@@ -1,21 +1,27 @@
 """Behaviour cloning: the warm start, and the baselines."""
 
 from contextlib import nullcontext
+from functools import partial
+
+from torch import Tensor
 
 from ...core.errors import UnderstudyError
 from ...core.statistics import Statistics
 from ...core.task import Task
 from ...core.threads import single_threaded
-from ...core.types import Demonstrations, Transitions
+from ...core.types import Demonstrations, Metrics, Transitions
 from ...datasets.store import read_batch
+from ...envs.workers import in_processes
 from ...learners.cloning import clone, new_policy
 from ...learners.config import BaselinesConfig, CloningConfig, WarmstartConfig
 from ...nets.actor import Actor
+from ...nets.fit import Fit
 from ...nets.policy import NetPolicy
 from ...nets.precision import is_wide
 from ...offline import train
 from ...project import layout
 from ...project.curves import write_curve
+from ..common.parallel import has_spare_core
 from ..common.prepared_task import task_prepared_for
 from ..stage import Stage
 from .imagination import has_aims, read_problem, with_goal
@@ -28,15 +34,33 @@ class PreparedData:
         self.expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
         self._statistics = Statistics.load(stage.root / layout.STATISTICS)
 
-    def clone(self, name: str, config: CloningConfig) -> NetPolicy:
+    def _training(self, name: str, config: CloningConfig) -> tuple[NetPolicy, Fit]:
         stage = self._stage
         policy = new_policy(self._task, self._statistics, config, stage.weights_generator(name))
-        training = clone(
-            policy.to(stage.device), self._offline, self.expert, config, stage.generator(name)
-        )
+        data = self._offline, self.expert
+        return policy, clone(policy.to(stage.device), *data, config, stage.generator(name))
+
+    def clone(self, name: str, config: CloningConfig) -> NetPolicy:
+        policy, training = self._training(name, config)
         with nullcontext() if is_wide(policy.net) else single_threaded():
-            stage.train(name, training, config.steps)
+            self._stage.train(name, training, config.steps)
         return policy
+
+    def clone_all(self, configs: dict[str, CloningConfig]) -> list[NetPolicy]:
+        """A narrow net gains nothing from threads, so each is trained in a process of its own."""
+        policies, trainings = zip(*(self._training(*x) for x in configs.items()), strict=True)
+        if not has_spare_core(self._stage) or any(is_wide(x.net) for x in policies):
+            return [self.clone(*x) for x in configs.items()]
+
+        def trained(place: int) -> tuple[list[Metrics], dict[str, Tensor]]:
+            return list(trainings[place]), policies[place].state_dict()
+
+        with single_threaded():
+            results = in_processes([partial(trained, x) for x in range(len(configs))])
+        for name, policy, (curve, weights) in zip(configs, policies, results, strict=True):
+            policy.load_state_dict(weights)
+            self._stage.train(name, curve, configs[name].steps)
+        return list(policies)
 
 
 def follows_gradients(learner: str | None, task: Task, has_aims: bool) -> bool:
@@ -71,9 +95,12 @@ def warm_start(stage: Stage) -> None:
 def clone_baselines(stage: Stage) -> None:
     data = PreparedData(stage)
     (stage.root / layout.BASELINES).mkdir(parents=True, exist_ok=True)
+    wanted = {}
     for name, config in stage.config("baselines", BaselinesConfig):
         if data.expert.has_actions or not config.expert_share:
-            data.clone(name, config).save(stage.root / layout.policy_path(name))
+            wanted[name] = config
         else:
             (stage.root / layout.policy_path(name)).unlink(missing_ok=True)
             write_curve(name, [], columns=["step", "train_loss"], outputs=stage.outputs)
+    for name, policy in zip(wanted, data.clone_all(wanted) if wanted else (), strict=True):
+        policy.save(stage.root / layout.policy_path(name))

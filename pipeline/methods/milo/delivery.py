@@ -1,5 +1,7 @@
 """Set the optimised policy against the clones, and keep the evidence for the verdict."""
 
+from typing import Any
+
 from ...core.files import read_record, write_record
 from ...core.task import Task
 from ...dynamics.termination import EndClassifier
@@ -14,6 +16,7 @@ from ...offline.linear_law import gains_in_words, linear_law
 from ...offline.objectives.aims import described
 from ...project import layout
 from ...project.console import say
+from ..common.parallel import side_by_side
 from ..stage import Stage
 from .imagination import Imagination
 
@@ -34,13 +37,23 @@ def deliver(
     policies = {OPTIMISED: optimised}
     if linear := fit_linear(task, world.expert):
         policies["linear"] = linear[0].to(stage.device)
-    if may_choose and isinstance(optimised, TrackingPolicy):
-        config, generator = stage.config("optimize", OptimizeConfig), stage.generator("linear_law")
-        parts = world.problem, world.model, world.threshold, optimised, config, generator
-        policies[LINEAR_LAW] = linear_law(*parts)
+    clones = _clones(stage, task)
+
+    def behaviours(candidates: dict[str, Actor]) -> dict[str, Any]:
+        return {name: judge.behaviour(x, world.has_aims) for name, x in candidates.items()}
+
+    def with_linear_law() -> dict[str, Any]:
+        if may_choose and isinstance(optimised, TrackingPolicy):
+            config = stage.config("optimize", OptimizeConfig)
+            parts = world.problem, world.model, world.threshold, optimised, config
+            policies[LINEAR_LAW] = linear_law(*parts, stage.generator("linear_law"))
+        return behaviours(policies)
+
+    ours, theirs = side_by_side(stage, [with_linear_law, lambda: behaviours(clones)])
     evidence = judge.evidence(
-        policies := policies | _clones(stage, task),
+        policies := policies | clones,
         world.has_aims,
+        ours | theirs,
         aims=described(world.problem.goal, task),
         linear_unexplained=linear and linear[1],
         history=summary["history"],
