@@ -13,17 +13,6 @@ from pipeline.project.validation import overlay, read_yaml
 from tests.projects import ROOT, SIZES, set_params
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-METHODS_PAGE = ROOT / "docs/how-to/choose-a-method.md"
-
-
-def table_commands():
-    return re.findall(r"\| `(understudy [^`]*)` \|", METHODS_PAGE.read_text("utf-8"))
-
-
-def laid_out_like_another(line):
-    """Its DVC stages are like MILO's, MOPO's or GAIL's, so it runs in the tests' own process."""
-    words = "labelling", "--track", "seabo", "oprl", "mbpo", "iupe", "prefppo"
-    return any(word in line for word in words)
 
 
 def commands(page):
@@ -50,11 +39,6 @@ def shrink(project):
         # The first release, which tiny.yaml also drives, has no such key.
         delivery = {"delivery": {"episodes": 2}} if name == "impala" else {}
         file.write_text(json.dumps(overlay(read_yaml(file), SIZES[name] | delivery)))
-
-
-def without_a_person(words):
-    """test_human_labeller.py plays the person."""
-    return [word.replace("teacher=human", "teacher=oracle") for word in words]
 
 
 def write_data(project, task, has_names=False):

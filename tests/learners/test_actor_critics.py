@@ -138,15 +138,15 @@ def test_acktr_refuses_a_layer_too_wide_to_decompose(generator):
         ACKTR(GaussianPolicy(9408, 1, [8], generator), ACKTRConfig(), generator)
 
 
-@pytest.mark.parametrize(("ending", "value"), [("truncated", 5.0), ("terminated", 1.0)])
+@pytest.mark.parametrize(("ending", "value"), [("truncated", 2.0), ("terminated", 1.0)])
 @pytest.mark.parametrize(("name", "kind"), [*((x, "value") for x in ON_POLICY), ("a2c", "q")])
 def test_every_critic_bootstraps_a_time_limit_but_not_a_fall(generator, name, kind, ending, value):
     rule = getattr(OnlineConfig(), name)
-    changes = {"discount": 0.8, "critic": rule.critic.model_copy(update={"kind": kind, "steps": 3})}
+    changes = {"discount": 0.5, "critic": rule.critic.model_copy(update={"kind": kind, "steps": 3})}
     config = OnlineConfig(**{name: rule.model_copy(update=changes)})
     policy = CategoricalPolicy(1, 2, [8], generator)
     learner = on_policy_learner(name, policy, config, generator)
-    states, ones, updates = torch.ones(2, 8, 1), torch.ones(2, 8), 60 if name == "ppo" else 200
+    states, ones, updates = torch.ones(2, 8, 1), torch.ones(2, 8), 20 if name == "ppo" else 70
     for update in range(updates):
         actions = policy.act(states, generator)[0]
         rollout = toy.rollout_of(states, actions, rewards=ones, **{ending: ones.bool()})

@@ -39,10 +39,10 @@ def test_both_critics_bootstrap_a_time_limit_with_its_entropy(
     generator, ending, temperature, deterministic
 ):
     settings = {"temperature": temperature, "learn_temperature": False, "target_rate": 0.2}
-    sac = learner(generator, discount=0.8, deterministic=deterministic, **settings)
-    for _ in range(300):
+    sac = learner(generator, discount=0.5, deterministic=deterministic, **settings)
+    for _ in range(150):
         metrics = sac.update(batch := experience(uniform(generator), torch.ones(128), ending))
-    value = (1 + 0.8 * temperature * metrics["entropy"]) / 0.2 if ending == "truncated" else 1
+    value = (1 + 0.5 * temperature * metrics["entropy"]) / 0.5 if ending == "truncated" else 1
     values = sac.values(batch.observations, batch.actions).mean(1)
     assert values.tolist() == pytest.approx([value, value], rel=0.05)
     assert (metrics["entropy"] == 0) == deterministic
