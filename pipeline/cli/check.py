@@ -1,17 +1,10 @@
 """`understudy check`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from ..core.errors import UnderstudyError
-from ..core.files import read_record
 from ..methods.registry import DEFAULT
-from ..offline.config import Goal
-from ..project import layout
-from ..project.validation import flatten, read_yaml, validate
-from ..runtime.params.changes import changed
 from .options import (
     Actions,
     Exclude,
@@ -26,8 +19,6 @@ from .options import (
 )
 from .train import single_values
 
-_READ = "data", "system", "goal", "check", "seed"
-
 
 def check(
     arguments: Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...")] = None,
@@ -41,27 +32,15 @@ def check(
     exclude: Exclude = None,
 ) -> None:
     """Say in seconds whether the data will do. `train` begins with the same check."""
-    from ..api.fitting import run_until  # Torch is slow to import.
+    from ..api.checking import data_summary  # Torch is slow to import.
 
-    stored = read_yaml(layout.PARAMS) if layout.PARAMS.exists() and layout.PIPELINE.exists() else {}
-    changes = {key: x for key, x in stored.items() if key in _READ}
-    changes |= single_values(DEFAULT, arguments or [], logs, expert, None)
-    changes |= reading_changes(observations, actions, period, expert_where, exclude) | goal_changes(
-        track
-    )
-    for role in ("offline", "expert"):
-        changes.setdefault(f"data.{role}", flatten(stored).get(f"data.{role}"))
-    if changes.get("data.expert_where"):
-        changes["data.expert"] = changes["data.expert"] or changes["data.offline"]
-    if not changes["data.offline"]:
-        raise UnderstudyError("give the logs to check with --logs")
-    goal = changed({layout.PARAMS: {}}, {layout.PARAMS: changes})[layout.PARAMS].get("goal") or {}
-    changes["model_only"] = not validate(Goal, Path("goal"), goal).has_aims
-    with run_until("prepare", changes) as root:
-        summary = read_record(root / layout.DATA_SUMMARY)
+    changes = single_values(DEFAULT, arguments or [], logs, expert, None)
+    changes |= reading_changes(observations, actions, period, expert_where, exclude)
+    summary = data_summary(changes | goal_changes(track))
     count = sum(len(summary.get(role, {}).get("warnings", ())) for role in ("offline", "expert"))
     but = f", but read the {f'{count} warnings' if count > 1 else 'warning'} above"
+    shown = f" and {pairs:,} of an expert" if (pairs := summary["expert_pairs"]) else ""
     print(
-        f"Checked {summary['offline']['transitions']:,} logged steps and "
-        f"{summary['expert_pairs']:,} of an expert. Nothing stops training{but * bool(count)}."
+        f"Checked {summary['offline']['transitions']:,} logged steps{shown}. "
+        f"Nothing stops training{but * bool(count)}."
     )

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from ..datasets.episodes import Array, Episodes
 from .findings import Finding, Regression, ages, duration, names_of, place, rows_with_past
 
-_MOSTLY, _FEWEST_MOVES = 0.5, 5
+_MOSTLY, _FEWEST_MOVES, _MANY_LEVELS = 0.5, 5, 30
 _LITTLE, _NOTHING = 0.005, 1e-6  # Shares of a command's variance.
 _LITTLE_WHEN_SLOW = 0.0005
 _SLOW_ROWS, _TIME_SCALES = 20_000, (4, 8, 16, 32, 64, 128)
@@ -16,7 +16,7 @@ _ADVICE = "Record some runs with small offsets added to it, which `understudy ex
 
 
 def limits_and_rests(logs: Episodes, low: Array, high: Array) -> Iterator[Finding]:
-    """`low` and `high` are the commands' limits."""
+    """Report commands that hardly ever change, or that mostly sit on `low` or `high`."""
     is_first = ages(logs) == 0
     for column, name in enumerate(names_of(logs)[1]):
         values = logs.actions[:, column]
@@ -26,7 +26,7 @@ def limits_and_rests(logs: Episodes, low: Array, high: Array) -> Iterator[Findin
             text = f"{name} is {values[0]:g} in every row, so the logs cannot show what it does"
             yield Finding(text, stops=not np.ptp(logs.actions, axis=0).any())
         elif moves < _FEWEST_MOVES:
-            yield Finding(f"{name} changes only {moves} times in all the logs. {_ADVICE}")
+            yield Finding(f"{name} changes in only {moves} of the logged steps. {_ADVICE}")
         elif _MOSTLY < is_at_limit.mean() < 1:  # One that never leaves its limits is a switch.
             firsts = np.flatnonzero(np.diff(is_at_limit, prepend=False) | is_first)
             lengths = np.diff(firsts, append=len(values)) * is_at_limit[firsts]
@@ -38,19 +38,31 @@ def limits_and_rests(logs: Episodes, low: Array, high: Array) -> Iterator[Findin
             )
 
 
-def _feedback_shares(logs: Episodes, rows: Array) -> Array:
-    """Of each command's variance, the share that neither a static law nor a PID explains."""
+def _rounding(values: Array) -> float:
+    """Estimate the variance that rounding adds. A command with few levels really is that coarse."""
+    gaps = np.diff(np.unique(values))
+    return float(gaps.min()) ** 2 / 12 if len(gaps) >= _MANY_LEVELS else 0.0
+
+
+def _unexplained_shares(logs: Episodes, rows: Array) -> Array:
+    """Compute the share of each command's variance that neither a static law nor a PID explains."""
     seen, actions = [logs.observations[rows - x] for x in range(3)], logs.actions[rows]
-    # A command that follows a fresh dither leaves its trace in the next observations. Unlike a
-    # law, it is then explained only with earlier ones, so the static law is given none.
-    laws = (seen[:1], actions), (seen, actions - logs.actions[rows - 1])
-    fits = [(Regression(*x), x[1].var(0)) for x in laws]
-    shares = [x.variances / total.clip(1e-30) for x, total in fits if x.is_sound]
-    return np.asarray(np.min([np.ones(actions.shape[1]), *shares], 0))
+    # The static law gets no earlier observations. With them, it could seem to explain a dither
+    # from the effect that the dither has had.
+    laws = (seen[:1], actions, 1), (seen, actions - logs.actions[rows - 1], 2)
+    shares, rounding = np.ones(actions.shape[1]), np.array([*map(_rounding, actions.T)])
+    for inputs, targets, roundings in laws:
+        if (fit := Regression(inputs, targets)).is_sound:
+            own, rounded = np.array([fit.variances, roundings * rounding]) / targets.var(0).clip(
+                1e-30
+            )
+            # Rounding is no dither. But it could hide a small one, so such logs stop nothing.
+            shares = np.minimum(shares, np.maximum(own - rounded, own.clip(max=_NOTHING)))
+    return shares
 
 
 def _time_scale(logs: Episodes, inputs: Collection[int]) -> int | None:
-    """The steps in which the slowest observation has lost much of its memory."""
+    """Find after how many steps the slowest observation no longer resembles its earlier value."""
     values, own = logs.observations[:_SLOW_ROWS].astype(float), ages(logs)[:_SLOW_ROWS]
     values = np.delete(values, list(inputs), 1)
     values, found = values[:, values.std(0) > 0], None
@@ -63,12 +75,15 @@ def _time_scale(logs: Episodes, inputs: Collection[int]) -> int | None:
     return found
 
 
-def variation(logs: Episodes, inputs: Collection[int], has_other_source: bool) -> Iterator[Finding]:
-    """With `has_other_source`, such as an expert's commands, a fixed law stops nothing."""
+def variation(logs: Episodes, inputs: Collection[int], may_go_on: bool) -> Iterator[Finding]:
+    """Report commands that only follow the observations, so that their effect cannot be learned.
+
+    That stops training, unless `may_go_on`, as when an expert's commands show the effect.
+    """
     names, varies = names_of(logs)[1], np.ptp(logs.actions, axis=0) > 0
     if len(rows := rows_with_past(logs, 2)) < 2:
         return
-    shares, slow_shares = _feedback_shares(logs, rows), np.ones(len(names))
+    shares, slow_shares = _unexplained_shares(logs, rows), np.ones(len(names))
     if steps := _time_scale(logs, inputs):
         count = len(rows_with_past(logs, 0))
         actions = logs.actions[:count].astype(float)
@@ -77,11 +92,11 @@ def variation(logs: Episodes, inputs: Collection[int], has_other_source: bool) -
             slow_shares = own / total.clip(1e-30)
     for column in np.flatnonzero(varies):
         if (share := shares[column]) < _LITTLE:
-            rest = "all" if share < _NOTHING else f"all but {share:.2%}"
+            rest = "all" if share < 1e-4 else f"all but {share:.2%}"
             yield Finding(
                 f"{names[column]} is a function of the observations, which explain {rest} of its "
                 f"variance. So a model can hardly tell what it does. {_ADVICE}",
-                stops=bool((shares[varies] < _NOTHING).all()) and not has_other_source,
+                stops=bool((shares[varies] < _NOTHING).all()) and not may_go_on,
             )
         elif steps and slow_shares[column] < _LITTLE_WHEN_SLOW:
             yield Finding(

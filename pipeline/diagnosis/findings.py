@@ -16,7 +16,7 @@ class Finding(NamedTuple):
 
 
 def names_of(episodes: Episodes) -> tuple[list[str], list[str]]:
-    """Those of the observations and of the commands, as messages show them."""
+    """Name the observations and the commands as messages show them."""
     observations, actions = (
         [f"`{x}`" for x in column_names(getattr(episodes, f"{kind}_parts"), width, kind)]
         for kind, width in zip(("observation", "action"), episodes.widths, strict=True)
@@ -37,19 +37,19 @@ def place(episodes: Episodes, row: int) -> str:
 
 
 def ages(episodes: Episodes) -> Array:
-    """How many steps each row has before it in its episode."""
+    """Count the steps that each row has before it in its episode."""
     return np.asarray(np.arange(len(episodes)) - np.repeat(episodes.starts, episodes.lengths))
 
 
 def rows_with_past(episodes: Episodes, steps: int) -> Array:
-    """A sample of those with so many steps before them. Wide data gets fewer, to stay quick."""
+    """Sample the rows that have so many steps before them. Wide data gets fewer, to stay quick."""
     rows = np.flatnonzero(ages(episodes) >= steps)
     most = min(_MOST_ROWS, _CELLS // sum(episodes.widths))
     return rows[:: len(rows) // most + 1]
 
 
 class Regression:
-    """Least squares with a constant, from blocks of columns."""
+    """A least-squares fit with a constant. It `is_sound` if it has enough rows for its inputs."""
 
     def __init__(self, inputs: list[Array], targets: Array):
         rows, targets = np.hstack(inputs, dtype=float), targets.astype(float)

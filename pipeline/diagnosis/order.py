@@ -12,7 +12,7 @@ _KEY = "check.observed_after_action"
 
 
 def realigned(episodes: Episodes) -> Episodes:
-    """Each observation with the next row's action. An episode's last one only ends it."""
+    """Pair each observation with the next row's action. Each episode loses one step."""
     is_later, is_long = ages(episodes) > 0, episodes.lengths > 1
     is_earlier = np.roll(is_later, -1)
     later = ("actions", "rewards", "step_rewards", "terminated")
@@ -33,33 +33,33 @@ def realigned(episodes: Episodes) -> Episodes:
 
 
 def _steps(episodes: Episodes, lag: int) -> tuple[list[Array], Array]:
-    """Two earlier observations and the action so many rows back, and the change into each row."""
+    """Give the inputs and targets that explain each change by the action `lag` rows back."""
     rows, seen = rows_with_past(episodes, 2), episodes.observations
-    return [seen[rows - 1], seen[rows - 2], episodes.actions[rows - lag]], seen[rows] - seen[
-        rows - 1
-    ]
+    inputs = [seen[rows - 1], seen[rows - 2], episodes.actions[rows - lag]]
+    return inputs, seen[rows] - seen[rows - 1]
 
 
 def _suspect(logs: Episodes) -> tuple[int, Regression] | None:
-    """The column whose change a row's own action explains, where the earlier actions do not."""
+    """Find a column whose change the same row's action explains better than the earlier ones do."""
     if logs.stored_successors is not None or len(rows := rows_with_past(logs, 2)) < 2:
         return None
     inputs, changes = _steps(logs, 0)
     own = Regression(inputs, changes)
     usual = Regression([*inputs[:2], logs.actions[rows - 1], logs.actions[rows - 2]], changes)
-    # Plain feedback also reveals the newest observation, but earlier ones explain it no better.
+    # Feedback also ties an action to its row's observation. But an action that caused the change
+    # is explained far better once the earlier observations are added, and feedback is not.
     static, dynamic = (
         Regression([logs.observations[rows], *inputs[:x]], inputs[2]).variances for x in (0, 2)
     )
     is_traced = (dynamic < _FAR_BETTER * static) & (static > 0.01 * inputs[2].var(0))
-    is_open = usual.variances > 1e-4 * changes.var(0)
-    ratios = np.where(is_open, own.variances / usual.variances.clip(1e-30), 1)
+    has_room = usual.variances > 1e-4 * changes.var(0)
+    ratios = np.where(has_room, own.variances / usual.variances.clip(1e-30), 1)
     is_suspect = usual.is_sound and is_traced.any() and ratios.min() < _FAR_BETTER
     return (int(ratios.argmin()), own) if is_suspect else None
 
 
 def _expert_lag(expert: Episodes, column: int, law: Regression) -> int | None:
-    """How many rows back the action lies with which the expert obeys the logs' law, if it does."""
+    """Find the lag of the actions, 0 or 1, at which the expert obeys the logs' fitted law."""
     errors = []
     for lag in (0, 1):
         inputs, changes = _steps(expert, lag)
@@ -69,7 +69,7 @@ def _expert_lag(expert: Episodes, column: int, law: Regression) -> int | None:
 
 
 def order_of_rows(logs: Episodes, expert: Episodes | None) -> tuple[list[Finding], bool, bool]:
-    """And whether to realign the logs, and the expert.
+    """Return the findings, whether to realign the logs, and whether to realign the expert.
 
     A controller that acts on a noisy change, with no dither, leaves the same pattern. But a plant
     obeys its law under any controller, so the expert's runs settle it.

@@ -29,7 +29,7 @@ def _usual_range(values: Array) -> Array:
 
 
 def _steps(episodes: Episodes) -> Array:
-    """(3, N, O + A): rows, and the two before each."""
+    """Stack sampled rows and the two rows before each, as (3, N, O + A)."""
     rows = rows_with_past(episodes, 2) - np.arange(3)[:, None]
     return np.concatenate([episodes.observations[rows], episodes.actions[rows]], -1, dtype=float)
 
@@ -51,12 +51,16 @@ class _Law:
         return np.asarray(misses / np.where(moves > 0, moves, np.inf))
 
     def error(self, steps: Array) -> float:
-        """The worst miss in a column that it predicts well, as a share of that column's changes."""
+        """Find the worst relative miss among the columns that it predicts well in the logs."""
         return float(self._errors(steps)[self._is_lawful].max(initial=0))
 
 
 def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
-    """Columns that a usual conversion brings into the logs' range, or under the logs' dynamics."""
+    """Find the expert's columns that seem to be in another unit, and an example of that unit.
+
+    The best evidence is a usual conversion after which the expert obeys the logs' dynamics. Next
+    best is one that brings a far-off column into the logs' range.
+    """
     if expert.widths != logs.widths or len(expert) < _FEWEST_ROWS:
         return None
     own, usual = (
@@ -76,10 +80,8 @@ def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
             by_range.append((-np.mean(((high - low) / span)[columns]), columns, text))
         if not law or error < 0.5:
             continue
-        is_observed, is_odd = (
-            np.arange(len(span)) < logs.widths[0],
-            (own != own.clip(*usual)).any(0),
-        )
+        is_observed = np.arange(len(span)) < logs.widths[0]
+        is_odd = (own != own.clip(*usual)).any(0)
         groups = [fits & x for x in (is_observed, ~is_observed, is_odd)]
         for columns in [*groups, *np.diag(fits)[fits][:24]]:
             converted = np.where(columns, (steps - offset) / factor, steps)
@@ -90,15 +92,12 @@ def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
 
 
 def expert_beyond_logs(logs: Episodes, expert: Episodes) -> Iterator[Finding]:
-    """Its findings are about the expert."""
-    if expert.widths[0] != logs.widths[0]:
-        return
+    """Report an expert that seems to be in other units, or that often goes beyond the logs."""
     names = [name for own in names_of(logs) for name in own]
 
     def ranges(column: int) -> str:
-        role, place = ("observations", column)
-        if column >= logs.widths[0]:
-            role, place = "actions", column - logs.widths[0]
+        place = column - logs.widths[0]
+        role, place = ("observations", column) if place < 0 else ("actions", place)
         own, usual = (
             "{:.3g} to {:.3g}".format(*_usual_range(getattr(x, role)[:, place]))
             for x in (expert, logs)
@@ -125,21 +124,21 @@ def expert_beyond_logs(logs: Episodes, expert: Episodes) -> Iterator[Finding]:
 def targets_beyond(
     logs: Episodes, expert: Episodes | None, targets: Mapping[int, float | Array]
 ) -> Iterator[Finding]:
-    """By column, `targets` has the value to hold, or the set-point's values."""
+    """Report targets that no recording comes near. Each is a value, or a set-point's values."""
     for column, target in targets.items():
         values = np.concatenate([x.observations[:, column] for x in (logs, expert) if x])
         low, high = values.min(), values.max()
         gaps = np.atleast_1d(np.maximum(low - target, target - high))
         if high > low and (gaps > 0.05 * (high - low)).mean() > _OFTEN:
-            is_absurd = gaps.min() > _FAR_TARGET * (high - low)
+            is_absurd = bool(gaps.min() > _FAR_TARGET * (high - low))
+            advice = (
+                "Is the target in the column's unit?"
+                if is_absurd
+                else "The model has to guess there"
+            )
             yield Finding(
                 f"the goal asks {names_of(logs)[0][column]} to be "
                 f"{np.atleast_1d(target)[gaps.argmax()]:.4g}, and it was only recorded from "
-                f"{low:.4g} to {high:.4g}. "
-                + (
-                    "Is the target in the column's unit?"
-                    if is_absurd
-                    else "The model has to guess there"
-                ),
-                stops=bool(is_absurd),
+                f"{low:.4g} to {high:.4g}. {advice}",
+                stops=is_absurd,
             )

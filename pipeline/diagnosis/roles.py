@@ -1,21 +1,19 @@
 """Columns that are certainly set-points or wrapped angles. `datasets.hints` has the likely ones."""
 
 import math
-import re
 from collections.abc import Collection
 
 import numpy as np
 
-from ..core.names import canonical, column_names
+from ..core.names import column_names, is_set_point
 from ..datasets.episodes import Episodes
 from .findings import rows_with_past
 
-_SET_POINT = re.compile(r"(^|_)(target|setpoint|set_point|sp|ref|reference|goal)(_|$)")
 _SELDOM, _FEWEST_WRAPS = 0.05, 3
 
 
 def set_points(logs: Episodes, aimed: Collection[int]) -> list[int]:
-    """Those that are named like one and change in few steps."""
+    """Find the columns that are named like a set-point and change in few steps."""
     if not len(rows := rows_with_past(logs, 1)):
         return []
     shares = (logs.observations[rows] != logs.observations[rows - 1]).mean(0)
@@ -23,12 +21,12 @@ def set_points(logs: Episodes, aimed: Collection[int]) -> list[int]:
     return [
         column
         for column, name in enumerate(names)
-        if shares[column] < _SELDOM and _SET_POINT.search(canonical(name)) and column not in aimed
+        if shares[column] < _SELDOM and is_set_point(name) and column not in aimed
     ]
 
 
 def wrapped_angles(logs: Episodes) -> dict[int, float]:
-    """By column, the full turn. Such a column fills it, and takes small steps round the circle."""
+    """Find the columns that go round a whole circle in small steps, and each one's full turn."""
     if not len(rows := rows_with_past(logs, 1)):
         return {}
     jumps, found = np.abs(logs.observations[rows] - logs.observations[rows - 1]), dict[int, float]()

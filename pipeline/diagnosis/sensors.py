@@ -7,7 +7,8 @@ import numpy as np
 from ..datasets.episodes import Array, Episodes
 from .findings import Finding, ages, duration, names_of, place
 
-_SHORTEST, _LONG, _NAMED = 20, 200, 3  # steps, steps, and stretches
+_SHORTEST, _LONG = 20, 200  # steps
+_NAMED = 3  # A message lists this many stretches.
 _LIVELY, _RESTLESS = 0.5, 0.9  # Shares of the steps in which a reading changes.
 _LEAP = 4  # times a large step of that reading
 
@@ -33,7 +34,11 @@ def dead_sensors(
 def _frozen_stretches(
     episodes: Episodes, column: int, is_first: Array, moves: Array
 ) -> list[Array]:
-    """Each as its first row, its length, and whether the data settles that the sensor froze."""
+    """Find where a lively reading stays constant for too long to be chance.
+
+    Each stretch is its first row, its length, and whether the sensor certainly froze. `moves`
+    counts the changes of the commands up to each row.
+    """
     values = episodes.observations[:, column]
     steps = np.abs(np.diff(values, prepend=values[:1]))
     firsts = np.flatnonzero((steps > 0) | is_first)
@@ -60,36 +65,43 @@ def _frozen_stretches(
     is_odd &= lengths * np.log1p(-min(liveliness, 0.999)) < -np.log(1e6 * len(values))
     # A machine that has got stuck never recovers either, but it creeps to its standstill.
     never_recovers = is_last & ~episodes.terminated[ends - 1] & (is_abrupt | is_whole)
-    is_settled = is_leap[ends] | (never_recovers & (liveliness > _RESTLESS))
-    return list(np.column_stack([firsts, lengths, is_settled])[is_odd])
+    has_frozen = is_leap[ends] | (never_recovers & (liveliness > _RESTLESS))
+    return list(np.column_stack([firsts, lengths, has_frozen])[is_odd])
 
 
 def frozen_sensors(episodes: Episodes, inputs: Collection[int]) -> tuple[list[Finding], Array]:
-    """And the rows to leave out.
+    """Report readings that stand still, and mark the rows in which a sensor certainly froze.
 
     A stuck part also gives a constant reading, but moves on smoothly. A sensor that froze catches
     up with a leap, or never does. Where no command changes either, the machine merely rests.
     """
-    findings, left_out = [], np.zeros(len(episodes), bool)
-    is_first, actions = ages(episodes) == 0, episodes.actions
+    is_first, actions, names = ages(episodes) == 0, episodes.actions, names_of(episodes)[0]
     moves = np.append(0, (actions[1:] != actions[:-1]).any(1).cumsum())
-    for column, name in enumerate(names_of(episodes)[0]):
-        stretches = [] if column in inputs else _frozen_stretches(episodes, column, is_first, moves)
-        for is_settled in (True, False):
-            if not (own := [x[:2] for x in stretches if x[2] == is_settled]):
-                continue
-            listed = "; ".join(
-                f"at {episodes.observations[row, column]:g} for {duration(episodes, length)}, "
-                f"from {place(episodes, row)}"
-                for row, length in own[:_NAMED]
-            )
-            listed += f"; and {len(own) - _NAMED} more times" * (len(own) > _NAMED)
-            outcome = "If its sensor froze, leave those rows out"
-            if is_settled:
-                outcome = f"Its sensor froze, so those {sum(x[1] for x in own):,} rows are left out"
-                for row, length in own:
-                    left_out[row : row + length] = True
-            findings.append(
-                Finding(f"{name} stands still while the commands vary: {listed}. {outcome}")
-            )
+    findings, left_out = [], np.zeros(len(episodes), bool)
+    stretches = [
+        (column, *x)
+        for column in np.setdiff1d(range(len(names)), list(inputs))
+        for x in _frozen_stretches(episodes, column, is_first, moves)
+    ]
+    for has_frozen in (True, False):
+        if not (own := [x[:3] for x in stretches if x[3] == has_frozen]):
+            continue
+        # A machine that stalls stops all its readings, so those that end together are one event.
+        events = {row + length: (column, row, length) for column, row, length in reversed(own)}
+        listed = "; ".join(
+            f"{names[column]} at {episodes.observations[row, column]:g} for "
+            f"{duration(episodes, length)}, from {place(episodes, row)}"
+            for column, row, length in sorted(events.values(), key=lambda x: x[1])[:_NAMED]
+        )
+        listed += f"; and {len(events) - _NAMED} more" * (len(events) > _NAMED)
+        outcome = "If a sensor froze, leave those rows out"
+        if has_frozen:
+            for _, row, length in own:
+                left_out[row : row + length] = True
+            outcome = f"A sensor froze, so those {left_out.sum():,} rows are left out"
+        still = [*dict.fromkeys(names[x[0]] for x in own)]
+        verb = "stands" if len(still) == 1 else "stand"
+        findings.append(
+            Finding(f"{', '.join(still)} {verb} still while the commands vary: {listed}. {outcome}")
+        )
     return findings, left_out

@@ -1,5 +1,7 @@
 """Each fault is planted in a tank's logs, which are clean without it."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,18 +69,31 @@ def test_a_frozen_sensor_is_named_by_file_and_time_and_its_rows_are_left_out(tmp
     command(tmp_path, "check", "--logs", "logs", *names, "--track", "level=level_target")
     out, warnings = capsys.readouterr()
     assert "`level [m]` stands still" in warnings and "at 0 for 50 s, from 10 s into" in warnings
-    assert "3.csv. Its sensor froze, so those 25 rows are left out" in warnings
+    assert "3.csv. A sensor froze, so those 25 rows are left out" in warnings
     assert "taken for set-points, and not predicted: `level_target [m]`" in warnings
     assert "Checked 364 logged steps" in out
 
 
 @pytest.mark.parametrize(("creeps", "is_left_out"), [(True, False), (False, True)])
 def test_a_machine_that_creeps_to_a_standstill_has_no_frozen_sensor(creeps, is_left_out):
-    levels, commands = np.random.default_rng(0).normal(size=(2, 1000))
-    levels[700:] = 0.5 + creeps * 0.5 ** np.arange(300)
-    logs = understudy.load_data(pd.DataFrame({"obs_level": levels, "action": commands}))
-    findings, left_out = frozen_sensors(logs, ())
-    assert len(findings) == 1 and left_out.any() == is_left_out
+    *levels, commands = np.random.default_rng(0).normal(size=(3, 1000))
+    for level, rate in zip(levels, (0.5, 0.3), strict=True):
+        level[700:] = 0.5 + creeps * rate ** np.arange(300)
+    table = pd.DataFrame({"obs_left": levels[0], "obs_right": levels[1], "action": commands})
+    (finding,), left_out = frozen_sensors(understudy.load_data(table), ())
+    assert "`left`, `right` stand still" in finding.text and left_out.any() == is_left_out
+
+
+def test_the_command_reads_a_projects_params_and_finds_the_expert_in_the_logs(tmp_path, capsys):
+    pd.concat([LOGS.assign(mode=0), SHOWN.assign(mode=1, episode=SHOWN["episode"] + 99)]).to_csv(
+        tmp_path / "logs.csv", index=False
+    )
+    data = plants.COLUMNS | {"offline": "logs.csv", "expert_where": "mode == 1"}
+    (tmp_path / "params.yaml").write_text(json.dumps({"task": None, "data": data}))
+    (tmp_path / "dvc.yaml").touch()
+    command(tmp_path, "check", "--exclude", "episode == 99")
+    runs = SHOWN["episode"].nunique() - 1
+    assert f" and {runs * plants.STEPS} of an expert" in capsys.readouterr().out
 
 
 def test_a_dead_sensor_stops_only_a_goal_that_needs_it():
@@ -104,6 +119,12 @@ def test_a_fixed_law_stops_a_policy_but_not_a_model_or_a_run_with_an_expert():
         checked(fixed, **TRACK, model_only=False, check={"stop": False}),
     ):
         assert "is a function of the observations" in found[0]
+
+
+def test_rounding_in_the_file_is_not_taken_for_a_dither():
+    fixed = plants.run(lambda x, _: 4 + x[:, 1] - x[:, 0], 20, 0)
+    coarse = fixed.assign(**{PUMP: (fixed[PUMP] * 25).round() / 25})
+    assert "is a function of the observations" in checked(coarse, **TRACK, model_only=False)[0]
 
 
 def test_a_dither_that_is_too_quick_for_the_system():
