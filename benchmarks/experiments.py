@@ -1,10 +1,10 @@
 """Whether the experiment that a run proposes gains more than other rows would.
 
-    ./run python -m benchmarks.experiments [SYSTEM...] [--seed 0] [--full]
+    ./run python -m benchmarks.experiments [SYSTEM...] [--seeds 0 1 2]
 
-A policy is trained on poor logs. More rows are then recorded under the logged controller in three
-ways: as before, with white noise that has the experiment's root mean square, and with the
-experiment's offsets. Each gives a new policy and a new model.
+A model of poor logs proposes an experiment, of the default size. More rows are then recorded under
+the logged controller in three ways: as before, with white noise of that size, and with the
+experiment's offsets. Each trains a policy with the defaults. Without a system, it prints the table.
 """
 
 import argparse
@@ -18,34 +18,30 @@ import numpy as np
 import pandas as pd
 
 import pipeline as understudy
-from benchmarks.machines import Arm
+from benchmarks import plan
+from benchmarks.machines import Arm, Controller, Draws, Machine, Oven
 from benchmarks.outside.__main__ import run_script
-from benchmarks.regulators import REGULATORS, Array, Controller
-from benchmarks.tables import table
-from pipeline.project.console import say
+from benchmarks.regulators import REGULATORS, Array
+from benchmarks.tables import spread, table
+from pipeline.api.experiment import USUAL_SIZE
+from pipeline.core.files import read_record, write_record
 from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.params.changes import parse_values
 
-_AHEAD = 20  # The model's error is taken over so many steps of the expert's other runs.
-# It takes twelve trainings. The models have the default size, and the policies a smaller budget.
-_BRIEF: dict[str, Any] = {
-    "optimize": {"iterations": 30, "checkpoint_every": 30},
-    "baselines": {name: {"steps": 300} for name in ("bc_expert", "bc_offline", "bc_both")},
-}
+_RECORDS = plan.RECORDS / "experiments"
+_WAYS = {"more": "More of the same", "noise": "White noise", "experiment": "The experiment"}
 
 
 class System(Protocol):
     steps: int  # of a run
-    runs: int  # in the logs
-    tracked: str
+    runs: tuple[int, int]  # in the logs, and recorded later
     settings: dict[str, Any]
 
     def logs(self, seed: int, offsets: Array) -> list[pd.DataFrame]:
         """`offsets` is (runs, steps)."""
 
-    def expert(self, seed: int) -> list[pd.DataFrame]: ...
-
-    def score(self, policy: understudy.TrainedPolicy) -> float: ...
+    def score(self, policy: understudy.TrainedPolicy) -> float:
+        """It is 0 for the logged controller, and 1 for an expert."""
 
 
 def _with_offsets(controller: Callable[..., Array], offsets: Array) -> Callable[..., Array]:
@@ -55,89 +51,86 @@ def _with_offsets(controller: Callable[..., Array], offsets: Array) -> Callable[
 
 
 class NarrowLogs:
-    """A hardening spring whose logs have a tenth of the expert's range."""
+    """A hardening spring that was only ever moved by 0.1, and is now to be held at 0.8."""
 
-    plant, runs, tracked = REGULATORS["narrow_logs"], 100, "position"
-    steps, _names = plant.steps, ["position", "speed", "target", "force"]
+    plant, runs, target = REGULATORS["narrow_logs"], (100, 20), 0.8
+    steps = plant.steps
     settings: dict[str, Any] = {
-        "data": {"columns": {"observations": _names[:-1], "actions": "force"}},
-        "system": {"inputs": "target", "action_low": -10, "action_high": 10},
-    }
-
-    def _tables(
-        self, controller: Controller, runs: int, seed: int, reach: float
-    ) -> list[pd.DataFrame]:
-        return [
-            pd.DataFrame(x, columns=self._names)
-            for x in self.plant.run(controller, runs, seed, reach)
-        ]
-
-    def logs(self, seed: int, offsets: Array) -> list[pd.DataFrame]:
-        controller = _with_offsets(
-            self.plant.poor_controller(np.random.default_rng([seed, 0])), offsets
-        )
-        return self._tables(controller, len(offsets), seed, self.plant.log_range)
-
-    def expert(self, seed: int) -> list[pd.DataFrame]:
-        return self._tables(self.plant.expert(), 5, seed, 1.0)
-
-    def score(self, policy: understudy.TrainedPolicy) -> float:
-        return self.plant.score(policy.act)
-
-
-class TimidArm:
-    """The arm of `benchmarks.machines`, under a controller too soft to lift it towards most
-    targets, and with a tenth of the usual dither. It is trained from a goal, with no expert.
-    """
-
-    plant, runs, tracked = Arm(), 40, "angle [rad]"
-    steps, _names = plant.steps, [*plant.readings, plant.command]
-    settings: dict[str, Any] = {
-        "data": {"columns": {"observations": _names[:-1], "actions": "torque"}},
-        "system": {"inputs": "target", "action_low": -15, "action_high": 15},
-        "goal": {"track": {"angle": "target"}},
+        "data": {"columns": {"observations": ["position", "speed"], "actions": "force"}},
+        "system": {"action_low": -10, "action_high": 10},
+        "goal": {"track": {"position": target}},
     }
 
     def logs(self, seed: int, offsets: Array) -> list[pd.DataFrame]:
-        draws = np.random.default_rng([seed, 0])
-
-        def timid(_: Array, x: Array) -> Array:
-            return np.asarray(x[:, 2] - x[:, 0] - x[:, 1] + draws.normal(0, 0.3, len(x)))
-
-        runs = self.plant.run(_with_offsets(timid, offsets), len(offsets), seed)[0]
-        return [pd.DataFrame(x, columns=self._names) for x in runs]
-
-    def expert(self, seed: int) -> list[pd.DataFrame]:
-        return [
-            pd.DataFrame(x, columns=self._names)
-            for x in self.plant.run(self.plant.expert(), 5, seed)[0]
-        ]
+        controller = self.plant.poor_controller(np.random.default_rng([seed, 0]))
+        controller = _with_offsets(controller, offsets)
+        runs = self.plant.run(controller, len(offsets), seed, self.plant.log_range)
+        return [pd.DataFrame(x[:, [0, 1, 3]], columns=["position", "speed", "force"]) for x in runs]
 
     def score(self, policy: understudy.TrainedPolicy) -> float:
-        return self.plant.score(policy.act)
+        def error(controller: Callable[[Array], Array]) -> float:
+            runs = self.plant.run(
+                lambda x: controller(x * [1, 1, 0] + [0, 0, self.target]), 200, 10**6
+            )
+            return float(np.abs(runs[..., 0] - self.target).mean())
+
+        poor = error(self.plant.poor_controller(np.random.default_rng(0)))
+        own = error(lambda x: policy.act(x[:, :2]))
+        return (poor - own) / (poor - error(self.plant.expert()))
+
+
+class _TimidArm(Arm):
+    def poor_controller(self, draws: Draws) -> Controller:
+        """It is too soft to lift the arm to most targets, and has a tenth of the usual dither."""
+        return lambda _, x: x[:, 2] - x[:, 0] - x[:, 1] + draws.normal(0, 0.3, len(x))
+
+
+class _QuietOven(Oven):
+    def poor_controller(self, draws: Draws) -> Controller:
+        """It is weak and proportional, so the slow chamber moves little more than its noise."""
+        return lambda _, x: 40 + 0.5 * (self.target - x[:, 0]) + draws.normal(size=len(x))
+
+
+class FromGoal:
+    """One of `benchmarks.machines`, with no expert."""
+
+    def __init__(self, plant: Machine, runs: tuple[int, int], track: dict[str, Any], **system: str):
+        self._plant, self.steps, self.runs = plant, plant.steps, runs
+        self.settings: dict[str, Any] = {
+            "data": {"columns": {"observations": [*plant.readings], "actions": plant.command}},
+            "system": {"action_low": plant.limits[0], "action_high": plant.limits[1], **system},
+            "goal": {"track": track},
+        }
+
+    def logs(self, seed: int, offsets: Array) -> list[pd.DataFrame]:
+        plant = self._plant
+        controller = _with_offsets(plant.poor_controller(np.random.default_rng([seed, 0])), offsets)
+        runs = plant.run(controller, len(offsets), seed)[0]
+        return [pd.DataFrame(x, columns=[*plant.readings, plant.command]) for x in runs]
+
+    def score(self, policy: understudy.TrainedPolicy) -> float:
+        return self._plant.score(policy.act)
 
 
 class Glucose:
-    """The insulin pump of `benchmarks.outside`, with ten days of logs instead of 139."""
+    """The insulin pump of `benchmarks.outside`, with its expert, and ten days of logs for 139."""
 
-    steps, runs, tracked = 144, 10, "glucose [mg/dL]"
+    steps, runs = 144, (10, 10)
 
     def __init__(self) -> None:
         facts = json.loads(run_script("glucose", "describe"))
-        self.settings = {key: x for key, (x,) in parse_values(facts["arguments"]).items()}
-        self.settings["data"] = {"columns": facts["columns"]}
+        given = {key: x for key, (x,) in parse_values(facts["arguments"]).items()}
+        self.settings: dict[str, Any] = {
+            "data": {"columns": facts["columns"]},
+            "system": {key.removeprefix("system."): x for key, x in given.items()},
+            "expert": self.logs(0, np.zeros((3, self.steps)), "expert"),
+        }
 
-    def _recorded(self, purpose: str, seed: int, offsets: Array) -> list[pd.DataFrame]:
+    def logs(self, seed: int, offsets: Array, purpose: str = "logs") -> list[pd.DataFrame]:
         with TemporaryDirectory() as folder:
             np.save(file := Path(folder, "offsets.npy"), offsets[..., None])
             run_script("glucose", "excite", file, folder, "--seed", seed, "--purpose", purpose)
             return [pd.read_csv(x) for x in sorted(Path(folder).glob("*.csv"))]
-
-    def logs(self, seed: int, offsets: Array) -> list[pd.DataFrame]:
-        return self._recorded("logs", seed, offsets)
-
-    def expert(self, seed: int) -> list[pd.DataFrame]:
-        return self._recorded("expert", seed, np.zeros((3, self.steps)))
 
     def score(self, policy: understudy.TrainedPolicy) -> float:
         with TemporaryDirectory() as folder:
@@ -147,56 +140,42 @@ class Glucose:
 
 SYSTEMS: dict[str, Callable[[], System]] = {
     "narrow_logs": NarrowLogs,
+    "timid_arm": lambda: FromGoal(_TimidArm(), (40, 10), {"angle": "target"}, inputs="target"),
+    "quiet_oven": lambda: FromGoal(_QuietOven(), (5, 5), {"chamber": Oven.target}),
     "glucose": Glucose,
-    "timid_arm": TimidArm,
 }
 
 
-def model_error(model: understudy.Model, runs: list[pd.DataFrame], column: str) -> float:
-    length, misses = model.warm_up + _AHEAD, []
-    for run in runs:
-        for start in range(0, len(run) - length, _AHEAD):
-            piece = run[start : start + length]
-            misses.append((model.simulate(piece, model.warm_up)[column] - piece[column])[-_AHEAD:])
-    return float(np.sqrt(np.mean(np.square(misses))))
-
-
-def measure(system: System, seed: int, sizes: dict[str, Any]) -> list[str]:
-    logs = system.logs(4 * seed + 1, np.zeros((system.runs, system.steps)))
-    expert = None if "goal" in system.settings else system.expert(4 * seed + 2)
-    unseen, cells = system.expert(4 * seed + 3), []
-
-    def trained(more: list[pd.DataFrame]) -> understudy.Result:
-        result = understudy.train(
-            logs=logs + more, expert=expert, seed=seed, threads=1, **sizes, **system.settings
-        )
-        error = model_error(result.model, unseen, system.tracked)
-        cells.append(f"{system.score(result.policy):z.2f} ({error:.2g})")
-        say(f"Score and error: {cells[-1]}")
-        return result
-
-    first, runs = trained([]), max(10, system.runs // 5)
-    experiment = first.model.experiment(first.policy, rows=runs * system.steps)
-    say(str(experiment))
-    offsets = experiment.offsets.to_numpy().reshape(runs, system.steps)
-    noise = np.random.default_rng(seed).normal(0, np.sqrt(np.mean(offsets**2)), offsets.shape)
-    for added in (0 * offsets, noise, offsets):
-        trained(system.logs(4 * seed + 4, added))
-    return [f"{sum(map(len, logs)):,} + {offsets.size:,}", *cells]
+def measure(system: System, seed: int) -> dict[str, Any]:
+    (runs, more), given = system.runs, {"seed": seed, "threads": 1, **system.settings}
+    logs = system.logs(4 * seed + 1, np.zeros((runs, system.steps)))
+    experiment = understudy.fit_model(logs=logs, **given).experiment(rows=more * system.steps)
+    offsets, limits = experiment.offsets.to_numpy().reshape(more, -1), system.settings["system"]
+    # No signal within the size has more power than this one.
+    size = USUAL_SIZE * (limits["action_high"] - limits["action_low"])
+    noise = np.random.default_rng(seed).choice([-size, size], offsets.shape)
+    record: dict[str, Any] = {"rows": [runs * system.steps, offsets.size]}
+    for way, added in zip(_WAYS, (0 * offsets, noise, offsets), strict=True):
+        result = understudy.train(logs=logs + system.logs(4 * seed + 4, added), **given)
+        verdict = result.verdict and result.verdict.level
+        record[way] = {"score": round(system.score(result.policy), 3), "verdict": verdict}
+    return record | {"instructions": experiment.instructions}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("systems", nargs="*", default=list(SYSTEMS), help=" ".join(SYSTEMS))
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--full", action="store_true", help="train policies with the defaults")
-    args = parser.parse_args()
-    rows = [
-        [f"`{x}`", *measure(SYSTEMS[x](), args.seed, {} if args.full else _BRIEF)]
-        for x in args.systems
-    ]
-    header = ["System", "Rows", "Before", "More of the same", "White noise", "The experiment"]
-    print(table(header, rows))
+    parser.add_argument("systems", nargs="*", help=" ".join(SYSTEMS))
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    args, rows = parser.parse_args(), []
+    for name in args.systems:
+        system = SYSTEMS[name]()
+        for seed in args.seeds:
+            write_record(_RECORDS / f"{name}-{seed}.json", measure(system, seed))
+    for name in SYSTEMS:
+        if records := [read_record(x) for x in sorted(_RECORDS.glob(f"{name}-*.json"))]:
+            scores = (spread([x[way]["score"] for x in records], "z.2f") for way in _WAYS)
+            rows.append([f"`{name}`", "{:,} + {:,}".format(*records[0]["rows"]), *scores])
+    print(table(["System", "Rows", *_WAYS.values()], rows))
 
 
 if __name__ == "__main__":

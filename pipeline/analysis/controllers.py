@@ -21,6 +21,8 @@ _CONTRACT = (
 
 
 class UsersController:
+    """It calls the function once for each episode of a batch, in the user's names and units."""
+
     def __init__(self, function: Callable[..., Any], plant: Plant):
         if not callable(function):
             raise UnderstudyError(f"a controller must be a function or a policy. {_CONTRACT}")
@@ -29,7 +31,7 @@ class UsersController:
         self._observations = names[: task.observation_size]
         self._commands = dict.fromkeys(names[task.observation_size :], 1)
         given = inspect.signature(function).parameters.values()
-        self._has_memory = sum(x.default is x.empty for x in given) > 1
+        self._has_memory = sum(x.default is x.empty and x.kind != x.VAR_KEYWORD for x in given) > 1
         self._memories: list[Memory] = []
         # Many episodes take turns, so a state outside `memory` would be shared among them.
         some = plant.problem.ranges[:: len(plant.problem.ranges) // 8 + 1]
@@ -43,29 +45,27 @@ class UsersController:
         observation = dict(zip(self._observations, values, strict=True))
         try:
             found = self._function(observation, *[memory] * self._has_memory)
-            is_named = isinstance(found, Mapping)
-            return (
-                rows_by_name(found, self._commands) if is_named else np.ravel(found).astype(float)
-            )
+            if isinstance(found, Mapping):
+                return rows_by_name(found, self._commands)
+            return np.ravel(found).astype(float)
         except Exception as error:  # It is the user's code, which may raise anything.
             raise UnderstudyError(
                 f"the controller raised {error!r} on {observation}. {_CONTRACT}"
             ) from error
 
     def commands(self, observations: Tensor, memories: list[Memory]) -> Tensor:
-        """For (N, O) observations as the pipeline holds them. They are clipped to their limits."""
+        """Answer (N, O) centred observations with commands that are clipped to their limits."""
         task, rows = self._plant.task, self._plant.restored(observations).tolist()
-        found, width = list(map(self._command, rows, memories)), len(self._commands)
-        width = 1 if task.is_discrete else width
-        if any(len(x) != width for x in found) or not (
-            (commands := encoded(task, found)).isfinite().all()
-        ):
+        found = list(map(self._command, rows, memories))
+        width = 1 if task.is_discrete else len(self._commands)
+        is_right_size = all(len(x) == width for x in found)
+        if not is_right_size or not (commands := encoded(task, found)).isfinite().all():
             what = "one of the choices" if task.is_discrete else f"{width} finite numbers"
             raise UnderstudyError(f"the controller must return {what}. {_CONTRACT}")
         return commands.clamp(*(x.double() for x in task.action_bounds())).to(observations)
 
     def respond(self, states: Tensor, has_begun: Tensor) -> tuple[Tensor, Tensor]:
-        """For `Simulator.rollout`, with a memory of width 1."""
+        """Act in `Simulator.rollout`. The memory of width 1 says if the episode has begun."""
         if not has_begun.any():
             self._memories = [{} for _ in states]
         observations = self._plant.task.state_layout.observations(states)

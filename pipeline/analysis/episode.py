@@ -29,7 +29,7 @@ class Episode:
 
     @torch.no_grad()
     def advance(self, action: Any) -> tuple[float, bool, bool]:
-        """The reward, and whether the episode has terminated or is truncated."""
+        """Take a step, and return the reward and whether the episode terminated or is truncated."""
         task, step, aims = self._plant.task, self._plant.step, self._plant.problem.aims
         actions = encoded(task, np.reshape(action, (1, -1)))
         if actions.shape[1] != task.action_size or not actions.isfinite().all():

@@ -1,249 +1,251 @@
 """Choose the offsets to record next, where the model's doubt costs the aims most.
 
-The members' last layers make the model a linear regression on their features, whose doubt follows
-from the features that the logs hold. The aims' gradient through the model weighs that doubt, and
-each candidate is played in the model to see which features it would add. This is c-optimal design
-(Elfving, 1952), for the purpose of control (Hjalmarsson, 2005).
+1. Plan commands that meet the aims in the model. They show where a good controller would go.
+2. Treat the model as a linear regression, and weigh its uncertainty by how far it moves those runs.
+3. Play square waves of many speeds and levels in the model, and take those that lower it most.
+
+This is task-oriented experiment design (Wagenmaker, Simchowitz and Jamieson, 2021).
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ..core.errors import UnderstudyError
 from ..core.seeds import make_generator
 from ..core.types import Transitions, thinned
-from ..nets.actor import Actor
+from ..nets.optimisers import Adam
 from ..offline.model import linear_feedback, longest_replay, replaying
-from ..offline.simulator import Respond, Rollout, Simulator
+from ..offline.simulator import Rollout, Simulator
 from .plant import Plant
 
-USUAL_SIZE = 0.1  # of a command's range
-_LOGGED_ROWS, _CANDIDATE_ROWS, _FEATURED_MEMBERS = 20_000, 800, 2
-_PROBES, _PROBED_STEPS, _RUNS, _PLAYED_STEPS = 192, 48, 2, 200
-_HOLDS = 1, 2, 4, 8, 16, 32, 64
-# Each is a mean and a swing about it, as shares of the largest offset.
-_SHAPES = [(0, 1), (0, 0.5), (0, 0.2), *((x * s, x) for x in (0.5, 0.2) for s in (1, -1))]
+_LOGGED_ROWS, _WAVES_AT_ONCE = 20_000, 50
+_PLANS, _PLANNED_STEPS, _UPDATES, _RATE = 192, 48, 12, 0.02  # The rate is a share of the range.
+_RUNS, _PLAYED_STEPS, _PARTS = 2, 300, 4
+_HOLDS, _JITTER = (1, 2, 3, 5, 8, 13, 20, 30, 45, 65, 100), 0.25
+# Each is a wave's two levels, as shares of the largest offset.
+_LEVELS = [(-x, x) for x in (1, 0.5, 0.2)]
+_LEVELS += [(a * s, b * s) for a, b in ((0, 1), (0.6, 1), (0, 0.4)) for s in (1, -1)]
 _SINGLED_OUT = 4  # More commands than these are only varied together.
-_MARGIN = 0.2  # of the way from a limit to the logs' median
-_DURATIONS, _MOST_OF_THE_GAIN = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0), 0.8  # shares of the logs
+_MARGIN = 0.2  # This share of the way from a limit to the logs' median is avoided.
+# These are shares of the logs. Training draws rows at random, and would hardly notice fewer.
+_DURATIONS, _MOST_OF_THE_GAIN = (0.2, 0.5, 1.0), 0.8
 
 
-class Signal(NamedTuple):
-    """Each varied command jumps at random between its mean plus and minus its swing."""
+class Wave(NamedTuple):
+    """Each command switches between its two levels, after about `hold` steps on each."""
 
-    means: Tensor
-    swings: Tensor
-    hold: int  # steps between chances to jump
+    levels: Tensor  # (2, A)
+    hold: int
 
     def offsets(self, steps: int, runs: int, generator: torch.Generator) -> Tensor:
-        shape = steps // self.hold + 1, runs, len(self.means)
-        signs = 2 * torch.randint(2, shape, generator=generator) - 1
-        return self.means + self.swings * signs.repeat_interleave(self.hold, 0)[:steps]
+        """(T, runs, A). The holds vary, so that no two commands move in step."""
+        size = self.levels.shape[1]
+        draws = torch.rand(runs * size, 2 * steps // self.hold + 4, generator=generator)
+        switches = (1 + _JITTER * (2 * draws - 1)).double().cumsum(1) - 2 * draws[:, -1:] - 1
+        times = (torch.arange(steps).double() / self.hold).repeat(runs * size, 1)
+        is_second = torch.searchsorted(switches, times).T.reshape(steps, runs, size) % 2 == 1
+        return self.levels[1].where(is_second, self.levels[0])
 
 
 @dataclass(frozen=True)
 class Design:
-    signal: Signal
+    parts: list[tuple[Wave, int]]  # Each wave comes with its number of steps.
     offsets: Tensor  # (T, A)
-    column: int  # The observation that it moves furthest,
-    span: list[float]  # and its 5th, 50th and 95th percentile in the model.
-    doubted: Tensor  # (O,): the observation around which the doubt costs most.
+    spans: Tensor  # (2, O): the 1st and 99th percentile of the observations in the model.
     doubt_after: float  # A standard deviation, as a share of the present one.
     doubt_otherwise: float  # Likewise, after as many rows without offsets.
 
 
-class _Designer:
-    def __init__(self, plant: Plant, policy: Actor | None):
-        self._plant, self._problem, self._policy = plant, plant.problem, policy
+def _safe_box(plant: Plant) -> Tensor:
+    """(2, O + A): the user's limits, less a margin, since the model may be wrong near them."""
+    problem, columns = plant.problem, plant.columns
+    commands = torch.tensor([[-torch.inf], [torch.inf]]).expand(-1, plant.task.action_size)
+    box = torch.cat([plant.restored(torch.stack(plant.task.healthy_box())), commands], 1)
+    for name, limits in problem.goal.within.items():
+        column = columns.find(name, "within", with_actions=True)
+        box[0, column].clamp_(min=-torch.inf if limits.low is None else limits.low)
+        box[1, column].clamp_(max=torch.inf if limits.high is None else limits.high)
+    middle = columns.values(thinned(problem.logs, _LOGGED_ROWS)).median(0).values
+    return (1 - _MARGIN) * box + _MARGIN * middle
+
+
+class _Rig:
+    """The model under the logged controller, to whose commands offsets can be added."""
+
+    def __init__(self, plant: Plant):
+        self._plant, self._problem, self._window = plant, plant.problem, plant.task.state_layout
         self._model = plant.ensemble.reunited().requires_grad_(False)
         self._model.net.mixed_precision = False
-        # Where the linear part is exact, the members have no say, and no gradient would pass.
-        self._model.changes.scale.clamp_(min=1e-9)
+        self._feedback, self._safe_box = linear_feedback(plant.problem.controlled), _safe_box(plant)
         self.generator = make_generator(plant.seed, "experiment")
-        self._window, self._feedback = plant.task.state_layout, linear_feedback(plant.problem.logs)
-
-    @cached_property
-    def _reach(self) -> Tensor:
-        """Observations that span the recordings and the targets. An experiment stays near these."""
-        aims, recorded = self._problem.aims, self._problem.ranges
-        wanted, places = recorded.clone(), range(len(aims.tracked))
-        wanted[:, aims.tracked] -= aims.errors(recorded) / aims.errors.weights[aims.tracked, places]
-        return torch.cat([recorded, wanted])
+        # Rollouts stop one range beyond these observations: the recorded ones, stretched to reach
+        # the targets. Every column is stretched, since speeds grow with distances.
+        aims, recorded = plant.problem.aims, plant.problem.ranges
+        distances = recorded - (middle := recorded.median(0).values)
+        own, weights = distances[:, aims.tracked], aims.errors.weights[aims.tracked].diagonal()
+        wanted = (own - aims.errors(recorded) / weights).abs().amax(0)
+        growths = (wanted / own.abs().amax(0)).nan_to_num(0, 0).tolist()
+        self._reach = middle + max([1, *growths]) * distances
 
     def _simulator(self, recorded: Transitions) -> Simulator:
-        problem = self._problem
-        parts = recorded, self.generator, problem.aims.set_points
-        return Simulator(self._model, problem.task, *parts, range_of=self._reach)
+        parts = recorded, self.generator, self._problem.aims.set_points
+        return Simulator(self._model, self._problem.task, *parts, range_of=self._reach)
 
-    @contextmanager
-    def _tapped(self) -> Iterator[tuple[list[Tensor], list[Tensor]]]:
-        """Each step's inputs to the members, and zeros that are added to their outputs."""
-        inputs, errors = list[Tensor](), list[Tensor]()
+    def _rollout(self, simulator: Simulator, rows: Tensor, offsets: Tensor) -> Rollout:
+        """The controller remembers its own commands, and learns of an offset only by its effect."""
+        window, bounds = self._window, self._problem.task.action_bounds()
+        controller, episodes = replaying(simulator, rows, self._feedback), simulator.reset(rows, 1)
+        episodes.seen.copy_(episodes.plant)
+        seen, commands, turns = episodes.plant, None, iter(offsets.unbind())
 
-        def tap(_: object, given: tuple[Tensor], outputs: Tensor) -> Tensor:
-            inputs.append(given[0].detach().flatten(0, 1))
-            errors.append(torch.zeros_like(outputs, requires_grad=True))
-            return outputs + errors[-1]
+        def respond(states: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+            nonlocal seen, commands
+            if commands is not None:
+                seen = window.after(seen, commands, window.observations(states))
+            commands, time = controller(seen, time)
+            commands = commands.clamp(*bounds)
+            total = commands + next(turns)
+            return total.detach().clamp(*bounds) + (total - total.detach()), time
 
-        with self._model.net.register_forward_hook(tap):
-            yield inputs, errors
+        return simulator.rollout(respond, episodes, len(offsets), noise=0, doubts=False)[0]
+
+    def plans(self, recorded: Transitions, sizes: Tensor) -> tuple[Transitions, Tensor]:
+        """Runs that meet the aims, and the (T, B, A) gradient of their errors by each command.
+
+        Without aims, each run only has a random constant offset.
+        """
+        task, aims, simulator = self._problem.task, self._problem.aims, self._simulator(recorded)
+        rows, (low, high) = simulator.draw_rows(_PLANS, 0.3), task.action_bounds()
+        draws = 2 * torch.rand(len(rows), len(sizes), generator=self.generator) - 1
+        shares = torch.zeros(min(_PLANNED_STEPS, task.horizon), *draws.shape, requires_grad=True)
+
+        def planned() -> Rollout:
+            return self._rollout(simulator, rows, sizes * draws + (high - low) * shares)
+
+        def slopes(rollout: Rollout, costs: Tensor) -> Tensor:
+            return torch.autograd.grad((costs * rollout.alive).sum(), shares)[0].nan_to_num(0, 0, 0)
+
+        optimiser = Adam([shares], _RATE, (0.5, 0.9), fused=True)
+        for _ in range(_UPDATES * aims.goal.has_aims):
+            shares.grad = slopes(rollout := planned(), aims.cost(rollout))
+            optimiser.step()
+        reached = self._window.observations((rollout := planned()).next_observations)
+        spreads = self._reach.std(0).clamp(min=1e-12)
+        errors = aims.misses(rollout) if aims.tracked else reached / spreads
+        # With random signs, the gradient's square estimates the Hessian of the squared errors.
+        signs = 2 * torch.randint(2, errors.shape, generator=self.generator) - 1
+        found = slopes(rollout, (errors * signs).sum(-1))
+        # One run that an unstable plant blows up must not decide.
+        lengths = found.norm(dim=(0, 2), keepdim=True).clamp(min=1e-30)
+        return rollout.map(Tensor.detach), found * (lengths.quantile(0.75) / lengths).clamp(max=1)
+
+    def unsafe_share(self, rollout: Rollout) -> float:
+        """The share of steps that come near the user's limits, or go far beyond the data."""
+        values, (low, high) = self._plant.columns.values(rollout), self._safe_box
+        is_beyond = ((values < low) | (values > high)).any(-1)
+        return float((is_beyond | rollout.terminated | rollout.diverged).float().mean())
 
     @torch.no_grad()
-    def features(self, inputs: Tensor) -> Tensor:
-        rows = inputs.flatten(0, -2)
-        hidden = self._model.net.with_last_hidden(rows.expand(self._model.members, -1, -1))[1]
-        parts = [torch.ones_like(rows[:, :1]), rows, *hidden[:_FEATURED_MEMBERS]]
-        return torch.cat(parts, 1).double().view(*inputs.shape[:-1], -1)
+    def play(self, waves: list[Wave]) -> Iterator[Rollout]:
+        """For each wave, its steps in a row. All start alike, and are played in every member."""
+        simulator, members = self._simulator(self._problem.controlled), self._model.members
+        steps, runs = longest_replay(simulator, _PLAYED_STEPS), members * _RUNS
+        usable = (simulator.steps_left >= steps).nonzero()[:, 0]
+        starts = usable[torch.linspace(0, len(usable) - 1, runs).long()]
+        for first in range(0, len(waves), _WAVES_AT_ONCE):
+            some = waves[first : first + _WAVES_AT_ONCE]
+            offsets = torch.stack([x.offsets(steps, runs, self.generator) for x in some], 2)
+            rows = starts.repeat_interleave(len(some))
+            played = self._rollout(simulator, rows, offsets.flatten(1, 2))
+            played = played.map(lambda x: x.flatten(0, 1))
+            yield from (played[place :: len(some)] for place in range(len(some)))
 
-    def information(self, inputs: Tensor) -> Tensor:
-        """What an average one of these rows tells about the regression's weights."""
-        features = self.features(inputs)
+
+class _Doubt:
+    """The variance that the model's errors give the planned runs, as rows are added to the logs.
+
+    The errors are taken to be linear in the state and the command, with a prior worth one row.
+    """
+
+    def __init__(self, plant: Plant, rig: _Rig, sizes: Tensor):
+        problem, logs = plant.problem, thinned(plant.problem.logs, _LOGGED_ROWS)
+        plans = [rig.plans(x, sizes) for x in (problem.controlled, problem.runs) if x]
+        planned = torch.cat([self._inputs(x) for x, _ in plans], 1)
+        variances, self._centre = torch.var_mean(planned.flatten(0, 1), 0)
+        self._scale = (variances + self._inputs(logs).var(0)).rsqrt().nan_to_num(posinf=0)
+        slopes = torch.cat([x for _, x in plans], 1).double()
+        weights = torch.einsum("tba,tbf->baf", slopes, self._features(planned)).flatten(0, 1)
+        self._hessian = weights.T @ weights
+        self._known = len(problem.logs) * self.information(logs) + torch.eye(weights.shape[1])
+        self._at_first = self._variance(self._known).clamp(min=1e-300)
+
+    def _inputs(self, steps: Transitions) -> Tensor:
+        return torch.cat([steps.observations, steps.actions], -1)
+
+    def _features(self, inputs: Tensor) -> Tensor:
+        return functional.pad((inputs - self._centre) * self._scale, (0, 1), value=1).double()
+
+    def _variance(self, information: Tensor) -> Tensor:
+        variance: Tensor = torch.linalg.solve(information, self._hessian).trace()
+        return variance
+
+    def information(self, steps: Transitions) -> Tensor:
+        """The Fisher information of an average one of these steps."""
+        features = self._features(self._inputs(steps))
         return features.T @ features / len(features)
 
-    def logged_information(self) -> Tensor:
-        """With a prior that is worth one row."""
-        logs = thinned(self._problem.logs, _LOGGED_ROWS)
-        each = self.information(self._model.inputs(logs.observations, logs.actions))
-        return len(self._problem.logs) * each + torch.eye(len(each))
-
-    def _stakes(self, rollout: Rollout) -> Tensor:
-        """(T, B): what must come out right. Random signs keep errors from cancelling out."""
-        aims, reached = self._problem.aims, self._window.observations(rollout.next_observations)
-        if aims.goal.has_aims and not aims.tracked:
-            return aims.cost(rollout)
-        spreads = self._problem.ranges.std(0).clamp(min=1e-12)
-        errors = aims.misses(rollout) if aims.tracked else reached / spreads
-        signs = 2 * torch.randint(2, errors.shape[1:], generator=self.generator) - 1
-        return (errors * signs).sum(-1)
-
-    def sensitivities(self, recorded: Transitions, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, O, F): the stakes' gradient in the weights, and (B, O): where each rollout went."""
-        simulator = self._simulator(recorded)
-        rows, policy = simulator.draw_rows(_PROBES, 0.3), self._policy
-        respond: Respond = replaying(simulator, rows, self._feedback)
-        if policy:
-            respond = policy.respond
-        episodes = simulator.reset(rows, policy.memory if policy else 1)
-        if not policy:  # A better controller would give other commands than the logged one.
-            draws = 2 * torch.rand(episodes.loads.shape, generator=self.generator) - 1
-            episodes = replace(episodes, loads=sizes * draws)
-        with self._tapped() as (inputs, errors):
-            steps = min(_PROBED_STEPS, self._problem.task.horizon)
-            rollout = simulator.rollout(respond, episodes, steps, 0, doubts=False)[0]
-        total = (self._stakes(rollout) * rollout.alive).sum()
-        slopes = torch.stack(torch.autograd.grad(total, errors)).flatten(1, 2).nan_to_num(0, 0, 0)
-        # One rollout that an unstable plant blows up must not decide.
-        sizes = slopes.norm(dim=(0, 2), keepdim=True).clamp(min=1e-30)
-        slopes = slopes * (sizes.quantile(0.75) / sizes).clamp(max=1)
-        weights = torch.einsum("tbo,tbf->bof", slopes.double(), self.features(torch.stack(inputs)))
-        return weights, self._window.observations(rollout.observations.detach()).median(0).values
-
-    def _is_outside(self, rollout: Rollout) -> Tensor:
-        """Of the user's limits, less a margin, since the model is least sure where it is sent."""
-        problem, columns = self._problem, self._plant.columns
-        box = torch.stack(problem.task.healthy_box())
-        commands = torch.tensor([[-torch.inf], [torch.inf]]).expand(-1, problem.task.action_size)
-        box = torch.cat([self._plant.restored(box), commands], 1)
-        for name, limits in problem.goal.within.items():
-            column = columns.find(name, "within", with_actions=True)
-            box[0, column].clamp_(min=-torch.inf if limits.low is None else limits.low)
-            box[1, column].clamp_(max=torch.inf if limits.high is None else limits.high)
-        middle = columns.values(thinned(problem.logs, _LOGGED_ROWS)).median(0).values
-        low, high = (1 - _MARGIN) * box + _MARGIN * middle
-        values = columns.values(rollout)
-        is_beyond: Tensor = ((values < low) | (values > high)).any(-1)
-        return is_beyond | rollout.terminated | rollout.diverged
-
-    @torch.no_grad()
-    def play(self, signals: list[Signal]) -> tuple[Tensor, Tensor, Tensor]:
-        """The logged controller with each signal added, from the same starts in every member.
-
-        By signal, it gives the members' inputs, the observations, and the share of unsafe steps.
-        """
-        simulator, members = self._simulator(self._problem.logs), self._model.members
-        steps = longest_replay(simulator, _PLAYED_STEPS)
-        usable = (simulator.steps_left >= steps).nonzero()[:, 0]
-        starts = usable[torch.linspace(0, len(usable) - 1, members * _RUNS).long()]
-        rows = starts.view(members, 1, _RUNS).expand(-1, len(signals), -1).flatten()
-        drawn = [x.offsets(steps, members * _RUNS, self.generator) for x in signals]
-        offsets = torch.stack([x.unflatten(1, (members, -1)) for x in drawn], 2).flatten(1, 3)
-        respond, episodes = replaying(simulator, rows, self._feedback), simulator.reset(rows, 1)
-        episodes.seen.copy_(episodes.plant)
-        taken = []
-        with self._tapped() as (inputs, _):
-            for loads in offsets:
-                step, episodes = simulator.rollout(
-                    respond, replace(episodes, loads=loads), 1, noise=0, doubts=False
-                )
-                taken.append(replace(step, actions=step.actions + loads))
-        rollout = Rollout.concatenate(taken)
-
-        def by_signal(values: Tensor) -> Tensor:
-            return (
-                torch.unflatten(values, 1, (members, len(signals), -1)).movedim(2, 0).flatten(1, 3)
-            )
-
-        unsafe = by_signal(self._is_outside(rollout)).float().mean(1)
-        reached = self._window.observations(rollout.next_observations)
-        return by_signal(torch.stack(inputs)), by_signal(reached), unsafe
+    def left(self, added: Tensor) -> float:
+        """The share of the present standard deviation that is left with this information."""
+        return float((self._variance(self._known + added) / self._at_first).sqrt())
 
 
-def _candidates(sizes: Tensor, longest: int) -> list[Signal]:
+def _candidates(sizes: Tensor, longest: int) -> list[Wave]:
     """The first has no offsets."""
     varied = sizes.nonzero()[:, 0]
     singles = [*torch.diag(sizes)[varied]] if 1 < len(varied) <= _SINGLED_OUT else []
     holds = [x for x in _HOLDS if x == 1 or 3 * x <= longest]
-    return [Signal(0 * sizes, 0 * sizes, 1)] + [
-        Signal(mean * own, swing * own, hold)
-        for own, (mean, swing), hold in product([sizes, *singles], _SHAPES, holds)
+    return [Wave(0 * sizes.expand(2, -1), 1)] + [
+        Wave(torch.outer(torch.tensor(sorted(levels)), own), hold)
+        for own, levels, hold in product([sizes, *singles], _LEVELS, holds)
     ]
 
 
-def design(plant: Plant, policy: Actor | None, sizes: Tensor, rows: int | None) -> Design:
-    """`sizes` has each command's largest offset. Without a policy, the logged controller plays."""
-    problem, designer = plant.problem, _Designer(plant, policy)
-    sources = [problem.logs, *([problem.runs] if problem.runs else [])]
-    probed = (designer.sensitivities(x, sizes) for x in sources)
-    slopes, places = map(torch.cat, zip(*probed, strict=True))
-    known = designer.logged_information()
-    costs = torch.einsum("bof,fg,bog->b", slopes, known.inverse(), slopes)
-    stakes = slopes.flatten(0, 1).T @ slopes.flatten(0, 1)
-
-    longest = min(_PLAYED_STEPS, problem.task.horizon)
-    inputs, reached, unsafe = designer.play(signals := _candidates(sizes, longest))
-    kept = torch.randperm(inputs.shape[1], generator=designer.generator)[:_CANDIDATE_ROWS]
-    safe = (unsafe <= unsafe[0]).nonzero()[:, 0].tolist()
-    if len(safe) < 2:
+def design(plant: Plant, sizes: Tensor, rows: int | None) -> Design:
+    """`sizes` has each command's largest offset. Without `rows`, it finds out how many pay."""
+    rig, longest = _Rig(plant), min(_PLAYED_STEPS, plant.task.horizon)
+    doubt, waves = _Doubt(plant, rig, sizes), _candidates(sizes, longest)
+    each, unsafe = zip(
+        *((doubt.information(x), rig.unsafe_share(x)) for x in rig.play(waves)), strict=True
+    )
+    if not (safe := [x for x in range(1, len(waves)) if unsafe[x] <= unsafe[0]]):
         raise UnderstudyError(
             "in the model, even the smallest offsets bring the system nearer to its limits than "
-            "your controller does. Give a smaller size"
+            "your controller does, or far beyond your logs. Give a smaller size"
         )
-    added = {x: designer.information(inputs[x, kept]) for x in safe}
+    logged = len(plant.problem.logs)
+    counts = [rows] if rows else [max(longest, round(x * logged)) for x in _DURATIONS]
+    fewest, chosen = counts[0], list[int]()
+    for _ in range(parts := min(_PARTS, max(1, fewest // longest))):
+        before = sum(each[x] for x in chosen)
+        chosen.append(min(safe, key=lambda x: doubt.left((before + each[x]) * fewest / parts)))
+    mixed = torch.stack([each[x] for x in chosen]).mean(0)
+    gains = {x: 1 - doubt.left(x * mixed) for x in counts}
+    count = next((x for x in counts if gains[x] >= _MOST_OF_THE_GAIN * gains[counts[-1]]), fewest)
 
-    def doubt(index: int, count: int) -> float:
-        left = torch.linalg.solve(known + count * added[index], stakes).trace()
-        return float((left / costs.sum().clamp(min=1e-30)).sqrt())
-
-    counts = [rows] if rows else [max(longest, round(x * len(problem.logs))) for x in _DURATIONS]
-    best = min(safe[1:], key=lambda x: doubt(x, counts[len(counts) // 2]))
-    enough = _MOST_OF_THE_GAIN * (1 - doubt(best, counts[-1]))
-    count = next(x for x in counts if 1 - doubt(best, x) >= enough or x == counts[-1])
-    moves = (reached[best] - reached[0]).std(0) / problem.ranges.std(0).clamp(min=1e-12)
-    column = problem.aims.tracked[0] if len(problem.aims.tracked) == 1 else int(moves.argmax())
-    span = plant.restored(reached[best].quantile(torch.tensor([0.05, 0.5, 0.95]), 0))[:, column]
+    steps = torch.tensor(chosen)[torch.arange(count) * parts // count].bincount().tolist()
+    found = [(waves[x], steps[x]) for x in dict.fromkeys(chosen)]
+    states = torch.cat([x.next_observations for x in rig.play([x for x, _ in found])])
+    reached = plant.task.state_layout.observations(states)
     return Design(
-        signals[best],
-        signals[best].offsets(count, 1, designer.generator)[:, 0],
-        column,
-        span.tolist(),
-        plant.restored(places[costs.argsort()[-len(costs) // 20]]),
-        doubt(best, count),
-        doubt(0, count),
+        found,
+        torch.cat([wave.offsets(length, 1, rig.generator)[:, 0] for wave, length in found]),
+        plant.restored(reached.quantile(torch.tensor([0.01, 0.99]), 0)),
+        1 - gains[count],
+        doubt.left(count * each[0]),
     )

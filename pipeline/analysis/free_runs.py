@@ -22,7 +22,7 @@ class Pieces:
 
 
 def steps_left(recorded: Transitions) -> Tensor:
-    """In each row's episode, with that row."""
+    """Count the steps from each row to the end of its episode, including that row."""
     lengths = torch.tensor([len(x) for x in recorded.episodes()])
     return lengths.repeat_interleave(lengths) - recorded.steps_into_episode()
 
@@ -39,7 +39,7 @@ def pieces_from(plant: Plant, recorded: Transitions, rows: Tensor, longest: int)
 def free_run(
     step: ModelStep, observations: Tensor, actions: Tensor, warm_up: int, apart: bool = False
 ) -> Tensor:
-    """(T, B, .) -> (T, B, O), or (T, M, B, O) if the members run `apart`.
+    """Predict (T, B, O) observations, or (T, M, B, O) if each member runs `apart` from the rest.
 
     After the first `warm_up` observations, only their input columns are read.
     """
@@ -60,7 +60,7 @@ def _misses(plant: Plant, pieces: Pieces, run: Tensor) -> Tensor:
 
 
 def _held_out(plant: Plant, warm_up: int, steps: int) -> tuple[Pieces, int]:
-    """Pieces from all over the held-out logs, and as much of this warm-up as they allow."""
+    """Take pieces from all over the held-out logs, with as much of this warm-up as they allow."""
     left = steps_left(holdout := plant.problem.holdout)
     warm_up = max(1, min(warm_up, int(left.max()) // 2))
     usable = (left >= min(warm_up + steps, (int(left.max()) + warm_up + 1) // 2)).nonzero()[:, 0]
@@ -74,7 +74,7 @@ def _spread(step: ModelStep, run: Tensor, pieces: Pieces, warm_up: int) -> Tenso
 
 
 def half_widths(plant: Plant, pieces: Pieces, run: Tensor, warm_up: int, level: float) -> Tensor:
-    """(T, B, O): a band around this free run, which holds `level` of the held-out readings.
+    """Size a (T, B, O) band around this free run, so that it holds `level` of held-out readings.
 
     Its shape is the members' spread plus the held-out error after as many steps. So it widens
     with time, and where the logs have not been.
@@ -92,7 +92,7 @@ def half_widths(plant: Plant, pieces: Pieces, run: Tensor, warm_up: int, level: 
 
 
 def held_out_errors(plant: Plant, warm_up: int, horizons: tuple[int, ...]) -> dict[int, Tensor]:
-    """By each horizon that the held-out logs allow, every column's root mean square error."""
+    """Measure each column's root mean square error at the horizons that the held-out logs allow."""
     held, start = _held_out(plant, warm_up, max(horizons))
     run = free_run(plant.step, held.observations, held.actions, start)
     errors = _misses(plant, held, run)[start:].square().nanmean(1).sqrt()
@@ -100,7 +100,7 @@ def held_out_errors(plant: Plant, warm_up: int, horizons: tuple[int, ...]) -> di
 
 
 def held_out_runs(plant: Plant, warm_up: int) -> tuple[Pieces, Tensor, Tensor]:
-    """The held-out episodes from their starts, their free runs, and each column's error in all."""
+    """Return the held-out episodes, their free runs, and each column's error over all steps."""
     holdout = plant.problem.holdout
     pieces = pieces_from(plant, holdout, holdout.early_rows(1)[:_PIECES], _LONGEST)
     run = free_run(plant.step, pieces.observations, pieces.actions, warm_up)

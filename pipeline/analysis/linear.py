@@ -27,6 +27,7 @@ _FREQUENCIES = 600
 
 
 def _resting_state(plant: Plant, observations: Tensor, actions: Tensor) -> Tensor:
+    """Build the state of a model that has had these observations and commands for long."""
     step = plant.step
     history, states = step.model.history, step.window.first(observations, actions)
     past = history.unknown(observations)
@@ -35,17 +36,18 @@ def _resting_state(plant: Plant, observations: Tensor, actions: Tensor) -> Tenso
     return step.remembered(states, past, actions)
 
 
-def _motion(plant: Plant, observations: Tensor, actions: Tensor, state: Tensor) -> Tensor:
-    """The next change of each column, as a share of a typical one in the logs."""
-    step, logs = plant.step, thinned(plant.problem.logs, _ROWS // 10)
-    typical = plant.ensemble.recorded_changes(logs).std(0).clamp(min=1e-12)
-    return step.changes(*step.recall(observations, state), actions)[0] / typical
+def _motion(plant: Plant, observations: Tensor, actions: Tensor) -> Tensor:
+    """Predict each column's change after a rest here, as a share of a typical one in the logs."""
+    state = _resting_state(plant, observations, actions)
+    changes = plant.step.changes(*plant.step.recall(observations, state), actions)[0]
+    return changes / plant.typical_changes.clamp(min=1e-12)
 
 
 @torch.no_grad()
 def operating_point(plant: Plant, at: Mapping[str, float]) -> tuple[Tensor, Tensor, bool]:
-    """(1, O) and (1, A), and whether the model rests there. Columns that `at` lacks are solved for.
+    """Solve for the columns that `at` lacks, so that the model rests.
 
+    It returns (1, O) observations, (1, A) commands, and whether the model does rest there.
     A set-point and the column that follows it take each other's value. Any other input is as in
     the nearest logged steps.
     """
@@ -64,12 +66,12 @@ def operating_point(plant: Plant, at: Mapping[str, float]) -> tuple[Tensor, Tens
     observations = task.state_layout.observations(logs.observations.double())
     rows = torch.cat([plant.restored(observations), logs.actions], 1)
     spreads, middle = rows.std(0).clamp(min=1e-12), rows.median(0).values
-    is_open = not given
+    takes_goal = not given
     for name, aim in plant.problem.goal.track.items():
         column, target = columns.resolved(name, aim, "track")
         if not isinstance(target, int):
-            given |= {column: target} if is_open else {}
-        elif is_open or column in given or target in given:
+            given |= {column: target} if takes_goal else {}
+        elif takes_goal or column in given or target in given:
             level = given.get(column, given.get(target, float(middle[target])))
             given = {column: level, target: level} | given
     fixed = list(given)
@@ -86,7 +88,7 @@ def operating_point(plant: Plant, at: Mapping[str, float]) -> tuple[Tensor, Tens
         return plant.centred(values[None, :size]), commands
 
     def motion(shifts: Any) -> Tensor:
-        return _motion(plant, *(here := moved(shifts)), _resting_state(plant, *here))
+        return _motion(plant, *moved(shifts))
 
     shifts = np.zeros(len(free))
     if free:  # Of many resting points, the pull picks the nearest.
@@ -95,7 +97,7 @@ def operating_point(plant: Plant, at: Mapping[str, float]) -> tuple[Tensor, Tens
 
 
 def _linearised(update: Update, state: Tensor, inputs: Tensor, period: float) -> Any:
-    """Without the states that nothing reads, of which a model with no history has many."""
+    """Linearise `update` at this point, and drop the states that never reach an output."""
 
     def part(index: int) -> Callable[..., Any]:
         return lambda _, x, u, __: update(torch.tensor(x), torch.tensor(u))[index].numpy()
@@ -111,7 +113,7 @@ def _linearised(update: Update, state: Tensor, inputs: Tensor, period: float) ->
 
 @torch.no_grad()
 def linear_plant(plant: Plant, observations: Tensor, actions: Tensor) -> Any:
-    """From the commands and then the input columns to the other columns, in the user's units."""
+    """Linearise the model in the user's units, from the commands and then the input columns."""
     step, window, columns = plant.step, plant.task.state_layout, plant.columns
     predicted, inputs, units = window.predicted, list(window.inputs), columns.units
     resting = _resting_state(plant, observations, actions)[0]
@@ -144,7 +146,7 @@ def linear_plant(plant: Plant, observations: Tensor, actions: Tensor) -> Any:
 
 
 class _PolicyLaw:
-    """Its memory is one row: a `ModelStep`'s state, and then the policy's own."""
+    """A policy that can be linearised. Its memory is a `ModelStep`'s state, and then its own."""
 
     def __init__(self, plant: Plant, actor: Actor):
         self._step, self._actor = plant.step, copy.deepcopy(actor).double()
@@ -166,7 +168,7 @@ class _PolicyLaw:
 
 
 class _UsersLaw:
-    """The floats and the float arrays in its memory are its state."""
+    """A user's controller that can be linearised. The floats in its memory are its state."""
 
     def __init__(self, controller: UsersController):
         self._controller, self.memory = controller, Memory()
@@ -200,7 +202,7 @@ class _UsersLaw:
 def open_loop(
     plant: Plant, controller: Actor | UsersController, observations: Tensor, actions: Tensor
 ) -> Any:
-    """The loop, broken at the commands and signed for negative feedback.
+    """Linearise the loop, broken at the commands and signed for negative feedback.
 
     It is taken where the closed loop settles from this point. If it never does, it is taken here.
     """
@@ -212,11 +214,9 @@ def open_loop(
     for _ in range(_SETTLING_STEPS):
         before, actions = observations, law.command(observations)
         observations, state = plant.step(observations, actions, state)
-    is_held = ((before > plant.limits[0]) & (before < plant.limits[1]))[0] | (
-        plant.limits[0] == plant.limits[1]
-    )
-    resting = _resting_state(plant, observations, actions)
-    if not is_held.all() or _motion(plant, observations, actions, resting).abs().max() > _AT_REST:
+    low, high = plant.limits
+    is_inside = ((before > low) & (before < high)) | (low == high)
+    if not is_inside.all() or _motion(plant, observations, actions).abs().max() > _AT_REST:
         observations, actions, law.memory = start
     predicted, settled = plant.task.state_layout.predicted, copy.deepcopy(law.memory)
 
@@ -235,7 +235,7 @@ def open_loop(
 
 
 def loop_margins(loop: Any) -> list[dict[str, Any]]:
-    """For each command, with the other commands' loops closed. An unstable loop has none."""
+    """Find each command's margins with the other loops closed. An unstable loop has none."""
     size = loop.ninputs
     # A counter in a controller's memory has a pole at 1, which no signal reaches.
     if (np.abs(control.feedback(loop, np.eye(size)).poles()) > 1 + 1e-6).any():

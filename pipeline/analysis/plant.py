@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.task import Task
-from ..core.types import Demonstrations, Transitions
+from ..core.types import Demonstrations, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.probabilistic import ProbabilisticEnsemble
 from ..dynamics.termination import EndClassifier
@@ -24,9 +24,12 @@ from .step import ModelStep
 _NETS = {x.kind: x for x in (Ensemble, ProbabilisticEnsemble, EndClassifier)}
 _RECORDINGS = {"logs": Transitions, "holdout": Transitions, "expert": Demonstrations}
 _FLAGS = "terminated", "truncated", "has_successor"
+_ROWS = 2000
 
 
 class _File(StoredModule):
+    """The networks and the recordings as one module, which safetensors can store."""
+
     kind = "plant_model"
 
     def __init__(self, generator: torch.Generator, **config: Any):
@@ -47,7 +50,7 @@ class Plant:
     ensemble: Ensemble
     problem: Problem
     delay: int | None = None  # The steps until a command shows, if the logs tell.
-    seed: int = 0  # That of the run's scorecard.
+    seed: int = 0  # The run's scorecard used it, so the model's gives the same figures.
 
     @property
     def task(self) -> Task:
@@ -68,8 +71,13 @@ class Plant:
         """It computes in float64, so that small differences give derivatives."""
         return ModelStep(self.ensemble, self.limits).double()
 
+    @cached_property
+    def typical_changes(self) -> Tensor:
+        """The standard deviation of each observation's change in a logged step."""
+        return self.ensemble.recorded_changes(thinned(self.problem.logs, _ROWS)).std(0)
+
     def centred(self, observations: Tensor) -> Tensor:
-        """From the user's units, without rounding to float32."""
+        """Convert from the user's units. Unlike `Centring`, this does not round to float32."""
         return (observations - self.columns.origins) / self.columns.units
 
     def restored(self, observations: Tensor) -> Tensor:
@@ -89,6 +97,7 @@ class Plant:
             shapes={name: list(x.shape) for name, x in tables.items()},
             task=self.task.record(),
             goal=self.problem.goal.model_dump(exclude={"function"}),
+            closed_loop_steps=self.problem.closed_loop_steps,
             delay=self.delay,
             seed=self.seed,
         )
@@ -105,5 +114,6 @@ class Plant:
             for name, kind in _RECORDINGS.items()
         }
         task = replace(Task.from_record(config["task"]), ends=nets.get("ends"))
-        problem = Problem(task, **recordings, goal=Goal.model_validate(config["goal"]))
+        goal, closed = Goal.model_validate(config["goal"]), config.get("closed_loop_steps")
+        problem = Problem(task, **recordings, goal=goal, closed_loop_steps=closed)
         return cls(nets["ensemble"], problem, config["delay"], config["seed"])

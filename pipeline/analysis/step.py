@@ -9,10 +9,10 @@ _LARGEST_OUTPUT = 50.0  # in standard deviations of a member's targets
 
 
 class ModelStep(nn.Module):
-    """It takes observations as the pipeline holds them, and leaves the input columns as they are.
+    """It maps centred observations, commands and its state to the next observations and state.
 
-    Its state is zeros at an episode's start. After that it holds a 1, the last action, the window
-    of the step before, and what a model with a history of its own keeps.
+    Input columns are left as they are. The state is zeros at an episode's start. After that it
+    holds a 1, the last command, the last `Window` state, and the ensemble's own history if any.
     """
 
     def __init__(self, model: Ensemble, limits: Tensor):
@@ -28,7 +28,7 @@ class ModelStep(nn.Module):
         self.is_predicted, self.limits = nn.Buffer(is_predicted), nn.Buffer(limits)
 
     def recall(self, observations: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The present window and past. Before an episode, the plant is taken to have rested."""
+        """Rebuild the window and the history. Before an episode, the plant is taken to rest."""
         window, history = self.window, self.model.history
         has_begun, last, before, past = state.split(self._sizes, -1)
         later = window.after(before, last, observations)
@@ -41,7 +41,7 @@ class ModelStep(nn.Module):
         return torch.cat([torch.ones_like(actions[..., :1]), actions, states, past], -1)
 
     def changes(self, states: Tensor, past: Tensor, actions: Tensor, apart: bool = False) -> Tensor:
-        """The members' mean for (N, .) rows. If they are `apart`, each has (M, N, .) of its own."""
+        """Average the members' changes for (N, .) rows. If `apart`, each predicts its own rows."""
         model = self.model
         inputs = torch.cat([model.observations(states), model.actions(actions), past], -1)
         outputs = model.net(inputs if apart else torch.stack([inputs] * model.members))

@@ -18,13 +18,13 @@ _SAME_PERIOD = 1.05
 
 
 def choices_of(task: Task) -> list[int]:
-    """The discrete actions, in the order of their one-hot columns."""
+    """List the discrete actions, in the order of their one-hot columns."""
     first = task.first_action or 0
     return list(task.choices or range(first, first + task.action_size))
 
 
 def encoded(task: Task, commands: Any) -> Tensor:
-    """(N, .) commands as the model takes them. One that is none of the choices becomes NaN."""
+    """Turn discrete commands into one-hot rows. One that is none of the choices becomes NaN."""
     values = torch.tensor(np.array(commands, float))
     if not task.is_discrete or values.shape[-1] > 1:
         return values
@@ -48,7 +48,7 @@ def _numbers(table: pd.DataFrame, parts: Any, widths: set[int], kind: str) -> An
 
 
 def observations_in(table: pd.DataFrame, task: Task) -> tuple[Tensor, list[Any] | None]:
-    """And their labels in the table, if each has a column of its own."""
+    """Return the observations, and their labels in the table if each has a column of its own."""
     parts, size = task.observation_parts, task.observation_size
     values = _numbers(table, parts, {size}, "observations")
     places = table_by_name(pd.Series(range(table.shape[1]), table.columns), parts).astype(int)
@@ -68,7 +68,7 @@ def actions_in(table: pd.DataFrame, task: Task) -> Tensor:
 
 
 def check_period(table: pd.DataFrame, period: float | None) -> None:
-    """Rows at another rate would give a plausible result that is wrong."""
+    """Refuse rows at another rate, which would give a plausible result that is wrong."""
     for name, values in [(table.index.name, table.index.to_series()), *table.items()]:
         bare, unit = split_unit(str(name))
         if values.dtype.kind in "mM":

@@ -9,15 +9,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..analysis.experiment import USUAL_SIZE, Design, design
+from ..analysis.experiment import Design, design
 from ..analysis.plant import Plant
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 from ..core.names import find_columns
 from ..core.scorecard import amount, paragraph
-from ..nets.actor import Actor
 
-_MOST_ROWS, _LITTLE_GAIN = 10_000_000, 0.9
+USUAL_SIZE = 0.1  # of a command's range
+_MOST_ROWS, _LITTLE_GAIN, _NAMED_COLUMNS = 10_000_000, 0.9, 4
 
 
 @dataclass(frozen=True)
@@ -67,35 +67,42 @@ def _duration(steps: int, period: float | None) -> str:
 
 
 def _instructions(plant: Plant, found: Design) -> list[str]:
-    task, columns, signal = plant.task, plant.columns, found.signal
+    task, columns = plant.task, plant.columns
+    varied = [*enumerate(range(task.observation_size, len(columns.names)))]
 
-    def value(number: float | Tensor, column: int) -> str:
-        return f"{amount(float(number))} {columns.unit(column)}".strip()
+    def pair(first: float | Tensor, second: float | Tensor, column: int) -> str:
+        return f"{amount(float(first))} and {amount(float(second))} {columns.unit(column)}".strip()
 
-    lines = []
-    for place in signal.swings.nonzero()[:, 0].tolist():
-        column, mean, swing = (
-            task.observation_size + place,
-            signal.means[place],
-            signal.swings[place],
+    limits = ", ".join(
+        f"`{columns.short(x)}` between {pair(task.action_low[place], task.action_high[place], x)}"
+        for place, x in varied
+        if found.offsets[:, place].any()
+    )
+    lines = [
+        "Leave your controller on, with its usual set-points, and add the table's offsets to its "
+        f"commands. Keep {limits}.",
+        f"Record for {_duration(len(found.offsets), task.period)}, in one run or in several.",
+    ]
+    for number, (wave, steps) in enumerate(found.parts):
+        moves = ", and ".join(
+            f"that of `{columns.short(x)}` switches between {pair(*wave.levels[:, place], x)}"
+            for place, x in varied
+            if wave.levels[:, place].any()
         )
         lines.append(
-            f"Add {value(mean - swing, column)} or {value(mean + swing, column)} to "
-            f"`{columns.short(column)}`, as the table says. Keep the sum between "
-            f"{value(task.action_low[place], column)} and {value(task.action_high[place], column)}."
+            f"For the {'next' if number else 'first'} {_duration(steps, task.period)}, "
+            f"{moves.replace('that', 'the offset', 1)}, about every "
+            f"{_duration(wave.hold, task.period)}."
         )
-    low, middle, high = (value(x, found.column) for x in found.span)
-    named = dict.fromkeys([found.column, *plant.problem.aims.tracked])
-    place = " and ".join(f"`{columns.short(x)}` is {value(found.doubted[x], x)}" for x in named)
+    named = [*dict.fromkeys([*plant.problem.aims.tracked, *task.state_layout.predicted])]
+    spans = ", ".join(
+        f"`{columns.short(x)}` between {pair(*found.spans[:, x], x)}"
+        for x in named[:_NAMED_COLUMNS]
+    )
     lines += [
-        f"An offset is held for at least {_duration(signal.hold, task.period)}. Record for "
-        f"{_duration(len(found.offsets), task.period)}, in one run or in several.",
-        "Leave your controller on, with its usual set-points. In the model, "
-        f"`{columns.short(found.column)}` then moves around {middle}, mostly from {low} to {high}. "
-        "The real system may go further, so supervise it.",
-        f"The model's doubt costs most where {place}. The experiment is predicted to leave "
-        f"{found.doubt_after:.0%} of that doubt, and as many rows without offsets "
-        f"{found.doubt_otherwise:.0%}.",
+        f"In the model this mostly keeps {spans}. The real system may go further, so supervise it.",
+        f"The experiment is predicted to leave {found.doubt_after:.0%} of the model's doubt, and "
+        f"as many rows without offsets {found.doubt_otherwise:.0%}.",
         "Log each command with its offset in it, add the files to your logs, and train again.",
     ]
     if found.doubt_after > _LITTLE_GAIN * found.doubt_otherwise:
@@ -104,11 +111,11 @@ def _instructions(plant: Plant, found: Design) -> list[str]:
 
 
 def experiment_for(
-    plant: Plant, policy: Actor | None, size: float | Mapping[str, float] | None, rows: int | None
+    plant: Plant, size: float | Mapping[str, float] | None, rows: int | None
 ) -> Experiment:
     if rows is not None and not 0 < rows <= _MOST_ROWS:
         raise UnderstudyError(f"rows: must be from 1 to {_MOST_ROWS:,}; got {rows}")
-    task, found = plant.task, design(plant, policy, _sizes(plant, size), rows)
+    task, found = plant.task, design(plant, _sizes(plant, size), rows)
     times = np.arange(len(found.offsets)) * (task.period or 1)
     offsets = pd.DataFrame(
         found.offsets.numpy().astype(str).astype(float),  # Without float32's stray digits.

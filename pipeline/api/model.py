@@ -197,20 +197,14 @@ class Model:
 
     @using_threads(1)
     def experiment(
-        self,
-        policy: TrainedPolicy | None = None,
-        size: float | Mapping[str, float] | None = None,
-        rows: int | None = None,
+        self, size: float | Mapping[str, float] | None = None, rows: int | None = None
     ) -> Experiment:
-        """What to record next, for this policy or else for the logged controller.
+        """What to record next, as offsets to add to the logged controller's commands.
 
         `size` is the largest offset, of all commands or by name. The default is a tenth of their
         range. `rows` is the number of steps to record.
         """
-        own = policy and self._controller(policy)
-        if not isinstance(own, Actor | None):
-            raise UnderstudyError("policy: must be a trained policy, or None")
-        return experiment_for(self._plant, own, size, rows)
+        return experiment_for(self._plant, size, rows)
 
     def save(self, path: Path | str) -> None:
         """As safetensors, which `load_model` reads. The prepared recordings are inside."""

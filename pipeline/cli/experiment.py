@@ -43,9 +43,7 @@ def experiment(
             require_main_method(found := find_run(run), "an experiment")
             tell(found.describe())
         from ..api.model import load_model  # Torch is slow to import.
-        from ..api.policy import load_policy
 
-        policy = None if model else load_policy(found.policy)
-        designed = load_model(model or found.folder).experiment(policy, sizes, rows)
+        designed = load_model(model or found.folder).experiment(sizes, rows)
         designed.save(output)
     print(f"{designed}\nWrote {output}")

@@ -3,6 +3,7 @@
 import html
 import shutil
 import sys
+from dataclasses import replace
 
 import control
 import fmpy
@@ -66,6 +67,14 @@ def test_a_free_run_reads_only_the_warm_up_and_keeps_the_tables_index(model):
 def test_a_table_that_would_mislead_is_refused(model, table, options, message):
     with pytest.raises(UnderstudyError, match=message):
         model.simulate(table, **options)
+
+
+def test_a_saved_model_still_tells_open_loop_tests_from_the_controllers_runs(model, tmp_path):
+    plant = model._plant
+    replace(plant, problem=replace(plant.problem, closed_loop_steps=78)).save(
+        file := tmp_path / "m"
+    )
+    assert len(understudy.load_model(file)._plant.problem.controlled) == 78
 
 
 def test_a_saved_model_and_its_onnx_step_run_alike(model, tmp_path):
@@ -156,12 +165,11 @@ def test_the_manuals_examples_run(result, model, tmp_path, monkeypatch):
     assert names["margins"]["stable"].all()
 
 
-def test_an_experiment_keeps_to_its_size_and_leaves_less_doubt(model, tmp_path):
+def test_an_experiment_keeps_to_its_size(model, tmp_path):
     model.save(file := tmp_path / "model.safetensors")
     command(tmp_path, "experiment", "--model", str(file), "--size", "pump=0.8", "--rows", "300")
     offsets = pd.read_csv(tmp_path / "experiment.csv", index_col="time [s]")[f"offset of {PUMP}"]
-    assert list(offsets.index[-2:]) == [596, 598] and offsets.nunique() == 2
-    assert 0 < offsets.abs().max() <= 0.8
+    assert list(offsets.index[-2:]) == [596, 598] and 0 < offsets.abs().max() <= 0.8
     with pytest.raises(UnderstudyError, match=r"size names valve, but the commands are pump"):
         model.experiment(size={"valve": 1})
 
@@ -177,8 +185,24 @@ def test_an_experiment_is_as_slow_as_the_plant_and_keeps_clear_of_a_limit():
         return fitted.experiment(size=1, rows=400).offsets[PUMP]
 
     free, limited = proposed(), proposed(within={"level": {"low": 0.9}})
-    assert (free.diff() != 0).mean() < 0.3
+    assert free.rolling(10).mean().std() > 0.6  # White noise would give 0.3.
     assert free.min() < limited.min() and limited.mean() > 0
+
+
+def test_an_experiment_carries_a_spring_far_beyond_its_logs_towards_its_goal():
+    """The logs stay within 0.02. White noise of this size would not carry it to 0.15."""
+    spring, draws = control.c2d(control.tf(1, [1, 0.3, 1]), np.pi / 20), np.random.default_rng(0)
+
+    def positions(forces):
+        return control.forced_response(spring, U=forces).outputs
+
+    logs = [
+        pd.DataFrame({"obs": positions(x), "action": x}) for x in draws.normal(0, 0.01, (8, 150))
+    ]
+    system = {"action_low": -1, "action_high": 1, "history": 1}
+    given = {"goal": {"track": {0: 0.3}}, "ensemble": plants.BARELY["ensemble"], "system": system}
+    offsets = understudy.fit_model(logs=logs, **given).experiment(0.1, 600).offsets.iloc[:, 0]
+    assert positions(offsets.to_numpy()).max() > 0.2
 
 
 def test_a_hidden_state_and_a_wrapping_angle_with_a_calibrated_band(tmp_path):
