@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..dynamics.ensemble import Ensemble
-
-_LARGEST_OUTPUT = 50.0  # in standard deviations of a member's targets
+from ..offline.simulator import LARGEST_OUTPUT
 
 
 class ModelStep(nn.Module):
@@ -45,7 +44,7 @@ class ModelStep(nn.Module):
         model = self.model
         inputs = torch.cat([model.observations(states), model.actions(actions), past], -1)
         outputs = model.net(inputs if apart else torch.stack([inputs] * model.members))
-        outputs = outputs[..., : len(self.is_predicted)].clamp(-_LARGEST_OUTPUT, _LARGEST_OUTPUT)
+        outputs = outputs[..., : len(self.is_predicted)].clamp(-LARGEST_OUTPUT, LARGEST_OUTPUT)
         changes = model.changes.invert(outputs if apart else outputs.mean(0))
         return (changes + model.linear_changes(inputs)) * self.is_predicted
 
