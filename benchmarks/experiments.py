@@ -68,7 +68,7 @@ class NarrowLogs:
         return [pd.DataFrame(x[:, [0, 1, 3]], columns=["position", "speed", "force"]) for x in runs]
 
     def score(self, policy: understudy.TrainedPolicy) -> float:
-        def error(controller: Callable[[Array], Array]) -> float:
+        def error(controller: Callable[[Array], Any]) -> float:
             runs = self.plant.run(
                 lambda x: controller(x * [1, 1, 0] + [0, 0, self.target]), 200, 10**6
             )
@@ -113,7 +113,7 @@ class FromGoal:
 
 
 class Glucose:
-    """The insulin pump of `benchmarks.outside`, with its expert, and ten days of logs for 139."""
+    """The insulin pump of `benchmarks.outside`, with its expert, and ten days of logs, not 139."""
 
     steps, runs = 144, (10, 10)
 

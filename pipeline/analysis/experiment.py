@@ -24,6 +24,7 @@ from ..offline.model import linear_feedback, longest_replay, replaying
 from ..offline.simulator import Rollout, Simulator
 from .plant import Plant
 
+NOISY_SHARE = 0.3  # of the steps. A full wave and the noise then have about the same power.
 _LOGGED_ROWS, _WAVES_AT_ONCE = 20_000, 50
 _PLANS, _PLANNED_STEPS, _UPDATES, _RATE = 192, 48, 12, 0.02  # The rate is a share of the range.
 _RUNS, _PLAYED_STEPS, _PARTS = 2, 300, 4
@@ -38,7 +39,11 @@ _DURATIONS, _MOST_OF_THE_GAIN = (0.2, 0.5, 1.0), 0.8
 
 
 class Wave(NamedTuple):
-    """Each command switches between its two levels, after about `hold` steps on each."""
+    """Each command switches between its two levels, after about `hold` steps on each.
+
+    Some steps are white noise instead. A slow wave alone would carry the system far, but would not
+    show a network what a quick change of the command does.
+    """
 
     levels: Tensor  # (2, A)
     hold: int
@@ -50,7 +55,9 @@ class Wave(NamedTuple):
         switches = (1 + _JITTER * (2 * draws - 1)).double().cumsum(1) - 2 * draws[:, -1:] - 1
         times = (torch.arange(steps).double() / self.hold).repeat(runs * size, 1)
         is_second = torch.searchsorted(switches, times).T.reshape(steps, runs, size) % 2 == 1
-        return self.levels[1].where(is_second, self.levels[0])
+        wave, largest = self.levels[1].where(is_second, self.levels[0]), self.levels.abs().amax(0)
+        draws = torch.rand(wave.shape, generator=generator)
+        return wave.where(draws >= NOISY_SHARE, largest.where(2 * draws < NOISY_SHARE, -largest))
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,7 @@ class _Rig:
             commands, time = controller(seen, time)
             commands = commands.clamp(*bounds)
             total = commands + next(turns)
+            # The gradient passes the bounds, since the model's errors matter there too.
             return total.detach().clamp(*bounds) + (total - total.detach()), time
 
         return simulator.rollout(respond, episodes, len(offsets), noise=0, doubts=False)[0]

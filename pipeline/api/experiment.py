@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..analysis.experiment import Design, design
+from ..analysis.experiment import NOISY_SHARE, Design, design
 from ..analysis.plant import Plant
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
@@ -70,11 +70,11 @@ def _instructions(plant: Plant, found: Design) -> list[str]:
     task, columns = plant.task, plant.columns
     varied = [*enumerate(range(task.observation_size, len(columns.names)))]
 
-    def pair(first: float | Tensor, second: float | Tensor, column: int) -> str:
-        return f"{amount(float(first))} and {amount(float(second))} {columns.unit(column)}".strip()
+    def pair(values: Tensor, column: int) -> str:
+        return f"{' and '.join(map(amount, values.tolist()))} {columns.unit(column)}".strip()
 
     limits = ", ".join(
-        f"`{columns.short(x)}` between {pair(task.action_low[place], task.action_high[place], x)}"
+        f"`{columns.short(x)}` between {pair(torch.stack(task.action_bounds())[:, place], x)}"
         for place, x in varied
         if found.offsets[:, place].any()
     )
@@ -85,7 +85,7 @@ def _instructions(plant: Plant, found: Design) -> list[str]:
     ]
     for number, (wave, steps) in enumerate(found.parts):
         moves = ", and ".join(
-            f"that of `{columns.short(x)}` switches between {pair(*wave.levels[:, place], x)}"
+            f"that of `{columns.short(x)}` switches between {pair(wave.levels[:, place], x)}"
             for place, x in varied
             if wave.levels[:, place].any()
         )
@@ -96,10 +96,10 @@ def _instructions(plant: Plant, found: Design) -> list[str]:
         )
     named = [*dict.fromkeys([*plant.problem.aims.tracked, *task.state_layout.predicted])]
     spans = ", ".join(
-        f"`{columns.short(x)}` between {pair(*found.spans[:, x], x)}"
-        for x in named[:_NAMED_COLUMNS]
+        f"`{columns.short(x)}` between {pair(found.spans[:, x], x)}" for x in named[:_NAMED_COLUMNS]
     )
     lines += [
+        f"In {NOISY_SHARE:.0%} of the steps, an offset of the same size has a random sign instead.",
         f"In the model this mostly keeps {spans}. The real system may go further, so supervise it.",
         f"The experiment is predicted to leave {found.doubt_after:.0%} of the model's doubt, and "
         f"as many rows without offsets {found.doubt_otherwise:.0%}.",

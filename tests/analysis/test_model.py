@@ -185,12 +185,12 @@ def test_an_experiment_is_as_slow_as_the_plant_and_keeps_clear_of_a_limit():
         return fitted.experiment(size=1, rows=400).offsets[PUMP]
 
     free, limited = proposed(), proposed(within={"level": {"low": 0.9}})
-    assert free.rolling(10).mean().std() > 0.6  # White noise would give 0.3.
-    assert free.min() < limited.min() and limited.mean() > 0
+    assert free.rolling(20).mean().std() > 0.4  # White noise would give 0.22.
+    assert free.rolling(20).mean().min() < -0.5 < limited.rolling(20).mean().min()
 
 
 def test_an_experiment_carries_a_spring_far_beyond_its_logs_towards_its_goal():
-    """The logs stay within 0.02. White noise of this size would not carry it to 0.15."""
+    """The logs stay within 0.02, and without a goal an experiment would stay within 0.06."""
     spring, draws = control.c2d(control.tf(1, [1, 0.3, 1]), np.pi / 20), np.random.default_rng(0)
 
     def positions(forces):
@@ -202,7 +202,7 @@ def test_an_experiment_carries_a_spring_far_beyond_its_logs_towards_its_goal():
     system = {"action_low": -1, "action_high": 1, "history": 1}
     given = {"goal": {"track": {0: 0.3}}, "ensemble": plants.BARELY["ensemble"], "system": system}
     offsets = understudy.fit_model(logs=logs, **given).experiment(0.1, 600).offsets.iloc[:, 0]
-    assert positions(offsets.to_numpy()).max() > 0.2
+    assert positions(offsets.to_numpy()).max() > 0.15
 
 
 def test_a_hidden_state_and_a_wrapping_angle_with_a_calibrated_band(tmp_path):
