@@ -35,7 +35,7 @@ def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
         changes |= {
             f"pairs{n}": {"data": {"expert_samples": n}} for n in section["pairs"]["counts"]
         }
-    if problem == section["ablated"]:
+    if problem in section["ablated"]:
         changes |= {name: ablation["set"] for name, ablation in section["ablations"].items()}
     return {BASE: {}} | changes
 

@@ -89,22 +89,11 @@ problems:
 
   # These do not use the defaults, so the summaries leave them out.
   hopper_original:
-    title: Hopper, the `original` preset, cut short
+    title: Hopper, the `original` preset with small networks
     extra: true
     tuned: true
     system: hopper
-    set: {preset: original, ensemble: {steps: 3000}, optimize: {iterations: 50}}
-  humanoid_large:
-    title: Humanoid, with its preset's sizes and 500 pairs
-    extra: true
-    tuned: true
-    system: humanoid
-    set:
-      data: {expert_samples: 500}
-      ensemble: {hidden: [256, 256, 256, 256], steps: 3000}
-      warmstart: {hidden: [128, 128], steps: 5000}
-      optimize: {iterations: 400}
-      baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
+    set: {preset: original, ensemble: {hidden: [128, 128]}}
   # The optimiser for aims, on gaits. Each goal is the expert's speed, and the expert fills in the rest.
   hopper_gradients:
     title: Hopper, by gradients through the model
@@ -122,52 +111,11 @@ problems:
     set:
       goal: {track: {8: 4.6}}
       ensemble: *larger
-  halfcheetah_ppo:
-    {title: "HalfCheetah, with PPO", extra: true, tuned: true, system: halfcheetah, set: {optimize: {learner: ppo}}}
-  halfcheetah_probabilistic:
-    title: HalfCheetah, with the probabilistic ensemble
-    extra: true
-    tuned: true
-    system: halfcheetah
-    set: {ensemble: {kind: probabilistic}}
-  # Where the expert jumps higher than any log does, AdamW's smoother fit and clipped inputs
-  # extrapolate better, and a narrow kernel tells the expert's hop from a dive.
-  reference_hopper_tuned:
-    title: Hopper, outside expert, tuned for it
-    extra: true
-    tuned: true
-    system: hopper
-    set:
-      data: *hopper
-      ensemble:
-        {hidden: [128, 128, 128], activation: silu, optimiser: adamw, steps: 20000, batch_size: 256,
-         learning_rate: 3e-3, weight_decay: 0.01, clip_inputs: true, mixed_precision: false}
-      warmstart: {log_std: -0.5, expert_share: 0.0}
-      reward: {kind: nearest, bandwidth_quantile: 0.03, min_bandwidth: 0.2}
-      optimize:
-        iterations: 200
-        imagination: {episodes: 256, steps: 48, noise: 1.0, fall_rate: null}
-        npg: {kl_first: 0.05, kl_last: 0.02, min_log_std: -1.5, cloning_fade: 0.0, critic: {steps: 60}}
-  # The nearest-pair reward alone fails Pendulum, and this much noise Humanoid.
-  reference_walker2d_tuned:
-    title: Walker2d, outside expert, tuned for it
-    extra: true
-    tuned: true
-    system: walker2d
-    set:
-      data: *walker2d
-      warmstart: {expert_share: 0.0}
-      reward: {kind: nearest}
-      optimize:
-        iterations: 200
-        imagination: {episodes: 256, steps: 48, expert_starts: 0.7, noise: 4.0, fall_rate: null}
-        npg: {kl_first: 0.02, kl_last: 0.005, min_log_std: -2.0, cloning_fade: 0.0}
 
 variants:
   pairs: {problems: [hopper], counts: [10, 25, 500]}
-  ablated: walker2d
+  ablated: [walker2d, hopper_original]
   ablations:
-    no_penalty: {title: No pessimism, set: {reward: {penalty_weight: 0.0, excess_penalty: 0.0}}}
-    no_history: {title: No history in the model, set: {ensemble: {history: 0}}}
-    no_expert_steps: {title: No expert steps in the model's data, set: {ensemble: {expert_share: 0.0}}}
-    no_whitening: {title: No whitening of the reward, set: {reward: {whitening_ridge: null}}}
+    no_penalty:
+      title: No pessimism
+      set: {reward: {penalty_weight: 0.0, excess_penalty: 0.0}, optimize: {prior_weight: 0.0, imagination: {noise: 0.0}}}

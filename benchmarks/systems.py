@@ -127,6 +127,7 @@ def write_scores(system: str, seed: int) -> None:
 
     scores: dict[str, Any] = {name: measure(layout.policy_path(name)) for name in POLICIES}
     scores["optimised"] = measure(layout.CHECKPOINTS / "selected.safetensors")
+    scores["warmstart"] = measure(layout.WARMSTART)
     pairs = read_batch(layout.EXPERT, Demonstrations, "cpu")
     if system in (*MACHINES, POSITIONS) and (linear := fit_linear(Task.load(layout.TASK), pairs)):
         linear[0].save(_LINEAR)

@@ -90,6 +90,7 @@ class ImaginationConfig(Config):
     # Share of the others that start up to 50 steps into a logged episode.
     early_starts: Fraction = 0.0
     max_uncertainty: Annotated[float, Field(ge=1)] = 1.0  # Cap, in units of the threshold.
+    averaged: bool = False  # The members' mean plays, and not one member for each episode.
     # Transition noise, in standard deviations of the members' predictions.
     noise: NonNegative = 0.0
     # The noise rises from 0 while a smaller share of steps terminates; null keeps it constant.

@@ -224,10 +224,13 @@ class Ensemble(StoredModule):
             changes += self.linear_changes(inputs)
         return self.saturate(self.window.observations(observations) + changes)
 
-    def predictor(self, net: MLP, is_predicted: Tensor, largest: float) -> Predictor:
+    def predictor(
+        self, net: MLP, is_predicted: Tensor, largest: float, is_averaged: bool = False
+    ) -> Predictor:
         """For many steps in a row, so what does not change between them is worked out once.
 
         It shares (B, .) rows among the members, and gives their changes, inputs and outputs.
+        If it is averaged, the changes are the mean of all members instead.
         """
         members, size = len(net.biases[0]), len(self.floor)
         past = self.history.unknown(self.floor)
@@ -241,9 +244,13 @@ class Ensemble(StoredModule):
 
         def predict(states: Tensor, actions: Tensor, past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             rows = (torch.cat([states, actions, past], -1) - centre) * factor
-            outputs = net(inputs := rows.view(members, -1, len(centre)))
+            inputs = rows.view(members, -1, len(centre))
+            outputs = net(rows.expand(members, -1, -1) if is_averaged else inputs)
             outputs = outputs if outputs.shape[-1] == size else outputs[..., :size]
-            changes = mean.addcmul(outputs.view(-1, size).clamp(-largest, largest), scale)
+            played = outputs.mean(0) if is_averaged else outputs.view(-1, size)
+            if is_averaged:
+                outputs = outputs.unflatten(1, (members, -1)).diagonal().movedim(-1, 0)
+            changes = mean.addcmul(played.clamp(-largest, largest), scale)
             return changes if linear is None else changes.addmm(rows, linear), inputs, outputs
 
         return predict

@@ -19,7 +19,7 @@ _EARLY_STEPS = 50
 
 
 class ModelEnv(Stateful):
-    """One member plays each episode, in turn. No step reads a value back from the device.
+    """The members play episodes in turn, or their mean plays. No step waits for the device.
 
     Its observations are the task's states. Inputs follow the recording from where an episode began.
     `further_starts` are steps, with the share of episodes that start at one of them.
@@ -126,7 +126,10 @@ class ModelEnv(Stateful):
         predictions, disagreement = self._model.predict(
             self.observations, actions, **as_keyword(self._past)
         )
-        successors = predictions[self._members, self._slots]
+        if self._config.averaged:
+            successors = predictions[: self._model.members].mean(0)
+        else:
+            successors = predictions[self._members, self._slots]
         if self._config.noise:
             successors = self._model.saturate(successors + self._draw_noise(predictions))
         if self.drifts is not None:

@@ -189,6 +189,8 @@ class WarmstartConfig(CloningConfig):
     steps: Whole = 1500  # 0 starts from random weights.
     expert_share: Fraction = 0.3
     expert_input_noise: NonNegative = 0.15
+    # Only this share of the logs is cloned: the episodes that are most like the expert.
+    best_share: Annotated[Fraction, Field(gt=0)] = 1.0
     log_std: LogStd | None = -1.0  # Initial log sigma for exploration; null keeps the cloned value.
 
 

@@ -16,6 +16,7 @@ from ..nets.policy import NetPolicy
 from .actor_critic import ActorCritic
 from .cloning_term import with_cloning_term
 from .config import NPGConfig
+from .prior import Prior
 from .samples import Samples
 
 
@@ -55,17 +56,20 @@ class NPG(ActorCritic):
         config: NPGConfig,
         generator: torch.Generator,
         demonstrations: Demonstrations | None = None,
+        prior: Prior | None = None,
     ):
         super().__init__(policy, config, generator)
-        self._config, self._demonstrations = config, demonstrations
+        self._config, self._demonstrations, self._prior = config, demonstrations, prior
 
     def _improve(self, samples: Samples, progress: float) -> Metrics:
         config, policy = self._config, self.policy
-        distribution = policy.distribution(samples.features(policy))
+        distribution = policy.distribution(features := samples.features(policy))
         surrogate = (distribution.log_likelihood(samples.actions) * samples.advantages).mean()
         objective = with_cloning_term(
             surrogate, policy, self._demonstrations, config, progress, self._generator
         )
+        if self._prior:
+            objective = objective - self._prior.penalty(policy, features)
         kl = config.kl_first + progress * (config.kl_last - config.kl_first)
         self._ascend(self._with_entropy(objective, distribution), samples, kl)
         return {}

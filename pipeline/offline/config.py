@@ -102,6 +102,7 @@ class OptimizeConfig(Config):
     iterations: Count = 200  # At most; see `selection.patience`.
     inner_steps: Count = 1  # Policy updates per iteration, each on fresh samples.
     averaging: Decay = 0.9  # Decay of the weights' exponential moving average (EMA).
+    prior_weight: NonNegative = 0.0  # How firmly `npg` keeps to the warm start.
     checkpoint_every: Count = 20  # Iterations between checkpoints.
     selection: SelectionConfig = SelectionConfig()
     imagination: ImaginationConfig = ImaginationConfig(early_starts=0.5, max_uncertainty=10.0)

@@ -45,7 +45,9 @@ class Judge:
         variation: GradientsConfig,
         seed: int,
         space: MatchingSpace | None = None,
+        is_averaged: bool = False,
     ):
+        self._is_averaged = is_averaged
         self._problem, self._model, self._threshold = problem, model, threshold
         self._variation, self._seed, self.space = variation, seed, space
         self._generator = make_generator(seed, "judge", problem.logs.actions.device)
@@ -56,7 +58,7 @@ class Judge:
         model, problem = self._model, self._problem
         net = model.held_out_net if model.config.get("held_out", 0) > 1 else model.reunited().net
         parts = recorded, self._generator, problem.aims.set_points, self._threshold, net
-        return Simulator(model, problem.task, *parts, range_of=self._problem.ranges)
+        return Simulator(model, problem.task, *parts, problem.ranges, self._is_averaged)
 
     @torch.no_grad()
     def _play(

@@ -94,7 +94,9 @@ class Simulator:
         threshold: float = 1.0,
         net: MLP | None = None,
         range_of: Tensor | None = None,  # observations that span the data, if `recorded` does not
+        is_averaged: bool = False,  # The members' mean plays every row. `Adjoint` cannot follow.
     ):
+        self._is_averaged = is_averaged
         self.model, self.net, self._threshold = model, net or model.net, threshold
         self._task, self.window, self._generator = task, task.state_layout, generator
         self.recorded, self.members = recorded, len(self.net.biases[0])
@@ -203,7 +205,7 @@ class Simulator:
         queue = list(episodes.last.split(window.action_size, -1))
         shares = [(episodes.delays - age).clamp(0, 1) for age in range(len(queue))]
         observations, outsides = window.observations(plant), self._outside(episodes, steps, noise)
-        predict = model.predictor(self.net, self.is_predicted, LARGEST_OUTPUT)
+        predict = model.predictor(self.net, self.is_predicted, LARGEST_OUTPUT, self._is_averaged)
 
         before, during = [(seen, memory)], []
         with torch.inference_mode(not torch.is_grad_enabled()):

@@ -33,7 +33,7 @@ class RewardConfig(Config):
     penalty_weight: Fraction = 0.1  # Pessimism weight (lambda).
     # Penalty per unit of uncertainty above `tolerated_uncertainty`.
     excess_penalty: NonNegative = 0.5
-    tolerated_uncertainty: Annotated[float, Field(ge=1)] = 1.5
+    tolerated_uncertainty: NonNegative = 1.5
     # `positive` is imitation x (1 - lambda x uncertainty). `published` is -(1 - lambda) x
     # clip(cost, -1, 0) - lambda x uncertainty.
     form: Literal["positive", "published"] = "positive"

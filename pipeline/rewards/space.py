@@ -115,9 +115,13 @@ class MatchingSpace:
         """witness . phi(x) for every row."""
         return torch.cat([self.features(chunk) @ witness for chunk in points.split(_ROWS_AT_ONCE)])
 
+    def distances(self, points: Tensor) -> Tensor:
+        """Return each row's distance from the nearest expert pair."""
+        return nearest_distances(points, self._nearest)
+
     def nearness(self, points: Tensor) -> Tensor:
         """1 at an expert pair, and falling with the distance from the nearest."""
-        return torch.exp(-nearest_distances(points, self._nearest) / self.bandwidth)
+        return torch.exp(-self.distances(points) / self.bandwidth)
 
     def mmd(self, mean_features: Tensor) -> float:
         """The squared maximum mean discrepancy from the expert."""

@@ -21,6 +21,9 @@ from ...nets.precision import is_wide
 from ...offline import train
 from ...project import layout
 from ...project.curves import write_curve
+from ...rewards.config import RewardConfig
+from ...rewards.ranking import most_like_the_expert
+from ...rewards.space import MatchingSpace
 from ..common.parallel import has_spare_core
 from ..common.prepared_task import task_prepared_for
 from ..stage import Stage
@@ -33,6 +36,15 @@ class PreparedData:
         self._offline = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
         self.expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
         self._statistics = Statistics.load(stage.root / layout.STATISTICS)
+
+    def keep_best(self, share: float) -> None:
+        """Leave out the logged episodes that are least like the expert's."""
+        if share < 1 and self.expert:
+            task, generator = self._task, self._stage.generator("ranking")
+            space = MatchingSpace(
+                self.expert, self._statistics, RewardConfig(), generator, task.window
+            )
+            self._offline = most_like_the_expert(self._offline, space, share, task.horizon)
 
     def _training(self, name: str, config: CloningConfig) -> tuple[NetPolicy, Fit]:
         stage = self._stage
@@ -85,6 +97,7 @@ def warm_start(stage: Stage) -> None:
             policy = train.warm_start(problem, config, has_state, generator, stage.train)
     else:
         data = PreparedData(stage)
+        data.keep_best(config.best_share)
         share = config.expert_share * data.expert.has_actions
         policy = data.clone("warmstart", config.model_copy(update={"expert_share": share}))
         if config.log_std is not None:

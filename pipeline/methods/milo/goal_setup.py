@@ -64,13 +64,15 @@ def _with_expert(
 def settle_goal(
     task: Task, stated: Goal, offline: Episodes, rows: Array, expert: Episodes, pairs: Array
 ) -> tuple[Goal, list[str]]:
-    """And its traits: whether aims are the objective, and whether the logs show no gait."""
+    """Also return its traits. Continuous actions without aims are learned as a `gait` is."""
     logs = gather(Transitions, offline, _some_episodes(offline, rows), task.window)
     goal = completed(stated, task, logs)
     if len(pairs) and stated.from_expert:
         goal = _with_expert(goal, task, logs, offline, expert, pairs)
+    has_aims = stated.has_aims or (goal.has_aims and not task.is_discrete)
     traits = {
-        "has_aims": stated.has_aims or (goal.has_aims and not task.is_discrete),
+        "has_aims": has_aims,
+        "gait": bool(len(pairs)) and not has_aims and not task.is_discrete,
         "no_gait": not task.is_discrete and not is_gait(task, logs, logs),
     }
     return goal, [name for name, holds in traits.items() if holds]

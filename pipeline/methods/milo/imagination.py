@@ -61,6 +61,8 @@ class Imagination:
         self.problem, self.model, self.threshold = problem, model, threshold
         self.offline, self.expert, self._task = problem.logs, problem.expert, problem.task
         self._statistics, self.has_aims = Statistics.load(root / layout.STATISTICS), has_aims(root)
+        # One member's errors topple even a true expert within seconds. Their mean errs less.
+        self._is_averaged = "gait" in read_record(root / layout.DATA_SUMMARY).get("traits", ())
 
     @classmethod
     def read(
@@ -99,7 +101,13 @@ class Imagination:
 
     def trial_env(self, episodes: int, noise: float, generator: torch.Generator) -> ModelEnv:
         """From recorded first states, with no time limit, in the held-out members if any exist."""
-        config = ImaginationConfig(episodes=episodes, horizon=10**9, expert_starts=0.0, noise=noise)
+        config = ImaginationConfig(
+            episodes=episodes,
+            horizon=10**9,
+            expert_starts=0.0,
+            averaged=self._is_averaged,
+            noise=noise,
+        )
         model = HeldOutDynamics(self.model) if self.model.held_out_net else self.model
         return self._env(model, config, generator)
 
@@ -107,7 +115,7 @@ class Imagination:
         generator = make_generator(seed, "likeness", self.offline.actions.device)
         space = self.evaluation_space(generator) if self.expert else None
         parts = self.problem, self.model, self.threshold, variation or GradientsConfig()
-        return Judge(*parts, seed, space)
+        return Judge(*parts, seed, space, self._is_averaged)
 
     def evaluation_space(self, generator: torch.Generator) -> MatchingSpace:
         """The same for every experiment on this data, whatever reward it trained with."""

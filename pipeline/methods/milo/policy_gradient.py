@@ -14,7 +14,8 @@ from ...dynamics.model_env import ModelEnv
 from ...evaluation.selection import has_plateaued
 from ...learners.npg import NPG
 from ...learners.ppo import PPO
-from ...nets.policy import NetPolicy
+from ...learners.prior import Prior
+from ...nets.policy import GaussianPolicy, NetPolicy
 from ...nets.precision import large_products
 from ...nets.weights import copy_weights
 from ...offline.config import OptimizeConfig
@@ -41,10 +42,13 @@ class Milo(Training):
     ):
         self._task, self._env, self._reward = task, env, reward
         self._expert, self._config, self._generator = expert, config, generator
+        prior = None
+        if config.prior_weight and isinstance(start, GaussianPolicy) and expert.has_actions:
+            prior = Prior(start, expert, config.prior_weight)
         self.learner: NPG | PPO = (
             PPO(copy.deepcopy(start), config.ppo, generator, expert)
             if config.learner == "ppo"
-            else NPG(copy.deepcopy(start), config.npg, generator, expert)
+            else NPG(copy.deepcopy(start), config.npg, generator, expert, prior)
         )
         self.policy = copy.deepcopy(start)
         self._iteration, self.last_iteration, self._progress = 0, config.iterations, 0.0

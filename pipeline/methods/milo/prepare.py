@@ -38,6 +38,7 @@ from .checking import checked
 from .goal_setup import settle_goal
 from .guard_setup import settle_guard
 from .labelling import fit_inverse, labelled
+from .sizes import sizes_for
 from .task_setup import RuleCheck, settle_spaces, settle_termination
 from .window_setup import settle_window
 
@@ -101,7 +102,12 @@ def _traits(found: list[str], rule: RuleCheck, history: dict[str, Any]) -> list[
     """What changes a default; presets.yaml says how. A limit that nothing crossed is no fall."""
     can_fall = bool(rule.explained) and "has_aims" not in found
     is_hidden = bool(history["steps"] and (history["needed"] or history["steps"] > 1))
-    return found + ["can_fall"] * can_fall + ["can_fall_with_history"] * (can_fall and is_hidden)
+    falling = {
+        "can_fall": True,
+        "gait_can_fall": "gait" in found,
+        "can_fall_with_history": is_hidden,
+    }
+    return found + [trait for trait, holds in falling.items() if holds and can_fall]
 
 
 def _write_goal(path: Path, goal: Goal) -> None:
@@ -200,6 +206,7 @@ def prepare_data(stage: Stage) -> None:
     summary = {"offline": offline.summary(task.horizon)}
     summary |= {"expert": expert.summary(task.horizon)} if has_expert else {}
     found |= {"termination": asdict(rule), "traits": _traits(traits, rule, history)}
+    found["sizes"] = sizes_for(task, len(split[0]), len(pairs))
     found |= {"observation_parts": offline.observation_parts, "action_parts": offline.action_parts}
     write_record(stage.root / layout.DATA_SUMMARY, {**summary, "expert_pairs": len(pairs), **found})
     # The guard and the warnings follow the goal, and another goal must not refit the model.

@@ -5,21 +5,10 @@
 teachers:
   data: {expert_samples: 100}
 
-# Only sizes and budgets differ by task, since a user's own task has no preset.
+# How much example data a task collects. No setting of the learning depends on a task's name.
 tasks:
-  hopper: {}
-  walker2d: {}
-  halfcheetah: {ensemble: {steps: 1200}, optimize: {iterations: 140}}
-  ant: {}
-  humanoid:
-    collect: {offline_steps: 400000}
-    data: {expert_samples: 500}
-    ensemble: {hidden: [256, 256, 256, 256], steps: 3000}
-    warmstart: {hidden: [128, 128], steps: 5000}
-    optimize: {iterations: 400}
-    baselines: {bc_expert: &wide {hidden: [128, 128]}, bc_offline: *wide, bc_both: *wide}
-  pendulum:
-    collect: {offline_steps: 50000}
+  humanoid: {collect: {offline_steps: 400000}}
+  pendulum: {collect: {offline_steps: 50000}}
 
 presets:
   default: {}
@@ -106,11 +95,25 @@ traits:
     warmstart: {steps: 600, expert_input_noise: 0.0}
     baselines: {bc_expert: {steps: 1500}, bc_offline: {steps: 1500}, bc_both: {steps: 1500}}
     optimize: {iterations: 100, inner_steps: 5, imagination: {episodes: 128, steps: 32}}
-  # The other two are for likeness alone, where episodes in the data fail.
-  # Noise teaches a policy to keep clear of a fall. Where nothing can fall, it only slows it.
-  # A longer view makes a fall cost more. The margin from a fall grows after the score has levelled.
+  # The rest are for likeness alone. Noise teaches a policy to keep clear of a fall, and where
+  # nothing can fall it only slows it. A longer view makes a fall cost more. The margin from a
+  # fall grows after the score has levelled.
   can_fall:
     optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}, selection: {patience: null}}
+  # Continuous actions without aims. The names stand for the formulas in sizes.py.
+  gait:
+    ensemble: {hidden: model_widths}
+    warmstart: {hidden: policy_widths, steps: cloning_steps, best_share: 0.2, expert_share: expert_weight, log_std: -1.0}
+    baselines: {bc_expert: &wide {hidden: policy_widths}, bc_offline: *wide, bc_both: *wide}
+    reward: {excess_penalty: 0.3, tolerated_uncertainty: 0.0}
+    optimize:
+      averaging: 0.96
+      prior_weight: 0.004
+      imagination: {horizon: 1000, averaged: true}
+      npg: {kl_first: 0.04, cloning_fade: 0.5}
+  # The members' mean lacks the errors by which they differ, so it needs more noise.
+  gait_can_fall:
+    optimize: {imagination: {noise: 2.5}}
   # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.
   can_fall_with_history:
-    optimize: {iterations: 200, imagination: {noise: 4.0}}
+    optimize: {imagination: {noise: 4.0}}

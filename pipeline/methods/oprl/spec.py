@@ -39,6 +39,7 @@ def _adaptations(request: Request, sections: Collection[str]) -> dict[str, Any]:
             k: x for k, x in changes.items() if k in sections
         }
         for trait, changes in found.items()
+        if trait != "gait"  # Those settings need an expert.
     }
 
 
