@@ -1,5 +1,5 @@
 # Edit a value and `./run`, or try one with `./run understudy train seed=1`.
-# `auto` takes the value of `preset`, else of the task's preset, else the default in brackets.
+# `auto` takes the value of `preset`, else one that suits the data, else the default in brackets.
 # Any other value always wins. docs/reference/parameters.md has more keys.
 
 # hopper, walker2d, halfcheetah, ant, humanoid or pendulum; a Gymnasium id; your own module:name;
@@ -87,7 +87,7 @@ optimize:
   imagination:
     episodes: auto          # imagined side by side [1024]; with aims, 128
     steps: auto             # per episode and policy step [16]; with aims, 32
-    noise: auto             # is added where the members disagree; up to 1.8 if the system can fall [0.0]
+    noise: auto             # is added where the members disagree; up to 2.5 if the system can fall [0.0]
 
 monitor:
   every: 0                  # log real returns every so many iterations; never changes the result

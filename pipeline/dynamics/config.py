@@ -47,7 +47,6 @@ class EnsembleConfig(Config):
     mixed_precision: bool = True  # Uses bfloat16 if the CPU supports it.
     spread: Spread = "std"  # The scale that normalises inputs and targets.
     saturate: bool = True  # Keeps predictions within the limits at which sensors clip.
-    clip_inputs: bool = False  # Clips inputs to the data's usual range instead of extrapolating.
     # Earlier steps that the model sees; null is 1 if sensors often clip, otherwise 0.
     history: Annotated[Whole, Field(le=16)] | None = None
     steps: Count = 2400

@@ -39,7 +39,7 @@ class Ensemble(StoredModule):
     kind = "dynamics_ensemble"
     floor: Tensor
     ceiling: Tensor
-    input_low: Tensor
+    input_low: Tensor  # These are finite only in some models that release 0.1.0 stored.
     input_high: Tensor
     linear_weights: Tensor
     sensor_noise: Tensor  # (O,): the std of what cannot be predicted. Only with a past.
@@ -119,9 +119,6 @@ class Ensemble(StoredModule):
             setattr(model, name, Normaliser.from_moments(getattr(statistics, name), config.spread))
         if config.saturate:
             model.floor, model.ceiling = sensor_limits(statistics)
-        if config.clip_inputs:
-            model.input_low = torch.tensor(statistics.usual_low)
-            model.input_high = torch.tensor(statistics.usual_high)
         return model
 
     @property

@@ -194,7 +194,22 @@ class WarmstartConfig(CloningConfig):
     log_std: LogStd | None = -1.0  # Initial log sigma for exploration; null keeps the cloned value.
 
 
+class BaselineConfig(Config):
+    hidden: Widths = [64, 64]
+    steps: Count = 5000
+
+
 class BaselinesConfig(Config):
-    bc_expert: CloningConfig = CloningConfig(steps=3000, weight_decay=0.3, expert_share=1.0)
-    bc_offline: CloningConfig = CloningConfig(steps=5000)
-    bc_both: CloningConfig = CloningConfig(steps=5000, expert_share=0.3, expert_input_noise=0.15)
+    bc_expert: BaselineConfig = BaselineConfig(steps=3000)
+    bc_offline: BaselineConfig = BaselineConfig()
+    bc_both: BaselineConfig = BaselineConfig()
+
+    def cloning(self) -> dict[str, CloningConfig]:
+        """Return each baseline's full settings, by name."""
+        return {
+            "bc_expert": CloningConfig(**dict(self.bc_expert), weight_decay=0.3, expert_share=1.0),
+            "bc_offline": CloningConfig(**dict(self.bc_offline)),
+            "bc_both": CloningConfig(
+                **dict(self.bc_both), expert_share=0.3, expert_input_noise=0.15
+            ),
+        }

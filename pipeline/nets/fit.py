@@ -18,10 +18,6 @@ REPORTS = 40
 _WARM_UP_SHARE = 0.05
 
 
-def report_count(steps: int) -> int:
-    return min(steps, REPORTS)
-
-
 def one_cycle(progress: float) -> float:
     """The learning rate's multiplier: a short linear rise, then a linear fall towards zero."""
     return min(progress / _WARM_UP_SHARE, (1 - progress) / (1 - _WARM_UP_SHARE))

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ..core.config import BatchSize, Config, Count, Decay, Fraction, NonNegative, Positive, Widths
+from ..core.config import BatchSize, Config, Count, Decay, Fraction, NonNegative, Positive
 from ..dynamics.config import ImaginationConfig
-from ..learners.config import CriticConfig, NPGConfig, PPOConfig
+from ..learners.config import CriticConfig, NPGConfig
 
 
 class Target(Config):
@@ -81,7 +81,6 @@ class GradientsConfig(Config):
     learning_rate: Positive = 4e-3  # The policy's peak learning rate.
     discount: Decay = 0.98  # The discount factor (gamma).
     cloning_weight: NonNegative = 0.3  # The weight of the behaviour cloning (BC) loss.
-    critic: Widths = [64, 64]  # The critic's layer widths.
     gain: Fraction = 0.25  # The most by which a rollout's actuator gain differs from 1.
     load: NonNegative = 0.5  # Its largest constant load, in spreads of the logged commands.
     delay: Fraction = 0.5  # Its largest further delay, in steps.
@@ -92,8 +91,6 @@ class SelectionConfig(Config):
     rule: Literal["cautious", "imagined", "last"] = "cautious"
     episodes: BatchSize = 32  # Model rollouts per checkpoint.
     steps: Count = 1000  # Maximum length of those rollouts.
-    noise_share: Fraction = 0.5  # Share of `imagination.noise` in those rollouts.
-    distrust: Fraction = 0.2  # Weight lost by a step above the uncertainty threshold.
     # Early stopping: checkpoints in a row that score like the expert but gain nothing; null is off.
     patience: Count | None = 3
 
@@ -112,14 +109,6 @@ class OptimizeConfig(Config):
     npg: NPGConfig = NPGConfig(
         kl_first=0.06,
         kl_last=0.01,
-        cloning_fade=1.0,
-        min_log_std=-1.6,
-        critic=CriticConfig(mixed_precision=True),
-    )
-    ppo: PPOConfig = PPOConfig(
-        learning_rate=1e-3,
-        epochs=3,
-        batch_size=2048,
         cloning_fade=1.0,
         min_log_std=-1.6,
         critic=CriticConfig(mixed_precision=True),

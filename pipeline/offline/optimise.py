@@ -22,6 +22,7 @@ from .objectives.objective import FAILURE_COST, Objective
 from .simulator import Episodes, Rollout, Simulator
 
 _FIRST_STARTS, _LIFE = 0.5, 300  # the share of rollouts from an episode's start; their mean steps
+_CRITIC_WIDTHS = 64, 64
 _CRITIC_STEPS, _CRITIC_RATE, _TRACE_DECAY = 4, 3e-3, 0.95
 _WARM_UP, _CRITIC_TRUSTED = 0.04, 0.15  # shares of the updates
 _BATCH, _BEYOND_BOUNDS_WEIGHT, _LARGEST_SLOPE = 256, 0.01, 2.0
@@ -52,7 +53,7 @@ class Optimiser(Training):
         self.last_iteration, self._inner_steps = config.iterations, config.inner_steps
         self._steps, self._count = config.imagination.steps, config.imagination.episodes
         self._shown = expert and (policy.features(expert.observations), expert.actions)
-        sizes = [len(policy.linear), *self._config.critic, 1]
+        sizes = [len(policy.linear), *_CRITIC_WIDTHS, 1]
         self._critic = MLP(sizes, "silu", weights_generator(generator), output_gain=0.1)
         self._critic_descent = Descent(self._critic.to(generator.device).parameters(), _CRITIC_RATE)
         rate = self._config.learning_rate

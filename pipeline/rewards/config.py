@@ -26,7 +26,6 @@ ScriptedName = Literal["oracle", "noisy", "mistake", "skip", "equal", "myopic"]
 class RewardConfig(Config):
     # `mixed` averages `mmd` and `nearest`; the others are for ablations.
     kind: Literal["mixed", "mmd", "nearest", "constant"] = "mixed"
-    nearest_share: Fraction = 0.2  # Weight of `nearest` in the mixed reward.
     # What is matched: state (s), action (a), next state (second s). null is `sa`, `ss` for an
     # expert without actions, and `s` where there are inputs or only isolated states.
     input: RewardInput | None = None

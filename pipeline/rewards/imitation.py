@@ -11,6 +11,7 @@ from .config import RewardConfig
 from .space import MatchingSpace
 
 _MOMENT_ROWS, _REFIT_EVERY = 4096, 4
+_NEAREST_SHARE = 0.2  # The rest of the mixed reward is the MMD.
 _MOST_WHITENED = 4096  # features
 
 
@@ -75,7 +76,7 @@ class ImitationReward(Stateful):
         # Both parts then average a half, however near the policy is.
         nearest = self._space.nearness(points)
         nearest = nearest / (2 * nearest.detach().mean() + 1e-9)
-        return self._mmd_reward(points, witness).lerp(nearest, self._config.nearest_share)
+        return self._mmd_reward(points, witness).lerp(nearest, _NEAREST_SHARE)
 
     def relabel(self, rollout: Rollout) -> tuple[Tensor, Metrics]:
         config, space = self._config, self._space

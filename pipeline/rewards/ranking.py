@@ -12,7 +12,7 @@ _MOST_CREDIT = 5.0  # A few steps that pass right by an expert pair must not dec
 def most_like_the_expert(
     logs: Transitions, space: MatchingSpace, share: float, horizon: int
 ) -> Transitions:
-    """Return whole episodes with about this share of the rows. A failure loses the steps after it."""
+    """Return whole episodes with about this share of the rows. A failure loses its later steps."""
     distances = space.distances(space.points(logs))
     credits = ((distances.median() - distances) / (distances.std() + 1e-9)).exp()
     ends = torch.cat([logs.early_rows(1)[1:], logs.early_rows(1).new_tensor([len(logs)])]) - 1

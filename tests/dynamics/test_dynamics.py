@@ -59,12 +59,6 @@ def test_a_clipped_sensor_is_never_predicted_past_its_limit(generator):
     assert model.floor.item() == -torch.inf
 
 
-def test_clipped_inputs_hold_the_change_at_the_datas_edge(generator):
-    model, far = trained(toy.random_walks(generator), clip_inputs=True), torch.tensor([[9.0], [90]])
-    changes = model.predict(far, torch.ones(2, 1))[0] - far
-    torch.testing.assert_close(changes, torch.full_like(changes, 0.2), atol=0.03, rtol=0)
-
-
 def imagine(model, steps, generator, task=toy.LINE, **settings):
     """Recorded episodes start at 1, and the expert is at 2."""
     offline = toy.random_walks(generator, 2)

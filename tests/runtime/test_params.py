@@ -5,7 +5,6 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.core.errors import UnderstudyError
-from pipeline.envs.config import PRESET_IDS
 from pipeline.envs.tasks import TASKS
 from pipeline.methods.milo.settings import PRESETS
 from pipeline.methods.params import Params
@@ -56,8 +55,9 @@ def test_a_wrong_value_is_named(given, message):
         resolve(**given)
 
 
-def test_a_given_value_beats_the_preset_which_beats_the_task():
-    assert resolve(task="humanoid").ensemble.hidden == [256] * 4
+def test_a_given_value_beats_the_preset_and_a_tasks_name_sets_no_learning():
+    named = {"task", "collect"}
+    assert len({resolve(task=x).model_dump_json(exclude=named) for x in TASKS}) == 1
     original = resolve(task="humanoid", preset="original", ensemble={"hidden": "auto", "steps": 7})
     assert (original.ensemble.hidden, original.ensemble.steps) == ([1024, 1024], 7)
     default = Params().optimize.iterations
@@ -78,14 +78,9 @@ def test_the_original_preset_is_the_same_published_one_on_every_task(task):
     )
 
 
-def test_task_presets_change_only_sizes_and_budgets():
-    sizes = {"offline_steps", "expert_samples", "hidden", "steps", "iterations"}
-    assert {key.split(".")[-1] for key in flatten(read_yaml(PRESETS)["tasks"])} <= sizes
-
-
 def test_the_shipped_file_masks_no_preset_and_its_comments_are_true():
     presets, shipped = read_yaml(PRESETS), flatten(read_yaml(SHIPPED))
-    assert set(presets["tasks"]) == set(TASKS) == set(PRESET_IDS)
+    assert set(presets["tasks"]) <= set(TASKS)
     for preset in [*presets["tasks"].values(), *presets["presets"].values()]:
         assert all(shipped.get(key, "auto") == "auto" for key in flatten(preset))
     assert load_params(SHIPPED) == resolve()

@@ -109,7 +109,7 @@ def clone_baselines(stage: Stage) -> None:
     data = PreparedData(stage)
     (stage.root / layout.BASELINES).mkdir(parents=True, exist_ok=True)
     wanted = {}
-    for name, config in stage.config("baselines", BaselinesConfig):
+    for name, config in stage.config("baselines", BaselinesConfig).cloning().items():
         if data.expert.has_actions or not config.expert_share:
             wanted[name] = config
         else:

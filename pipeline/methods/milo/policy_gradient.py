@@ -12,6 +12,7 @@ from ...core.task import Task
 from ...core.types import Demonstrations, Metrics
 from ...dynamics.model_env import ModelEnv
 from ...evaluation.selection import has_plateaued
+from ...learners.config import CriticConfig, PPOConfig
 from ...learners.npg import NPG
 from ...learners.ppo import PPO
 from ...learners.prior import Prior
@@ -20,6 +21,15 @@ from ...nets.precision import large_products
 from ...nets.weights import copy_weights
 from ...offline.config import OptimizeConfig
 from ..loops.on_policy import on_policy_step
+
+_PPO = PPOConfig(
+    learning_rate=1e-3,
+    epochs=3,
+    batch_size=2048,
+    cloning_fade=1.0,
+    min_log_std=-1.6,
+    critic=CriticConfig(mixed_precision=True),
+)
 
 
 class Milo(Training):
@@ -46,7 +56,7 @@ class Milo(Training):
         if config.prior_weight and isinstance(start, GaussianPolicy) and expert.has_actions:
             prior = Prior(start, expert, config.prior_weight)
         self.learner: NPG | PPO = (
-            PPO(copy.deepcopy(start), config.ppo, generator, expert)
+            PPO(copy.deepcopy(start), _PPO, generator, expert)
             if config.learner == "ppo"
             else NPG(copy.deepcopy(start), config.npg, generator, expert, prior)
         )

@@ -24,7 +24,6 @@ presets:
       mixed_precision: false
       spread: mean_absolute
       saturate: false
-      clip_inputs: false
       steps: 100000  # not a published figure: 128 passes over 200,000 transitions
       batch_size: 256
       history: 0

@@ -28,6 +28,9 @@ from .delivery import deliver
 from .imagination import Imagination
 from .policy_gradient import Milo
 
+_NOISE_SHARE = 0.5  # Checkpoints are judged under this share of the noise that trained them.
+_DISTRUST = 0.2  # A step above the uncertainty threshold loses this share of its weight.
+
 
 def reward_for(stage: Stage, world: Imagination, generator: torch.Generator) -> Reward:
     if world.has_aims:
@@ -52,12 +55,12 @@ def _likeness(stage: Stage, world: Imagination, config: OptimizeConfig) -> Calla
     """Under noise, so that a gait with no margin from a fall scores less."""
     # A stream is derived from its name, so another name would change results.
     space, selection = world.evaluation_space(stage.generator("yardstick")), config.selection
-    steps, noise = min(selection.steps, world.problem.task.horizon), selection.noise_share
+    steps, noise = min(selection.steps, world.problem.task.horizon), _NOISE_SHARE
 
     def score(policy: Actor) -> float:
         generator = stage.generator("trial")
         env = world.trial_env(selection.episodes, noise * config.imagination.noise, generator)
-        return selection_score(env, policy, space, steps, selection.distrust)
+        return selection_score(env, policy, space, steps, _DISTRUST)
 
     return score
 

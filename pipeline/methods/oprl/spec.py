@@ -12,7 +12,7 @@ from ..spec import Request, Shares
 from .config import OPRLConfig
 from .results import results
 
-_ONLY_MILO = {"selection", "checkpoint_every", "learner", "ppo"}  # These are keys of `optimize`.
+_ONLY_MILO = {"selection", "checkpoint_every", "learner"}  # These are keys of `optimize`.
 _ASKING = {"teacher", "scripted", "page", "queries", "reward_model"}
 _TRAINING = {"pessimism", "threshold", "warmstart", "optimize"}
 
@@ -47,7 +47,7 @@ def shares(request: Request) -> Shares:
     params, base = request.params, base_share(request)
     values = request.config.model_dump(exclude={"learners": True, "optimize": _ONLY_MILO})
     trained = {key: values[key] for key in sorted(_TRAINING)}
-    trained["baseline"] = params.baselines.bc_expert.model_dump()
+    trained["baseline"] = params.baselines.cloning()["bc_expert"].model_dump()
     scale = {"env_steps": 0, "expert_return": params.evaluate.expert_return}
     return {
         "all": base | params.model_dump(include={"data"}) | {"online": values},

@@ -15,11 +15,12 @@ from ...core.types import Metrics, Rollout, Transitions
 from ...dynamics.coverage import COVERAGE_QUANTILE, disagreements, threshold_at
 from ...dynamics.member_pairs import MemberPairs
 from ...dynamics.model_env import ModelEnv
+from ...learners.config import SHACConfig
 from ...learners.shac import SHAC
 from ...nets.actor import Actor
 from ...nets.policy import GaussianPolicy, NetPolicy
 from ...nets.tracking_policy import TrackingPolicy
-from ...offline.config import OptimizeConfig, SelectionConfig
+from ...offline.config import OptimizeConfig
 from ...offline.train import optimiser
 from ...rewards.config import RewardConfig
 from ...rewards.imitation import SmallBatchReward
@@ -31,16 +32,15 @@ from .config import RefineConfig
 
 _CRITIC_SHARE = 0.08  # of the iterations come first, and only train the new critic
 _WHITENING_RIDGE, _FEATURE_MEMORY = 0.003, 0.9
-_LONGEST, _EXPERT_STARTS = 1000, 0.2
+_EPISODES, _LONGEST = 252, 1000
+_EXPERT_STARTS, _TRIAL_STARTS = 0.2, 0.1  # These are shares of the imagined episodes.
+_PENALTY, _KL_FIRST, _KL_LAST = 0.5, 0.02, 0.003
 _THRESHOLD_ROWS, _RATE_SHARE = 12_000, 0.3
 _SHAC_PER_NPG = 5  # iterations that take the same time
 
 
-def _optimize_config(stage: Stage) -> OptimizeConfig:
-    """Those of a run that an earlier release stored also have keys that are gone."""
-    stored = stage.settings["optimize"]
-    selection = {k: x for k, x in stored["selection"].items() if k in SelectionConfig.model_fields}
-    return OptimizeConfig.model_validate(stored | {"selection": selection})
+def _generator(stage: Stage, trials: Transitions) -> torch.Generator:
+    return stage.generator(f"learning/{len(trials)}")
 
 
 def _for_aims(
@@ -52,11 +52,11 @@ def _for_aims(
     config: RefineConfig,
 ) -> Actor:
     """The offline optimiser goes on, with smaller steps since it begins at a good policy."""
-    usual, generator = _optimize_config(stage), stage.generator(f"learning/{len(trials)}")
+    usual, generator = stage.config("optimize", OptimizeConfig), _generator(stage, trials)
     rate = {"learning_rate": usual.gradients.learning_rate * _RATE_SHARE}
     iterations = math.ceil(config.iterations / usual.inner_steps)
     changes = {"iterations": iterations, "gradients": usual.gradients.model_copy(update=rate)}
-    repeated = [trials] * math.ceil(config.trial_starts * len(world.offline) / len(trials))
+    repeated = [trials] * math.ceil(_TRIAL_STARTS * len(world.offline) / len(trials))
     parts = world.problem, world.model.reunited(), world.threshold, copy.deepcopy(start)
     training = optimiser(*parts, usual.model_copy(update=changes), generator, repeated)
     training.simulator.drifts = errors
@@ -108,27 +108,27 @@ def _through_model(
     errors: Tensor,
     config: RefineConfig,
 ) -> NetPolicy:
-    generator = stage.generator(f"learning/{len(trials)}")
+    generator = _generator(stage, trials)
     world = copy.copy(world)
     pairs = MemberPairs(world.model.reunited())
     spread = disagreements(pairs, world.logged_sample(_THRESHOLD_ROWS))
     world.threshold = threshold_at(spread, COVERAGE_QUANTILE)
     # Whole episodes, mostly from their start: a fall often follows speed that builds up slowly.
-    imagination = _optimize_config(stage).imagination.model_copy(
-        update={"episodes": config.imagined_episodes, "horizon": _LONGEST, "noise": 0.0}
+    imagination = stage.config("optimize", OptimizeConfig).imagination.model_copy(
+        update={"episodes": _EPISODES, "horizon": _LONGEST, "noise": 0.0}
         | {"expert_starts": _EXPERT_STARTS, "fall_rate": None}
     )
-    env = world.env(imagination, generator, (trials, config.trial_starts), pairs)
+    env = world.env(imagination, generator, (trials, _TRIAL_STARTS), pairs)
     env.drifts = errors
     usual = stage.config("reward", RewardConfig)
     # Gradients find a model's faults quickly, so every bit of disagreement costs.
     rewarding = usual.model_copy(
         update={"penalty_weight": 0.0, "tolerated_uncertainty": 0.0}
-        | {"excess_penalty": config.penalty, "feature_memory": _FEATURE_MEMORY}
+        | {"excess_penalty": _PENALTY, "feature_memory": _FEATURE_MEMORY}
         | {"whitening_ridge": usual.whitening_ridge and _WHITENING_RIDGE}
     )
     reward = SmallBatchReward(world.space(rewarding, generator), rewarding)
-    learner = SHAC(copy.deepcopy(start), config.shac, generator)
+    learner = SHAC(copy.deepcopy(start), SHACConfig(), generator)
     training = ThroughModel(learner, env, reward, imagination.steps, config.iterations)
     stage.train("optimize", training, config.iterations)
     return learner.policy
@@ -143,8 +143,8 @@ def _by_policy_gradient(
     errors: Tensor,
     config: RefineConfig,
 ) -> NetPolicy:
-    usual, generator = _optimize_config(stage), stage.generator(f"learning/{len(trials)}")
-    env = world.env(usual.imagination, generator, (trials, config.trial_starts))
+    usual, generator = stage.config("optimize", OptimizeConfig), _generator(stage, trials)
+    env = world.env(usual.imagination, generator, (trials, _TRIAL_STARTS))
     env.drifts = errors
     parts = env, reward_for(stage, world, generator), world.expert
 
@@ -163,7 +163,7 @@ def _by_policy_gradient(
     iterations = config.iterations // _SHAC_PER_NPG + 1
     waiting = int(_CRITIC_SHARE * iterations) + 1
     stage.follow("critic", first := milo(waiting, 1e-9, 1e-9), waiting)
-    second = milo(iterations, config.kl_first, config.kl_last)
+    second = milo(iterations, _KL_FIRST, _KL_LAST)
     second.learner.critic.load_state_dict(first.learner.critic.state_dict())
     stage.train("optimize", second, iterations)
     return second.policy

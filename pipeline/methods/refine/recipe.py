@@ -23,7 +23,9 @@ from .improvement import improve
 from .offline_run import measures_in, world_of
 from .verdict import judge, metrics
 
-_THRESHOLD_ROWS = 20_000
+_THRESHOLD_ROWS, _BATCH_SIZE = 20_000, 512
+# Imagined steps get these multiples of the model's running mean error and of its single errors.
+_DRIFT, _NOISE = 1.5, 0.5
 
 
 def _teach_model(
@@ -34,7 +36,7 @@ def _teach_model(
     held_out, model = world.model.config.get("held_out", 0), world.model.reunited()
     changes = {
         "steps": config.model_steps,
-        "batch_size": config.model_batch_size,
+        "batch_size": _BATCH_SIZE,
         "learning_rate": config.learning_rate,
         "members": world.model.members,
     }
@@ -83,7 +85,7 @@ def refine_round(stage: Stage) -> None:
 
     generator = stage.generator(f"errors/{len(trials)}")
     # Before it has seen them, since the next policy will be as new to it.
-    errors = replayed_errors(world.model, new, config.drift, config.noise, generator)
+    errors = replayed_errors(world.model, new, _DRIFT, _NOISE, generator)
     _teach_model(stage, world, trials, config)
     newest = f"round_{number}"
     start = policies[best_start(before | {"episodes": episodes})]

@@ -83,7 +83,8 @@ class Stage:
         self.stopwatch = Stopwatch(folder)
 
     def config(self, section: str, kind: type[C]) -> C:
-        return kind.model_validate(self.settings.get(section, {}))
+        # A user's keys were checked before. A stored run may have some that are gone since.
+        return kind.model_validate(self.settings.get(section, {}), extra="ignore")
 
     def seed(self, purpose: str) -> int:
         return derive_seed(self.settings["seed"], f"{self.name}/{purpose}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ...core.config import Config
 from ...core.errors import UnderstudyError, blaming
-from ...envs.config import PRESET_IDS, preset_named
+from ...envs.config import preset_named
 from ...methods.milo.settings import PRESETS
 from ...methods.params import Params
 from ...methods.spec import Method, Request, Shares, learners_of
@@ -31,12 +31,6 @@ class Presets(Config):
     traits: Layers = {}
 
 
-def _tuned_task(task: str | None) -> str | None:
-    """The preset whose settings suit the task: Walker2d-v4 takes walker2d's."""
-    family = (task or "").partition("-v")[0]
-    return next((k for k, x in PRESET_IDS.items() if family in (k, x.partition("-v")[0])), None)
-
-
 def resolve_params(given: Mapping[str, Any], source: Path) -> Params:
     chosen, presets = validate(Params, source, given), read_yaml(PRESETS)
     if chosen.task and chosen.has_simulator and not preset_named(chosen.task):
@@ -46,11 +40,9 @@ def resolve_params(given: Mapping[str, Any], source: Path) -> Params:
             check_registered(chosen.task)
     if chosen.monitor.every and not chosen.has_simulator:
         raise UnderstudyError(f"{source}: monitor.every: should be 0, since there is no simulator")
-    tuned = presets["tasks"].get(_tuned_task(chosen.task), {})
-    layers = presets["teachers"], tuned, presets["presets"][chosen.preset]
-    if chosen.data.expert is not None:
-        layers = {}, {k: x for k, x in tuned.items() if k != "data"}, layers[2]
-    return validate(Params, source, *layers, given)
+    examples = presets["teachers"] if chosen.data.expert is None else {}
+    amounts = presets["tasks"].get(preset_named(chosen.task), {})
+    return validate(Params, source, examples, amounts, presets["presets"][chosen.preset], given)
 
 
 def check_device(device: str) -> None:
