@@ -18,10 +18,12 @@ from scipy.optimize import least_squares
 from statsmodels.tsa.ardl import ARDL
 
 import pipeline as understudy
+from benchmarks.shadow import TCLAB_COLUMNS
 from benchmarks.tables import spread, table
 from pipeline.runtime.driver.process import run_command
 
 _WARM_UP, _BAND, _PERIOD = 10, 0.9, 10
+_SENSORS, _HEATERS = ["T1", "T2"], ["Q1", "Q2"]
 FreeRun = Callable[[pd.DataFrame], Any]
 
 
@@ -38,26 +40,12 @@ class Case(NamedTuple):
         return np.array([np.sqrt((x**2).mean()) for x in misses])
 
 
-def read_heaters(path: Path) -> pd.DataFrame:
-    """The sensors have spikes, so a row has the median of its readings and the mean command."""
-    from matio import load_from_mat  # type: ignore[import-untyped]
-
-    def samples(series: Any) -> pd.DataFrame:
-        values, clock = series.properties["Data_"], series.properties["TimeInfo"].properties
-        times = clock["Time_"].ravel()
-        times = times if times.size else clock["Increment_"].item() * np.arange(len(values))
-        return pd.DataFrame(values[:, :2], times)
-
-    found = {name: samples(x) for name, x in load_from_mat(path).items()}
-    readings = found["y1y2"].groupby(lambda x: round(x / _PERIOD)).median()[:-1]
-    fine = np.arange(0.01, _PERIOD * len(readings), 0.25)
-    held = (
-        found[x].reindex(fine, method="ffill")
-        for x in ("u1u2", "mv1mv2", "mv1", "mv2")
-        if x in found
+def _heaters(path: Path) -> pd.DataFrame:
+    """Read a run as `fit` would, so that the other models get the same rows."""
+    run = understudy.load_data(path, TCLAB_COLUMNS | {"observations": _SENSORS}, _PERIOD)
+    return pd.DataFrame(
+        np.c_[run.observations, run.actions], columns=_SENSORS + _HEATERS, dtype=float
     )
-    commands = pd.concat(held, axis=1).groupby(lambda x: int(x / _PERIOD)).mean()
-    return pd.concat([readings, commands], axis=1).set_axis(["T1", "T2", "Q1", "Q2"], axis=1)
 
 
 def cases(tanks: Path | None, heaters: Path | None) -> Iterator[Case]:
@@ -69,10 +57,10 @@ def cases(tanks: Path | None, heaters: Path | None) -> Iterator[Case]:
         yield Case("Cascaded tanks [V]", [fitted], [tested], ["y"], ["u"])
     if heaters:
         steps, pid, mpc = (
-            [read_heaters(x) for x in sorted((heaters / name).glob("*.mat"))]
+            [_heaters(x) for x in sorted((heaters / name).glob("*.mat"))]
             for name in ("open_loop", "pid", "mpc")
         )
-        names = ["T1", "T2"], ["Q1", "Q2"]
+        names = _SENSORS, _HEATERS
         yield Case("Heaters, later runs [°C]", pid[:2] + mpc[:2], pid[2:] + mpc[2:], *names)
         yield Case("Heaters, another controller [°C]", steps + pid, mpc, *names)
 
@@ -152,7 +140,7 @@ def main() -> None:
     args, rows = parser.parse_args(), []
     for case in cases(args.tanks, args.heaters):
         errors, inside, seconds = zip(*(ours(case, seed) for seed in args.seeds), strict=True)
-        others = [arx, *([physical] if case.observations == ["T1", "T2"] else [])]
+        others = [arx, *([physical] if case.observations == _SENSORS else [])]
         peers = [f"{case.errors(fit(case)).mean():.2f}" for fit in others]
         rows.append(
             [

@@ -21,12 +21,26 @@ from .history import History
 
 Predictor = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 _LINEAR_ROWS, _NOISE_ROWS = 50_000, 8192
+_RIDGES, _LARGEST_AMPLIFICATION = (1e-7, 1e-5, 1e-4, 1e-3), 2.5
 _STD_PER_MEDIAN = 1.4826  # of a Gaussian's absolute values
 
 
 def sensor_limits(statistics: Statistics) -> tuple[Tensor, Tensor]:
     floor = torch.tensor([-math.inf if x is None else x for x in statistics.floor])
     return floor, torch.tensor([math.inf if x is None else x for x in statistics.ceiling])
+
+
+def _calm_weights(inputs: Tensor, changes: Tensor, spreads: Tensor) -> Tensor:
+    """Fit a linear model with the weakest ridge under which no column amplifies errors much.
+
+    Similar inputs, such as a speed and its averages, can take large weights that cancel on the
+    recordings. In a free run they no longer cancel, and the model diverges.
+    """
+    for penalty in _RIDGES:
+        weights = ridge(inputs, changes, penalty)[0].float()
+        if (weights.norm(dim=0) <= _LARGEST_AMPLIFICATION * spreads).all():
+            break
+    return weights
 
 
 class Ensemble(StoredModule):
@@ -184,7 +198,8 @@ class Ensemble(StoredModule):
                     [steps, thinned(shown, _LINEAR_ROWS).as_transitions()]
                 )
             inputs = self.inputs(steps.observations, steps.actions)
-            self.linear_weights = ridge(inputs, self.recorded_changes(steps), 1e-7)[0].float()
+            spreads = self.observations.scale[: len(self.floor)]
+            self.linear_weights = _calm_weights(inputs, self.recorded_changes(steps), spreads)
             self.changes.blend(self.residuals(steps), weight=1)
 
     def measure_sensor_noise(self, holdout: Transitions) -> None:

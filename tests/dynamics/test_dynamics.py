@@ -100,6 +100,34 @@ def test_members_take_whole_episodes_in_turn(generator):
     assert steps.uncertainty.unique().tolist() == [0.25]
 
 
+def test_the_members_mean_can_play_instead(generator):
+    model = toy.ScriptedModel(lambda x, _: x + 0.5, lambda x, _: x - 0.25)
+    steps = imagine(model, 3, generator, averaged=True)
+    assert (steps.next_observations - steps.observations).unique().tolist() == [0.125]
+
+
+def test_an_averaged_predictor_plays_the_mean_and_reports_each_rows_own_member(generator):
+    model = Ensemble(1, 1, 2, [4], "relu", generator)
+    rows = torch.randn(2, 6, 1, generator=generator)
+    alone, averaged = (
+        model.predictor(model.net, torch.ones(1), 50.0, x)(*rows, torch.zeros(6, 0))
+        for x in (False, True)
+    )
+    torch.testing.assert_close(averaged[0], model.advance(*rows).mean(0) - rows[0])
+    torch.testing.assert_close(averaged[1:], alone[1:])
+
+
+def test_the_linear_part_takes_no_large_weights_that_only_cancel(generator):
+    first, noise = torch.randn(2, 500, 1, generator=generator)
+    states, actions = torch.cat([first, first + 0.003 * noise], 1), torch.zeros(500, 1)
+    never = torch.zeros(500, dtype=torch.bool)
+    steps = Transitions(states, actions, states + 0.5 * first + 0.1 * noise, never, never)
+    model = Ensemble(2, 1, 2, [4], "relu", generator, linear=True)
+    model.fit_linear_part(steps)
+    assert model.linear_weights.abs().max() < 2.5  # The exact fit has weights of 33.
+    assert model.linear_weights[:2].sum(0).tolist() == pytest.approx([0.5, 0.5], abs=0.02)
+
+
 def test_the_share_of_expert_starts(generator):
     starts = imagine(twice(toy.move), 1, generator, episodes=2000, expert_starts=0.2).observations
     assert starts.unique().tolist() == [1, 2]
