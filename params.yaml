@@ -87,7 +87,7 @@ optimize:
   imagination:
     episodes: auto          # imagined side by side [1024]; with aims, 128
     steps: auto             # per episode and policy step [16]; with aims, 32
-    noise: auto             # is added where the members disagree; up to 2.5 if the system can fall [0.0]
+    noise: auto             # is added where the members disagree; up to 2.2 if the system can fall [0.0]
 
 monitor:
   every: 0                  # log real returns every so many iterations; never changes the result

@@ -30,14 +30,8 @@ class Run:
 
 def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
     section = plan["variants"]
-    changes: dict[str, dict[str, Any]] = {}
-    if problem in section["pairs"]["problems"]:
-        changes |= {
-            f"pairs{n}": {"data": {"expert_samples": n}} for n in section["pairs"]["counts"]
-        }
-    if problem in section["ablated"]:
-        changes |= {name: ablation["set"] for name, ablation in section["ablations"].items()}
-    return {BASE: {}} | changes
+    ablations = section["ablations"] if problem in section["ablated"] else {}
+    return {BASE: {}} | {name: ablation["set"] for name, ablation in ablations.items()}
 
 
 def planned_runs(problem: str, seeds: list[int] | None = None) -> list[Run]:
@@ -48,6 +42,5 @@ def planned_runs(problem: str, seeds: list[int] | None = None) -> list[Run]:
         Run(problem, name, seed, overlay(base, x) | {"seed": seed}, entry.get("system", problem))
         for name, x in _variants(plan, problem).items()
         for seed in seeds
-        or entry.get("seeds")
-        or plan["seeds" if name == BASE else "variant_seeds"]
+        or (entry.get("seeds", plan["seeds"]) if name == BASE else plan["variant_seeds"])
     ]

@@ -1,16 +1,16 @@
 # What docs/explanation/benchmarks/offline.md reports. `set` changes the default params, as `dvc exp run -S` would.
 # A problem's `system` is a preset, or one of machines.py or regulators.py, and by default has the problem's name.
 seeds: [0, 1, 2]  # settings are tuned on seeds from 100
-variant_seeds: [0]
+variant_seeds: [2]
 set: {collect: {expert_episodes: 20}, data: {expert_samples: 100}}  # for every run
 seabo: {seeds: [0], updates: 20000}  # beside the defaults, on the presets' systems
 
 problems:
-  hopper: {title: Hopper}
-  walker2d: {title: Walker2d}
-  halfcheetah: {title: HalfCheetah}
-  ant: {title: Ant}
-  humanoid: {title: Humanoid}
+  hopper: {title: Hopper, seeds: &gaits [2, 3, 4]}  # Walker2d's seed 1 was tuned on too.
+  walker2d: {title: Walker2d, seeds: *gaits}
+  halfcheetah: {title: HalfCheetah, seeds: *gaits}
+  ant: {title: Ant, seeds: *gaits}
+  humanoid: {title: Humanoid, seeds: *gaits}
   own_pendulum: {title: Pendulum, system: pendulum}
 
   # For docs/explanation/benchmarks/machines.md. Each has five expert runs, and only says what its columns are.
@@ -65,18 +65,21 @@ problems:
   # An extra runs only when it is named. These need files from outside the repository.
   reference_hopper:
     title: Hopper, outside expert
+    seeds: *gaits
     extra: true
     system: hopper
     set:
       data: &hopper {offline: data/outside/Hopper/offline.hdf5, expert: data/outside/Hopper/expert.hdf5}
   reference_walker2d:
     title: Walker2d, outside expert
+    seeds: *gaits
     extra: true
     system: walker2d
     set:
       data: &walker2d {offline: data/outside/Walker2d/offline.hdf5, expert: data/outside/Walker2d/expert.hdf5}
   reference_halfcheetah:
     title: HalfCheetah, outside expert
+    seeds: *gaits
     extra: true
     system: halfcheetah
     set:
@@ -90,6 +93,7 @@ problems:
   # These do not use the defaults, so the summaries leave them out.
   hopper_original:
     title: Hopper, the `original` preset with small networks
+    seeds: [2]
     extra: true
     tuned: true
     system: hopper
@@ -113,7 +117,6 @@ problems:
       ensemble: *larger
 
 variants:
-  pairs: {problems: [hopper], counts: [10, 25, 500]}
   ablated: [walker2d, hopper_original]
   ablations:
     no_penalty:

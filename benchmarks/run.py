@@ -164,6 +164,9 @@ def learn_and_score(run: Run, device: str) -> None:
 
 def record(run: Run, folder: Path, device: str) -> None:
     found = read_json(folder / SCORES)
+    if "seabo" in found["score"]:  # It changes with other code than MILO does.
+        score = {"seabo": found["score"].pop("seabo")}
+        write_record(replace(run, variant="seabo").record, {"score": score})
     content = {
         "identity": identity(run),
         "device": device,

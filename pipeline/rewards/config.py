@@ -33,6 +33,7 @@ class RewardConfig(Config):
     # Penalty per unit of uncertainty above `tolerated_uncertainty`.
     excess_penalty: NonNegative = 0.5
     tolerated_uncertainty: NonNegative = 1.5
+    survival_bonus: NonNegative = 0.0  # Paid at every step, so that no penalty makes a fall pay.
     # `positive` is imitation x (1 - lambda x uncertainty). `published` is -(1 - lambda) x
     # clip(cost, -1, 0) - lambda x uncertainty.
     form: Literal["positive", "published"] = "positive"

@@ -93,7 +93,7 @@ class ImitationReward(Stateful):
             config.excess_penalty * (rollout.uncertainty - config.tolerated_uncertainty).relu()
         )
         mmd, uncertainty = space.mmd(features), float(capped.detach().mean())
-        return imitation - penalty, {
+        return imitation - penalty + config.survival_bonus, {
             "imitation_reward": float(imitation.detach().mean()),
             "penalty": float(penalty.detach().mean()),
             "uncertainty": uncertainty,

@@ -102,19 +102,20 @@ traits:
   # Continuous actions without aims. The names stand for the formulas in sizes.py.
   gait:
     ensemble: {hidden: model_widths, steps: 1200}
-    warmstart: {hidden: policy_widths, steps: cloning_steps, best_share: 0.2, expert_share: expert_weight, log_std: -1.0}
+    warmstart: {hidden: policy_widths, steps: cloning_steps, best_share: 0.2, expert_share: expert_weight, log_std: -1.2}
     baselines: {bc_expert: &wide {hidden: policy_widths}, bc_offline: *wide, bc_both: *wide}
-    reward: {excess_penalty: 0.3, tolerated_uncertainty: 0.0}
+    reward: {excess_penalty: 0.5, tolerated_uncertainty: 0.0}
     optimize:
       averaging: 0.96
       prior_weight: 0.004
       imagination: {horizon: 1000, averaged: true}
-      npg: {kl_first: 0.04, cloning_fade: 0.5}
+      npg: {kl_first: 0.04, kl_last: 0.005, cloning_fade: 0.5}
   # A model's small error only slows a body that cannot fall, but topples one that can.
   # The members' mean lacks the errors by which they differ, so it needs more noise.
   gait_can_fall:
     ensemble: {steps: 2400}
-    optimize: {imagination: {noise: 2.5}}
+    reward: {survival_bonus: 0.2}
+    optimize: {iterations: 250, imagination: {noise: 2.2}, npg: {trace_decay: 0.9, critic: {steps: 60}}}
   # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.
   can_fall_with_history:
     optimize: {imagination: {noise: 4.0}}

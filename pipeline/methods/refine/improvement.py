@@ -123,7 +123,7 @@ def _through_model(
     usual = stage.config("reward", RewardConfig)
     # Gradients find a model's faults quickly, so every bit of disagreement costs.
     rewarding = usual.model_copy(
-        update={"penalty_weight": 0.0, "tolerated_uncertainty": 0.0}
+        update={"penalty_weight": 0.0, "tolerated_uncertainty": 0.0, "survival_bonus": 0.0}
         | {"excess_penalty": _PENALTY, "feature_memory": _FEATURE_MEMORY}
         | {"whitening_ridge": usual.whitening_ridge and _WHITENING_RIDGE}
     )
