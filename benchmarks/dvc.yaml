@@ -36,13 +36,8 @@ stages:
       - reference_halfcheetah
       - pendulum
       - hopper_original
-      - humanoid_large
       - hopper_gradients
       - halfcheetah_gradients
-      - halfcheetah_ppo
-      - halfcheetah_probabilistic
-      - reference_hopper_tuned
-      - reference_walker2d_tuned
     do:
       wdir: ..
       cmd: python -m benchmarks.run ${item}
@@ -59,4 +54,3 @@ stages:
     outs:
       - docs/explanation/benchmarks/offline.md: {cache: false, persist: true}
       - docs/explanation/benchmarks/machines.md: {cache: false, persist: true}
-      - docs/images/pairs.png: {cache: false, persist: true}

@@ -13,13 +13,10 @@ from benchmarks.machines import MACHINES
 from benchmarks.regulators import REGULATORS
 from pipeline import load_policy
 from pipeline.core.files import atomic_path, read_json, read_record, sha256, write_json
-from pipeline.core.seeds import make_generator
 from pipeline.core.task import Task
-from pipeline.core.types import Demonstrations, Transitions
+from pipeline.core.types import Demonstrations
 from pipeline.datasets.load import load_episodes
 from pipeline.datasets.store import read_batch
-from pipeline.dynamics.errors import open_loop_errors
-from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.labels import POLICIES
@@ -106,16 +103,6 @@ def scorer_of(system: str, seed: int, root: Path) -> Scorer:
     return lambda path, episodes: remembered(first_with.setdefault(sha256(path), path), episodes)
 
 
-def _model_errors(seed: int) -> dict[str, list[float]]:
-    """After 1 and 20 steps. All but a few of the expert's steps lie outside the drawn pairs."""
-    model, errors = read_ensemble(layout.ENSEMBLE, "cpu"), {}
-    for name, path in (("logs", layout.HOLDOUT), ("expert", layout.EXPERT_EPISODES)):
-        steps = read_batch(path, Transitions, "cpu")
-        curve = open_loop_errors(model, steps, make_generator(seed, "windows"))
-        errors[name] = [curve[0]["model"], curve[-1]["model"]]
-    return errors
-
-
 def write_scores(system: str, seed: int) -> None:
     """In the root of a finished run. The oracle is the best checkpoint or baseline."""
     data = read_record(layout.DATA_SUMMARY)
@@ -142,5 +129,5 @@ def write_scores(system: str, seed: int) -> None:
     scores["milo_oracle"] = max(measure(saved[best]), *scores.values())
     scores |= {"offline": logs} | ({"seabo": measure(SEABO)} if SEABO.exists() else {})
     verdict = read_json(layout.METRICS)["verdict"]
-    found = {"score": scores, "verdict": verdict, "model_error": _model_errors(seed)}
+    found = {"score": scores, "verdict": verdict}
     write_json(SCORES, found | {"history": data["history"]})

@@ -115,8 +115,7 @@ def baselines(run: Run) -> None:
 
 
 def _recorded(problem: str, kind: str = "rounds") -> list[dict[str, Any]]:
-    runs = (x for x in planned_runs(problem) if x.variant == BASE)
-    return [read_record(x) for x in (_record_file(run, kind) for run in runs) if x.exists()]
+    return [read_record(x) for x in sorted((RECORDS / "trials").glob(f"{problem}-*-{kind}.json"))]
 
 
 def write_tables() -> None:

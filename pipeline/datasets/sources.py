@@ -24,6 +24,7 @@ _NEVER_DATA = (
     *(".md", ".rst", ".pdf", ".docx", ".pptx", ".html", ".png", ".jpg", ".jpeg", ".svg", ".gif"),
     *(".mp4", ".avi", ".mov", ".mkv", ".py", ".ipynb", ".m", ".slx", ".fig", ".sh", ".json"),
     *(".yaml", ".yml", ".toml", ".ini", ".xml", ".dvc", ".lock", ".tdms_index", ".bak", ".partial"),
+    *(".onnx", ".safetensors", ".c", ".h", ".st", ".fmu"),  # A trial's plan lies beside its runs.
 )
 
 

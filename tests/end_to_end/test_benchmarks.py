@@ -54,13 +54,12 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
         "seabo": {"seeds": [3], "updates": 2},
         "problems": {"pendulum": {"title": "Tiny"}},
         "variants": {
-            "pairs": {"problems": ["pendulum"], "counts": [10]},
-            "ablated": "pendulum",
-            "ablations": {},
+            "ablated": ["pendulum"],
+            "ablations": {"few": {"title": "Few", "set": {"data": {"expert_samples": 10}}}},
         },
     }
     (project / PLAN).write_text(json.dumps(plan))
-    for name in ("data", BASE, "pairs10"):  # Each would take a second to make its own.
+    for name in ("data", BASE, "few"):  # Each would take a second to make its own.
         (folder := project / runner.WORK / f"pendulum/{name}-3").mkdir(parents=True)
         (folder / "mlflow.db").write_bytes(empty_store())
 
@@ -78,9 +77,9 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
     monkeypatch.setattr(sys, "argv", ["benchmarks.run", "pendulum", "--jobs", "1"])
     monkeypatch.setattr(runner, "execute", execute)
     runner.main()
-    assert "pendulum/pairs10-3" in capfd.readouterr().err
+    assert "pendulum/few-3" in capfd.readouterr().err
     records = digests(project, "benchmarks/records/**/*")
-    assert len(records) == 2
+    assert len(records) == 3
 
     monkeypatch.setattr(runner, "execute", lambda *_: pytest.fail("a recorded run was repeated"))
     capfd.readouterr()
@@ -89,10 +88,11 @@ def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, c
 
     tables.main()
     page = (project / tables.PAGE).read_text()
-    score = json.loads((project / max(records)).read_text())["score"]["milo"]
-    assert f"| Tiny | 10 | {score:z.2f} " in page
-    verdict = json.loads((project / min(records)).read_text())["verdict"]["level"]
-    assert f" | `{verdict}` | " in page
+    usual, few, seabo = (json.loads((project / x).read_text()) for x in sorted(records))
+    before, after = (x["score"]["optimised"] for x in (usual, few))
+    assert f"| Tiny | Few | {before:z.2f} | {after:z.2f} |" in page
+    assert f" | `{usual['verdict']['level']}` | " in page
+    assert f" | {seabo['score']['seabo']:z.2f} | " in page
 
 
 def test_a_regulators_files_hold_its_episodes(tmp_path):
