@@ -21,6 +21,9 @@ class Statistics(Config):
     observations: Moments
     actions: Moments
     changes: Moments  # next observation minus observation
+    # The range of each observation column, without its rarest 0.2% at either end.
+    usual_low: list[float]
+    usual_high: list[float]
     # Where a sensor saturates (Hopper and Walker2d report velocities within 10); null elsewhere.
     floor: list[float | None]
     ceiling: list[float | None]
@@ -30,4 +33,4 @@ class Statistics(Config):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        return cls.model_validate(read_record(path), extra="ignore")  # Older files hold more.
+        return cls.model_validate(read_record(path))

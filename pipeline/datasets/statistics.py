@@ -1,5 +1,7 @@
 """The statistics of the training data that models and policies scale by."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -11,6 +13,7 @@ from .prepare import column_sources
 
 # A continuous signal reaches its extreme once; this many exact hits mean that it is clipped there.
 _SATURATION_HITS = 10
+_RARE_SHARE, _QUANTILE_ROWS = 0.002, 100_000
 
 
 def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[float | None]:
@@ -20,10 +23,12 @@ def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[floa
 
 
 def compute_statistics(episodes: Episodes, rows: Array, window: Window | None = None) -> Statistics:
-    """The moments of `observations` are those of the window's states."""
+    """`observations` and their usual range are those of the window's states."""
     plain, layout = column_sources(episodes, rows), window or Window(*episodes.widths)
     states = column_sources(episodes, rows, window)["observations"]
     after = plain["next_observations"]
+    sample = states(slice(None, None, math.ceil(len(rows) / _QUANTILE_ROWS)))
+    low, high = np.quantile(sample, [_RARE_SHARE, 1 - _RARE_SHARE], axis=0)
 
     def changes(block: slice) -> Array:
         found = layout.change(*(torch.from_numpy(x(block)) for x in (plain["observations"], after)))
@@ -36,6 +41,8 @@ def compute_statistics(episodes: Episodes, rows: Array, window: Window | None = 
         observations=moments(states, len(rows)),
         actions=moments(plain["actions"], len(rows)),
         changes=moments(changes, len(rows)),
+        usual_low=low.tolist(),
+        usual_high=high.tolist(),
         floor=floor,
         ceiling=ceiling,
     )

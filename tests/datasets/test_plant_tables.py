@@ -159,6 +159,7 @@ def test_every_run_in_a_folder_is_read_and_nothing_else(tmp_path):
     for name in ("a.csv", "b.txt", "c.dat", "march/d.CSV"):
         saved(plant(time=NIGHT), tmp_path / name)
     (tmp_path / "notes.txt").write_text("The pump was replaced.\n")
+    (tmp_path / "optimised.onnx").write_bytes(b"\x08\x09")
     with pd.ExcelWriter(tmp_path / "e.xlsx") as book:
         for sheet in ("run", "old", "Summary"):
             plant(time=pd.to_timedelta(ROWS, "min").astype(str)).to_excel(book, sheet_name=sheet)
@@ -168,6 +169,7 @@ def test_every_run_in_a_folder_is_read_and_nothing_else(tmp_path):
     episodes = load_data(tmp_path, NAMED)
     assert episodes.lengths.tolist() == [100] * 5
     assert warned(episodes, "notes.txt is left out") and warned(episodes, "'old' (hidden)")
+    assert not warned(episodes, "onnx")
 
 
 @pytest.mark.parametrize(("good", "bad"), [("Good", "Bad - Comm"), (192, 24), (0, 2**31)])

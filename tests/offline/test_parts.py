@@ -38,7 +38,7 @@ CLONING = CloningConfig(hidden=[8], steps=20)
 OPTIMIZE = OptimizeConfig(
     iterations=60,
     imagination=ImaginationConfig(episodes=16, steps=8),
-    gradients={"critic": [8], "learning_rate": 0.03},
+    gradients={"learning_rate": 0.03},
 )
 
 
