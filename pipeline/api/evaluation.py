@@ -37,7 +37,7 @@ PAGE, FIGURES = "report.html", "evaluation.json"
 
 
 def _places(name: str, episodes: Episodes, period: float | None) -> tuple[list[str], Array]:
-    """Each episode's name and each row's time. One rising clock needs no numbers of episodes."""
+    """Return each episode's name and each row's time. With one rising clock, all share a name."""
     count, stamps = len(episodes.lengths), episodes.stamps if period else None
     if stamps is not None and (np.diff(stamps) >= 0).all():
         return [name] * count, stamps

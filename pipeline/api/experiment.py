@@ -118,7 +118,7 @@ def experiment_for(
     task, found = plant.task, design(plant, _sizes(plant, size), rows)
     times = np.arange(len(found.offsets)) * (task.period or 1)
     offsets = pd.DataFrame(
-        found.offsets.numpy().astype(str).astype(float),  # Without float32's stray digits.
+        found.offsets.numpy().astype(str).astype(float),  # This drops float32's stray digits.
         pd.Index(times, name="time [s]" if task.period else "step"),
         plant.columns.names[task.observation_size :],
     )

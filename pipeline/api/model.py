@@ -48,7 +48,7 @@ class Model:
         self.period: float | None = task.period  # The seconds that a step takes.
         self.delay: int | None = plant.delay  # The steps until a command shows, if the logs tell.
         averages = (x for x in window.averages if x <= _LONGEST_AWAITED)
-        # The rows that fill its history, and most of its moving averages.
+        # This many rows fill its history, and most of its moving averages.
         self.warm_up: int = 1 + max(window.steps, plant.ensemble.history.steps, *averages)
         longest = int(plant.problem.holdout.steps_into_episode().max()) + 1
         self._short_warm_up = max(1, min(self.warm_up, longest // 4))
@@ -248,7 +248,7 @@ class Model:
 
 
 def _wrapped_like(angles: Tensor, recorded: Tensor, turn: float) -> Tensor:
-    """Each in the turn nearest to the table's latest reading, so that the two can be compared."""
+    """Shift each angle by whole turns, to lie nearest to the table's latest reading."""
     known = torch.from_numpy(pd.Series(recorded.numpy()).ffill().to_numpy(copy=True))
     return angles - turn * ((angles - known) / turn).round()
 

@@ -41,7 +41,7 @@ class TrainedPolicy:
         self._net, self._controller = net, Controller(net)
         self.verdict, self.trail = verdict, trail
         self.observation_size: int = net.window.observation_size
-        # For dict observations: their keys in the order of the flat row, with their widths.
+        # For dict observations, these give the keys in the order of the flat row, and their widths.
         self.observation_parts: Mapping[str, int] = net.config.get("observation_parts", {})
         self.action_parts: Mapping[str, int] = net.config.get("action_parts", {})
         described = self._controller.description()
@@ -59,7 +59,7 @@ class TrainedPolicy:
         self.memory = self._controller.memory  # the width of its state; 0 if it has none
         self.state_layout = self._controller.layout  # the widths of the state's parts
         self.safe_action: list[float] = described["safe_action"]
-        # ONNX takes each observation column less this.
+        # The ONNX model takes each observation column minus this.
         self.observation_origin: list[float] = described["observation_origin"]
         self.reset()
 
@@ -67,7 +67,7 @@ class TrainedPolicy:
         """Make the policy and its guard forget, as they must before each episode."""
         self._state: torch.Tensor | None = None
         self._has_warned = False
-        # After `act`, the guard's mode and then each column's fault. Zeros mean that all is well.
+        # `act` sets the guard's mode and then each column's fault. Zeros mean that all is well.
         self.status = np.zeros(1 + self.observation_size, np.int32)
 
     def _rows(self, observation: Any) -> torch.Tensor:

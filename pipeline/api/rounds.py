@@ -36,7 +36,7 @@ def export_plan(run: Run, parent: Round, episodes: int, folder: Path) -> str:
 
 
 def _read_trials(parent: Round, trials: Data, columns: Mapping[str, Any]) -> list[Transitions]:
-    """`columns` lie over those of the logs."""
+    """Read the trials with the logs' column names, except for those that `columns` gives."""
     config = reading_config(parent.record()["params"], task_of(parent), columns)
     with blaming(", ".join(paths_in(trials)) or "trials"):
         steps = trial_steps(recorded := read(trials, config), task_of(parent))

@@ -58,7 +58,7 @@ _PARAMS_FILE = re.compile(r"^(stages/\w+/)?params\.yaml: ", re.MULTILINE)
 
 
 class _TemporaryFolder:
-    """It is removed, without the standard one's warning, when nothing refers to it any more."""
+    """This folder is removed when nothing refers to it, without `TemporaryDirectory`'s warning."""
 
     def __init__(self) -> None:
         self.name = mkdtemp(prefix="understudy-")
@@ -67,13 +67,13 @@ class _TemporaryFolder:
 
 @dataclass(frozen=True)
 class _Files:
-    """What a round goes on from. A temporary folder lasts as long as any result that needs it."""
+    """A round of trials goes on from these. A temporary folder lasts while any result needs it."""
 
     run: Run
     temporary: "_TemporaryFolder | None"
     is_tracked: bool
     last_round: Round | None = None
-    is_shared: bool = False  # with the commands, which go on from its last round
+    is_shared: bool = False  # If so, the commands also go on from the run's last round.
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class Result:
 def _resolve(
     method: Method, learner: str, changes: dict[str, Any]
 ) -> tuple[list[MethodRun], Inputs]:
-    """The data is read here, and the params get only its name."""
+    """Read the data and resolve the params, which get only the data's name."""
     roles = {x: changes.get(f"data.{x}") for x in ("expert", "offline")}
     given = {role: data for role, data in roles.items() if data is not None}
     for role, data in given.items():
@@ -202,7 +202,7 @@ def _resolve(
     loaded: dict[str, Episodes] = {}
     for role, data in given.items():
         with blaming("logs" if role == "offline" else role):
-            # As `prepare` would, so that the logs are resampled only once.
+            # This is the period that `prepare` would choose, so the logs are resampled only once.
             at_least = None if params.has_simulator else period_for_logs(loaded.get("expert"))
             loaded[role] = read(data, params.data, at_least, role == "expert")
     inputs = Inputs(layout.template_folder() / layout.TEACHERS, loaded)
@@ -242,7 +242,7 @@ def _record(method: Method, learner: str, root: Path, inputs: InputFiles) -> Run
 
 
 def _changes(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """By dotted key. A mapping with a user's column names as its keys stays one value."""
+    """Flatten settings to dotted keys. A mapping whose keys are not identifiers stays one value."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         if key == "function" and callable(value):

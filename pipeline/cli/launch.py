@@ -27,7 +27,7 @@ _USE_DVC = {"sweep", "train"}
 
 
 def _make_ready_for_dvc() -> None:
-    """DVC needs a repository with a commit and an identity; a zip download has neither."""
+    """Give DVC a repository with a commit and an identity, which a zip download lacks."""
     require_git()
     os.environ.update(stand_in_identity())
     is_tracked = Path(".git").exists() or git_output("ls-files", "dvc.yaml")
@@ -42,7 +42,7 @@ def _make_ready_for_dvc() -> None:
 
 
 def _used_dvc_files() -> list[str]:
-    """DVC's status would also list every stage of the pipelines that never ran."""
+    """List the DVC files in use. `dvc status` would also list the pipelines that never ran."""
     listed = git_output("ls-files", "-z", "-co", "--exclude-standard", "*dvc.yaml", "*.dvc")
     files = filter(Path.is_file, map(Path, listed.split("\0")))
     return [
@@ -60,7 +60,7 @@ def _changes_workspace(command: list[str]) -> bool:
 
 
 def _check_output_folders() -> None:
-    """`validate` does too, but DVC may skip it, or first delete a folder that its cache lacks."""
+    """Refuse foreign files now, since DVC may skip `validate`, or delete their folder before it."""
     from ..runtime.driver.output_files import refuse_foreign_files
 
     for pipeline in (x for x in _used_dvc_files() if x.endswith(".yaml")):
@@ -68,7 +68,7 @@ def _check_output_folders() -> None:
 
 
 def _run_in_workspace(command: list[str]) -> None:
-    """In this process, so that the lock lasts exactly as long as DVC does."""
+    """Run DVC in this process, so that the lock lasts exactly as long as DVC does."""
     from ..runtime.driver.dvc_hints import hide_dvc_hints
     from ..runtime.driver.workspace import workspace_lock
 

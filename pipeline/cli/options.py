@@ -46,7 +46,7 @@ def reading_changes(
     expert_where: str | None = None,
     exclude: str | None = None,
 ) -> dict[str, Any]:
-    """Names are taken as they are, and not as YAML, since they may hold brackets."""
+    """Turn the options into changes. Names are not parsed as YAML, since they may hold brackets."""
     changes: dict[str, Any] = {
         f"data.columns.{role}": [
             int(x) if x.isdigit() else x for x in map(str.strip, names.split(","))
@@ -84,7 +84,7 @@ def goal_changes(track: Sequence[str] | None) -> dict[str, Any]:
 def grid_of(
     method: str, values: Sequence[str], logs: Logs, expert: Expert, task: TaskName
 ) -> dict[str, list[Any]]:
-    """By key, its values. Paths are taken as they are, and not as YAML."""
+    """Map each key to its values. Paths are taken as they are, and not parsed as YAML."""
     grid, spec = parse_values(values), find_method(method)[0]
     paths = [(x[0] if len(x) == 1 else x) if x else None for x in (logs, expert)]
     for key, value in {"data.offline": logs, "data.expert": expert, "task": task}.items():

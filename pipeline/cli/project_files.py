@@ -14,13 +14,13 @@ PROJECT_FILES = (
 
 
 def _files_below(path: Path) -> list[Path]:
-    """What running has left in a checkout is not passed on."""
+    """List the files at or below `path`, without the bytecode and locks that running has left."""
     below = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [x for x in below if x.is_file() and not {"__pycache__", "dvc.lock"} & set(x.parts)]
 
 
 def project_files() -> dict[Path, Path]:
-    """The source of each place in a project. It gets its own `pipeline`, for users to change."""
+    """Map each path in a new project to its source. It gets a `pipeline` that users may change."""
     root, template = layout.template_folder(), PACKAGE_FOLDER / "template"
     files = {x.relative_to(root): x for name in PROJECT_FILES for x in _files_below(root / name)}
     code = (file for file in _files_below(PACKAGE_FOLDER) if template not in file.parents)

@@ -40,7 +40,7 @@ def _params(values: list[str], episodes: int | None) -> Params:
 
 
 def columns_named(observations: str | None, actions: str | None) -> dict[str, Any]:
-    """By field, the names that lie over those of the logs."""
+    """Return, by field, the column names that replace those of the logs."""
     flags = reading_changes(observations, actions, None)
     return {key.rpartition(".")[2]: x for key, x in flags.items()}
 
@@ -52,7 +52,7 @@ def _open(name: str | None) -> Run:
 
 
 def _run(run: Run, this: Round) -> None:
-    """It takes up its last checkpoint. Its page comes last, and marks it as finished."""
+    """Run a round from its last checkpoint. Its page comes last, and marks it as finished."""
     from ..core.threads import using_threads
     from ..methods.refine.recipe import refine_round
     from ..methods.refine.results import draw, results

@@ -47,7 +47,7 @@ def _origin(file: Path) -> tuple[Trail, Verdict | None]:
 
 
 def _input_lines(run: Run, last_round: int | None) -> list[str]:
-    """In the format of sha256sum."""
+    """List the files that the run read, in the format of sha256sum."""
     listed = run.card.inputs | recordings(run, last_round)
     return [
         line

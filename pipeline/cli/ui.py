@@ -50,7 +50,7 @@ def _answers(port: int) -> bool:
 
 
 def _plugin_folder() -> Path:
-    """MLflow finds an app by an entry point, and `./run` installs no package that has one."""
+    """Write the entry point by which MLflow finds our app, since `./run` installs no package."""
     record = layout.local_folder("ui/understudy_ui-0.dist-info")
     (record / "METADATA").write_text("Name: understudy-ui\nVersion: 0\n")
     app = f"{layout.PACKAGE}.runtime.tracking.ui_app:app"

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _QUIET_SECONDS = 3.0
-RELAY_SECONDS = 3.8  # Later, so that a stage can speak for itself.
+RELAY_SECONDS = 3.8  # This is longer, so that a stage's own heartbeat comes first.
 _CLEAR_LINE = "\r\033[K"
 
 
@@ -28,7 +28,7 @@ class _Screen:
         self.written_at, self.shows_beat = time.monotonic(), False
 
     def beat(self, text: str) -> None:
-        """On a terminal, the next output takes its place."""
+        """Show a sign of life. On a terminal, the next output overwrites it."""
         self.before_writing()
         if bars := [bar for bar in list(self.bars) if not bar.disable]:
             for bar in bars:
@@ -43,7 +43,7 @@ _screen = _Screen()
 
 
 def say(text: str) -> None:
-    from tqdm import tqdm  # Not above: a run with nothing to do seldom needs it.
+    from tqdm import tqdm  # It is imported late, since a run with nothing to do seldom needs it.
 
     _screen.before_writing()
     tqdm.write(text, file=sys.stderr)
@@ -68,7 +68,7 @@ def relay(output: bytes) -> None:
 
 @contextmanager
 def heartbeat(label: str, seconds: float = _QUIET_SECONDS) -> Iterator[None]:
-    """Show that the block is still at work whenever it has been silent for so long."""
+    """Show that the block is still at work whenever it has been silent for `seconds`."""
     started, ended = time.monotonic(), Event()
 
     def watch() -> None:

@@ -20,7 +20,7 @@ def fingerprint(*parts: object) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """SHA-256. A project remembers a large file's for as long as the file is not touched."""
+    """Return the file's SHA-256. A project remembers a large file's until the file changes."""
     stat = path.stat()
     state = fingerprint(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     note = None
@@ -39,7 +39,7 @@ def file_digest(path: Path) -> str:
 
 
 def tree_digests(patterns: Iterable[str]) -> dict[str, str]:
-    """Of the files that match, and of those in the folders that do."""
+    """Return the digests of the files that match, and of those in the folders that match."""
     matches = [path for pattern in patterns for path in sorted(Path().glob(pattern))]
     files = (
         x for path in matches for x in (sorted(path.rglob("[!.]*")) if path.is_dir() else [path])

@@ -17,15 +17,15 @@ COLLECTED = Path("data/collected")
 TRAIN = Path("data/prepared/train.h5")
 HOLDOUT = Path("data/prepared/holdout.h5")
 EXPERT = Path("data/prepared/expert.h5")
-EXPERT_EPISODES = Path("data/prepared/expert_episodes.h5")  # only to be drawn
+EXPERT_EPISODES = Path("data/prepared/expert_episodes.h5")  # These are only drawn.
 STATISTICS = Path("data/prepared/statistics.json")
 DATA_SUMMARY = Path("data/prepared/summary.json")
 TASK = Path("data/prepared/task.json")
-SYSTEM = Path("data/system.json")  # what the model depends on in the two files above
+SYSTEM = Path("data/system.json")  # It holds what the model needs of the two files above.
 GOAL = Path("data/prepared/goal.yaml")
 END_CLASSIFIER = Path("data/prepared/end_classifier.safetensors")
 FAMILIARITY = Path("data/prepared/familiarity.safetensors")
-REWARDS = Path("data/rewards")  # apart from data/prepared, which is all that imitation reads
+REWARDS = Path("data/rewards")  # They lie outside data/prepared, so imitation cannot read them.
 INVERSE = Path("data/prepared/inverse.safetensors")
 ENSEMBLE = Path("data/models/ensemble.safetensors")
 THRESHOLD = Path("data/models/threshold.json")
@@ -48,13 +48,13 @@ FOR_WORKSPACE = "UNDERSTUDY_FOR_WORKSPACE"
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where a pipeline keeps what its MLflow row is made of."""
+    """These paths say where a pipeline keeps its settings, its policy and its reports."""
 
     settings: Path = SETTINGS
     policy: Path = POLICY
     reports: Path = REPORTS
     pipeline: Path = PIPELINE
-    root: Path = Path()  # of the paths above this class
+    root: Path = Path()  # The module's constant paths are relative to this.
 
     def under(self, root: Path) -> "Outputs":
         return Outputs(*(root / path for path in astuple(self)))
@@ -74,7 +74,7 @@ class Outputs:
 
     @property
     def expert(self) -> Path:
-        """Of a pipeline that imitates on the simulator."""
+        """A method that imitates on the simulator keeps the expert's data here."""
         return self.policy.with_name("expert.h5")
 
     @property
@@ -95,7 +95,7 @@ class Outputs:
 
     @property
     def charts(self) -> Path:
-        """The page's charts. The page is written later, when the run has its name."""
+        """The charts are kept here, since the page is written only once the run has its name."""
         return self.reports / "charts.json"
 
     @property
@@ -115,7 +115,7 @@ MAIN = Outputs()
 
 
 def online(learner: str, family: str = "online") -> Outputs:
-    """Of one learner of a method that has a pipeline in stages/."""
+    """Return the output paths of one learner of a method that has its own pipeline in stages/."""
     data, reports = Path("data", family), REPORTS / family / learner
     pipeline = "stages" / Path(family) / PIPELINE
     return Outputs(data / "settings" / learner, data / learner / POLICY.name, reports, pipeline)
@@ -126,12 +126,12 @@ def params_of(family: str) -> Path:
 
 
 def policy_path(name: str) -> Path:
-    """Of `milo`, or of a baseline."""
+    """Return the path of the weights of `milo`, or of the baseline with this name."""
     return POLICY if name == "milo" else BASELINES / f"{name}.safetensors"
 
 
 def workspace() -> Path:
-    """The user's own project folder, even when DVC runs an experiment in a temporary copy."""
+    """Return the user's project folder, even when an experiment runs in a temporary copy."""
     return Path(os.environ.get(FOR_WORKSPACE) or os.environ.get("DVC_ROOT") or Path.cwd())
 
 
@@ -149,7 +149,7 @@ def require_project() -> None:
 
 
 def local_folder(name: str = "") -> Path:
-    """Checkpoints, locks and unsent rows: shared by all experiments, and ignored by git."""
+    """Return a folder for checkpoints, locks and the like. Experiments share it; git ignores it."""
     root = workspace() / ".resume"
     (root / name).mkdir(parents=True, exist_ok=True)
     if not (ignore := root / ".gitignore").exists():
@@ -158,7 +158,7 @@ def local_folder(name: str = "") -> Path:
 
 
 def project_id() -> str:
-    """Tells this folder's MLflow runs from others' on a shared server. It survives a move."""
+    """Return a random id that marks this project's runs on a shared server, and survives a move."""
     if not (path := local_folder() / "project_id").exists():
         with atomic_path(path) as partial:
             partial.write_bytes(os.urandom(8))
@@ -166,6 +166,6 @@ def project_id() -> str:
 
 
 def template_folder() -> Path:
-    """Where the rest of a project lies: inside the installed package, or above it in a clone."""
+    """Return the folder of a new project's files: in the installed package, or the clone's root."""
     package = Path(__file__).resolve().parents[1]
     return package / "template" if (package / "template").is_dir() else package.parent

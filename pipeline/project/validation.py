@@ -1,4 +1,4 @@
-"""YAML in, a checked config out, or a message that names each wrong key."""
+"""Turn YAML into a checked config, or into a message that names each wrong key."""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{"a": {"b": 1}} -> {"a.b": 1}."""
+    """Turn {"a": {"b": 1}} into {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
@@ -48,7 +48,7 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 
 def _key(error: ErrorDetails) -> str:
-    """Without the names of a union's alternatives, which pydantic puts into the location."""
+    """Return the error's dotted key, without the names of union alternatives that pydantic adds."""
     return ".".join(str(x) for x in error["loc"] if not _ALTERNATIVE.fullmatch(str(x)))
 
 

@@ -26,7 +26,7 @@ _CURVES = {
 
 
 def _names(names: Sequence[str]) -> tuple[list[str], float]:
-    """Wrap them within half a figure's width, and return the inches that one may need."""
+    """Wrap the names to half a figure's width, and return them with the tallest one's inches."""
     parts = [wrapped(name, 55) for name in names]
     return parts, 0.3 + 0.17 * max(x.count("\n") for x in parts)
 

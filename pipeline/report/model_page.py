@@ -13,7 +13,7 @@ from ..core.scorecard import amount
 from .page import plain, write_page
 
 _RUNS, _COLUMNS, _COMMANDS, _LEVEL = 3, 8, 4, 0.9
-_LONGEST, _BEGUN = 300, 0.05  # steps, and a share of the response's largest value
+_LONGEST, _BEGUN = 300, 0.05  # These are a number of steps and a share of the response's peak.
 _UNSTABLE_GROWTH = 10
 
 

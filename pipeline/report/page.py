@@ -1,4 +1,4 @@
-"""Fills the templates. A page is one file that needs no network, and users' text stays text."""
+"""Fill the templates. A page is one file that needs no network, and users' text stays text."""
 
 import base64
 import io
@@ -22,7 +22,7 @@ def plain(text: str) -> str:
 
 
 def svg(figure: "Figure") -> str:
-    """The browser sets the text, so names show in scripts that Matplotlib's font lacks."""
+    """Render a figure as SVG. Its text stays text, so a browser shows scripts Matplotlib lacks."""
     from matplotlib import rc_context  # It is slow to import, and a page may have no new figure.
 
     buffer = io.StringIO()

@@ -17,7 +17,7 @@ from .page import plain
 
 # A line has a `name`, a `kind`, and `values` for each side. The lines of a row share a chart.
 Row = Sequence[Mapping[str, Any]]
-WIDTH = 12.5  # in inches, which a laptop's browser shows at their true size
+WIDTH = 12.5  # This many inches show at their true size in a laptop's browser.
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b0b0b0"
 _COLOURS = BLUE, ORANGE, GREEN, PINK, "#e69f00", "#56b4e9"
 _KINDS: dict[str, dict[str, Any]] = {
@@ -31,7 +31,7 @@ _SIDE, _LINE_HEIGHT = 4.5, 0.17  # in inches
 
 
 def wrapped(text: str, width: int, lines: int = 4) -> str:
-    """A text that is too long loses its middle, since names often differ at their ends."""
+    """Wrap a text. A long one loses its middle, since names often differ at their ends."""
     wide = sum(east_asian_width(x) in "WF" for x in text)  # Each takes the room of two.
     width -= min(wide, width // 2)
     parts = textwrap.wrap(text, width)
@@ -41,7 +41,7 @@ def wrapped(text: str, width: int, lines: int = 4) -> str:
 
 
 def time_axis(period: float | None, steps: int) -> tuple[float, str]:
-    """Return the length of a step in the unit that suits so many, and the axis's title."""
+    """Return a step's length in a time unit that suits this many steps, and the axis's title."""
     if not period:
         return 1.0, "Time [steps]"
     units = (("h", 3600), ("min", 60))
@@ -56,13 +56,13 @@ def band_steps(sides: Sequence[ArrayLike]) -> int:
     """
     lines = [np.asarray(x, float) for x in sides]
     span, steps = np.ptp(np.concatenate(lines)) or 1, max(map(len, lines))
-    # So many times, the busiest line crosses the chart from top to bottom.
+    # This counts how often the busiest line crosses the chart from top to bottom.
     strokes = max(np.abs(np.diff(x)).sum() for x in lines) / span
     return math.ceil(5 * steps / strokes) if strokes > _MOST_STROKES else 0
 
 
 def _line(axes: Axes, times: NDArray[Any], values: Any, band: int, **style: Any) -> Line2D:
-    """With a `band`, the range over so many steps is drawn around their mean."""
+    """Plot the values, or their mean and range over every `band` steps if that is not 0."""
     if band and len(values) > 2 * band:
         firsts = np.arange(0, len(values) - band + 1, band)
         edges = np.append(times[firsts], times[-1])
@@ -75,7 +75,7 @@ def _line(axes: Axes, times: NDArray[Any], values: Any, band: int, **style: Any)
 
 
 def _chart(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
-    """Its place is in inches from the top left corner."""
+    """Add a chart, whose place is given in inches from the figure's top left corner."""
     across, up = figure.get_size_inches()
     axes = figure.add_axes((left / across, 1 - (top + height) / up, width / across, height / up))
     axes.tick_params(labelsize=9)

@@ -11,7 +11,7 @@ from ..core.task import Task
 from ..evaluation.traces import signal_names, signal_values
 from .page import svg
 
-Clip = tuple[Tensor, Tensor]  # (T, ...) states and actions, as the pipeline holds them
+Clip = tuple[Tensor, Tensor]  # A clip is (T, ...) states and actions, as the pipeline holds them.
 
 _MOST_PLOTS = 48
 _SET_POINT = re.compile(
@@ -25,7 +25,7 @@ def _bare(name: str) -> str:
 
 
 def _follower(target: int, candidates: Sequence[int], values: Tensor) -> list[int]:
-    """Return the column that is nearest to a varying one, if nearer than chance would have it."""
+    """Find the column that follows a varying `target` best, if within its standard deviation."""
     if not candidates or len(values) < 2 or not values[:, target].std():
         return []
     own = values[:, candidates]

@@ -8,7 +8,7 @@ from ..core.files import atomic_path
 from ..project.layout import Outputs
 from .page import plain, write_page
 
-# By title and then by round and policy, each trial's figure and perhaps a predicted one.
+# This maps a title, and then a round and policy, to the trials' figures and any predicted one.
 Panels = Mapping[str, Mapping[str, tuple[Sequence[float], float | None]]]
 
 

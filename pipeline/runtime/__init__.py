@@ -3,9 +3,9 @@
 import os
 
 STARTED_BY = os.getppid()
-CORES = "UNDERSTUDY_CORES"  # those that a cluster has given to this experiment
+CORES = "UNDERSTUDY_CORES"  # A cluster sets this to the number of cores that the experiment has.
 
-# Set here, so that it precedes every import of MLflow, which imports ONNX Runtime in turn.
+# These are set here, before any import of MLflow, which imports ONNX Runtime in turn.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")

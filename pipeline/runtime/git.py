@@ -28,13 +28,13 @@ def _run(arguments: Sequence[str], folder: Path, given: bytes = b"", **variables
 
 
 def git(*arguments: str, given: bytes = b"", folder: Path = Path(), index: str = "") -> bytes:
-    """`index` is a file to use instead of the repository's own index."""
+    """Run git and return its output. `index` is a file to use instead of the repository's index."""
     own = {"GIT_INDEX_FILE": index} if index else {}
     return _run(arguments, folder, given, **stand_in_identity(folder), **own)
 
 
 def git_output(*arguments: str, folder: Path = Path()) -> str:
-    """Empty if git has no answer."""
+    """Return what git prints, or an empty string if it fails."""
     try:
         return os.fsdecode(_run(arguments, folder)).strip()
     except (UnderstudyError, FileNotFoundError):
@@ -42,7 +42,7 @@ def git_output(*arguments: str, folder: Path = Path()) -> str:
 
 
 def stand_in_identity(folder: Path = Path()) -> dict[str, str]:
-    """Environment variables for whatever part of a git identity the user has not set."""
+    """Return environment variables for the parts of a git identity that the user has not set."""
     stand_ins = {"NAME": "Understudy", "EMAIL": "understudy@localhost"}
     return {
         variable: value

@@ -14,7 +14,7 @@ MAIN = layout.PIPELINE
 
 @lru_cache(32)
 def _parsed(path: Path, content: bytes) -> dict[str, Any]:
-    """`content` is the key: parsing takes longer than some stages do."""
+    """Cache by `content`, since parsing takes longer than some stages do."""
     return read_yaml(path)
 
 
@@ -29,7 +29,7 @@ def outputs(body: dict[str, Any]) -> list[str]:
 
 
 def pattern(path: str) -> str:
-    """That matches it for every item of a `foreach`."""
+    """Turn a path with `${...}` into a glob that matches it for every item of a `foreach`."""
     return re.sub(r"\$\{.*?\}", "*", path)
 
 
@@ -38,7 +38,7 @@ def stage_dependencies(pipeline: Path, name: str) -> list[str]:
 
 
 def dependencies(module: str) -> list[str] | None:
-    """Patterns for the code and data of the stage that runs this module. None if none does."""
+    """Return globs for the inputs of the stage that runs this module, or None if no stage does."""
     for path in filter(Path.exists, [MAIN, *sorted(Path().glob("stages/*/dvc.yaml"))]):
         for name, body in stage_bodies(path).items():
             if module in str(body["cmd"]).split():

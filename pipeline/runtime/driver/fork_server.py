@@ -1,4 +1,4 @@
-"""Import torch once for each run of DVC, and not once for each stage. Only on Linux.
+"""Import torch once for each run of DVC, and not once for each stage. This works only on Linux.
 
 The first stage that needs torch imports it, and leaves a copy of itself waiting until DVC ends.
 A later stage asks that copy to fork and run it, and then ends as the fork does.
@@ -40,7 +40,7 @@ _LATER_MODULES = (
 
 
 def _own_address() -> str:
-    """A fork stands in only for a process that has the same Python, environment and streams."""
+    """Name a socket that only stages with the same Python, environment and streams share."""
     environment = {key: x for key, x in os.environ.items() if key not in ("DVC_STAGE", "SHLVL")}
     streams = [os.fstat(x.fileno())[1:3] for x in (sys.stdin, sys.stdout, sys.stderr) if x]
     identity = runtime.STARTED_BY, sys.executable, sorted(environment.items()), streams
@@ -48,7 +48,7 @@ def _own_address() -> str:
 
 
 def _hand_over(address: str) -> None:
-    """Returns only if there is no server."""
+    """Have the server run this stage, and exit with its status. Return if there is no server."""
     with socket.socket(socket.AF_UNIX) as connection:
         if connection.connect_ex(address):
             return
@@ -64,7 +64,7 @@ def _hand_over(address: str) -> None:
 
 
 def _wait_for(stage: int, connection: socket.socket, dvc: int) -> None:
-    """If DVC ends, so does this server, which the stage takes as its sign to stop."""
+    """Pass on the stage's exit status. If DVC ends first, return, so that the server ends too."""
     ready, _, _ = select.select([ended := os.pidfd_open(stage), connection.fileno(), dvc], [], [])
     os.close(ended)
     if connection.fileno() in ready:  # Its process was killed.
@@ -86,7 +86,7 @@ def _get_ready_after(script: str) -> None:
 
 
 def _serve(listener: socket.socket, dvc: int) -> socket.socket | None:
-    """In each fork, its connection. In the server, None once DVC has ended."""
+    """Fork for each request. A fork returns its connection; the server returns None after DVC."""
     (helper := Thread(target=_get_ready_after, args=[sys.orig_argv[2]], daemon=True)).start()
     while dvc not in select.select([listener.fileno(), dvc], [], [])[0]:
         connection, _ = listener.accept()
@@ -111,7 +111,7 @@ def _leave_server(address: str) -> None:
             dvc = os.pidfd_open(runtime.STARTED_BY)
             os.fchmod(listener.fileno(), 0o600)
             listener.bind(address)
-        except OSError:  # An old kernel, or a file system without sockets.
+        except OSError:  # The kernel is old, or the file system has no sockets.
             return
         listener.listen()
         gc.freeze()  # A collection would touch, and so copy, every page that the forks share.
@@ -134,7 +134,7 @@ def _leave_server(address: str) -> None:
 
 
 def start_quickly() -> None:
-    """As `stages` is imported. Returns only if this process has to run its stage itself."""
+    """Hand the stage to the server if there is one. Return only if this process must run it."""
     script = sys.orig_argv[2] if sys.orig_argv[1:2] == sys.argv[:1] == ["-m"] else None
     if script not in _SCRIPTS or "DVC_STAGE" not in os.environ or not hasattr(os, "pidfd_open"):
         return

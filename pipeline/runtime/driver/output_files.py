@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ...methods.spec import Method
 
 RULES = Path(".dvcignore")
-_LITTER = (".partial", ".DS_Store")  # of a killed write, and of a file browser
+_LITTER = (".partial", ".DS_Store")  # A killed write or a file browser leaves these.
 
 
 def _patterns(pipeline: Path, stages: Collection[str] | None = None, item: str = "*") -> list[str]:
@@ -30,13 +30,13 @@ def _patterns(pipeline: Path, stages: Collection[str] | None = None, item: str =
 
 
 def _of_method(method: "Method", learner: str) -> list[str]:
-    """With those of the main pipeline's stages that it builds on."""
+    """Return globs for the method's outputs, and for those of the main stages that it builds on."""
     upstream = _patterns(layout.PIPELINE, ("validate", *method.upstream)) if method.upstream else []
     return [*upstream, *_patterns(method.outputs().pipeline, item=learner)]
 
 
 def _files(patterns: Iterable[str], root: Path = Path()) -> dict[Path, bool | None]:
-    """Each with True if the rules ignore it, False if they name it, and None if neither."""
+    """Map each file to True if .dvcignore ignores it, False if it is listed with `!`, else None."""
     lines = RULES.read_text("utf-8").splitlines() if RULES.exists() else []
     rules = GitIgnoreSpec.from_lines(lines)
     found = (x for one in patterns for path in root.glob(one) for x in (path, *path.rglob("*")))
@@ -53,13 +53,13 @@ def _some(files: list[Path]) -> str:
 
 
 def output_files(method: "Method", learner: str, root: Path = Path()) -> list[Path]:
-    """Relative to `root`. They follow from dvc.yaml, whatever the stages are."""
+    """List the existing outputs that the method's dvc.yaml files declare, relative to `root`."""
     found = _files(_of_method(method, learner), root)
     return [file for file, is_ignored in found.items() if not is_ignored]
 
 
 def remove_stale_outputs(method: "Method", learner: str, fresh: Collection[Path]) -> None:
-    """Those in the workspace's output folders that only an earlier run wrote."""
+    """Delete the files in the workspace's output folders that only an earlier run wrote."""
     for file, is_ignored in _files(_of_method(method, learner), layout.workspace()).items():
         if is_ignored is False and file not in fresh:
             (layout.workspace() / file).unlink()

@@ -71,7 +71,7 @@ def _describe(error: OSError) -> str:
 
 
 def run_command(main: Callable[[], None]) -> None:
-    """Faults of the user end in a message, not a traceback. SIGTERM acts as Ctrl-C."""
+    """Run `main` so that a user's fault ends in a message, and SIGTERM acts as Ctrl-C."""
     with _handling(signal.default_int_handler, signal.SIGTERM):
         try:
             main()

@@ -20,7 +20,7 @@ def library_versions() -> dict[str, str]:
 
 
 class Stopwatch:
-    """It goes on from where the last checkpoint left it."""
+    """This times a stage, including the time up to its last checkpoint if it was resumed."""
 
     def __init__(self, folder: Path | None):
         self._path = folder / "seconds" if folder else None
@@ -43,7 +43,7 @@ class Stopwatch:
 
 
 def read_timings(outputs: layout.Outputs = layout.MAIN) -> tuple[dict[str, Any], dict[str, str]]:
-    """Seconds by stage, and each library's version, or versions if stages ran with several."""
+    """Return the seconds of each stage, and all versions of each library that the stages used."""
     records = {path.stem: read_record(path) for path in sorted(outputs.timings.glob("*.json"))}
     seconds = {stage: record["seconds"] for stage, record in records.items()}
     used = [record["libraries"] for record in records.values()] or [library_versions()]

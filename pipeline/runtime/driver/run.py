@@ -1,4 +1,4 @@
-"""A stage as DVC runs it: resumed if it was interrupted, tracked, and with faults as messages."""
+"""Run a stage for DVC: resume it if it was interrupted, track it, and show faults as messages."""
 
 import inspect
 import uuid
@@ -22,7 +22,7 @@ from .stage import Stage, device_name, thread_count
 def _resume_key(
     name: str, main: Callable[[Stage], None], settings: Mapping[str, Any], outputs: layout.Outputs
 ) -> str:
-    """It changes with anything that could change the result."""
+    """Name the checkpoints' folder after everything that could change the stage's result."""
     module = inspect.getmodule(main)
     script = module.__spec__.name if module and module.__spec__ else ""
     is_recipe = script.startswith(f"{PACKAGE}.") and "source" in settings

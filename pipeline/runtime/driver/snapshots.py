@@ -17,7 +17,7 @@ _TREE = "tree"
 
 
 def _encode(value: Any, tensors: dict[str, Tensor]) -> Any:
-    """Not a closure: a recursive one is a cycle, which keeps every copy until a rare collection."""
+    """Move tensors into `tensors`. A recursive closure would keep them alive, being a cycle."""
     if isinstance(value, Tensor):
         # Its strides are kept: a matmul may round differently on another memory layout.
         order = sorted(range(value.dim()), key=value.stride().__getitem__, reverse=True)
@@ -39,7 +39,7 @@ def write_snapshot(path: Path, content: object) -> None:
 
 
 def read_snapshot(path: Path) -> Any:
-    """None if there is none, or it is damaged."""
+    """Return the stored content, or None if the file is missing or damaged."""
     if not path.exists():
         return None
     with path.open("rb") as file:

@@ -50,7 +50,7 @@ def thread_count(settings: Mapping[str, Any]) -> int:
 
 @cache
 def _has_usable_gpu() -> bool:
-    """Torch also finds a GPU that its build has no kernels for."""
+    """Try a computation, since torch also reports a GPU that its build has no kernels for."""
     try:
         return torch.cuda.is_available() and bool(torch.ones(1, device="cuda").add(1).item())
     except (RuntimeError, AssertionError) as error:
@@ -64,7 +64,7 @@ def device_name(settings: Mapping[str, Any]) -> str:
 
 
 class Stage:
-    """With a `folder`, its progress is kept there, and taken up from there."""
+    """A stage that has a `folder` keeps its checkpoints there, and resumes from them."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class Stage:
         return derive_seed(self.settings["seed"], f"{self.name}/{purpose}")
 
     def generator(self, purpose: str) -> torch.Generator:
-        """A random stream on the stage's device."""
+        """Return a random generator for this purpose, on the stage's device."""
         return make_generator(self.seed(purpose), "device", self.device)
 
     def weights_generator(self, purpose: str) -> torch.Generator:
@@ -106,7 +106,7 @@ class Stage:
             self.stopwatch.save()
 
     def remember(self, key: str, work: Callable[[], T], /) -> T:
-        """A `Memo`, for a stage made of many short pieces. Results are tensors or plain values."""
+        """Run `work` once and checkpoint its result, which must be tensors or plain values."""
         if not (stored := self._load(key)):
             self._store(key, stored := {"result": work()})
         result: T = stored["result"]
@@ -147,7 +147,7 @@ class Stage:
         return [metrics for _, metrics in history]
 
     def train(self, label: str, progress: Iterable[Metrics], steps: int) -> None:
-        """`follow`, and keep the curve for the report."""
+        """Run a loop as `follow` does, and write its curve for the report."""
         columns = () if steps else ["step", "train_loss"]
         write_curve(label, self.follow(label, progress, steps), columns, self.outputs)
 

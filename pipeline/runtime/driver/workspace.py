@@ -11,7 +11,7 @@ from ...project.console import say
 
 @contextmanager
 def workspace_lock() -> Iterator[None]:
-    """DVC would refuse a second run."""
+    """Wait until no other run uses the project, since DVC would refuse a second one."""
     lock = FileLock(layout.local_folder("locks") / "workspace")
     try:
         lock.acquire(blocking=False)

@@ -44,7 +44,7 @@ def _from_another_budget(folder: Path, queries: Queries) -> tuple[list[str], boo
 
 
 class Answers:
-    """Its files are named after the queries, so a run that asks them again finds the answers."""
+    """Answers are stored under a digest of the queries, so a run that repeats them finds them."""
 
     def __init__(self, folder: Path, queries: Queries):
         self.name, self.count = _name(queries), len(queries)

@@ -1,4 +1,4 @@
-"""OPRL's queries, with the page open if a person labels."""
+"""Run OPRL's queries, with the page open if a person labels."""
 
 from ...methods.common.prepared_task import task_prepared_for
 from ...methods.oprl.config import OPRLConfig

@@ -35,7 +35,7 @@ class PageLabeller(Stateful):
         self._server.close()
 
     def watch(self, step: Step) -> None:
-        """A query holds all that is plotted."""
+        """Do nothing, since a query already holds all that is plotted."""
 
     def _draw(self, queries: Queries, place: int, folder: Path) -> Path:
         columns = (x[place] for x in (queries.observations, queries.actions, queries.present))

@@ -21,12 +21,12 @@ _PICTURES = {".gif": "image/gif", ".svg": "image/svg+xml"}
 @dataclass
 class Round:
     answers: Answers
-    later: int  # queries that the budget has left after it
-    clips: dict[int, Path] = field(default_factory=dict)  # those that are drawn so far
+    later: int  # The budget has this many queries left after the round.
+    clips: dict[int, Path] = field(default_factory=dict)  # It holds the clips drawn so far.
 
 
 class LabelServer(ThreadingHTTPServer):
-    """Its address holds a secret, so that no other site that the browser shows can answer."""
+    """The server's address holds a secret, so that no other site in the browser can answer."""
 
     def __init__(self, port: int):
         try:
@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: LabelServer
 
     def log_message(self, *_: object) -> None:
-        """Requests are not worth the terminal."""
+        """Keep requests out of the terminal."""
 
     def _send(self, content: bytes, kind: str, status: HTTPStatus = HTTPStatus.OK) -> None:
         with suppress(ConnectionError):  # The browser drops a clip when the next is due.

@@ -1,4 +1,4 @@
-"""PrefPPO's training, with the page open if a person labels."""
+"""Run PrefPPO's training, with the page open if a person labels."""
 
 from contextlib import ExitStack
 

@@ -1,1 +1,1 @@
-"""From params files and KEY=VALUE changes to each stage's settings."""
+"""Turn params files and KEY=VALUE changes into each stage's settings."""

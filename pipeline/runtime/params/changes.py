@@ -18,7 +18,7 @@ from .resolver import Files
 
 
 def parse_values(settings: Sequence[str]) -> dict[str, list[Any]]:
-    """`a.b=1,2` -> {"a.b": [1, 2]}. Values are YAML, so `[64,64],[128]` is two lists."""
+    """Parse `a.b=1,2` as {"a.b": [1, 2]}. Values are YAML, so `[64,64],[128]` is two lists."""
     grid: dict[str, list[Any]] = {}
     for setting in settings:
         key, _, text = setting.lstrip("+").partition("=")
@@ -84,7 +84,7 @@ def changed(files: Files, changes: Files) -> Files:
 
 
 def data_changes(method: Method, logs: Any, expert: Any, task: str | None) -> dict[str, Any]:
-    """From the short options. One's own data never meets the simulator of a task left in params."""
+    """Turn --logs, --expert and --task into changes. Own data turns off the task in the params."""
     changes: dict[str, Any] = {"task": task, "data.offline": logs, "data.expert": expert}
     changes = {key: value for key, value in changes.items() if value is not None}
     if "logs" in method.needs and changes and task is None:

@@ -1,4 +1,4 @@
-"""The one resolver: the defaults, then the presets, then what the user gave."""
+"""Resolve the params: presets override the defaults, and the user's values override both."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,7 +22,7 @@ Files = Mapping[Path, Mapping[str, Any]]  # the content of params files
 
 
 class Presets(Config):
-    """A method's presets.yaml. Later sections win."""
+    """This is the content of a method's presets.yaml. Later sections override earlier ones."""
 
     learners: Layers = {}
     all: dict[str, Any] = {}
@@ -47,7 +47,7 @@ def resolve_params(given: Mapping[str, Any], source: Path) -> Params:
 
 def check_device(device: str) -> None:
     if device == "cuda":
-        import torch  # Only here: it takes seconds, and this runs before every `dvc repro`.
+        import torch  # This import takes seconds, and the module runs before every `dvc repro`.
 
         if not torch.cuda.is_available():
             raise UnderstudyError(f"{layout.PARAMS}: device: is cuda, but PyTorch finds no GPU")
@@ -64,7 +64,7 @@ def require_learners(names: Sequence[str], kind: type[Config], source: Path) -> 
 
 
 def _sections(presets: Presets, learner: str, task: "Task | None") -> list[Mapping[str, Any]]:
-    """One layer for each section before `traits`."""
+    """Return the presets that apply to this learner and task, weakest first, without `traits`."""
     name = task.env_id.rpartition(":")[2] if task else ""
     tuned = next((x for start, x in presets.tasks.items() if name.startswith(start)), {})
     actions = presets.actions.get("discrete" if task and task.is_discrete else "continuous", {})
@@ -77,7 +77,7 @@ def apply_presets(
 ) -> Config:
     files = {path: validate(Presets, path, read_yaml(path)) for path in method.presets}
     sections = {path: _sections(presets, learner, task) for path, presets in files.items()}
-    for path, presets in files.items():  # So that a wrong key is blamed on its own file.
+    for path, presets in files.items():  # This blames a wrong key on its own file.
         validate(method.config, path, *sections[path], *presets.traits.values())
     layers = [layer for section in zip(*sections.values(), strict=True) for layer in section]
     traits = {*method.traits(validate(method.config, source, *layers, given), learner)}
@@ -95,7 +95,7 @@ def checked(request: Request, source: Path) -> Request:
 def configure(
     method: Method, learner: str, task: "Task", given: Mapping[str, Any], source: Path | None = None
 ) -> Any:
-    """One learner's checked config, for a task that is made already."""
+    """Return one learner's checked config, for a task that already exists."""
     config = apply_presets(method, learner, task, given, source := source or method.params_file)
     return checked(Request(method, learner, Params(), given, config, [task]), source).config
 
@@ -103,7 +103,7 @@ def configure(
 def requests(
     method: Method, params: Params, given: Mapping[str, Any], inputs: Inputs | None = None
 ) -> list[Request]:
-    """One for each listed learner. `given` is the content of the method's params file."""
+    """Return a checked request for each learner. `given` is the content of the method's params."""
     source, inputs = method.params_file, inputs or Inputs()
     if method.learners:
         chosen: Any = validate(method.config, source, given)
@@ -120,7 +120,7 @@ def requests(
 
 
 def resolve(method: Method, files: Files, inputs: Inputs | None = None) -> dict[str, Shares]:
-    """By learner, each stage's settings."""
+    """Return each stage's settings, by learner."""
     params = resolve_params(files[layout.PARAMS], layout.PARAMS)
     found = requests(method, params, files[method.params_file], inputs)
     return {request.learner: method.shares(request) for request in found}

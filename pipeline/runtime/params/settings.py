@@ -42,7 +42,7 @@ def runs_of(
 def with_upstream(
     method: Method, files: Files, inputs: Inputs | None = None, scripts: bool = True
 ) -> list[MethodRun]:
-    """First the main pipeline's stages that it builds on, if any."""
+    """Return the method's runs, preceded by one of the main pipeline's stages that it builds on."""
     main = runs_of(find_method()[0], files, inputs, scripts) if method.upstream else []
     own = runs_of(method, files, inputs, scripts)
     return [*(replace(run, stages=method.upstream) for run in main), *own]

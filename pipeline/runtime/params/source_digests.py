@@ -12,7 +12,7 @@ from ...project.digests import file_digest, fingerprint
 from ...project.layout import PACKAGE
 from ..driver.dvc_files import stage_bodies
 
-# What these do is only shown or recorded. Neither they nor what only they import counts.
+# These modules only show or record results, so digests leave out them and what only they import.
 _WITHOUT_EFFECT = tuple(
     f"{PACKAGE}.{x}"
     for x in (
@@ -34,7 +34,7 @@ def _graph(*packages: str) -> grimp.ImportGraph:
 
 
 def imported_files(modules: Collection[str]) -> list[Path]:
-    """Theirs, those of all that they import, and the `__init__.py` of each one's packages."""
+    """List the files of these modules, of all they import, and of their packages' `__init__`."""
     graph = _graph(*sorted({PACKAGE, *(x.partition(".")[0] for x in modules)}))
     known, found, waiting = graph.modules, set[str](), set(modules)
     while waiting:
@@ -56,7 +56,7 @@ def _references(method: Method) -> dict[str, str]:
 
 
 def stage_modules(method: Method, scripts: bool = True) -> dict[str, list[str]]:
-    """By stage, its recipe, and the script that its dvc.yaml starts."""
+    """Map each stage to the modules of its recipe and of the script that its dvc.yaml starts."""
     modules = {name: [method.module_of(x)] for name, x in _references(method).items()}
     modules["plot"] += [method.module_of(method.page)] if method.page else []
     for name, body in stage_bodies(method.outputs().pipeline).items() if scripts else ():

@@ -26,7 +26,7 @@ def _tensor(values: np.ndarray[Any, Any]) -> Tensor:
 
 @dataclass
 class _Host:
-    """It makes its actor at the first order, so that a fault is that order's and not a death."""
+    """The actor is made at the first unroll, so that a fault is an error and not a death."""
 
     make: MakeActor
     state: State | None
@@ -56,7 +56,7 @@ class RayActorPool:
         self._actors[actor] = kind.remote(self._makers[actor], state)
 
     def order(self, actor: int, weights: Weights) -> Any:
-        if self._stored[0] is not weights:  # Once for all actors, and sent once to each node.
+        if self._stored[0] is not weights:  # Ray then sends them once to each node.
             self._stored = weights, self._ray.put(weights)
         return self._actors[actor].unroll.remote(self._stored[1])
 

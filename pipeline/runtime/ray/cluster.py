@@ -32,8 +32,8 @@ def import_ray(host: str = "localhost") -> Any:
 
 
 def _without_api_server() -> Any:
-    """No setting stops it. Even with the dashboard and usage statistics off, that process asks the
-    clouds' metadata addresses where it runs, and tells Ray's makers that statistics are off."""
+    """Keep Ray's API server from starting, which no setting does. Even with statistics off, it
+    asks the clouds' metadata addresses where it runs, and reports to Ray's makers."""
     return mock.patch("ray._private.node.Node.start_api_server")
 
 
@@ -48,7 +48,7 @@ def _one_line(error: Exception) -> str:
 
 
 def answering_host(address: str) -> str:
-    """Ray itself would keep trying for minutes."""
+    """Return the address's host, or fail quickly if nothing answers. Ray would try for minutes."""
     host, _, port = address.rpartition(":")
     if not host or not port.isdecimal() or int(port) >= 2**16 or "/" in host:
         raise UnderstudyError(f"{address}: expected a Ray head's HOST:PORT, such as 127.0.0.1:6379")
@@ -62,12 +62,12 @@ def answering_host(address: str) -> str:
 
 
 def short_folder() -> "TemporaryDirectory[str]":
-    """Not in TMPDIR: the path of one of Ray's sockets may have only 107 characters."""
+    """Make a folder outside TMPDIR, since the path of a Ray socket may have only 107 characters."""
     return TemporaryDirectory(prefix="ray", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
 
 
 def _pack(folder: Path, files: Iterable[str]) -> None:
-    """This package and the user's own files, for nodes that have neither."""
+    """Copy this package and the user's own files into `folder`, for nodes that have neither."""
     unwanted = shutil.ignore_patterns("__pycache__", "template")
     shutil.copytree(_PACKAGE, folder / _PACKAGE.name, ignore=unwanted)
     for file in map(Path, files):
@@ -78,7 +78,7 @@ def _pack(folder: Path, files: Iterable[str]) -> None:
 
 @contextmanager
 def ray_session(address: str | None, files: Iterable[str] = ()) -> Iterator[Any]:
-    """Without an address, a Ray on loopback that only this process has the token of."""
+    """Join the cluster at `address`, or else start a Ray on loopback with a token of its own."""
     with ExitStack() as stack:
         folder = stack.enter_context(short_folder())
         if address:
@@ -108,7 +108,7 @@ def ray_session(address: str | None, files: Iterable[str] = ()) -> Iterator[Any]
 
 
 def require_room(ray: Any, wanted: dict[str, float]) -> None:
-    """Ray would wait for ever for a node that large."""
+    """Refuse a request that fits on no node, since Ray would wait for such a node for ever."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if not any(all(node.get(kind, 0) >= x for kind, x in wanted.items()) for node in nodes):
         request = " and ".join(f"{x:g} {kind}" for kind, x in wanted.items() if x)
@@ -116,7 +116,7 @@ def require_room(ray: Any, wanted: dict[str, float]) -> None:
 
 
 def run_node(host: str, flags: Sequence[str]) -> None:
-    """`ray start`, until it is stopped."""
+    """Run `ray start` until it is stopped."""
     os.environ.setdefault("RAY_AUTH_MODE", "token")  # Whoever reaches a node can run code on it.
     ray = import_ray(host)
     from ray.scripts.scripts import start

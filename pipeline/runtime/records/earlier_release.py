@@ -34,7 +34,7 @@ def _keep(name: str, sources: Mapping[Path, Path], params: dict[str, Any]) -> Ru
 
 
 def _is_one_run(root: Path) -> bool:
-    """Another method, or a run that was stopped, may have replaced some of the files."""
+    """Check the files against dvc.lock, since another or a stopped run may have replaced some."""
     stages = read_yaml(lock)["stages"] if (lock := root / "dvc.lock").exists() else {}
     entries = (x for stage in stages.values() for x in stage.get("deps", ()))
     return all(
@@ -46,7 +46,7 @@ def _is_one_run(root: Path) -> bool:
 
 
 def adopt_workspace() -> Run | None:
-    """The main pipeline's result in a workspace where no run has started, as after `dvc pull`."""
+    """Make a record of the main pipeline's result in the workspace, as after `dvc pull`."""
     root, needed = layout.workspace(), (layout.PIPELINE, layout.POLICY, layout.METRICS)
     if not all((root / x).exists() for x in needed) or not _is_one_run(root):
         return None
@@ -62,7 +62,7 @@ def _below(folder: Path) -> dict[Path, Path]:
 
 
 def _restore_from_cache(root: Path) -> None:
-    """Rounds were DVC stages, and a checkout removes the outputs of a stage that has gone."""
+    """Restore old rounds from DVC's cache, since a checkout removes the outputs of their stages."""
     lock = root / "stages/refine/dvc.lock"
     stages = read_yaml(lock)["stages"].values() if lock.exists() else ()
     for out in (x for stage in stages for x in stage["outs"]):
@@ -74,7 +74,7 @@ def _restore_from_cache(root: Path) -> None:
 
 
 def _copy_round(run: Run, old: Round, names: Mapping[str, str]) -> None:
-    """Its settings come last, since they are what makes it count."""
+    """Copy a round into the run's record. Its settings go last, since they make it count as one."""
     new = Round(run.folder, names[old.name])
     settings = read_record(old.settings_file)
     lineage = {"parent": names.get(settings["parent"], settings["parent"])}
@@ -90,7 +90,7 @@ def _copy_round(run: Run, old: Round, names: Mapping[str, str]) -> None:
 
 def _adopt_series(offline: Round) -> None:
     data = {"data" / place: x for place, x in _below(offline.folder / "data").items()}
-    for file in offline.folder.glob(f"{layout.POLICY.stem}.*"):  # The weights and their verdict.
+    for file in offline.folder.glob(f"{layout.POLICY.stem}.*"):  # These are weights and verdict.
         data[layout.POLICY.with_name(file.name)] = file
     run = _keep(offline.name, data, offline.record()["params"])
     series = [
@@ -113,7 +113,7 @@ def _adopt_series(offline: Round) -> None:
 
 
 def adopt_rounds() -> None:
-    """The rounds of all runs once shared the workspace's folders, and one series of numbers."""
+    """Move rounds from the workspace, where all runs once shared them, into their runs' records."""
     root, pattern = layout.workspace(), f"{ROUNDS}/offline-*/round.json"
     if any(root.glob(pattern)):
         with records_lock():

@@ -22,7 +22,7 @@ from .run import Card, Run
 
 
 def _record(method: Method, learner: str, results: Results) -> Run:
-    """A repeated command finds the record that it made before."""
+    """Make the run's record, or return the one that the same command made before."""
     outputs, files = method.outputs(learner), output_files(method, learner)
     digests = {str(file): file_digest(file) for file in files}
     experiment, policy = os.environ.get("DVC_EXP_NAME"), str(outputs.policy)
@@ -50,7 +50,7 @@ def _record(method: Method, learner: str, results: Results) -> Run:
 
 
 def _copy_to_workspace(method: Method, learner: str) -> None:
-    """From the temporary copy of `understudy train`: its outputs, and DVC's record of them."""
+    """Copy the outputs and dvc.lock from the temporary folder of `train` to the project."""
     files = output_files(method, learner)
     remove_stale_outputs(method, learner, files)
     outputs = method.outputs(learner)
@@ -96,7 +96,7 @@ def finish(method: Method, learner: str) -> None:
 
 
 def finish_again(experiment: str) -> bool:
-    """Make its run the latest, if the workspace still holds all its outputs, and MLflow its row."""
+    """Mark the experiment's run as the latest, if its outputs and MLflow row are still in place."""
     for run in runs_named(experiment):
         files, page = run.card.files.items(), run.method.outputs(run.card.learner).page
         is_whole = all(Path(x).is_file() and file_digest(Path(x)) == digest for x, digest in files)

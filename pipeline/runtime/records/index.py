@@ -21,7 +21,7 @@ def _marked_name() -> str | None:
 
 
 def finished_runs() -> list[Run]:
-    """Oldest first. A record gets its name only when it is complete."""
+    """List the runs, oldest first. A record gets its name only when it is complete."""
     runs = []
     for card in layout.runs_folder().glob(f"[!.]*/{CARD}"):
         try:
@@ -32,7 +32,7 @@ def finished_runs() -> list[Run]:
 
 
 def mark_started() -> None:
-    """From now until `mark_finished`, no earlier run passes for the latest."""
+    """Clear the default run until `mark_finished`, so that no earlier run is taken for this one."""
     adopt_rounds()
     write_record(_pointer(), {"run": None, "started": timestamp()})
 
@@ -43,7 +43,7 @@ def mark_finished(run: Run) -> None:
 
 
 def last_name() -> str | None:
-    """Of the run that was started last, if it finished."""
+    """Return the name of the run that was started last, or None if it has not finished."""
     if not _pointer().exists():
         run = adopt_workspace()
         adopt_rounds()
@@ -58,7 +58,7 @@ def link_rounds_if_latest(run: Run) -> None:
 
 
 def run_that_made(weights: Path) -> Run | None:
-    """Of several that delivered these very weights, the default run, or else the newest."""
+    """Find a run that delivered these weights, preferring the default run and then the newest."""
     digest, last = sha256(weights), _marked_name()
     found = [
         x
@@ -71,13 +71,13 @@ def run_that_made(weights: Path) -> Run | None:
 
 
 def runs_named(name: str) -> list[Run]:
-    """DVC's name for an experiment stands for the runs of all its learners."""
+    """Return the run with this name, or else the runs of all learners of that DVC experiment."""
     runs = finished_runs()
     return [x for x in runs if x.name == name] or [x for x in runs if x.card.experiment == name]
 
 
 def find_run(name: str | os.PathLike[str] | None = None) -> Run:
-    """By its name or its folder. The default is the last one started, which must have finished."""
+    """Find a run by name or folder. The default is the last one started, which must be finished."""
     last = last_name()
     if name is None and last is None:
         raise UnderstudyError(_why_no_default())

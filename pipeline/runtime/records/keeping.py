@@ -50,7 +50,7 @@ def seal(folder: Path, card: Card, home: Path | None = None) -> Run:
 
 
 def cached_file(digest: str) -> Path:
-    """Where DVC's default cache keeps it."""
+    """Return the path of the file with this MD5 in DVC's default cache."""
     return layout.workspace() / ".dvc/cache/files/md5" / digest[:2] / digest[2:]
 
 
@@ -67,7 +67,7 @@ def _keep_file(file: Path, target: Path) -> None:
 
 @contextmanager
 def records_lock() -> Iterator[None]:
-    """Queued experiments finish side by side."""
+    """Let one process at a time write records, since queued experiments finish side by side."""
     with FileLock(layout.local_folder("locks") / "runs", is_singleton=True):
         yield
 

@@ -55,7 +55,7 @@ def seal_round(run: Run, this: Round, seconds: float | None = None) -> None:
 
 
 def recordings(run: Run, last: int | None = None) -> InputFiles:
-    """The files of its rounds, up to the `last`."""
+    """Return the digests of the files that the run's rounds read, up to the round `last`."""
     notes = filter(Path.exists, (x.outputs.inputs for x in finished_rounds(run)[:last]))
     return {role: files for note in notes for role, files in read_record(note).items()}
 

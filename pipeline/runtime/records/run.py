@@ -15,7 +15,7 @@ from ...methods.spec import Method, Results
 from ...project import layout
 
 CARD = "understudy.json"
-# By role, the SHA-256 of each file that was read.
+# This maps each role of data to its files, and each file to its SHA-256.
 InputFiles = dict[str, dict[str, str]]
 
 
@@ -25,7 +25,7 @@ def timestamp(seconds: float | None = None) -> str:
 
 
 class Card(BaseModel, frozen=True):
-    """What a record says about itself."""
+    """This is the content of a record's understudy.json."""
 
     trail: Trail
     method: str
@@ -41,7 +41,7 @@ class Card(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Run:
-    folder: Path  # laid out like a project, so it is the root of the paths in `layout`
+    folder: Path  # It is laid out like a project, so the paths in `layout` apply below it.
     card: Card
 
     @classmethod
@@ -67,11 +67,11 @@ class Run:
 
     @property
     def policy(self) -> Path:
-        """The weights with the trail and the verdict inside. A planner has none."""
+        """This file holds the weights with the trail and the verdict. A planner has none."""
         return self.folder / layout.POLICY.name
 
     def data_names(self) -> dict[str, str]:
-        """By role, the paths that were given, or else what made the data."""
+        """Map each role of data to the given paths, or else to the teachers that made it."""
         params, names = self.card.results.params, {}
         for role in self.card.trail.data:
             given = params.get("data", {}).get(role) or f"the teachers of {params.get('task')}"
@@ -79,7 +79,7 @@ class Run:
         return names
 
     def describe(self, trail: Trail | None = None) -> str:
-        """Which run and which data. `trail` is that of one of its rounds."""
+        """Say which run this is and what data it read. `trail` may be that of one of its rounds."""
         trail, names = trail or self.card.trail, self.data_names()
         method = self.card.results.params.get("method", self.card.method)
         lines = [f"{trail}: {method} on {self.card.results.params.get('task') or 'your system'}"]

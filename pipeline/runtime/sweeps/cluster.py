@@ -30,9 +30,9 @@ Job = tuple[Planned, list[str]]
 @dataclass(frozen=True)
 class Cluster:
     address: str
-    cpus: int | None = None  # for each experiment; None is its `threads`, else 1
+    cpus: int | None = None  # Each experiment gets these. None means its `threads`, or else 1.
     gpus: float = 0
-    jobs: int | None = None  # at once; None is as many as fit
+    jobs: int | None = None  # This many run at once. None means as many as fit.
 
     def cpus_for(self, experiment: Planned) -> int:
         return self.cpus or experiment.threads or 1
@@ -41,7 +41,7 @@ class Cluster:
 def _results(
     ray: Any, cluster: Cluster, inputs: Any, jobs: Sequence[Job]
 ) -> Iterator[tuple[Job, Result]]:
-    # A new worker for each, since a task changes its process's environment.
+    # Each task gets a new worker, since it changes its process's environment.
     task = ray.remote(max_retries=_RETRIES, max_calls=1, num_gpus=cluster.gpus)(run_experiment)
     waiting, running = list(reversed(jobs)), dict[Any, Job]()
     while waiting or running:
@@ -65,12 +65,12 @@ def _keep(experiment: Planned, result: Result) -> None:
         partial.write_text(result.log)
     write_record(log.with_suffix(".json"), {"seconds": result.seconds})
     if result.experiment:
-        adopt_rows(result.outbox)  # First: a row that waits is sent by any later report.
+        adopt_rows(result.outbox)  # These go first, since any later report can send them.
         result.experiment.adopt()
 
 
 def _send_rows(names: Sequence[str]) -> None:
-    from ..tracking.outbox import deliver_after_sweep  # Only now: MLflow takes seconds to import.
+    from ..tracking.outbox import deliver_after_sweep  # MLflow takes seconds to import.
 
     try:
         deliver_after_sweep(names)
@@ -81,7 +81,7 @@ def _send_rows(names: Sequence[str]) -> None:
 
 
 def _fetch(commits: dict[str, str], pipelines: Sequence[Path]) -> None:
-    """The files of experiments whose references are here already, and their run cache."""
+    """Fetch the files and the run cache of experiments whose git references are already here."""
     dvc("exp", "pull", "--run-cache", git_output("rev-parse", "--show-toplevel"), *commits)
     locks = (f"{x}:./{file.with_suffix('.lock')}" for x in commits.values() for file in pipelines)
     with carrier((git_output("show", x) for x in locks), pipelines) as metrics:
@@ -89,13 +89,13 @@ def _fetch(commits: dict[str, str], pipelines: Sequence[Path]) -> None:
 
 
 def run_on_cluster(experiments: Sequence[Planned], cluster: Cluster) -> dict[str, str]:
-    """Returns the cause of each failure, by name."""
+    """Run the experiments, and return the cause of each failure by name."""
     faults: dict[str, str] = {}
     finished: dict[str, str] = {}
     with ExitStack() as afterwards, ray_session(cluster.address) as ray:
         require_room(ray, {"CPU": max(map(cluster.cpus_for, experiments)), "GPU": cluster.gpus})
         inputs = ray.put(prepare_inputs(experiments))
-        afterwards.callback(_send_rows, [x.name for x in experiments])  # After Ctrl-C too.
+        afterwards.callback(_send_rows, [x.name for x in experiments])  # It runs after Ctrl-C too.
         rounds = shared_rounds(experiments)
         if total := sum(len(stages) for jobs in rounds for _, stages in jobs):
             # A failure shows again, and is named, when the experiments run.

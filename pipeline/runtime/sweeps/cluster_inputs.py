@@ -24,7 +24,7 @@ def _setting(key: str) -> str:
 
 
 def _remote_config() -> str:
-    """Only the remote's name and place: credentials in .dvc/config.local stay on this machine."""
+    """Build the nodes' DVC config from the remote's name and URL, without local credentials."""
     name = _setting("core.remote")
     if not (url := name and _setting(f"remote.{name}.url")):
         raise UnderstudyError(
@@ -41,7 +41,7 @@ def _remote_config() -> str:
 
 
 def _carrier(file: Path, tracked: Collection[str]) -> str | None:
-    """The .dvc file that brings it to a node. None if git does."""
+    """Return the .dvc file that brings this file to a node, or None if git brings it."""
     if str(file) in tracked:
         return None
     for place in (file, *file.parents):
@@ -66,7 +66,7 @@ def _data_files(experiments: Sequence[Planned]) -> list[str]:
 
 
 def prepare_inputs(experiments: Sequence[Planned]) -> SweepInputs:
-    """Also sends the data, and the stages that are done here, to the remote."""
+    """Pack what the nodes need, and push the data and the finished stages to the remote."""
     config, data_files, environment = _remote_config(), _data_files(experiments), {}
     if (shared_uri() or "").startswith(("http:", "https:")):
         environment = {k: x for k, x in os.environ.items() if k.startswith("MLFLOW_TRACKING_")}

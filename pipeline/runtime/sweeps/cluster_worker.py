@@ -21,10 +21,10 @@ from .uncached import carrier
 
 @dataclass(frozen=True)
 class SweepInputs:
-    """What every experiment of a sweep is given."""
+    """Every experiment of a sweep is given these."""
 
     checkout: Checkout
-    local_config: str  # DVC's, naming the remote
+    local_config: str  # This is DVC's config.local, which names the remote.
     data_files: Sequence[str]  # the .dvc files of the user's own data
     environment: Mapping[str, str]
 
@@ -52,7 +52,7 @@ def _outbox() -> dict[str, bytes]:
 def run_experiment(
     inputs: SweepInputs, experiment: Planned, stages: Sequence[str], cpus: int, gpus: float
 ) -> Result:
-    """With `stages`, it only fills the run cache."""
+    """Run the experiment, or only the given `stages` of it to fill the run cache."""
     os.environ.update({**inputs.environment, KEEPS_ROWS: "1", CORES: str(cpus)})
     # Without Ray's variables, IMPALA starts its own Ray instead of waiting for this one's CPUs.
     inherited = ("DVC_ROOT", "PYTHONPATH", *(x for x in os.environ if x.startswith("RAY_")))

@@ -28,7 +28,7 @@ print(json.dumps([queue.status(), len(queue.worker_status())], default=str))
 
 
 def tethered_program(pipe: int) -> str:
-    """DVC, which kills itself and its stages once the other end of this idle pipe has closed."""
+    """Return a program that runs DVC, and kills it and its stages when the idle `pipe` closes."""
     return f"""
 import os, runpy, signal, threading
 watch = lambda: (os.read({pipe}, 1), os.killpg(0, signal.SIGKILL))
@@ -38,14 +38,14 @@ runpy.run_module("dvc", run_name="__main__")
 
 
 def _hydra_key(key: object) -> str:
-    """A key cannot be quoted. So only some characters can be escaped, and no number is text."""
+    """Escape a key for `-S`. Keys cannot be quoted, so numbers and some characters are refused."""
     if isinstance(key, str) and _NO_KEY.search(key):
         raise UnderstudyError(f"DVC's -S cannot set the key {key!r}. Put it in the params file")
     return re.sub(r"[\\()\[\]{}:=, ]", r"\\\g<0>", str(key))
 
 
 def _hydra(value: Any) -> str:
-    """In the grammar of `-S`, where unquoted text could mean a list, a sweep or a number."""
+    """Write a value for `-S`, where unquoted text could mean a list, a sweep or a number."""
     if isinstance(value, list):
         return f"[{','.join(map(_hydra, value))}]"
     if isinstance(value, Mapping):
@@ -60,7 +60,7 @@ def _hydra(value: Any) -> str:
 
 
 def flags(changes: Mapping[str, Any]) -> list[str]:
-    """A key is of params.yaml, unless it starts with another file's name and a colon."""
+    """Turn changes into `-S` flags. A key is in params.yaml unless it starts with `FILE:`."""
     found = []
     for name, value in changes.items():
         file, _, key = name.rpartition(":")
@@ -78,7 +78,7 @@ def environment() -> dict[str, str]:
 def start(
     *arguments: str, log: IO[bytes] | int = subprocess.DEVNULL, tethered: bool = False
 ) -> "subprocess.Popen[bytes]":
-    """`tethered`, it and its stages end with this process, however that ends."""
+    """Start DVC. If `tethered`, it and its stages end with this process, however that ends."""
     program = ("-c", tethered_program(0)) if tethered else ("-m", "dvc")
     return subprocess.Popen(
         [sys.executable, *program, "--wait-for-lock", *arguments],
@@ -96,8 +96,8 @@ def interrupt(process: "subprocess.Popen[bytes]") -> None:
 
 
 def run(*arguments: str, tethered: bool = False) -> tuple[int, str]:
-    """Ctrl-C waits for it: while it queues, DVC holds the user's uncommitted work in a stash."""
-    # Not a pipe: queue workers would inherit it, and reading it would last as long as they do.
+    """Run DVC to its end even after Ctrl-C, since it stashes the user's edits while it queues."""
+    # Queue workers would inherit a pipe, and reading it would last as long as they do.
     with TemporaryFile() as log, start(*arguments, log=log, tethered=tethered) as process:
         try:
             process.wait()
@@ -116,7 +116,7 @@ def dvc(*arguments: str, check: bool = True) -> str:
 
 
 def cause_in(log: str) -> str:
-    """A stage's own message, else the line that ends its traceback, else DVC's."""
+    """Find a failure's cause: the stage's message, else its traceback's last line, else DVC's."""
     for pattern in (r"(?:^|\s)Error: (.*)", r"^(\w*Error\b.*)", r"^ERROR: (.*)"):
         if found := re.findall(pattern, log, re.MULTILINE):
             return str(found[-1])
@@ -124,7 +124,7 @@ def cause_in(log: str) -> str:
 
 
 def finished_names() -> set[str]:
-    """An experiment's reference is written only when it succeeds."""
+    """List the experiments that succeeded, since only those get a git reference."""
     references = git_output("for-each-ref", "--format=%(refname)", "refs/exps")
     return set(re.findall(r"^refs/exps/\w\w/\w{38,}/(.+)$", references, re.MULTILINE))
 
@@ -139,6 +139,6 @@ class QueueStatus:
         self._tasks, self.workers = json.loads(result.stdout)
 
     def tasks(self, names: set[str], *states: str) -> dict[str, str]:
-        """{task id: name}."""
+        """Map task ids to names, for the tasks that have one of these names and states."""
         found = (x for x in self._tasks if x["name"] in names and x["status"] in states)
         return {x["rev"][:7]: x["name"] for x in found}

@@ -20,7 +20,7 @@ _WITHOUT_HINTS = "import pipeline.runtime.driver.dvc_hints as hints; hints.hide_
 
 
 def _error_channel() -> tuple[int, int]:
-    """Its two ends. It is a terminal if ours is, so that progress bars redraw in place."""
+    """Open a channel for DVC's stderr. It is a terminal if ours is, so that bars can redraw."""
     if not sys.stderr.isatty():
         return os.pipe()
     ours, theirs = pty.openpty()
@@ -30,14 +30,14 @@ def _error_channel() -> tuple[int, int]:
 
 
 def _pass_on(channel: int) -> None:
-    """Until DVC and all its stages have ended. A terminal reports that as an error."""
+    """Relay the output until DVC and its stages end, which a terminal reports as an error."""
     with open(channel, "rb", buffering=0) as stream, suppress(OSError):
         while chunk := stream.read(2**16):
             relay(chunk)
 
 
 def run_in_foreground(arguments: Sequence[str], folder: Path, variables: Mapping[str, str]) -> int:
-    """Returns DVC's exit status. `folder` must be disposable, since DVC may be killed in it."""
+    """Run DVC and return its exit status. `folder` must be disposable, since DVC may be killed."""
     (watched, tether), (errors, theirs) = os.pipe(), _error_channel()
     process = subprocess.Popen(
         [sys.executable, "-c", _WITHOUT_HINTS + tethered_program(watched), *arguments],

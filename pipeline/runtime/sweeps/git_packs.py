@@ -18,9 +18,9 @@ def _line(*arguments: str, folder: Path = Path()) -> str:
 
 
 def _working_tree(new_files: Sequence[str]) -> str:
-    """Built in a copy of the index, so that the user's own stays as it is."""
+    """Write the working files as a git tree, through a copy of the index that spares the user's."""
     with TemporaryDirectory() as folder:
-        # With its time, which tells git which entries may be out of date.
+        # The copy keeps its date, which tells git which entries may be out of date.
         index = str(shutil.copy2(_line("rev-parse", "--git-path", "index"), Path(folder, "index")))
         git("add", "--update", index=index)
         git("update-index", "--add", "--", *new_files, index=index)
@@ -29,12 +29,12 @@ def _working_tree(new_files: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Checkout:
-    """The last commit without its history, and the edits since to the files that git knows."""
+    """This is the last commit without its history, and the later edits to the files git knows."""
 
     head: str
     tree: str
-    prefix: str  # of the project, within the repository
-    objects: bytes | Path  # a pack, or the folder that has them on this machine
+    prefix: str  # This is the project's path within the repository.
+    objects: bytes | Path  # This is a pack, or git's folder of objects on this machine.
 
     @staticmethod
     def of_workspace(new_files: Sequence[str] = ()) -> "Checkout":
@@ -43,7 +43,7 @@ class Checkout:
         return Checkout(head, _working_tree(new_files), prefix, objects)
 
     def packed(self) -> "Checkout":
-        """For another machine."""
+        """Return a copy that holds its objects as bytes, to be sent to another machine."""
         objects = git("rev-list", "--objects", "--no-walk", self.head, self.tree)
         if len(pack := git("pack-objects", "--stdout", given=objects)) > MAX_BYTES:
             raise UnderstudyError(
@@ -52,7 +52,7 @@ class Checkout:
         return replace(self, objects=pack)
 
     def unpack(self, folder: Path) -> Path:
-        """Returns the project's root."""
+        """Check the files out into a new repository in `folder`, and return the project's root."""
         git("init", "--quiet", folder=folder)
         if isinstance(self.objects, Path):
             (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(self.objects))
@@ -80,7 +80,7 @@ def commit_experiment(head: str, name: str, folder: Path) -> None:
 class ExperimentCommit:
     reference: str
     commit: str
-    pack: bytes  # what it adds to its baseline
+    pack: bytes  # It holds the objects that the commit adds to its baseline.
 
     @staticmethod
     def of(head: str, name: str, folder: Path) -> "ExperimentCommit":

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Asking DVC for the queue's status costs seconds of CPU; looking for finished experiments does not.
 _STATUS_SECONDS = 15
-# A file for each task that has ended, well or not.
+# DVC writes a file here for each task that has ended, well or not.
 _RESULTS = Path(".dvc/tmp/exps/celery/result")
 
 
@@ -52,7 +52,7 @@ def _run_shared(experiments: Sequence[Planned], jobs: int) -> None:
 
 
 def _clear_earlier_attempts(names: set[str]) -> set[str]:
-    """Returns the names that an earlier sweep's workers are still busy with."""
+    """Clear these names' stale tasks from the queue, and return the names that still run."""
     status = QueueStatus()
     running = status.tasks(names, "Running")
     if running and not status.workers:
@@ -64,7 +64,7 @@ def _clear_earlier_attempts(names: set[str]) -> set[str]:
 
 
 def _follow(names: set[str], jobs: int) -> None:
-    """Until none is queued or running. `dvc exp run --run-all` would hang if its workers died."""
+    """Run the queue until these have ended. `dvc exp run --run-all` would hang if workers died."""
     earlier = set(_RESULTS.glob("*"))
     dvc("queue", "start", "--jobs", str(jobs))
     asked_at, was_abandoned = time.monotonic(), False
@@ -84,7 +84,7 @@ def _follow(names: set[str], jobs: int) -> None:
             )
             if not running and not status.tasks(left, "Queued"):
                 break
-            # Twice, since a busy worker may miss one roll call.
+            # Workers must be absent twice, since a busy one may miss one roll call.
             if was_abandoned and not status.workers:
                 if running:
                     dvc("queue", "kill", "--force", *running, check=False)
@@ -102,7 +102,7 @@ def _stop(names: set[str]) -> None:
 
 
 def run_here(missing: Sequence[Planned], jobs: int) -> dict[str, str]:
-    """Returns the cause of each failure, by name."""
+    """Run the experiments, and return the cause of each failure by name."""
     names = {experiment.name for experiment in missing}
     busy = _clear_earlier_attempts(names) | finished_names()
     waiting = [experiment for experiment in missing if experiment.name not in busy]

@@ -1,4 +1,4 @@
-"""From parameter values and seeds to named experiments, and the stages that they share."""
+"""Turn parameter values and seeds into named experiments, and find the stages that they share."""
 
 import itertools
 import re
@@ -27,22 +27,22 @@ _LABEL_LENGTH = 80
 class Planned:
     name: str
     changes: dict[str, Any]  # as `dvc_queue.flags` takes them
-    stage_keys: dict[str, str] = field(default_factory=dict)  # equal where a stage's result is
+    stage_keys: dict[str, str] = field(default_factory=dict)  # Equal keys mean equal results.
     fault: str | None = None  # why it cannot run
     threads: int | None = None
-    # By role, the user's own paths and their digest.
+    # This maps each role of data to the user's own paths and their digest.
     data: dict[str, tuple[str | list[str], str]] = field(default_factory=dict)
-    pipelines: tuple[Path, ...] = (layout.PIPELINE,)  # its own is the last
+    pipelines: tuple[Path, ...] = (layout.PIPELINE,)  # The method's own comes last.
     target: str = "report"  # its last stage
     code: tuple[str, ...] = ()  # the files of the user's own simulator and rule
 
     def arguments(self, stages: Sequence[str] = ()) -> list[str]:
-        """For `dvc exp run`."""
+        """Return the arguments for `dvc exp run`."""
         return [*flags(self.changes), *(stages or [self.target])]
 
 
 def _address(run: MethodRun, stage: str) -> str:
-    """What DVC calls it."""
+    """Return the name by which DVC addresses this stage."""
     return f"{run.method.outputs().pipeline}:{stage}@{run.learner}" if run.learner else stage
 
 
@@ -60,7 +60,7 @@ def _stage_keys(runs: Sequence[MethodRun]) -> dict[str, str]:
 
 
 def plan_one(method: Method, learner: str, changes: Mapping[str, Any], files: Files) -> Planned:
-    """Its name is a fingerprint of the params, data and code."""
+    """Plan an experiment, whose name is a fingerprint of its params, data and code."""
     routed = by_file(method, learner, changes)
     runs = with_upstream(method, changed(files, routed))
     pipelines, everything = tuple(x.method.outputs().pipeline for x in runs), runs[-1].shares["all"]
@@ -84,7 +84,7 @@ def plan(
     done: Collection[str] = (),
     method: str = DEFAULT,
 ) -> list[Planned]:
-    """A name ends with its fingerprint, so it is never reused.
+    """Plan every combination. A name ends with its fingerprint, so it is never reused.
 
     An experiment that is `done` keeps its name, whichever sweep gave it.
     """
@@ -111,7 +111,7 @@ def plan(
 
 
 def shared_rounds(experiments: Sequence[Planned]) -> list[list[tuple[Planned, list[str]]]]:
-    """Rounds of (an experiment, its stages that others need too). A round shares nothing new."""
+    """Group the stages that experiments share into rounds, whose jobs can run side by side."""
     users: dict[tuple[str, str], list[int]] = {}
     for place, experiment in enumerate(experiments):
         for stage_and_key in experiment.stage_keys.items():

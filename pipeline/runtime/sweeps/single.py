@@ -32,7 +32,7 @@ _LOCAL_CONFIG, _BYTECODE = Path(".dvc/config.local"), "__pycache__"
 
 
 def _new_files(experiment: Planned) -> list[str]:
-    """The code and params that git does not know yet. Any other file may be private."""
+    """List the code and params that git does not know yet. Any other file may be private."""
     own = [x for x in experiment.code if Path(x).resolve().is_relative_to(Path.cwd())]
     kinds = [f":(glob){top}/**/{x}" for top in ("pipeline", "stages") for x in _CODE_AND_PARAMS]
     wanted = (str(layout.PIPELINE), str(layout.PARAMS), *kinds, *(f":(literal){x}" for x in own))
@@ -56,7 +56,7 @@ def set_params(root: Path, changes: Mapping[str, Any]) -> None:
 
 
 def _share_cache(root: Path) -> None:
-    """DVC finds its default cache, and one with a relative path, from the project's own folder."""
+    """Point the copy at the project's DVC cache, which DVC would look for inside the copy."""
     (cache := Path(".dvc/cache")).mkdir(exist_ok=True)
     (root / cache).symlink_to(cache.resolve())
     shared, local = (ConfigObj(str(x), encoding="utf-8") for x in (".dvc/config", _LOCAL_CONFIG))
@@ -69,7 +69,7 @@ def _share_cache(root: Path) -> None:
 
 
 def _share_bytecode(root: Path) -> None:
-    """Python takes a compiled module for its source's if their dates and sizes agree."""
+    """Let the copy use the project's bytecode, which needs its sources to have the same dates."""
     for source in (root / "pipeline").rglob("*.py"):
         with suppress(OSError):  # The copy then compiles it again.
             stat = (own := source.relative_to(root)).stat()
@@ -81,7 +81,7 @@ def _share_bytecode(root: Path) -> None:
 
 
 def _drop_other_pipelines(root: Path, used: Sequence[Path]) -> None:
-    """DVC would parse them all, several times. The experiment's commit still has them."""
+    """Delete unused dvc.yaml files, which DVC would parse. The experiment's commit keeps them."""
     text = "".join(x.read_text("utf-8") for x in used)
     for file in root.glob(f"stages/*/{layout.PIPELINE}"):
         if file.relative_to(root) not in used and f"/{file.parent.name}/" not in text:
@@ -89,7 +89,7 @@ def _drop_other_pipelines(root: Path, used: Sequence[Path]) -> None:
 
 
 def _sees_only_the_copy(pipelines: Sequence[Path]) -> bool:
-    """A user's own stage may read anything, and then only DVC can tell whether it must run."""
+    """Say whether all stages read only data/ and reports/. If not, only DVC knows what must run."""
     return all(
         name in ("validate", "report")
         or (
@@ -115,10 +115,10 @@ def run_single(
     stage: str | None = None,
     then: Callable[[Path], None] | None = None,
 ) -> int:
-    """Returns DVC's exit status. Hold `workspace_lock`. The last stage fills the workspace.
+    """Run it and return DVC's exit status. The caller must hold `workspace_lock`.
 
-    Without a `name`, the same command on the same files is the same experiment.
-    A run that ends at an earlier `stage` leaves its outputs only in the folder that `then` gets.
+    Without a `name`, the same command on the same files is the same experiment. The last stage
+    fills the workspace. With an earlier `stage`, outputs lie only in the folder that `then` gets.
     """
     if name and ("/" in name or not git_output("check-ref-format", "--normalize", f"x/{name}")):
         raise UnderstudyError(f"--name {name}: use only letters, digits, - and _")

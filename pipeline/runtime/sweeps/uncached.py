@@ -15,7 +15,7 @@ from ..driver.dvc_files import pattern, stage_bodies
 
 @contextmanager
 def carrier(locks: Iterable[str], pipelines: Iterable[Path] = (layout.PIPELINE,)) -> Iterator[str]:
-    """A passing .dvc file that names those of some dvc.lock texts, for `dvc push` or `fetch`."""
+    """Yield a temporary .dvc file that lists the locks' uncached outputs, for a push or a fetch."""
     bodies = (body for pipeline in pipelines for body in stage_bodies(pipeline).values())
     metrics = (entry for body in bodies for entry in body.get("metrics", ()))
     uncached = {pattern(path) for entry in metrics if isinstance(entry, dict) for path in entry}

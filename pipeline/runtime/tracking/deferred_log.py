@@ -18,9 +18,9 @@ from .store_location import RUN_NOTE, shared_uri
 if TYPE_CHECKING:
     from .runs import StageLog
 
-Entry = tuple[Mapping[str, object], int, str, int]  # metrics, their step, prefix and milliseconds
+Entry = tuple[Mapping[str, object], int, str, int]  # An entry is metrics, step, prefix and time.
 _LIVE_AFTER_SECONDS = 120
-_WATCHED_SECONDS = 10  # after the UI's last sign of life
+_WATCHED_SECONDS = 10  # A stage counts as watched for this long after the UI's last mark.
 
 
 def curve_entries(label: str, points: Sequence[tuple[int, Mapping[str, float]]]) -> list[Entry]:
@@ -33,7 +33,7 @@ def waiting_records() -> list[Path]:
 
 
 def mark_watched() -> None:
-    """For the next few seconds, stages log live."""
+    """Make stages log live for the next few seconds."""
     (layout.local_folder() / "watched").touch()
 
 
@@ -47,7 +47,7 @@ def now_in_milliseconds() -> int:
 
 
 class DeferredLog:
-    """It turns into a `StageLog` when the stage is watched, long, resumed or cut short."""
+    """This buffers metrics, and logs live once the stage is watched, long, resumed or cut short."""
 
     def __init__(self, stage: str, params: Mapping[str, object], folder: Path | None):
         self._stage, self._params, self._folder, self._started = (

@@ -20,7 +20,7 @@ from ..git import git_output
 from .deferred_log import waiting_records
 from .store_location import error_summary, local_row, outbox_lock, shared_uri, table_link
 
-# Set on a cluster's nodes, whose rows go back to the sweep that started them.
+# This is set on a cluster's nodes, whose rows go back to the sweep that started them.
 KEEPS_ROWS = "UNDERSTUDY_KEEPS_ROWS"
 
 
@@ -35,7 +35,7 @@ def _post(row: dict[str, Any], outputs: layout.Outputs) -> None:
         shutil.copyfile(outputs.policy, folder / layout.POLICY.name)
     if outputs.page.exists():
         shutil.copyfile(outputs.page, folder / outputs.page.name)
-    # Last, since it marks the folder as complete.
+    # This file comes last, since it marks the folder as complete.
     write_record(folder / "row.json", row)
 
 
@@ -52,7 +52,7 @@ def adopt_rows(files: Mapping[str, bytes]) -> None:
 
 
 def row_name(params: Mapping[str, Any], metrics: Mapping[str, Any], outputs: layout.Outputs) -> str:
-    """DVC's name for the experiment, or else one that follows from the results."""
+    """Name the row after DVC's experiment, or else after the task, the seed and the results."""
     method = f"-{params['method']}" if "method" in params else ""
     if experiment := os.environ.get("DVC_EXP_NAME"):
         return experiment + method  # One experiment may run several learners.
@@ -94,7 +94,7 @@ def write_row(
             return experiment_id
         if KEEPS_ROWS in os.environ:
             return ""
-        from .outbox import deliver  # Only now: MLflow takes seconds to import.
+        from .outbox import deliver  # MLflow takes seconds to import.
 
         return deliver()
 
@@ -105,7 +105,7 @@ def track(
     outputs: layout.Outputs = layout.MAIN,
     origin: Mapping[str, str] | None = None,
 ) -> str:
-    """`write_row`, with a warning for a fault. Returns where to look."""
+    """Write the row, and only warn if that fails. Return the link or command that shows it."""
     try:
         experiment_id = write_row(params, metrics, outputs, origin)
     except Exception as error:  # The results are safe in files, whatever the store raises.

@@ -30,7 +30,7 @@ def _schema(values: Iterable["ValueInfoProto"]) -> "Schema":
 def _take_true_values(
     model: "ModelProto", shapes: Mapping[str, Sequence[int | None]], origin: list[float]
 ) -> "ModelProto":
-    """A copy whose observations come in float64 inputs of these shapes, which it joins."""
+    """Copy the model, with float64 inputs of these shapes that it joins and takes `origin` from."""
     import numpy as np
     from onnx import TensorProto, helper, numpy_helper
 
@@ -64,7 +64,7 @@ def _log(run: Run, name: str, model: "ModelProto", inputs: "Schema | None") -> N
             model,
             folder := Path(scratch, name),
             signature=ModelSignature(inputs, _schema(model.graph.output)),
-            # Listed, since MLflow would otherwise start another Python to find them out.
+            # Without this list, MLflow would start another Python to find the requirements.
             pip_requirements=["onnx", "onnxruntime"],
             onnx_execution_providers=["CPUExecutionProvider"],
             save_as_external_data=False,

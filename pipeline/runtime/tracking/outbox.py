@@ -81,7 +81,7 @@ def deliver() -> str:
 
 
 def deliver_after_sweep(names: Collection[str]) -> None:
-    """Also close the stage runs that a dead node left open."""
+    """Send the waiting rows, and close the sweep's stage runs that a dead node left open."""
     with outbox_lock():
         deliver()
     client, experiment_id = open_experiment(STAGE_EXPERIMENT)

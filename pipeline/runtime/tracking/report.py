@@ -8,7 +8,7 @@ from ...project.layout import Outputs
 
 
 def source_tag(method: Method, outputs: Outputs) -> dict[str, str]:
-    """Of the code that its results depend on, the user's own included."""
+    """Return a tag with a digest of the code that the results depend on, including the user's."""
     settings = (read_record(outputs.settings / f"{name}.json") for name in method.stages)
     return {
         "understudy.code": fingerprint([(x.get("source"), x.get("code")) for x in settings])[:8]
@@ -16,11 +16,11 @@ def source_tag(method: Method, outputs: Outputs) -> dict[str, str]:
 
 
 def show(results: Results, outputs: Outputs, **more: object) -> None:
-    """The result, and where everything is. An entry of `more` that is false is left out."""
+    """Print the result and where its files are. An entry of `more` that is false is left out."""
     page = outputs.page.exists() and outputs.page
     found = more | {"Report": outputs.metrics, "Page": page, "Plots": outputs.plots}
     places = "".join(f"  {name:<8}{place}\n" for name, place in found.items() if place)
     tell(f"\n{results.text}\n\n{places}")
-    # Said again here, since the stages that found them may have been cached or scrolled away.
+    # Warnings are repeated, since the stages that found them may be cached or have scrolled away.
     for warning in results.warnings:
         warn(warning)

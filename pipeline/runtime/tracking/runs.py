@@ -27,12 +27,12 @@ _KEY_TAG = "understudy.resume_key"
 
 
 def _legal(name: str) -> str:
-    """MLflow refuses other characters, and a name that is not a plain relative path."""
+    """Replace what MLflow refuses in a name: odd characters, and all but a plain relative path."""
     return re.sub(r"[^\w.\- :/]|(?<![^/])[/.]|/$", "_", name)
 
 
 def _as_params(tree: Mapping[str, object], prefix: str = "") -> Iterator[Param]:
-    """A mapping with a user's names as keys is one value if MLflow would refuse any of them."""
+    """Flatten the params, but keep a mapping whole if MLflow would refuse any of its keys."""
     for key, value in tree.items():
         if isinstance(value, Mapping) and all(_legal(str(x)) == str(x) for x in value):
             yield from _as_params(value, f"{prefix}{key}.")
@@ -41,7 +41,7 @@ def _as_params(tree: Mapping[str, object], prefix: str = "") -> Iterator[Param]:
 
 
 class Run:
-    """A new run, or with `run_id` one that goes on."""
+    """This starts an MLflow run, or continues the one with `run_id`."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class Run:
 
 
 def close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
-    """A killed stage cannot say so itself. Only this project's runs are judged."""
+    """Mark this project's stage runs as killed if their process has gone without closing them."""
     query = f"attributes.status = 'RUNNING' and tags.`understudy.project` = '{layout.project_id()}'"
     for run in client.search_runs([experiment_id], query):
         # Its status is read again, since it may have finished after the search.
@@ -107,7 +107,7 @@ def close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
 
 
 def _earlier_run(client: MlflowClient, note: Path) -> str | None:
-    """None if it was deleted in the UI, or is in another store."""
+    """Return the run id in `note`, or None if that run was deleted or is in another store."""
     with suppress(OSError, ValueError, MlflowException):
         info = client.get_run(note.read_text()).info
         return str(info.run_id) if info.lifecycle_stage == "active" else None
@@ -120,7 +120,7 @@ def _stage_tags(stage: str, experiment: str, key: str | None) -> dict[str, str]:
 
 
 def send_stage_runs() -> None:
-    """Those that stages have left as records. Hold `outbox_lock`."""
+    """Send the stage runs that wait on disk to MLflow. The caller must hold `outbox_lock`."""
     client, experiment_id = open_experiment(STAGE_EXPERIMENT)
     for path in waiting_records():
         record = read_record(path)

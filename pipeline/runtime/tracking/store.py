@@ -50,7 +50,7 @@ def _find_or_create(client: MlflowClient, name: str, location: str | None) -> Ex
 
 
 def create_store() -> None:
-    """The project's own, if it needs one. That takes seconds."""
+    """Create the project's store, which takes seconds, unless it exists or a shared one is set."""
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     # It would print the traceback of each database fault that it also raises.
     logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
@@ -64,7 +64,7 @@ def create_store() -> None:
 
 
 def open_experiment(name: str) -> tuple[MlflowClient, str]:
-    """A client, and the id of the MLflow experiment with this name."""
+    """Return a client, and the id of the MLflow experiment with this name."""
     create_store()
     if uri := shared_uri():
         client = MlflowClient(uri)

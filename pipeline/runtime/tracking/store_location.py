@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock
 from ...project import layout
 
 EXPERIMENT, VIEW, TABLE_PAGE = "understudy", "main", "/table"
-RUN_NOTE = "mlflow_run"  # in a stage's folder, with the id of its run
+RUN_NOTE = "mlflow_run"  # This file in a stage's folder holds the id of its MLflow run.
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@")
 
 
@@ -26,7 +26,7 @@ def without_credentials(text: str) -> str:
 
 
 def error_summary(error: Exception) -> str:
-    """One line for a fault of the store."""
+    """Describe a fault of the store in one line, without credentials."""
     cause = str(error).partition("\n")[0]
     if (uri := shared_uri()) and re.search("Connection|timeout|timed out", cause):
         cause = f"the server at {uri} does not answer"
@@ -38,7 +38,7 @@ def database() -> Path:
 
 
 def outbox_lock() -> BaseFileLock:
-    """Held while rows and stage runs are posted or sent."""
+    """Return the lock that is held while rows and stage runs are posted or sent."""
     return FileLock(layout.local_folder("locks") / "outbox")
 
 
@@ -51,7 +51,7 @@ def artifact_location(experiment: str) -> str:
 
 
 def local_row(tags: Mapping[str, str]) -> str | None:
-    """The experiment's id, if the project's own store is in order and has a row with these tags."""
+    """Return the experiment's id if the project's own store has a finished row with these tags."""
     query = (
         """
         SELECT experiment_id FROM runs r JOIN experiments e USING (experiment_id)

@@ -44,7 +44,7 @@ class StoredRows:
             self._client, self._experiment_id = open_experiment(EXPERIMENT)
 
     def experiments(self) -> list[Experiment]:
-        """The finished ones, oldest first."""
+        """Return the finished experiments, oldest first."""
         found, token = [], None
         with _explaining_faults():
             while True:

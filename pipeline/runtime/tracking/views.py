@@ -18,12 +18,12 @@ _TRIAL_SCORE = "refined.trial_score"
 
 
 def result_metric(known: Container[str]) -> str | None:
-    """What a row is ranked by: a score, or with no simulator what can be measured instead."""
+    """Choose the metric that ranks a row: its method's main one, or else its score in trials."""
     return next((x for x in (main_metric(known), _TRIAL_SCORE) if x in known), None)
 
 
 def result_metrics(rows: Sequence[Container[str]]) -> list[str]:
-    """One for each kind of row, the main one first."""
+    """List the metrics by which these rows are ranked, the main one first."""
     found = {metric for row in rows if (metric := result_metric(row))}
     return sorted(found, key=lambda metric: (metric != result_metric(found), metric))
 

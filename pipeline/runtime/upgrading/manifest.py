@@ -33,7 +33,7 @@ def _inside_the_project(name: str) -> str:
 class Manifest(Config):
     release: Annotated[str, Field(pattern=r"^\d[\w.+]*$")] = "0"
     digests: dict[Annotated[str, AfterValidator(_inside_the_project)], str] = {}
-    texts: dict[str, str] = {}  # The whole text of the files that are merged with the user's.
+    texts: dict[str, str] = {}  # It holds the whole of each file that is merged with the user's.
 
     @classmethod
     def of(cls, files: Mapping[Path, Path], release: str = "") -> Self:

@@ -36,14 +36,14 @@ def _key_line(name: object, value: object) -> str:
 
 @dataclass
 class _Entry:
-    """The text of one key. That of a section does not include its keys."""
+    """This holds the text of one key. A section's entry does not include the keys inside it."""
 
-    above: list[str] = field(default_factory=list)  # Comments and blank lines.
+    above: list[str] = field(default_factory=list)  # These are comments and blank lines.
     indent: int = 0
-    code: str = ""  # The first line, without its indentation and comment.
+    code: str = ""  # This is the first line, without its indentation and comment.
     comment: str = ""
     comment_column: int = 0
-    below: list[str] = field(default_factory=list)  # The rest of a value of several lines.
+    below: list[str] = field(default_factory=list)  # A value of several lines goes on here.
     is_section: bool = False
 
 
@@ -88,13 +88,13 @@ class _Document:
 
 
 def merged_lines(old: Sequence[str], users: Sequence[str], new: Sequence[str]) -> list[str]:
-    """Our new lines, followed by those that the user added to our old ones."""
+    """Return our new lines, followed by those that the user added to our old ones."""
     return [*new, *(line for line in users if line not in old and line not in new)]
 
 
 @dataclass(frozen=True)
 class _Rewriter:
-    """Writes given values in the user's layout. Our comments are renewed, and theirs are kept."""
+    """This writes values in the user's layout. Our comments are renewed, and theirs are kept."""
 
     old: _Document
     users: _Document
@@ -179,7 +179,7 @@ def _with_new_defaults(
 
 
 def merged_params(old: str, users: str, new: str) -> str:
-    """The user's file with our new keys, and with our new value wherever they kept the old one."""
+    """Add our new keys to the user's file, and our new value wherever they kept the old default."""
     documents = _Document(old), _Document(users), _Document(new)
     values = _with_new_defaults(*(x.values for x in documents))
     # DVC stops if a top-level key that dvc.yaml names is missing.

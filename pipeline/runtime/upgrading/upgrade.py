@@ -32,7 +32,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 
 def is_blocked(path: Path) -> bool:
-    """Whether a folder lies where this file goes, or a file where one of its folders goes."""
+    """Say whether a folder lies where this file goes, or a file where one of its folders goes."""
     return path.is_dir() or any(x.exists() and not x.is_dir() for x in path.parents)
 
 
@@ -60,19 +60,19 @@ def _new_defaults(before: str, after: str) -> Iterator[str]:
 
 @dataclass
 class Upgrade:
-    """It works on the project in the working directory."""
+    """This upgrades the project in the working directory."""
 
     old: Manifest
     new: Manifest
     sources: Mapping[Path, Path]
-    notes: list[str] = field(default_factory=list)  # What the user should know.
-    faults: list[str] = field(default_factory=list)  # What the user must mend.
+    notes: list[str] = field(default_factory=list)  # The user should know these.
+    faults: list[str] = field(default_factory=list)  # The user must mend these.
     changes: dict[Path, bytes | None] = field(default_factory=dict)  # None removes a file.
-    edited: list[Path] = field(default_factory=list)  # Those of them that are copied first.
+    edited: list[Path] = field(default_factory=list)  # These are copied before they are changed.
 
     @property
     def copies(self) -> Path:
-        """It is the same folder when an interrupted upgrade is run again."""
+        """Name the folder for the user's old files. A repeated upgrade gets the same one."""
         return COPIES / f"{self.old.release}-{digest(self.old.model_dump_json().encode())[:6]}"
 
     def plan(self) -> None:
@@ -130,13 +130,13 @@ class Upgrade:
         self._add_to_git(str(MANIFEST))
 
     def _keep_copy(self, path: Path) -> None:
-        """The ending keeps git, DVC and Python from taking the copy for a file of theirs."""
+        """Copy a file with the suffix .orig, so that git, DVC and Python do not act on the copy."""
         content = path.read_bytes()
         names = (self.copies / f"{path}.orig{number or ''}" for number in count())
         write_file(next(x for x in names if not x.exists() or x.read_bytes() == content), content)
 
     def _save_notes(self) -> None:
-        """An interrupted upgrade may have left notes on files that it has since replaced."""
+        """Save the notes, with those that an interrupted upgrade left on files that it replaced."""
         if (path := self.copies / "notes.txt").exists() and self.old != self.new:
             self.notes = list(dict.fromkeys([*path.read_text("utf-8").splitlines(), *self.notes]))
         if self.notes and self.old != self.new:
@@ -160,7 +160,7 @@ class Upgrade:
                 write_file(Path(name), text.encode())
 
     def _add_to_git(self, *names: str) -> None:
-        """An experiment sees only the files that git knows."""
+        """Add any untracked ones to git, since an experiment sees only the files that git knows."""
         untracked = git_output("ls-files", "-z", "--others", "--exclude-standard", "--", *names)
         if untracked:
             git(
