@@ -35,7 +35,7 @@ class Centring:
 
     @property
     def dtype(self) -> "torch.dtype":
-        """What true values need."""
+        """The dtype that holds true values without loss: float64 if any column has an origin."""
         import torch
 
         return torch.float64 if any(self.origin) else torch.float32
@@ -47,7 +47,7 @@ class Centring:
         return ((rows - rows.new_tensor(self.origin)) / rows.new_tensor(self.unit)).float()
 
     def centred_array(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """The same bits as `centred` gives."""
+        """Centre a NumPy array, with exactly the same result as `centred`."""
         if not self:
             return rows
         with np.errstate(over="ignore"):
@@ -60,7 +60,7 @@ class Centring:
         return (rows * rows.new_tensor(self.unit) + rows.new_tensor(self.origin)).to(self.dtype)
 
     def labels(self, names: Sequence[str]) -> list[str]:
-        """What the centred columns hold, such as `north - 5400000`."""
+        """Name the centred columns by what they hold, such as `north - 5400000`."""
         labels = list(names)
         for column, (origin, unit) in enumerate(zip(self.origin, self.unit, strict=True)):
             labels[column] += f" {'-' if origin > 0 else '+'} {abs(origin):.15g}" if origin else ""

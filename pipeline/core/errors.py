@@ -20,7 +20,7 @@ def blaming(source: object) -> Iterator[None]:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """The end of a message: the nearest known name, if any is near."""
+    """Return a message's ending that suggests the nearest known name, if any is near."""
     by_lower_case = {x.lower(): x for x in known}
     close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[close[0]]}?" if close else ""

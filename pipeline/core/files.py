@@ -18,7 +18,7 @@ _ABANDONED_SECONDS = 600
 
 
 def _remove_abandoned(path: Path) -> None:
-    """What a killed process left of this file may be gigabytes."""
+    """Delete the partial copies that killed processes left, since they may be gigabytes."""
     for partial in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
         with suppress(OSError):
             if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
@@ -71,7 +71,7 @@ def read_json(path: Path) -> Any:
 
 
 def check_version(path: Path, found: object, supported: int) -> None:
-    """Every version up to `supported` is read."""
+    """Refuse a file unless its format version is between 1 and `supported`."""
     if found not in range(1, supported + 1):
         raise UnderstudyError(
             f"{path}: its format version is {found}, and this release reads version {supported}. "

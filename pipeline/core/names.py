@@ -30,7 +30,7 @@ def split_unit(name: str) -> tuple[str, str]:
 
 
 def without_role(name: str) -> str:
-    """A file's `obs_speed` is the observation's part `speed`."""
+    """Strip a prefix that only marks an observation, so that `obs_speed` becomes `speed`."""
     return re.sub(r"(?i)^(observations?|obs|states?)[\W_]+", "", name)
 
 
@@ -60,7 +60,7 @@ def column_names(parts: Mapping[str, int], width: int, kind: str) -> list[str]:
 def find_columns(
     wanted: Iterable[str | int], parts: Mapping[str, int], width: int, key: str
 ) -> list[int]:
-    """The observation columns that a params key names. A part's name stands for all of its."""
+    """Find the observation columns that a params key names. A part's name means all its columns."""
     names, found = column_names(parts, width, "observation"), []
     owners = [part for part, count in parts.items() for _ in range(count)]
     for entry in wanted:

@@ -14,7 +14,7 @@ _NUMBERED = re.compile(r"(?i)(?:observations?|obs|states?|s)[\W_]*(\d+)\W?")
 
 
 def _part(observation: Any, key: str) -> Any:
-    """`arm/angles` is a key inside a key, and `_index_0` is a tuple's first entry."""
+    """Look up a part. `arm/angles` is a nested key, and `_index_0` is a tuple's first entry."""
     if isinstance(observation, Mapping) and key in observation:
         return observation[key]
     try:
@@ -49,7 +49,7 @@ def rows_by_name(observation: Any, parts: Mapping[str, int]) -> NDArray[np.float
 
 
 def table_by_name(table: Any, parts: Mapping[str, int]) -> NDArray[np.float64]:
-    """A DataFrame or a Series. Its other columns are left out."""
+    """Take the observation's columns from a DataFrame or a Series, and ignore any others."""
     labels = [str(x) for x in table.keys()]  # noqa: SIM118
     if all(map(str.isdigit, labels)) or (not parts and not any(map(_NUMBERED.fullmatch, labels))):
         return np.array(table, float)

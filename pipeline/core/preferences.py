@@ -25,7 +25,7 @@ class Queries(Batch):
 
     @property
     def times(self) -> Tensor:
-        """(N, 2, L), like `starts`."""
+        """The time of each step, (N, 2, L), counted as `starts` is."""
         return self.starts[..., None] + torch.arange(self.present.shape[-1]).to(self.starts)
 
 
@@ -39,7 +39,7 @@ class Preferences(Queries):
 
     @property
     def strict(self) -> "Preferences":
-        """Those that choose a side."""
+        """The pairs whose label prefers one side."""
         return self[(self.labels == 0) | (self.labels == 1)]
 
     def counts(self) -> dict[str, int]:
@@ -48,7 +48,7 @@ class Preferences(Queries):
 
 
 class Labeller(Protocol):
-    """It works on the CPU."""
+    """Says which segment of each pair is better. Its tensors are on the CPU."""
 
     def watch(self, step: Step) -> None:
         """See a step of training, with its true reward."""

@@ -15,7 +15,7 @@ class Policy(Protocol):
         generator: torch.Generator | None = None,
         state: Tensor | None = None,
     ) -> tuple[Tensor, Tensor | None]:
-        """Actions and the next recurrent state. Sampled with a generator, greedy without."""
+        """Return actions and the next recurrent state. It samples only if given a generator."""
 
 
 class BatchEnv(Protocol):

@@ -13,7 +13,7 @@ _GIVEN: dict[str, Callable[..., Any]] = {}
 
 
 def _locate(reference: str) -> tuple[Path, str]:
-    """The folder to import from, and the module's name there."""
+    """Return the folder to import from, and the module's name there."""
     module = reference.rpartition(":")[0]
     if module.endswith(".py"):
         path = Path(module).expanduser()
@@ -22,7 +22,7 @@ def _locate(reference: str) -> tuple[Path, str]:
 
 
 def source_files(reference: str) -> list[Path]:
-    """The module's file, or its package's files. Empty for an installed module."""
+    """List the files of the module or its package. An installed module has none."""
     folder, module = _locate(reference)
     top = folder / module.partition(".")[0]
     return sorted(top.rglob("*.py")) if top.is_dir() else list(folder.glob(f"{top.name}.py"))
@@ -41,7 +41,7 @@ def import_module(reference: str) -> ModuleType:
 
 
 def reference_to(function: Callable[..., Any]) -> str:
-    """For params, which hold only text. In this process it resolves even if no file defines it."""
+    """Name a function as text for params. This process can resolve it even without a file."""
     name = getattr(function, "__qualname__", type(function).__name__)
     reference = f"{function.__module__}:{name}"
     while _GIVEN.setdefault(reference, function) is not function:

@@ -10,7 +10,7 @@ Table = list[list[str]]
 
 
 def amount(value: float | None, unit: str = "") -> str:
-    """Three digits, without an exponent where a person would write none."""
+    """Format a number to three digits, without an exponent where a person would write none."""
     if value is None:
         return "-"
     if unit == "share":
@@ -23,7 +23,7 @@ def paragraph(text: str, first: str = "  ", later: str = "  ") -> str:
 
 
 def aligned(table: Sequence[Sequence[str]]) -> str:
-    """The first column is set left, and the others right."""
+    """Lay out a table as text, with the first column aligned left and the others right."""
     first, *others = (max(map(len, column)) for column in zip(*table, strict=True))
     lines = ([name.ljust(first), *map(str.rjust, cells, others)] for name, *cells in table)
     return "\n".join(f"  {'  '.join(line)}".rstrip() for line in lines)
@@ -73,7 +73,7 @@ class Scorecard:
         return table
 
     def margins(self) -> str:
-        """How much of each change it stands, as a sentence."""
+        """Say in words how much further delay, gain change and load the policy tolerates."""
         if not self.stands:
             return "Even on the unchanged plant, it is not predicted to beat the logged controller."
         delay = self.stands["delay"]

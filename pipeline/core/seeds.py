@@ -20,7 +20,7 @@ def random_rows(rows: int, shape: tuple[int, ...], generator: torch.Generator) -
 
 
 def weights_generator(generator: torch.Generator) -> torch.Generator:
-    """A stream on the CPU, where initial weights are drawn, seeded from one on any device."""
+    """Seed a CPU generator for initial weights from a generator on any device."""
     return torch.Generator().manual_seed(int(random_rows(2**62, (), generator)))
 
 

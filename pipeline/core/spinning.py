@@ -35,7 +35,7 @@ def _free_cores(stop: Event) -> float:
 
 
 def _without_spinning(wait: Callable[[], object]) -> None:
-    """OpenMP keeps a team until the thread that started it ends, so this takes a new thread."""
+    """Hold a team of sleeping threads during `wait`. A team lives as long as its own thread."""
 
     def hold_team() -> None:
         library, size = ctypes.CDLL(None), len(os.sched_getaffinity(0)) + 1
@@ -56,7 +56,7 @@ class SpinGuard:
             self._watcher.start()
 
     def _wait_until(self, is_busy: bool) -> bool:
-        """Return False if it was closed first."""
+        """Wait until the cores are busy, or free. Return False if the guard is closed first."""
         while not self._stop.is_set():
             if (_free_cores(self._stop) < self.threads - _TOLERANCE) == is_busy:
                 break

@@ -19,7 +19,7 @@ class Stateful:
     state_fields: ClassVar[tuple[str, ...]] = ()
 
     def capture(self) -> dict[str, Any]:
-        """Tensors and plain values. They are not copied, so store them before training goes on."""
+        """Return the state. Its tensors are not copied, so store them before training goes on."""
         return {name: _capture(getattr(self, name)) for name in self.state_fields}
 
     def restore(self, state: dict[str, Any], device: torch.device | str = "cpu") -> None:
@@ -37,14 +37,14 @@ def _capture(value: Any) -> Any:
 
 
 def _rebuilt(stored: Any) -> Any:
-    """In containers of its own, which training may change."""
+    """Copy the dicts and lists, so that training cannot change the stored ones."""
     if isinstance(stored, dict):
         return {key: _rebuilt(value) for key, value in stored.items()}
     return [_rebuilt(value) for value in stored] if isinstance(stored, list) else stored
 
 
 def _restore(current: Any, stored: Any, device: torch.device | str) -> Any:
-    """In place for objects, since several parts may share one."""
+    """Restore a value. Objects are changed in place, since several parts may share one."""
     if isinstance(current, Stateful):
         current.restore(stored, device)
     elif isinstance(current, nn.Module | torch.optim.Optimizer):
@@ -84,7 +84,7 @@ def no_memo(key: str, work: Callable[[], T], /) -> T:
     return work()
 
 
-# It takes a loop to its end, given its name and its steps. A stage also logs it, and resumes it.
+# A driver runs a loop to its end, given its name and length. In a stage it also logs and resumes.
 Driver = Callable[[str, Iterable[Metrics], int], object]
 
 

@@ -19,7 +19,7 @@ class Tape(Stateful):
 
     @classmethod
     def of(cls, **columns: Tensor) -> Self:
-        """The (time, ...) columns of a log, as one environment."""
+        """Make a tape of one environment from the (time, ...) columns of a log."""
         tape = cls(steps := len(next(iter(columns.values()))))
         tape.now, tape._columns = steps, {name: x[:, None] for name, x in columns.items()}
         return tape
@@ -33,7 +33,7 @@ class Tape(Stateful):
 
     @property
     def times(self) -> Tensor:
-        """Those that are still held, oldest first."""
+        """The times of the steps that are still held, oldest first."""
         return torch.arange(max(0, self.now - self._length), self.now)
 
     def read(self, name: str, times: Tensor, envs: Tensor | int | slice = slice(None)) -> Tensor:

@@ -43,7 +43,7 @@ class Task:
     healthy: tuple[HealthyRange, ...] = ()
     # The task's reward as far as observations show it. It is logged and never learned from.
     estimate_reward: Callable[[Transitions], Tensor] | None = None
-    # Beside `healthy`: (N, O) -> (N,) bool, true where the episode ends.
+    # A further rule besides `healthy`. It maps (N, O) to (N,), and is true where an episode ends.
     ends: Callable[[Tensor], Tensor] | None = None
     has_simulator: bool = True
     kwargs: Mapping[str, Any] = field(default_factory=dict, hash=False)
@@ -58,11 +58,11 @@ class Task:
     window: Window | None = None  # None if an observation is the state, and all of it is predicted
     choices: tuple[int, ...] = ()  # the discrete actions, if they are not consecutive numbers
     familiarity: nn.Module | None = None  # every policy for this task gets a copy
-    guard: Mapping[str, Any] = field(default_factory=dict, hash=False)  # Its limits, likewise.
+    guard: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the guard's limits
     centring: Centring = NO_CENTRING  # from true observations to those that the pipeline holds
     # The lowest and the highest true value of each observation column in the data.
     training_range: tuple[tuple[float, ...], ...] = ()
-    # Likewise, as the simulator declares them. They only serve to check data.
+    # The bounds that the simulator declares, in the same form. They only serve to check data.
     observation_bounds: tuple[tuple[float, ...], ...] = field(default=(), compare=False)
 
     @property
@@ -105,7 +105,7 @@ class Task:
         return ~alive
 
     def record(self) -> dict[str, Any]:
-        """Without its functions: a stored file holds no code."""
+        """Return the task as plain data, without its functions: a stored file holds no code."""
         unstored = "estimate_reward", "ends", "familiarity", "observation_bounds"
         record = {x.name: getattr(self, x.name) for x in fields(self) if x.name not in unstored}
         record["healthy"] = [rule.record() for rule in self.healthy]

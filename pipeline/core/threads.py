@@ -17,7 +17,7 @@ def _guard_threads(count: int) -> None:
 
 
 def set_threads(count: int) -> None:
-    """Compute on so many threads from now on, in a way that also suits a busy machine."""
+    """Compute on `count` threads from now on, in a way that also suits a busy machine."""
     torch.set_num_threads(count)
     _guard_threads(count)
 
@@ -36,7 +36,7 @@ def using_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Small tensors take longer to share out than to compute, and idle threads spin."""
+    """Run a block on one thread, since small tensors take longer to share out than to compute."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

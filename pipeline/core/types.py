@@ -68,12 +68,12 @@ class Transitions(Batch):
         return self.terminated | self.truncated
 
     def steps_into_episode(self) -> Tensor:
-        """For each row, counted from 0."""
+        """Return each row's position in its episode, counted from 0."""
         rows = torch.arange(len(self), device=self.actions.device)
         return rows - (rows * self.ended.roll(1)).cummax(0).values
 
     def early_rows(self, steps: int) -> Tensor:
-        """Those among the first so many of their episode."""
+        """Return the indices of the rows that are among the first `steps` of their episode."""
         return (self.steps_into_episode() < steps).nonzero()[:, 0]
 
     def episodes(self) -> list[Self]:
@@ -91,11 +91,11 @@ class Demonstrations(Batch):
 
     @property
     def has_actions(self) -> bool:
-        """Without them, `actions` has no columns."""
+        """Whether the expert's actions are known. If they are not, `actions` has no columns."""
         return self.actions.shape[-1] > 0
 
     def as_transitions(self) -> Transitions:
-        """A run ends where the next pair does not follow on. A lone state succeeds itself."""
+        """Join pairs into runs where they follow on. A state with no successor is its own."""
         later = self.next_observations.where(self.has_successor[:, None], self.observations)
         goes_on = torch.isclose(later, self.observations.roll(-1, 0), 1e-4, 1e-5).all(-1)
         goes_on &= self.has_successor
@@ -103,13 +103,13 @@ class Demonstrations(Batch):
         return Transitions(self.observations, self.actions, later, goes_on & False, ~goes_on)
 
     def whole_steps(self) -> Self:
-        """Those that a dynamics model can learn from: with an action and a successor."""
+        """Keep the pairs that have an action and a successor, as a dynamics model needs."""
         return self[self.has_successor & self.has_actions]
 
 
 @dataclass(frozen=True)
 class Rewards(Batch):
-    """Those of some `Transitions`, kept apart from them."""
+    """The rewards of some `Transitions`, stored apart so that imitation cannot read them."""
 
     rewards: Tensor  # (N, 1), or no columns if the data has none
 
@@ -122,7 +122,7 @@ class Experience(Transitions):
 
     @staticmethod
     def of(steps: "Experience") -> "Experience":
-        """Without any further columns."""
+        """Drop the columns that a subclass adds."""
         return Experience(*(getattr(steps, field.name) for field in fields(Experience)))
 
 

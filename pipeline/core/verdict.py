@@ -32,7 +32,7 @@ class Verdict:
         return table + "\n".join([f"  Verdict: {self.level}", *wrapped])
 
     def tags(self) -> dict[str, str]:
-        """For its MLflow row."""
+        """Return the tags for the run's row in MLflow."""
         return {
             "verdict.level": self.level,
             "verdict.reasons": " ".join(self.reasons),
@@ -44,7 +44,7 @@ class Verdict:
 
     @classmethod
     def beside(cls, weights: Path) -> Self | None:
-        """None if there is none, or if it is about other weights that once had this name."""
+        """Read the verdict on these weights. It is None if absent, or about earlier weights."""
         if not _beside(weights).exists():
             return None
         record = read_record(_beside(weights))

@@ -36,13 +36,13 @@ _OPTIONAL = "averages", "switches", "flags"
 
 @cache
 def _constant(values: tuple[Any, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Rollouts ask for the same few at every step, and gradients must be able to pass them."""
+    """Cache a constant that rollouts need at every step, in a form that autograd accepts."""
     with torch.inference_mode(False):
         return torch.tensor(values, dtype=dtype, device=device)
 
 
 def _take(rows: Tensor, columns: Sequence[int]) -> Tensor:
-    """Neighbours are sliced, which is several times as fast as gathering them."""
+    """Select columns. Adjacent ones are sliced, which is several times as fast as gathering."""
     first = columns[0] if columns else 0
     if list(columns) == list(range(first, end := first + len(columns))):
         return rows if len(columns) == rows.shape[-1] and not first else rows[..., first:end]
@@ -50,7 +50,7 @@ def _take(rows: Tensor, columns: Sequence[int]) -> Tensor:
 
 
 def _switched(rows: Tensor, switches: tuple[Switch, ...]) -> Tensor:
-    """Each takes the nearer value, and keeps the gradient of the amount behind it."""
+    """Round each switch to the nearer of its two values, and let gradients pass unchanged."""
     if not switches:
         return rows
     known = {x.column: (1.0, x.off, x.on) for x in switches}
@@ -72,7 +72,7 @@ class Window:
     earlier_action: tuple[tuple[float, ...], ...] = ()
     averages: tuple[int, ...] = ()  # their time constants in steps; they need `steps`
     switches: tuple[Switch, ...] = ()  # among the actions
-    flags: tuple[Switch, ...] = ()  # likewise, among the predicted observations
+    flags: tuple[Switch, ...] = ()  # switches among the predicted observations
 
     def record(self) -> dict[str, Any]:
         record = asdict(self) | {key: [list(x) for x in getattr(self, key)] for key in _LISTS}
@@ -95,12 +95,12 @@ class Window:
 
     @cached_property
     def predicted(self) -> list[int]:
-        """The observation's columns that are no inputs."""
+        """The observation's columns that the model predicts, which are all but the inputs."""
         return [x for x in range(self.observation_size) if x not in self.inputs]
 
     @cached_property
     def input_columns(self) -> list[int]:
-        """Of a state."""
+        """The columns of a state that hold inputs, including the sines of input angles."""
         sines = enumerate(self.angles, self.observation_size)
         return [*self.inputs, *(place for place, x in sines if x.column in self.inputs)]
 
@@ -122,7 +122,7 @@ class Window:
 
     @cached_property
     def action_columns(self) -> list[int]:
-        """Those of a state that hold earlier actions, or their averages."""
+        """The columns of a state that hold earlier actions or their averages."""
         actions = [True] * self.action_size
         flags = [False] * self.present_size
         flags += ([False] * len(self.predicted) + actions) * self.steps
@@ -131,7 +131,7 @@ class Window:
 
     @property
     def motion_size(self) -> int:
-        """A state's first columns: the present, and the latest change if there is a past."""
+        """The number of leading columns that hold the present and, with a past, its last change."""
         return self.present_size + len(self.predicted) * bool(self.steps)
 
     @cached_property
@@ -153,7 +153,7 @@ class Window:
         return list(columns), _constant(turns, *kind), _constant(centres, *kind)
 
     def wrapped(self, observations: Tensor) -> Tensor:
-        """As a sensor would report them: angles within their turn, and flags on or off."""
+        """Wrap angles into their turn and round flags to on or off, as a sensor would."""
         observations = _switched(observations, self.flags)
         if not self.angles:
             return observations
@@ -163,7 +163,7 @@ class Window:
         return self._replaced(observations, columns, angles)
 
     def change(self, before: Tensor, after: Tensor) -> Tensor:
-        """Between observations. An angle goes the short way round."""
+        """Subtract two observations, taking each angle the short way round."""
         changes = after - before
         if not self.angles:
             return changes
@@ -172,7 +172,7 @@ class Window:
         return self._replaced(changes, columns, angles - turns * (angles / turns).round())
 
     def present(self, observations: Tensor) -> Tensor:
-        """A state's first columns."""
+        """Encode observations as a state's first columns, with a cosine and a sine per angle."""
         if not self.angles:
             return observations
         columns, turns, centres = self._angles(observations)
@@ -198,18 +198,18 @@ class Window:
         return self.observations(states)[..., list(self.inputs)]
 
     def of_steps(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """A state before its averages, from (N, steps + 1, O) and (N, steps, A), newest first."""
+        """Build states without averages from (N, steps + 1, O) and (N, steps, A), newest first."""
         changes = self.change(observations[:, 1:], observations[:, :-1])[..., self.predicted]
         past = torch.cat([changes, actions], -1).flatten(1)
         return torch.cat([self.present(observations[:, 0]), past], -1)
 
     def assumed_actions(self, observations: Tensor) -> Tensor:
-        """Where the true ones are not known: roughly those that hold the system there."""
+        """Estimate the actions that hold the system still, for use when the true are unknown."""
         fit = observations.new_tensor(self.earlier_action)
         return self.present(observations) @ fit[:-1] + fit[-1]
 
     def first(self, observations: Tensor, actions: Tensor | None = None) -> Tensor:
-        """At an episode's start, as if the system had been at rest under these actions."""
+        """Build an episode's first state, as if the system had rested under these actions."""
         present = self.present(observations)
         if not self.steps:
             return present
@@ -221,7 +221,7 @@ class Window:
     def after(
         self, states: Tensor, actions: Tensor, observations: Tensor, changes: Tensor | None = None
     ) -> Tensor:
-        """One step later, when these actions have led to these observations, by these changes."""
+        """Return the states one step later, after these actions have led to these observations."""
         present = self.present(observations)
         if not self.steps:
             return present
@@ -237,14 +237,14 @@ class Window:
         return torch.cat(parts, -1)
 
     def earlier_states(self, state: Tensor) -> Tensor:
-        """For each step that one state remembers, oldest first, a state with that observation."""
+        """Rebuild a starting state for each earlier step that `state` remembers, oldest first."""
         steps = state[self.present_size : self.averages_start].view(self.steps, self.step_size)
         observations = self.observations(state).repeat(self.steps, 1)
         observations[:, self.predicted] -= steps[:, : len(self.predicted)].cumsum(0)
         return self.first(observations.flip(0))
 
     def limited(self, states: Tensor, actions: Tensor) -> Tensor:
-        """As near to these actions as the switches and the rate limit allow."""
+        """Return the nearest actions that the switches and the rate limit allow."""
         actions = _switched(actions, self.switches)
         if not self.max_change:
             return actions

@@ -10,7 +10,7 @@ from .types import Batch
 
 @dataclass(frozen=True)
 class Futures(Batch):
-    """N of them, each of H steps. A state is whatever the world needs to go on from there."""
+    """N predicted paths of H steps. A state is whatever the world needs to go on from there."""
 
     states: Tensor  # (N, H + 1, S), from the start on
     actions: Tensor  # (N, H, A)
@@ -29,4 +29,4 @@ class Futures(Batch):
 
 class World(Protocol):
     def unroll(self, states: Tensor, actions: Tensor) -> Futures:
-        """From (N, S), with (N, H, A) that are within their bounds."""
+        """Predict where (N, H, A) actions, within their bounds, lead from (N, S) states."""

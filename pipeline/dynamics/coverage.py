@@ -36,7 +36,7 @@ def disagreements(
 
 
 def with_logged_actions(expert: Demonstrations, offline: Transitions) -> Demonstrations:
-    """For an expert without actions, what the logs did in the nearest state stands in."""
+    """Give an expert without actions those that the logs took in the nearest states."""
     if expert.has_actions:
         return expert
     logged = offline[:: len(offline) // _NEIGHBOURS + 1]
@@ -47,7 +47,7 @@ def with_logged_actions(expert: Demonstrations, offline: Transitions) -> Demonst
 
 
 def negligible(model: Ensemble, logs: Transitions) -> float:
-    """A disagreement that is a tiny share of a typical change, even in the least linear column.
+    """Return a disagreement so small that it is a tiny share of every column's typical change.
 
     Members that correct an exact linear model differ only by rounding, which is no uncertainty.
     """

@@ -144,7 +144,7 @@ class Ensemble(StoredModule):
         return History(self.config.get("history", 0), self.changes, self.actions)
 
     def hold_out(self, count: int, order: Tensor | slice = slice(None)) -> Self:
-        """A copy whose last `count` members, in that order, only `HeldOutDynamics` can reach."""
+        """Copy the model, with its members in `order` and the last `count` of them held out."""
         kept, weights = self.members - count, self.state_dict()
         for name, stack in self.net.state_dict().items():
             weights[f"net.{name}"] = stack[order][:kept]
@@ -153,7 +153,7 @@ class Ensemble(StoredModule):
         return self._with(weights, kept, count)
 
     def reunited(self) -> Self:
-        """A copy in which the held-out members follow the others, to be trained with them."""
+        """Copy the model with its held-out members after the others, so that all can be trained."""
         weights, count = self.state_dict(), self.config.get("held_out", 0)
         for name in self.net.state_dict() if count else ():
             weights[f"net.{name}"] = torch.cat(
@@ -172,7 +172,7 @@ class Ensemble(StoredModule):
         return torch.cat([self.observations(observations), self.actions(actions), past], -1)
 
     def recorded_changes(self, steps: Transitions | Demonstrations) -> Tensor:
-        """Those of inputs count as 0."""
+        """Return each step's change in the observation. The inputs' changes count as 0."""
         window = self.window
         changes = window.change(
             *map(window.observations, (steps.observations, steps.next_observations))
@@ -183,14 +183,14 @@ class Ensemble(StoredModule):
         return inputs @ self.linear_weights if self.has_linear_part else inputs.new_zeros(())
 
     def residuals(self, steps: Transitions | Demonstrations) -> Tensor:
-        """What the members have to predict, before it is standardised."""
+        """Return the changes less the linear part's prediction. The members learn these."""
         changes = self.recorded_changes(steps)
         if not self.has_linear_part:
             return changes
         return changes - self.linear_changes(self.inputs(steps.observations, steps.actions))
 
     def fit_linear_part(self, train: Transitions, shown: Demonstrations | None = None) -> None:
-        """The expert's steps can show what an action does where the logs' feedback hides it."""
+        """Fit the linear part. Expert steps can show an action's effect where feedback hides it."""
         if self.has_linear_part:
             steps = thinned(train, _LINEAR_ROWS)
             if shown:
@@ -203,7 +203,7 @@ class Ensemble(StoredModule):
             self.changes.blend(self.residuals(steps), weight=1)
 
     def measure_sensor_noise(self, holdout: Transitions) -> None:
-        """By the median miss, which a rare jolt leaves alone."""
+        """Estimate the sensor noise from the median error, which a rare jolt does not affect."""
         if self.has_linear_part:
             steps, window = thinned(holdout, _NOISE_ROWS), self.window
             predicted = self.advance(steps.observations, steps.actions).mean(0)
@@ -221,7 +221,7 @@ class Ensemble(StoredModule):
         net: MLP | None = None,
         past: Tensor | None = None,
     ) -> Tensor:
-        """(N, .) rows for all members, or (M, N, .) rows of their own -> (M, N, O)."""
+        """Predict (M, N, O) next observations from shared (N, .) or per-member (M, N, .) rows."""
         net, inputs = net or self.net, self.clipped_inputs(observations, actions, past)
         outputs = net(inputs.expand(len(net.biases[0]), -1, -1))[..., : len(self.floor)]
         return self.successors(observations, inputs, outputs)
@@ -230,7 +230,7 @@ class Ensemble(StoredModule):
         return self.inputs(observations.clamp(self.input_low, self.input_high), actions, past)
 
     def successors(self, observations: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
-        """The next observations that members' outputs stand for."""
+        """Turn the members' outputs into next observations."""
         changes = self.changes.invert(outputs)
         if self.has_linear_part:
             changes += self.linear_changes(inputs)
@@ -239,7 +239,7 @@ class Ensemble(StoredModule):
     def predictor(
         self, net: MLP, is_predicted: Tensor, largest: float, is_averaged: bool = False
     ) -> Predictor:
-        """For many steps in a row, so what does not change between them is worked out once.
+        """Make a step function for long rollouts, with its constants worked out once.
 
         It shares (B, .) rows among the members, and gives their changes, inputs and outputs.
         If it is averaged, the changes are the mean of all members instead.
@@ -280,7 +280,7 @@ class Ensemble(StoredModule):
 
 
 class HeldOutDynamics:
-    """Only held-out members play. The others follow in `predict`, and give the disagreement."""
+    """Predicts with the held-out members. The others come after, and give the disagreement."""
 
     def __init__(self, model: Ensemble):
         self._model, self.saturate, self.history = model, model.saturate, model.history

@@ -78,7 +78,7 @@ def open_loop_errors(
 
 
 def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> tuple[float, float]:
-    """The mean error, and that of predicting no change.
+    """Return the mean one-step error of the model, and that of predicting no change.
 
     Each member is judged on its own fold of the steps, which is what it leaves out of the expert's.
     """
@@ -102,7 +102,7 @@ def one_step_error(model: Ensemble, steps: Transitions | Demonstrations) -> tupl
 def replayed_errors(
     model: Ensemble, steps: Transitions, drift: float, noise: float, generator: torch.Generator
 ) -> Tensor:
-    """(N, O): `drift` times the running mean of one-step errors, plus `noise` times single ones.
+    """Mix `drift` times the one-step errors' running mean with `noise` times single errors.
 
     The second half is the first with the other sign, so they favour no direction.
     """

@@ -25,14 +25,14 @@ class History:
         return observations.new_zeros(*observations.shape[:-1], self.width)
 
     def after(self, past: Tensor, changes: Tensor, actions: Tensor) -> Tensor:
-        """One step later."""
+        """Return the past one step later, with this change and action as its newest entry."""
         if not self.steps:
             return past
         newest = self.changes.rescale(changes), self.actions(actions)
         return torch.cat([*newest, past], -1)[..., : self.width]
 
     def before(self, data: Transitions | Demonstrations) -> Tensor:
-        """Of each row, as far as the rows above lead up to it."""
+        """Build each row's past from the rows above it, as far as they are consecutive."""
         past = self.unknown(data.observations)
         for _ in range(self.steps):
             follows = (data.next_observations[:-1] == data.observations[1:]).all(-1, keepdim=True)
@@ -45,7 +45,7 @@ NO_HISTORY = History(0, Normaliser(0), Normaliser(0))
 
 
 def history_of(model: object) -> History:
-    """A model that has one takes the keyword `past`. The `Dynamics` protocol asks for neither."""
+    """Return the model's history, if it has one. Such a model also takes the keyword `past`."""
     return getattr(model, "history", NO_HISTORY)
 
 

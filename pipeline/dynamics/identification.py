@@ -35,7 +35,7 @@ class Findings:
 
 
 def longest_history(window: Window, rows: int) -> int:
-    """The most earlier steps whose worth so many rows can show."""
+    """Return the longest history that can be tested with this many rows."""
     width = min(_WIDEST, rows // _ROWS_PER_COLUMN) - window.state_size - window.action_size
     return max(0, min(LONGEST_HISTORY, width // window.step_size))
 
@@ -45,7 +45,7 @@ def _standardised(rows: Tensor) -> Tensor:
 
 
 class _Regression:
-    """From standardised actions and states to changes. The first rows are fitted."""
+    """Regresses changes on standardised actions and states. The training rows come first."""
 
     def __init__(self, window: Window, train: Transitions, holdout: Transitions):
         self._fitted, parts = len(train), (train, holdout)
@@ -63,7 +63,7 @@ class _Regression:
         self._gram = rows.T @ rows + 1e-7 * len(rows) * torch.eye(rows.shape[1])
 
     def _weights(self, choices: Sequence[Sequence[int]], targets: Tensor) -> Tensor:
-        """(inputs, choices, targets). Columns left out get zeros, since copying columns is slow."""
+        """Fit (inputs, choices, targets) weights. Unused columns get zeros, as copying is slow."""
         products = self.inputs[: self._fitted].T @ targets[: self._fitted]
         weights = products.new_zeros(len(products), len(choices), targets.shape[1])
         for index, columns in enumerate(map(list, choices)):
@@ -78,7 +78,7 @@ class _Regression:
         return held_out_residuals.abs().mean(0) / self._typical
 
     def linear_errors(self, choices: Sequence[Sequence[int]]) -> Tensor:
-        """(choices, targets): on the held-out rows, with each choice of input columns."""
+        """Return the held-out errors, (choices, targets), for each choice of input columns."""
         held_out, weights = slice(self._fitted, None), self._weights(choices, self._targets)
         predicted = torch.einsum("ri,ict->rct", self.inputs[held_out], weights)
         return self._errors(predicted.sub_(self._targets[held_out, None]))
@@ -104,7 +104,7 @@ def _helps(without: Tensor, with_past: Tensor) -> bool:
 
 
 def _delay(regression: _Regression, window: Window) -> int | None:
-    """How many of the newest actions a linear model can do without."""
+    """Estimate the delay as the number of newest actions that a linear model can do without."""
     size = window.action_size
     firsts = [0, *(size + window.motion_size + k * window.step_size for k in range(window.steps))]
     choices = [list(range(size + window.averages_start))]
@@ -120,7 +120,7 @@ def _delay(regression: _Regression, window: Window) -> int | None:
 def identify(
     window: Window, train: Transitions, holdout: Transitions, generator: torch.Generator
 ) -> Findings:
-    """The steps hold states of `window`, which is the longest that may be chosen.
+    """Find the history and the delay. The steps hold states of `window`, the longest allowed.
 
     A linear model picks the length. Since a past also hides its lack of curvature, a small
     network then decides whether any past is needed.

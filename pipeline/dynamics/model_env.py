@@ -79,7 +79,7 @@ class ModelEnv(Stateful):
         self.noise = torch.tensor(first_noise, device=generator.device)
 
     def _draw_starts(self) -> tuple[Tensor, Tensor]:
-        """States, and their rows among the logs', the expert's and the further ones."""
+        """Draw starting states, and their rows in the joined logs, expert and further starts."""
         count, generator = self._config.episodes, self._generator
         logged = self._first_rows[random_rows(len(self._first_rows), (count,), generator)]
         shown = random_rows(len(self._expert_states), (count,), generator)
@@ -107,7 +107,7 @@ class ModelEnv(Stateful):
         self.observations, self._past = self.observations.detach(), self._past.detach()
 
     def _draw_noise(self, predictions: Tensor) -> Tensor:
-        """Gaussian with the members' covariance, so the state moves only in ways they propose."""
+        """Draw noise with the members' covariance, so states move only in ways they propose."""
         members, count, _ = predictions.shape
         weights = torch.randn(
             members, count, 1, generator=self._generator, device=predictions.device
@@ -116,13 +116,13 @@ class ModelEnv(Stateful):
         return mixed * (self.noise / math.sqrt(members - 1))
 
     def _adapt_noise(self, terminated: Tensor) -> None:
-        """Noise that no policy can withstand would teach it to crouch instead of imitating."""
+        """Raise the noise while falls are rare. Too much would teach the policy to crouch."""
         if self._config.fall_rate:
             slack = 1 - terminated.float().mean() / self._config.fall_rate
             self.noise = (self.noise + _NOISE_RISE * slack).clamp(0, self._config.noise)
 
     def _imagine(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Next observations, rewards and disagreement."""
+        """Return the next observations, the rewards and the members' disagreement."""
         predictions, disagreement = self._model.predict(
             self.observations, actions, **as_keyword(self._past)
         )
@@ -137,7 +137,7 @@ class ModelEnv(Stateful):
                 self._slots * len(self.drifts) // len(self._slots) + self._episode_steps
             ) % len(self.drifts)
             successors = self._model.saturate(successors + self.drifts[places])
-        if self._sensor_noise is not None:  # Or the policy would meet it first on the machine.
+        if self._sensor_noise is not None:  # The policy must learn to cope with real noise.
             draws = torch.randn(successors.shape, generator=self._generator, device=actions.device)
             successors = self._model.saturate(successors.addcmul(draws, self._sensor_noise))
         return successors, torch.zeros_like(disagreement), disagreement

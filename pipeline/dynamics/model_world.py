@@ -16,12 +16,12 @@ Advance = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def with_known_reward(model: Dynamics, reward: Callable[[Tensor, Tensor], Tensor]) -> Advance:
-    """The members' mean, and a reward of observations and actions."""
+    """Step with the members' mean, and take rewards from the given function."""
     return lambda *step: (model.predict(*step)[0].mean(0), reward(*step))
 
 
 def with_learned_reward(model: ProbabilisticEnsemble, config: BranchConfig) -> Advance:
-    """The members' mean of both, less MOPO's penalty."""
+    """Step with the members' mean, and pay their mean reward less MOPO's penalty."""
 
     def advance(observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         means, stds = model.outcomes(observations, actions)

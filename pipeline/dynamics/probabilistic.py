@@ -18,7 +18,7 @@ _BOUNDS_PULL = 0.01
 
 
 def uncertainty(means: Tensor, stds: Tensor, measure: Measure) -> Tensor:
-    """(M, N, D) twice -> (N,), as in MOPO (Yu et al., 2020) and its variants."""
+    """Reduce (M, N, D) means and stds to (N,), as MOPO (Yu et al., 2020) and its variants do."""
     if measure == "variance":
         return means.var(0, correction=0).mean(-1).sqrt()
     spans = stds if measure == "std" else means - means.mean(0)
@@ -61,7 +61,7 @@ class ProbabilisticEnsemble(Ensemble):
             self.rewards.blend(steps.rewards[:, None], weight=1)
 
     def targets(self, steps: Transitions) -> Tensor:
-        """The outcomes, standardised."""
+        """Return the standardised outcomes that the members learn to predict."""
         parts = [self.changes(self.residuals(steps))]
         if self.config["rewards"]:
             assert isinstance(steps, Experience)

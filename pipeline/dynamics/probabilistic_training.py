@@ -26,7 +26,7 @@ def new_ensemble(
     generator: torch.Generator,
     window: Window | None = None,
 ) -> ProbabilisticEnsemble:
-    """On the device of `steps`, and with their statistics."""
+    """Make an untrained ensemble on the device of `steps`, normalised by their statistics."""
     window = window or Window(steps.observations.shape[1], steps.actions.shape[1])
     shape = window.observation_size, window.action_size, config.members, config.hidden
     record = None if window.is_plain else window.record()
@@ -95,7 +95,7 @@ class EnsembleFit(Fit):
         return super()._report() | {"holdout_loss": float(errors.mean())}
 
     def elites(self) -> ProbabilisticEnsemble:
-        """A copy in which the best members play, and the others are held out."""
+        """Copy the model with only its best members in use, and the others held out."""
         return self._model.hold_out(
             self._model.members - self._config.elites, self.errors.argsort()
         )

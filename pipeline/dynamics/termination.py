@@ -31,7 +31,7 @@ _FALSE_ALARMS = 0.001
 
 
 class EndClassifier(StoredModule):
-    """(N, O) -> (N,) bool."""
+    """Tells for each of (N, O) observations whether an episode ends there."""
 
     kind = "end_classifier"
     threshold: Tensor
@@ -58,7 +58,7 @@ class LearnedRule:
 
 
 def _cover_with_bounds(endings: Endings) -> tuple[tuple[HealthyRange, ...], Array]:
-    """Greedily, the bound that explains most endings and that no living state crosses."""
+    """Greedily add bounds that no continuing state crosses. Also return the endings left over."""
     left, rules = endings.falls, []
     while len(left):
         beyond = np.stack([left < endings.lowest, left > endings.highest])
@@ -79,7 +79,7 @@ def _cover_with_bounds(endings: Endings) -> tuple[tuple[HealthyRange, ...], Arra
 
 
 def classify(endings: Endings, generator: torch.Generator) -> EndClassifier | None:
-    """None if there are too few endings to learn from."""
+    """Train a classifier of endings, or return None if there are too few to learn from."""
     if len(endings.falls) < _MIN_ENDINGS_TO_CLASSIFY:
         return None
     falls, living = torch.from_numpy(endings.falls), torch.from_numpy(endings.living)

@@ -24,7 +24,7 @@ _EARLY_STEPS = 20
 
 
 def _table(model: Ensemble, data: Transitions | Demonstrations) -> Tensor:
-    """Inputs, targets and saturated sides in one matrix, so that a minibatch is one gather."""
+    """Join inputs, targets and saturated sides in one matrix, so a minibatch is one gather."""
     successors = model.window.observations(data.next_observations)
     side = (successors >= model.ceiling).float() - (successors <= model.floor).float()
     targets = model.changes(model.residuals(data))
@@ -34,7 +34,7 @@ def _table(model: Ensemble, data: Transitions | Demonstrations) -> Tensor:
 
 
 def history_for(statistics: Statistics, train: Transitions) -> int:
-    """A clipped reading hides part of the state, which the step before can reveal."""
+    """Return 1 if sensors often clip, since the step before can reveal what a clip hides."""
     floor, ceiling = (x.to(train.actions.device) for x in sensor_limits(statistics))
     clipped = (train.observations <= floor) | (train.observations >= ceiling)
     # A set-point also rests at its extremes, but never leaves them within a step.
@@ -101,7 +101,7 @@ def train_ensemble(
         return random_rows(rows, (model.members, count), generator)
 
     def expert_rows() -> Tensor:
-        """Drawn from behind the member's own fold, round to its start."""
+        """Draw expert rows for each member from outside its own fold."""
         own = (draw(shown - fold, from_expert) + (members + 1) * fold) % shown
         return len(train) + torch.where(members < config.members, own, draw(shown, from_expert))
 

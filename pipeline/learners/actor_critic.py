@@ -46,7 +46,7 @@ class ActorCritic(Stateful, ABC):
 
     @torch.no_grad()
     def _samples(self, rollout: Rollout) -> Samples:
-        """All (T, B)."""
+        """Turn a rollout into (T, B) samples with returns and advantages."""
         policy, trunk = self.policy, self.policy.trunk
         inputs, next_inputs = map(policy.inputs, (rollout.observations, rollout.next_observations))
         states = rollout.states if isinstance(rollout, RecurrentRollout) else inputs[..., :0]
@@ -71,7 +71,7 @@ class ActorCritic(Stateful, ABC):
     def _targets(
         self, rollout: Rollout, now: Distribution, features: Tensor, next_features: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """What the critic should have said, and the advantages."""
+        """Return the critic's targets and the advantages."""
         config, ends = self._shared, (rollout.terminated, rollout.truncated)
         said, said_next = self.critic.estimates(features), self.critic.estimates(next_features)
         if config.critic.kind == "value":

@@ -58,7 +58,7 @@ class Critic(nn.Module, Stateful):
         return outputs * self._scale
 
     def prediction(self, features: Tensor, actions: Tensor) -> Tensor:
-        """Of each step's return, in the net's own units."""
+        """Predict each step's return, in the net's own units."""
         outputs: Tensor = self.net(features)
         return (outputs * actions).sum(-1) if self._config.kind == "q" else outputs.squeeze(-1)
 

@@ -26,7 +26,7 @@ def expectile_loss(errors: Tensor, expectile: float) -> Tensor:
 
 
 class IQL(Training):
-    """It values no action that the data lacks, so it needs no model. Its `step` counts updates."""
+    """IQL values only actions in the data, so it needs no model. Its `step` counts updates."""
 
     state_fields = (
         *("policy", "critics", "value", "_targets"),

@@ -30,7 +30,7 @@ class KFAC(Stateful):
         self._velocities: list[Tensor] = []
 
     def observe(self, layers: Sequence[LayerUse], log_likelihood: Tensor) -> None:
-        """`log_likelihood` is the sum over rows, of outcomes drawn from the model itself."""
+        """Update the factors. `log_likelihood` sums over outcomes drawn from the model itself."""
         slopes = torch.autograd.grad(log_likelihood, [x.outputs for x in layers], retain_graph=True)
         factors: list[Tensor] = []
         for layer, slope in zip(layers, slopes, strict=True):
@@ -43,7 +43,7 @@ class KFAC(Stateful):
 
     @torch.no_grad()
     def descend(self, layers: Sequence[LayerUse], rate: float) -> None:
-        """Along the gradients that the layers' parameters hold, within the trust region."""
+        """Take a natural gradient step within the trust region, from the stored gradients."""
         config = self._config
         if self._steps % config.eigen_every == 0:
             self._bases = [eigen(factor) for factor in self._factors]

@@ -14,9 +14,9 @@ _ROWS_PER_WEIGHT = 3
 
 
 def fit_linear(task: Task, expert: Demonstrations) -> tuple[GaussianPolicy, float] | None:
-    """And the share of variance that it leaves unexplained on unseen pairs, in its worst action.
+    """Fit a linear policy. Also return its worst action's unexplained variance on unseen pairs.
 
-    None if actions are missing or discrete, or too few to tell.
+    That variance is a share. The result is None if actions are missing, discrete or too few.
     """
     if task.is_discrete or not expert.has_actions:
         return None

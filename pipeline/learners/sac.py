@@ -44,7 +44,7 @@ class SAC(Stateful):
         return values.squeeze(-1)
 
     def values(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """Each critic's, (2, N)."""
+        """Return both critics' values, (2, N)."""
         policy = self.policy
         return self._values(self.critics, policy.inputs(observations), policy.to_units(actions))
 

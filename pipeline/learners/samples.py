@@ -23,11 +23,11 @@ class Samples(Batch):
     starts: Tensor  # an episode's first step
 
     def as_steps(self) -> Self:
-        """From (T, B)."""
+        """Flatten (T, B) samples into single steps."""
         return self.map(lambda x: x.flatten(0, 1))
 
     def as_sequences(self, length: int) -> Self:
-        """From (T, B), where `length` divides T."""
+        """Cut (T, B) samples into sequences of `length`, which must divide T."""
         return self.map(lambda x: x.unflatten(0, (-1, length)).transpose(1, 2).flatten(0, 1))
 
     @property

@@ -22,7 +22,7 @@ _COMPARED_BOUND = 1.2
 
 
 def bootstrapped_return(rollout: Rollout, next_values: Tensor, discount: float) -> Tensor:
-    """Per step. Each piece of an episode is discounted from its own first step in the rollout."""
+    """Average the discounted return per step. Discounting restarts with each episode."""
     places = torch.arange(1, len(rollout) + 1, device=next_values.device)[:, None]
     weights = discount ** (rollout.episode_steps.minimum(places) - 1)
     goes_on = (rollout.truncated | (places == len(rollout))) & ~rollout.terminated
@@ -75,7 +75,7 @@ class SHAC(Stateful):
         return metrics | {"value_loss": loss}
 
     def _divergence(self, means: Tensor, observations: Tensor) -> Tensor:
-        """From the starting policy. Means that are both well beyond a bound act alike."""
+        """Return the KL divergence from the first policy. Means far past a bound count as equal."""
         now, before = (
             x.clamp(-_COMPARED_BOUND, _COMPARED_BOUND)
             for x in (means, self._start.unit_mean(observations))

@@ -31,7 +31,7 @@ class Unroll(Batch):
 
 
 def cuts(truncated: Tensor) -> Tensor:
-    """Of (B, T) steps, those whose value goes on outside the unroll."""
+    """Mark the (B, T) steps whose value must be bootstrapped from outside the unroll."""
     is_cut = truncated.clone()
     is_cut[:, -1] = True
     return is_cut

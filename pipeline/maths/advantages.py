@@ -13,7 +13,7 @@ def generalised_advantages(
     discount: float,
     trace_decay: float | Tensor,
 ) -> Tensor:
-    """All (T, B). A truncated step bootstraps from `next_values`; a terminated one does not."""
+    """Compute (T, B) advantages. Truncated steps bootstrap, and terminated ones do not."""
     advantages = rewards + discount * next_values.masked_fill(terminated, 0) - values
     carry = discount * trace_decay * ~(terminated | truncated)
     for t in reversed(range(len(rewards) - 1)):
@@ -30,7 +30,7 @@ def tree_backup(
     truncated: Tensor,
     discount: float,
 ) -> Tensor:
-    """Targets for the taken actions' values, all (T, B). Later errors count by their chance."""
+    """Compute (T, B) targets for the taken actions. Later errors are weighted by their chance."""
     decay = chances.roll(-1, 0)
     return action_values + generalised_advantages(
         rewards, action_values, next_values, terminated, truncated, discount, decay

@@ -28,7 +28,7 @@ def quantile(values: Tensor, level: float) -> float:
 
 
 def nearest_distances(points: Tensor, anchors: Tensor, rank: int = 1) -> Tensor:
-    """(N, D), (K, D) -> (N,): to the `rank`-th nearest anchor, in bounded memory."""
+    """Measure each of (N, D) points' distance to its `rank`-th nearest of (K, D) anchors."""
     chunks = points.split(max(1, _DISTANCES_AT_ONCE // len(anchors)))
     tables = (torch.cdist(chunk, anchors) for chunk in chunks)
     if rank == 1:
@@ -37,12 +37,12 @@ def nearest_distances(points: Tensor, anchors: Tensor, rank: int = 1) -> Tensor:
 
 
 def _argmin(table: Tensor) -> Tensor:
-    """Of each row. On a CPU, NumPy's is vectorised, and torch's takes five times as long."""
+    """Find each row's argmin. On a CPU, NumPy's is five times as fast as torch's."""
     return torch.from_numpy(table.numpy().argmin(1)) if table.is_cpu else table.argmin(1)
 
 
 def distances_to_nearest(points: Tensor, anchors: Tensor) -> Tensor:
-    """(..., D), (K, D) -> (...). A gradient passes, at the cost of one distance for each point."""
+    """Measure each (..., D) point's distance to its nearest anchor, with a cheap gradient."""
     with torch.no_grad():
         rows, lengths = points.reshape(-1, points.shape[-1]), anchors.square().sum(-1)
         chunks = rows.split(max(1, _CACHED_DISTANCES // len(anchors)))
@@ -52,7 +52,7 @@ def distances_to_nearest(points: Tensor, anchors: Tensor) -> Tensor:
 
 
 def farthest_first(points: Tensor, anchors: Tensor, count: int) -> Tensor:
-    """Rows of `points`, each the farthest from the anchors and the rows before (k-center)."""
+    """Pick rows of `points`, each the farthest from the anchors and earlier picks (k-center)."""
     gaps, chosen = nearest_distances(points, anchors), []
     for _ in range(count):
         chosen.append(row := gaps.argmax())

@@ -1,4 +1,4 @@
-"""Linear solves from matrix-vector products alone."""
+"""Conjugate gradients, ridge regression and median regression."""
 
 from collections.abc import Callable
 
@@ -24,7 +24,7 @@ def conjugate_gradient(product: Callable[[Tensor], Tensor], target: Tensor, step
 
 
 def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> tuple[Tensor, Tensor, Tensor]:
-    """(N, D) and (N, K) -> weights (D, K), a bias (K,) and each row's leave-one-out residual.
+    """Fit (N, D) to (N, K). Return weights (D, K), a bias (K,) and leave-one-out residuals.
 
     `penalty` is relative to each input's own variance. The bias has none.
     """
@@ -41,9 +41,9 @@ def ridge(inputs: Tensor, targets: Tensor, penalty: float) -> tuple[Tensor, Tens
 
 
 def median_slopes(inputs: Tensor, targets: Tensor, rounds: int = 30) -> Tensor:
-    """(N, D) and (N, K) -> (D, K), with the least absolute error, so that outliers count little.
+    """Fit (D, K) slopes from (N, D) to (N, K) by least absolute error, which resists outliers.
 
-    Both are standardised. An input that does not vary gets no slope.
+    Inputs and targets must be standardised. An input that does not vary gets no slope.
     """
     rows = torch.cat([inputs - inputs.mean(0), torch.ones_like(inputs[:, :1])], 1).double()
     columns, penalty = targets.T.double(), 1e-6 * torch.eye(rows.shape[1]).to(rows)

@@ -73,14 +73,14 @@ class Actor(StoredModule, ABC):
 
     @property
     def window(self) -> Window:
-        """What it takes as observations are this window's states. A `Controller` builds them."""
+        """The window whose states this policy takes as observations. A `Controller` builds them."""
         if "window" in self.config:
             return Window.from_record(self.config["window"])
         return Window(self.config["observation_size"], self.config["action_size"])
 
     @property
     def centring(self) -> Centring:
-        """It comes before the window, and the `Controller` applies it too."""
+        """The centring that the `Controller` applies to observations before the window."""
         return Centring.from_record(self.config.get("centring", {}))
 
     @property
@@ -96,7 +96,7 @@ class Actor(StoredModule, ABC):
         return bool(self.config.get("delivery", {}).get("sample"))
 
     def inputs(self, observations: Tensor) -> Tensor:
-        if "raw_inputs" in self.config:  # Of any size, so the limit would cut true values.
+        if "raw_inputs" in self.config:  # Raw inputs may be of any size, so they are not clipped.
             return observations
         return self.normaliser.clipped(observations)
 
@@ -114,11 +114,11 @@ class Actor(StoredModule, ABC):
 
     @abstractmethod
     def command(self, features: Tensor) -> Tensor:
-        """`forward`, from the features on."""
+        """Return the greedy actions for these features, as the real system takes them."""
 
     @abstractmethod
     def choose(self, features: Tensor, generator: torch.Generator | None) -> Tensor:
-        """Actions as the pipeline holds them. Samples are not clipped: learners need them whole."""
+        """Return actions in the pipeline's form. Samples stay unclipped, as learners need."""
 
     @torch.no_grad()
     def act(
@@ -131,7 +131,7 @@ class Actor(StoredModule, ABC):
         return self.choose(features, generator), features if self.memory else state
 
     def respond(self, states: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Greedy commands and its own next state, with their gradients."""
+        """Return greedy commands and the policy's next state, with their gradients."""
         features = self.features(states, state)
         return self.command(features), features if self.memory else features[..., :0]
 
@@ -146,20 +146,20 @@ class Actor(StoredModule, ABC):
         return None
 
     def propose(self, states: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
-        """`respond` for the `Controller`, which keeps the last command and limits the moves."""
+        """Act like `respond`, but leave the last command and move limits to the `Controller`."""
         return self.respond(states, kept)
 
     def with_last_action(self, actions: Tensor, has_begun: Tensor, state: Tensor) -> Tensor:
-        """Its own state, if the system was given these actions and not its own."""
+        """Return the policy's state as if the system had been given these actions instead."""
         return state
 
     def to_units(self, actions: Tensor) -> Tensor:
-        """Actions in the terms of the policy's distribution."""
+        """Convert actions to the units of the policy's distribution."""
         return actions
 
 
 class BoundedActor(Actor, ABC):
-    """For continuous actions. It works in units where their bounds are -1 and 1."""
+    """A policy for continuous actions. It works in units where their bounds are -1 and 1."""
 
     action_low: Tensor
     action_high: Tensor

@@ -16,7 +16,7 @@ _SAME_COMMAND = 0.01  # of the bounds' range, since a command may be read back r
 
 
 def limits_of(actor: Actor) -> Limits:
-    """Those that were fitted for it, or else what its other facts allow."""
+    """Return the guard's fitted limits, or else derive some from the policy's bounds and ranges."""
     config = actor.config
     if "guard" in config:
         return Limits.model_validate(config["guard"])
@@ -42,7 +42,7 @@ class Controller(nn.Module):
         super().__init__()
         self.actor, self.window, self.centring = actor, actor.window, actor.centring
         self.guard, size = Guard(limits or limits_of(actor), self.window), self.window.action_size
-        self.needs_past = bool(self.window.steps or actor.memory)  # It does, even without a fault.
+        self.needs_past = bool(self.window.steps or actor.memory)  # even when no sensor is faulty
         self.watches = bool(actor.familiarity or self.window.steps or actor.max_moves is not None)
         self.layout = {"policy": actor.kept}
         if self.watches:
@@ -65,7 +65,7 @@ class Controller(nn.Module):
             self._decay[[x.column for x in self.window.switches]] = 0
 
     def relative(self, observations: Tensor) -> Tensor:
-        """True values less their origin, which float32 holds without loss."""
+        """Subtract the origin from true values, so that float32 holds them without loss."""
         if any(self.centring.origin):
             observations = observations.double() - torch.tensor(
                 self.centring.origin, dtype=torch.float64
@@ -77,7 +77,7 @@ class Controller(nn.Module):
         return readings / torch.tensor(self.centring.unit) if has_units else readings
 
     def _propose(self, states: Tensor, own: Tensor, sample: bool | None) -> tuple[Tensor, Tensor]:
-        """What the policy wants, one-hot if it is a choice, and what it keeps."""
+        """Return the policy's command, one-hot if it is a choice, and the state that it keeps."""
         actor, sample = self.actor, self.actor.samples if sample is None else sample
         if isinstance(actor, CategoricalPolicy):
             features = actor.features(states, own)
@@ -101,7 +101,7 @@ class Controller(nn.Module):
     def screened_step(
         self, readings: Tensor, own: Tensor | None = None, sample: bool | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """`step` for a policy that `watches` nothing, or for rows that have no past."""
+        """Take a `step` without a past, as a policy does when `watches` is false."""
         checked = self.guard.screen(self._in_units(readings))
         own = readings[:, :0] if own is None else finite_or(own, 0.0)
         states = self.window.present(checked.readings)
@@ -143,7 +143,7 @@ class Controller(nn.Module):
         return self._as_given(commands), state, checked.status
 
     def with_last_action(self, actions: Tensor, state: Tensor) -> Tensor:
-        """The state, if the system was given these (N, A) commands or (N,) choices a step ago."""
+        """Put the (N, A) commands or (N,) choices that the system really got into the state."""
         if not self.watches:
             return state
         actions = self._one_hot(actions) if self.actor.choices else actions
@@ -161,7 +161,7 @@ class Controller(nn.Module):
         return commands.reshape(shape + commands.shape[1:]), state.reshape(*shape, self.memory)
 
     def familiarity(self, readings: Tensor) -> Tensor:
-        """Of `relative` readings."""
+        """Rate how near `relative` readings are to the training data, from 1 down to 0."""
         if self.actor.familiarity is None:
             raise UnderstudyError(
                 "this policy does not know its training data, so it has no familiarity. "
@@ -171,7 +171,7 @@ class Controller(nn.Module):
         return values
 
     def description(self) -> dict[str, list[Any]]:
-        """Of its columns, as far as it is known: their names, bounds and range in the data."""
+        """Describe the columns as far as they are known: names, bounds and range in the data."""
         actor, config, window = self.actor, self.actor.config, self.window
         widths = {
             "observation": window.observation_size,

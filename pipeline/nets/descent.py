@@ -45,7 +45,7 @@ class Descent(Stateful):
 
 
 def flattened(parameters: list[Tensor]) -> Tensor:
-    """One vector, of which the parameters are from now on views."""
+    """Gather the parameters into one vector, and turn them into views of it."""
     flat = nn.utils.parameters_to_vector(parameters).detach()
     nn.utils.vector_to_parameters(flat, parameters)
     return flat

@@ -22,7 +22,7 @@ class Gaussian:
         return -(0.5 * z.square() + self.log_std + _LOG_ROOT_TAU).sum(-1)
 
     def entropy(self) -> Tensor:
-        """The mean over rows."""
+        """Return the mean entropy of the rows."""
         return (self.log_std + (0.5 + _LOG_ROOT_TAU)).sum(-1).mean()
 
     def geometry(self) -> Geometry:
@@ -42,11 +42,11 @@ class Categorical:
         return self.logits.softmax(-1)
 
     def log_likelihood(self, actions: Tensor) -> Tensor:
-        """Of one-hot rows."""
+        """Return the log-likelihood of one-hot actions."""
         return (self.logits.log_softmax(-1) * actions).sum(-1)
 
     def entropy(self) -> Tensor:
-        """The mean over rows."""
+        """Return the mean entropy of the rows."""
         return -self.log_likelihood(self.chances).mean()
 
     def geometry(self) -> Geometry:

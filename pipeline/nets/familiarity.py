@@ -16,7 +16,7 @@ _SMALLEST_VARIANCE = 0.01  # in any direction, relative to the columns' own
 
 
 class Familiarity(StoredModule):
-    """(..., D) -> (...), from 1 at a recorded observation down to 0.
+    """Rates each (..., D) observation, from 1 at a recorded one down to 0.
 
     It falls with the Mahalanobis distance from the nearest of some recorded observations, and
     is a half where only one unseen observation in a thousand lies further out.
@@ -60,7 +60,7 @@ class Familiarity(StoredModule):
         return (nearest + points.square().sum(-1)).clamp(min=0)
 
     def distances(self, rows: Tensor) -> Tensor:
-        """From the nearest recorded observation. One unseen one in a thousand lies beyond 1."""
+        """Measure the distance to the nearest recording. One unseen row in 1,000 lies beyond 1."""
         return distances_to_nearest(self._whitened(rows), self.anchors)
 
     def forward(self, rows: Tensor) -> Tensor:

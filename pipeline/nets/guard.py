@@ -52,7 +52,7 @@ class Limits(Config):
 
     @classmethod
     def without_logs(cls, bounds: Tensor, ranges: Tensor | None) -> Self:
-        """From the actions' (2, A) bounds, and the data's (2, O) range if it is known."""
+        """Make limits from the actions' (2, A) bounds, and the data's (2, O) range if known."""
         safe = bounds.mean(0).masked_fill((bounds[0] <= 0) & (bounds[1] >= 0), 0)
         if ranges is None:
             return cls(safe_action=safe.tolist())
@@ -61,13 +61,13 @@ class Limits(Config):
 
 
 def widened(ranges: Tensor, spans: Tensor) -> Tensor:
-    """The readings that are plausible. A column that never varied tells nothing of that."""
+    """Widen recorded ranges to the plausible readings. A column that never varied gets no limit."""
     margins = spans.where(spans > 0, LARGEST)
     return torch.stack([ranges[0] - margins, ranges[1] + margins]).clamp(-LARGEST, LARGEST)
 
 
 def finite_or(values: Tensor, otherwise: Tensor | float) -> Tensor:
-    """Every comparison with NaN is false, so this needs no operator that some runtime lacks."""
+    """Replace NaN and huge values. It uses only a comparison, which every runtime supports."""
     return torch.where(values.abs() < LARGEST, values, otherwise)
 
 
@@ -126,7 +126,7 @@ class Guard:
     def watch(
         self, readings: Tensor, before: Tensor, last: Tensor, has_last: Tensor, memory: Tensor
     ) -> tuple[Checked, Tensor, Tensor]:
-        """Also returns the window's state that follows `before`, and its own next memory."""
+        """Check readings against their past. Also return the next window state and memory."""
         window = self._window
         age, anchors, misfits, baselines, repeats, strikes, earlier = memory.split(self._sizes, 1)
         has_begun, faults = age > 0, self._implausible(readings)
@@ -150,7 +150,7 @@ class Guard:
         agreed = torch.where(change * actual > 0, change.abs().minimum(actual.abs()), 0.0)
         misses = misses - misses.maximum(-agreed).minimum(agreed)
 
-        # A probe that has fallen off soon looks calm, so only a sign of life clears its name. One
+        # A probe that has fallen off soon looks calm, so it is trusted again only if it moves. One
         # that is slipping off moves too, so a reading that contradicted must turn back.
         moves = window.change(anchors, readings)
         shifts = moves.abs().where(has_begun, self._abrupt)

@@ -17,7 +17,7 @@ _SELDOM = 0.05  # A column that changes in fewer of the steps is a setting or a 
 # Rare extremes, such as a real sensor's glitches, get less of a margin, or it would hide faults.
 _MARGIN, _RARE_MARGIN, _USUAL_ERRORS = 3.0, 1.5, 3.0
 _TOLERATED_LOAD = 1 / 3  # of each command's logged range: worn actuators are no sensor faults
-_SETTLING_SHARE = 0.2  # of that load's misfit may still build up while a sound reading is still
+_SETTLING_SHARE = 0.2  # This much of that load's misfit may build up while a reading is still.
 _ABRUPT_QUANTA, _STIR_QUANTA, _STIR_ERRORS = 12, 4, 6
 _FEWEST_REPEATS, _AVERAGED_STEPS = 3, 48
 _RARE = 0.1
@@ -31,7 +31,7 @@ def task_choices(task: Task) -> list[int]:
 
 
 def usual_safe_action(task: Task, actions: Tensor) -> Tensor:
-    """Zero where the logs push both ways, and otherwise their median. A switch is off.
+    """Choose zero where the logs push both ways, and otherwise their median. A switch is off.
 
     A bound could be full heat as well as none, but the median held the plant in its usual range.
     """
@@ -52,7 +52,7 @@ def _changes(task: Task, steps: Transitions) -> Tensor:
 
 
 def _predictor(task: Task, steps: Transitions, is_watched: Tensor) -> tuple[Tensor, Tensor]:
-    """Its weights with the bias last, and its inputs' centre."""
+    """Fit the guard's predictor. Return its weights with the bias last, and its inputs' centre."""
     inputs = torch.cat([steps.observations, steps.actions], 1)
     centre, varies = inputs.mean(0), inputs.amax(0) > inputs.amin(0)
     slopes, bias, _ = ridge((inputs - centre)[:, varies], _changes(task, steps), _PENALTY)

@@ -19,7 +19,7 @@ _FEW_NUMBERS = 16_384
 
 
 def _tanh(rows: Tensor) -> Tensor:
-    """Torch's own goes through MKL, which takes ten times as long as a sigmoid on AMD's CPUs."""
+    """Compute a large tanh through a sigmoid, which is ten times as fast as MKL's on AMD's CPUs."""
     is_traced = torch._C._get_tracing_state()  # For ONNX.
     if not is_traced and rows.numel() > _FEW_NUMBERS and rows.is_cpu and rows.itemsize == 4:
         return _TanhBySigmoid.apply(rows)  # type: ignore[no-untyped-call, no-any-return]
@@ -80,7 +80,7 @@ class MLP(RecordableLayer):
 
     @torch.no_grad()
     def draw_uniform(self, generator: torch.Generator) -> None:
-        """New weights and biases, as `nn.Linear` draws them."""
+        """Draw new weights and biases as `nn.Linear` does."""
         for weight, bias in zip(self.weights, self.biases, strict=True):
             bound = 1 / math.sqrt(weight.shape[-2])
             weight.uniform_(-bound, bound, generator=generator)
@@ -105,7 +105,7 @@ class MLP(RecordableLayer):
     def pull_back(
         self, slopes: Tensor, transposed: Sequence[Tensor], hidden: Sequence[Tensor]
     ) -> Tensor:
-        """From the outputs' slopes to the first layer's, through the later layers' weights."""
+        """Backpropagate the outputs' gradients through the later layers to the first one."""
         backward = _BACKWARD[self._activation_name]
         for weight, rows in zip(reversed(transposed), reversed(hidden), strict=True):
             slopes = backward(slopes @ weight, rows)
@@ -116,7 +116,7 @@ class MLP(RecordableLayer):
         dtype = fastest_type(rows.device) if mixed_precision else rows.dtype
         is_flat, is_cast = self.stacked or rows.dim() == 2, dtype != rows.dtype
         x = rows if is_flat else rows.reshape(-1, rows.shape[-1])
-        # On nets this small, iterating the lists themselves or a needless cast is a product's time.
+        # On nets this small, iterating a ParameterList or a needless cast costs as much as a layer.
         layers: Any = zip(
             self.weights._parameters.values(), self.biases._parameters.values(), strict=True
         )

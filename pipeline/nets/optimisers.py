@@ -21,7 +21,7 @@ class UncompiledOptimiser(Optimizer):
 
 class Adam(UncompiledOptimiser, torch.optim.Adam):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        """Always the fused kernel. On small nets, torch's way to it takes longer than it does."""
+        """Call the fused kernel directly. On small nets, torch's dispatch takes longer than it."""
         for group in self.param_groups:
             parameters = [x for x in group["params"] if x.grad is not None]
             states = [self.state[x] for x in parameters]
@@ -35,7 +35,7 @@ class Adam(UncompiledOptimiser, torch.optim.Adam):
                 *(group[key] for key in _SETTINGS),
             )
 
-    step.hooked = True  # type: ignore[attr-defined]  # Or torch wraps it for its profiler.
+    step.hooked = True  # type: ignore[attr-defined]  # This stops torch's profiler wrapping it.
 
 
 class AdamW(Adam, torch.optim.AdamW):
@@ -57,7 +57,7 @@ def fused_adam(
     weight_decay: float = 0.0,
     is_decoupled: bool = False,
 ) -> None:
-    """One step, in place."""
+    """Take one Adam step in place."""
     means, squares, steps = ([x[key] for x in states] for key in ("exp_avg", "exp_avg_sq", "step"))
     torch._foreach_add_(steps, 1)
     (torch._fused_adamw_ if is_decoupled else torch._fused_adam_)(

@@ -21,7 +21,7 @@ _MIN_STD = 0.01
 class NetPolicy(Actor, ABC):
     @abstractmethod
     def distribution(self, features: Tensor) -> Distribution:
-        """Over actions as `to_units` gives them."""
+        """Return the distribution over actions, in the units of `to_units`."""
 
     def log_likelihood(self, observations: Tensor, actions: Tensor) -> Tensor:
         return self.distribution(self.features(observations)).log_likelihood(self.to_units(actions))
@@ -33,7 +33,7 @@ class NetPolicy(Actor, ABC):
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor: ...
 
     def robust_loss(self, outputs: Tensor, actions: Tensor) -> Tensor:
-        """`cloning_loss` for actions of which some may be far off."""
+        """Return a cloning loss that tolerates some actions being far off."""
         return self.cloning_loss(outputs, actions)
 
     @abstractmethod
@@ -42,11 +42,11 @@ class NetPolicy(Actor, ABC):
 
     @torch.no_grad()
     def exploration(self, observations: Tensor, state: Tensor | None = None) -> dict[str, float]:
-        """How random it is, for the log."""
+        """Report how random the policy is, for the log."""
         return {"entropy": float(self.distribution(self.features(observations, state)).entropy())}
 
     def match_spread(self, outputs: Tensor, actions: Tensor) -> None:
-        """After cloning, become as random as the actions are unexplained."""
+        """After cloning, set the policy's spread to that of its errors on these actions."""
 
     def limit_log_std(self, lowest: float, highest: float | None = None) -> None:
         """Keep a policy in training from turning deterministic, or wild."""
@@ -146,7 +146,7 @@ class CategoricalPolicy(NetPolicy):
 
     @torch.no_grad()
     def reset_log_std(self, value: float) -> None:
-        """It has no std. Shrinking the logits does as much, and keeps the greedy action."""
+        """Shrink the logits in place of a std. That adds randomness and keeps the greedy action."""
         for parameter in (self.net.weights[-1], self.net.biases[-1]):
             parameter /= 1 + 4 * math.exp(value)
 

@@ -13,7 +13,7 @@ _MATMUL: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 
 
 def fastest_type(device: torch.device) -> torch.dtype:
-    """A CPU without bfloat16 instructions emulates them, and a GPU is idle on nets this small."""
+    """Choose bfloat16 only on a CPU with instructions for it. A GPU gains nothing on small nets."""
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return torch.float32

@@ -25,7 +25,7 @@ def _stacked(parameter: Tensor) -> Tensor:
 
 
 class SOAP(UncompiledOptimiser):
-    """For matrices, which may be stacked. Those with one row, the biases, get plain Adam."""
+    """An optimiser for matrices, which may be stacked. Biases, with one row, get plain Adam."""
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ class SquashedPolicy(BoundedActor):
     def sample(
         self, features: Tensor, generator: torch.Generator, mixed_precision: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """Actions in units, through which gradients pass, and their log-density."""
+        """Draw actions between -1 and 1, with gradients, and return their log-density too."""
         mean, log_std = self.net(features, mixed_precision).chunk(2, -1)
         noise = torch.randn(mean.shape, generator=generator, device=mean.device)
         if (std := self.config["fixed_noise"]) is not None:

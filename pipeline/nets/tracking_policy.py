@@ -75,7 +75,7 @@ class TrackingPolicy(BoundedActor):
         return state.split_with_sizes(self._sizes, -1)
 
     def raw_features(self, states: Tensor, integrals: Tensor | None = None) -> Tensor:
-        """The saturated errors let it be precise near a target and calm far from it."""
+        """Join states, errors and integrals. The errors' tanh gives precision near a target."""
         errors = self.errors(self._window.observations(states))
         integrals = torch.zeros_like(errors) if integrals is None else integrals
         return torch.cat([states, errors, errors.tanh(), integrals], -1)
@@ -86,7 +86,7 @@ class TrackingPolicy(BoundedActor):
         return features.clamp(-INPUT_LIMIT, INPUT_LIMIT)
 
     def wanted(self, features: Tensor) -> Tensor:
-        """The commands before any limit."""
+        """Return the commands before any limit is applied."""
         return self.commands.invert(self.net(features) + features @ self.linear)
 
     def command(self, features: Tensor) -> Tensor:
@@ -104,7 +104,7 @@ class TrackingPolicy(BoundedActor):
         return self.max_change if self.memory else None
 
     def propose(self, states: Tensor, kept: Tensor) -> tuple[Tensor, Tensor]:
-        """What it keeps are the integrals."""
+        """Return the commands and the updated integrals of the errors."""
         errors = self.errors(self._window.observations(states))
         saturated, integrals = errors.tanh(), kept if self.kept else torch.zeros_like(errors)
         features = self.normaliser(torch.cat([states, errors, saturated, integrals], -1))

@@ -141,7 +141,7 @@ class Trunk(nn.Module):
         return encoded if is_one else encoded.flatten(-2)
 
     def forward(self, inputs: Tensor, state: Tensor | None = None) -> Tensor:
-        """One step of (..., in), from (..., memory) or else from an episode's start."""
+        """Encode one step of (..., in) inputs. Without a state, a GRU starts from zeros."""
         encoded = self._encode(inputs)
         if self.gru is None:
             return encoded
@@ -150,7 +150,7 @@ class Trunk(nn.Module):
         return features
 
     def unroll(self, inputs: Tensor, state: Tensor, starts: Tensor) -> Tensor:
-        """(S, L, in) sequences from (S, memory), which is cleared where (S, L) `starts` is true."""
+        """Run (S, L, in) sequences from an (S, memory) state, cleared where `starts` is true."""
         assert self.gru is not None
         states = []
         for encoded, goes_on in zip(

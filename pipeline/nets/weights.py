@@ -17,7 +17,7 @@ from ..core.files import atomic_path, check_version
 from ..core.trail import Trail
 from ..core.verdict import Verdict
 
-# Each only adds: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`;
+# Versions only add: 2 windows, periods and familiarity; 3 centring and ranges; 4 `delivery`;
 # 5 tracking policies, guards, moving averages and a model's linear part.
 WEIGHTS_VERSION = 5
 # One key only: safetensors writes several in a random order, and files should repeat exactly.

@@ -38,7 +38,7 @@ def _within(values: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor
 
 
 class Adjoint:
-    """For the rollouts of one simulator, with delays of at most one step."""
+    """Backpropagates through the rollouts of one simulator, with delays of at most one step."""
 
     def __init__(self, simulator: Simulator):
         self._simulator, model, window = simulator, simulator.model, simulator.window

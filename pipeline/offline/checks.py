@@ -50,7 +50,7 @@ class Check(NamedTuple):
 
 
 def if_failed(*checks: Check) -> list[Check]:
-    """Rare faults take no room in the table unless they occur."""
+    """Keep only the failed checks, so that rare faults take no room in the table otherwise."""
     return [x for x in checks if x.result != PASSED]
 
 
@@ -167,7 +167,7 @@ def _data_checks(evidence: Evidence) -> list[Check]:
 
 
 def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
-    """Whether it beats the logged controller, and comes up to the expert."""
+    """Check that the policy beats the logged controller, and comes close to the expert."""
     own, nearer = evidence["candidates"][evidence["delivered"]], _nearer_logs(evidence)
     if "share_of_logs" not in own:
         return
@@ -180,7 +180,7 @@ def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
 
 
 def _likeness_checks(evidence: Evidence, candidate: str) -> Iterator[Check]:
-    """For a run without aims."""
+    """Check a candidate's likeness to the expert. A run with aims has no such checks."""
     candidates, nearer = evidence["candidates"], _nearer_logs(evidence)
     if "share_of_logs" in (own := candidates[candidate]):
         return
@@ -257,7 +257,7 @@ def _measured_checks(scores: Mapping[str, float]) -> Iterator[Check]:
 
 
 def choice(evidence: Evidence) -> tuple[str, str]:
-    """The cheapest of the candidates that check out best, and why it is not the optimised one.
+    """Pick the lowest cost among the candidates that check out best, with a reason to show.
 
     A copy of the logged controller is no result. A nearly exact fit of the expert needs no model,
     so only a model that passes its checks may overrule it.

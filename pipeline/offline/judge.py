@@ -64,7 +64,7 @@ class Judge:
     def _play(
         self, policy: Actor, simulator: Simulator, is_varied: bool = False
     ) -> tuple[Rollout, Tensor]:
-        """And the rows at which the episodes began."""
+        """Roll a policy out. Also return the recorded rows at which its episodes began."""
         self._generator.manual_seed(self._seed)
         count, steps = (_VARIED_EPISODES, _LONGEST_VARIED) if is_varied else (_EPISODES, _LONGEST)
         rows = simulator.draw_rows(count, 1.0)
@@ -73,13 +73,13 @@ class Judge:
         return simulator.rollout(greedy(policy), episodes, min(steps, self.steps))[0], rows
 
     def play(self, policy: Actor) -> Rollout:
-        """From the logs' first states. An episode is cut short once it succeeds or runs away."""
+        """Play a policy from the logs' starts. An episode stops once it succeeds or runs away."""
         rollout = self._play(policy, self._logged)[0]
         is_over = (rollout.diverged | self._problem.aims.reached(rollout)) & ~rollout.terminated
         return replace(rollout, truncated=rollout.truncated | is_over)
 
     def on_varied_plants(self, policy: Actor) -> Metrics:
-        """The objective that training lowers, for an average step on plants that vary as there."""
+        """Measure the training cost per step, and the failures, on plants varied as in training."""
         rollout = self._play(policy, self._simulator(self._problem.recorded), is_varied=True)[0]
         counts = replace(rollout, terminated=rollout.terminated & False).alive
         costs, alive = self._problem.objective.costs(rollout)[0], rollout.alive
@@ -88,7 +88,7 @@ class Judge:
         return {"cost": cost, "varied_failures": float(has_failed[-1].float().mean())}
 
     def _against(self, policy: Actor, simulator: Simulator) -> float:
-        """Its aims' cost over that of the recordings, from their starts and under their inputs."""
+        """Divide the policy's aims' cost by the recordings', with the same starts and inputs."""
         (rollout, rows), aims = self._play(policy, simulator), self._problem.aims
         times = torch.arange(len(rollout)).to(rows)[:, None]
         left = simulator.steps_left[rows]
@@ -101,7 +101,7 @@ class Judge:
         return self._against(policy, self._simulator(recorded))
 
     def predicted(self, policy: Actor) -> Metrics:
-        """Its cost as a share of the logs', and its score: 0 for the logs and 1 for the expert."""
+        """Predict the cost as a share of the logs', and a score from 0 (logs) to 1 (expert)."""
         share, runs = self._against(policy, self._logged), self._problem.runs
         if not runs:
             return {"share_of_logs": share}
@@ -117,7 +117,7 @@ class Judge:
         return ExpertStates(self._problem.expert.observations, self.space.states)
 
     def _likeness(self, rollout: Rollout, space: MatchingSpace) -> Metrics:
-        """1 for the expert's own steps, and 0 for falling at once."""
+        """Measure likeness, which is 1 for the expert's own steps and 0 for falling at once."""
         sample, alive = rollout[::_FEATURES_EVERY], rollout.alive[::_FEATURES_EVERY]
         features = space.mean_features(space.points(sample[alive]))
         # An episode that succeeds, or whose inputs run out, has lost nothing by ending.
@@ -211,7 +211,7 @@ class Judge:
         behaviours: Mapping[str, Any] | None = None,
         **known: Any,
     ) -> dict[str, Any]:
-        """What `checks` reads. `known` has what only the caller can know, such as the coverage."""
+        """Gather what `checks` reads. `known` adds the caller's facts, such as the coverage."""
         task = self._problem.task
         feedback = feedback_of(candidates[OPTIMISED])
         found = {

@@ -41,7 +41,7 @@ def _terms(policy: TrackingPolicy) -> Tensor:
 def _imitation(
     network: TrackingPolicy, simulator: Simulator, config: OptimizeConfig
 ) -> TrackingPolicy:
-    """Least squares on the network's own rollouts, where the plant varies as in its training."""
+    """Fit a linear law to the network's own rollouts, on plants varied as in its training."""
     shape: dict[str, Any] = network.config | {"hidden": []}
     law = TrackingPolicy(**shape, generator=torch.Generator()).to(network.linear.device)
     weights = network.state_dict()
@@ -73,7 +73,7 @@ def linear_law(
     config: OptimizeConfig,
     generator: torch.Generator,
 ) -> TrackingPolicy:
-    """It imitates the optimised network, and is then briefly optimised in the same way."""
+    """Fit a linear law to the optimised network, and then optimise it briefly in the same way."""
     parts = problem.task, problem.recorded, generator, problem.aims.set_points, threshold
     simulator = Simulator(model.requires_grad_(False), *parts)
     law = _imitation(network, simulator, config)

@@ -30,7 +30,7 @@ class Figure(NamedTuple):
 
 
 def failures(last: Transitions, aims: Aims, task: Task) -> Tensor:
-    """Of episodes' last steps. A recording may lack the flag, and a success may have it."""
+    """Tell which last steps are failures. A recording may lack the flag, and a success have it."""
     is_broken = task.terminated(task.state_layout.observations(last.next_observations))
     return is_broken | (last.terminated & ~aims.reached(last))
 
@@ -51,7 +51,7 @@ class _Groups:
         return values[self.firsts].scatter_reduce(0, self.numbers, values, "amax")
 
     def first_age(self, flags: Tensor) -> Tensor:
-        """Beyond any age, in a group without a flag."""
+        """Find where in each group its first flag is. Without one, that is past its end."""
         return -self.max(-self.ages.where(flags, len(flags)))
 
 
@@ -180,7 +180,7 @@ class _Measurer:
 
 @torch.no_grad()
 def measure(steps: Transitions, aims: Aims, task: Task) -> dict[str, Figure]:
-    """Of (N,) consecutive steps, in which `ended` marks each episode's last."""
+    """Measure (N,) consecutive steps, in which `ended` marks each episode's last."""
     measurer = _Measurer(steps, aims, task)
     measurer.tracking()
     measurer.limits_and_amounts()

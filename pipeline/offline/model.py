@@ -72,7 +72,7 @@ def replay(
 
 
 def draw_starts(simulator: Simulator, steps: int, count: int, generator: torch.Generator) -> Tensor:
-    """Rows that are followed by so many recorded steps, the same number for each member."""
+    """Draw `count` rows for each member, each with at least `steps` recorded steps left."""
     usable = (simulator.steps_left >= steps).nonzero()[:, 0]
     return usable[random_rows(len(usable), (count * simulator.members,), generator)]
 
@@ -82,7 +82,7 @@ def longest_replay(simulator: Simulator, most: int) -> int:
 
 
 def feedback_of(policy: Actor) -> Respond:
-    """Without its own state, which a replay does not keep."""
+    """Use a policy as a replay's feedback. It acts without memory, which a replay does not keep."""
     return lambda states, own: (policy.act(states)[0], own)
 
 
@@ -108,7 +108,7 @@ def fit_rollouts(
     updates: int,
     generator: torch.Generator,
 ) -> Fit:
-    """Over as many steps as can be predicted: hours for insulin, and a moment for a pole.
+    """Fit the model to rollouts as long as it can predict: hours for insulin, a moment for a pole.
 
     Each horizon's error counts relative to what it was at first, so near ones stay right.
     The replays are in closed loop. Later commands answered later disturbances, so in open loop the
@@ -186,7 +186,7 @@ def fit_model(
     generator: torch.Generator,
     drive: Driver = run_through,
 ) -> Ensemble:
-    """One step ahead, and then on its own rollouts. Some members are kept back to judge."""
+    """Fit the ensemble one step ahead and then on rollouts. Some members are held out to judge."""
     history = 0 if task.window else config.history
     history = history_for(statistics, logs) if history is None else history
     sizes = {"members": config.members + config.held_out, "history": history}

@@ -93,7 +93,7 @@ class Optimiser(Training):
             self._critic_descent.step(functional.huber_loss(scale * values, scale * returns[rows]))
 
     def _cost(self, rollout: Rollout, costs: Tensor, features: Tensor, progress: float) -> Tensor:
-        """That of a mean step, with the critic's estimate of the rest. It trains the critic."""
+        """Train the critic, and return the cost per step with its estimate of what follows."""
         discount, alive = self._config.discount, rollout.alive
         costs = costs + rollout.terminated * (FAILURE_COST / (1 - discount))
         with torch.no_grad(), large_products():

@@ -31,7 +31,7 @@ def new_policy(
     has_state: bool,
     generator: torch.Generator,
 ) -> TrackingPolicy:
-    """Its scales and its largest moves are those of the recordings."""
+    """Make an untrained policy that takes its scales and its largest moves from the recordings."""
     steps = Transitions.concatenate([thinned(x, _ROWS) for x in recordings])
     count, (low, high) = len(aims.tracked), task.action_bounds(steps.actions.device)
     shape = {"errors": count, "wraps": aims.errors.wraps, "has_state": has_state}
@@ -52,7 +52,7 @@ def new_policy(
 
 
 def _unseen_in_cloning(policy: TrackingPolicy) -> list[int]:
-    """Recordings have no integrals, and a clone that saw its last actions would repeat them."""
+    """List the features hidden from a clone: integrals, and past actions that it would repeat."""
     width = len(policy.linear)
     return [*policy.window.action_columns, *range(width - policy.config["errors"], width)]
 

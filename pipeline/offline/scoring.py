@@ -46,7 +46,7 @@ _SHOWN = {
 
 
 def some_episodes(recorded: Transitions, count: int, longest: int = LONGEST) -> Transitions:
-    """At most so many, from all over the recordings. A very long one is first cut into pieces."""
+    """Pick at most `count` evenly spread episodes. A very long one is first cut into pieces."""
     ages = recorded.steps_into_episode()
     is_first = ages % longest == 0
     numbers, is_last = is_first.cumsum(0) - 1, is_first.roll(-1)
@@ -55,7 +55,7 @@ def some_episodes(recorded: Transitions, count: int, longest: int = LONGEST) -> 
 
 
 class Scorer:
-    """The members that trained no policy give a prediction, and all members give its doubt."""
+    """Predicts figures with the held-out members, and their intervals with all members."""
 
     def __init__(self, problem: Problem, model: Ensemble, seed: int):
         self.problem, self._model, self._seed = problem, model, seed
@@ -82,7 +82,7 @@ class Scorer:
     def _play(
         self, simulator: Simulator, respond: Respond, starts: Episodes, is_replay: bool = False
     ) -> Transitions:
-        """One episode after another. Each lasts as long as its recording, unless that was ended."""
+        """Play episodes as long as their recordings, or longer if those failed or succeeded."""
         aims, left = self.problem.aims, simulator.steps_left[starts.rows]
         last = simulator.recorded[starts.rows + left - 1]
         could_go_on = failures(last, aims, self.problem.task) | aims.reached(last)
@@ -98,7 +98,7 @@ class Scorer:
     def play(
         self, respond: Respond, memory: int, recorded: Transitions, net: MLP | None = None
     ) -> Transitions:
-        """Every episode in the first member, then every episode in the second, and so on."""
+        """Play every episode in the first member, then every episode in the second, and so on."""
         return self._played(respond, memory, recorded, net or self._judges)
 
     def judged(self, respond: Respond, memory: int) -> Transitions:
@@ -115,7 +115,7 @@ class Scorer:
         return self._play(simulator, respond, starts)
 
     def replay(self, recorded: Transitions, feedback: Respond | None) -> Transitions:
-        """What the model makes of the controller that was recorded, in the order of `play`.
+        """Replay the recorded commands in the model, in the order of `play`.
 
         `feedback` answers the model's deviations, as the recorded controller would have.
         """
@@ -127,7 +127,7 @@ class Scorer:
     def predict(
         self, respond: Respond, memory: int, recorded: Transitions
     ) -> dict[str, dict[str, Any]]:
-        """Each figure as `logged` in these recordings, and the `policy`'s with its interval."""
+        """Give each figure as `logged` in the recordings, and the `policy`'s with its interval."""
         count, members = len(recorded.early_rows(1)), len(self._everyone.biases[0])
         judged = slice(-count * len(self._judges.biases[0]), None)
         theirs, rows = self.measure(recorded), {}

@@ -60,7 +60,7 @@ class Rollout(Transitions):
         return self.ended.cumsum(0) - self.ended.long() == 0
 
     def episodes(self) -> list[Self]:
-        """Each up to its end."""
+        """Split the rollout into episodes, each cut off at its end."""
         by_episode, lengths = self.map(lambda x: x.transpose(0, 1)), self.alive.sum(0).tolist()
         return [by_episode[torch.tensor(row)][:length] for row, length in enumerate(lengths)]
 
@@ -74,7 +74,7 @@ class Trace(NamedTuple):
     inputs: Tensor  # (T, M, N, .), of the members
     outputs: Tensor
     driven: Tensor  # The commands as they took effect, before their bounds.
-    unbounded: Tensor  # The next observations, before theirs.
+    unbounded: Tensor  # The next observations, before their bounds.
     layers: list[list[Tensor]]  # Each step's hidden layers, if `Simulator.trace` made it.
 
 
@@ -124,7 +124,7 @@ class Simulator:
         self.drifts: Tensor | None = None  # (K, O): errors that are added to the steps in turn.
 
     def draw_rows(self, count: int, first_share: float) -> Tensor:
-        """The same number for each member. Very long recordings mostly give rows in their midst."""
+        """Draw equally many starts for each member. In long recordings, most are mid-episode."""
         shape, generator = (self.members * max(1, count // self.members),), self._generator
         firsts = self._firsts[random_rows(len(self._firsts), shape, generator)]
         share = first_share * min(1, _LONGEST_EPISODE * len(self._firsts) / len(self.recorded))
@@ -132,7 +132,7 @@ class Simulator:
         return firsts.where(is_first, random_rows(len(self.recorded), shape, generator))
 
     def reset(self, rows: Tensor, memory: int = 0) -> Episodes:
-        """At the start of a recording, the policy knows nothing of the past, as on the machine."""
+        """Start episodes at these rows. At a recording's start, the policy knows no past."""
         window, states = self.window, self.recorded.observations[rows]
         is_first = self._places[rows, None] == 0
         seen = window.first(window.observations(states)).where(is_first, states)
@@ -143,7 +143,7 @@ class Simulator:
         return Episodes(rows, 0 * rows, states, self._past[rows], seen, own, actions, **unvaried)
 
     def varied(self, episodes: Episodes, most: GradientsConfig) -> Episodes:
-        """Many plants differ little from the model, and a few by as much as is allowed."""
+        """Draw a gain, load and delay for each episode. Many are small, and a few reach `most`."""
         shape, generator = episodes.last.shape, self._generator
         draws = 2 * torch.rand(4, *shape, generator=generator, device=generator.device) - 1
         draws = draws[:3] * (2 * draws[3, :, :1] + 0.6).clamp(0, 1)
@@ -152,7 +152,7 @@ class Simulator:
         return replace(episodes, gains=gains, loads=loads, delays=most.delay * draws[2].abs())
 
     def changed(self, episodes: Episodes, gains: Tensor, delays: Tensor, loads: Tensor) -> Episodes:
-        """Each is (B, 1), and a load is a share of the commands' range.
+        """Set each episode's gain, delay and load, all (B, 1). A load is a share of the range.
 
         A gain scales a command about zero, or about its usual value if zero is out of its range.
         """
@@ -163,7 +163,7 @@ class Simulator:
         return replace(episodes, gains=gains, loads=loads, delays=delays, last=last)
 
     def with_waits(self, episodes: Episodes, share: float) -> Episodes:
-        """Resting inputs may go on resting, or a policy would count on the logs' timetable."""
+        """Hold some resting inputs for longer, so that a policy cannot learn the logs' timing."""
         rows, generator = episodes.rows, self._generator
         recent = (rows - torch.arange(_RESTING_STEPS).to(rows)[:, None]).clamp(min=0)
         is_resting = ~self._given_changes[recent].any(-1).any(0)
@@ -171,7 +171,7 @@ class Simulator:
         return replace(episodes, waits=is_resting & (draws < share))
 
     def steps_to_go(self, episodes: Episodes) -> Tensor:
-        """Inputs that move are only known for as long as their recording lasts."""
+        """Count each episode's remaining steps. Moving inputs last only as long as their log."""
         left = self._task.horizon - episodes.ages
         return left.minimum(self.steps_left[episodes.rows]).where(self._has_moving_inputs, left)
 
@@ -190,7 +190,7 @@ class Simulator:
         return changes
 
     def _disagreement(self, inputs: Tensor, outputs: Tensor) -> Tensor:
-        """(T, M, N, .) -> (T, B): between each row's own member and the next one."""
+        """Measure the (T, B) disagreement between each row's own member and the next one."""
         others = self.net(inputs.transpose(0, 1).flatten(1, 2).roll(1, 0)).roll(-1, 0)
         others = others.unflatten(1, (len(inputs), -1)).transpose(0, 1)
         gaps = (outputs - others[..., : outputs.shape[-1]]) * self.is_predicted
@@ -240,7 +240,7 @@ class Simulator:
     def trace(
         self, respond: Respond, episodes: Episodes, steps: int, noise: float = 1.0
     ) -> tuple[Trace, Episodes]:
-        """A rollout for `Adjoint`, and the episodes after it. Gradients end at its values."""
+        """Record a rollout for `Adjoint` without a graph. Also return the episodes after it."""
         with self.net.recording() as hidden:
             trace, after = self._trace(respond, episodes, steps, noise)
         for values in (trace.states, trace.memories, trace.commands, trace.inputs, trace.outputs):
@@ -270,6 +270,6 @@ class Simulator:
         noise: float = 1.0,
         doubts: bool = True,
     ) -> tuple[Rollout, Episodes]:
-        """And the episodes after it, cut off from its gradients."""
+        """Roll a controller out. Also return the episodes after it, detached from the graph."""
         trace, after = self._trace(respond, episodes, steps, noise)
         return self.steps_of(trace, episodes, doubts), after

@@ -57,7 +57,7 @@ def optimiser(
     generator: torch.Generator,
     trials: Sequence[Transitions] = (),
 ) -> Optimiser:
-    """It trains the policy in place. Rollouts begin anywhere in the recordings."""
+    """Make an optimiser that trains the policy in place, from anywhere in the recordings."""
     recorded = Transitions.concatenate([problem.recorded, *trials])
     given, frozen = problem.aims.set_points, model.requires_grad_(False)
     simulator = Simulator(frozen, problem.task, recorded, generator, given, threshold)
@@ -73,7 +73,7 @@ def train(
     optimize: OptimizeConfig,
     generator: torch.Generator,
 ) -> tuple[Actor, Scorecard, Verdict]:
-    """For a problem with aims and continuous actions."""
+    """Run the whole method on a problem with aims and continuous actions."""
     data = problem.task, problem.logs, problem.holdout, problem.expert
     model = fit_model(*data, statistics, ensemble, weights_generator(generator), generator)
     usual, least = disagreements(model, problem.logs), negligible(model, problem.logs)

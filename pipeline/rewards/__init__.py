@@ -1,1 +1,1 @@
-"""Rewards made from demonstrations."""
+"""Rewards made from demonstrations, preferences or novelty."""

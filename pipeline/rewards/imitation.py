@@ -88,7 +88,7 @@ class ImitationReward(Stateful):
             imitation, penalty = (1 - weight) * imitation, weight * capped
         else:
             penalty = imitation * weight * capped
-        # Or a few steps through what the model has never seen would cost next to nothing.
+        # Without this, a few steps through states that the model never saw would cost very little.
         penalty += (
             config.excess_penalty * (rollout.uncertainty - config.tolerated_uncertainty).relu()
         )
@@ -103,7 +103,7 @@ class ImitationReward(Stateful):
 
 
 class SmallBatchReward(ImitationReward):
-    """For many small rollouts, each of which would cost less than a refit. Only some refit it."""
+    """Refits only on every few rollouts, since a refit costs more than a small rollout does."""
 
     state_fields = (*ImitationReward.state_fields, "_fit", "_rollouts")
     _rollouts = 0

@@ -43,12 +43,12 @@ class PessimisticReward(Stateful):
         return self._model.each(steps.observations[..., : self._seen], steps.actions)
 
     def ratings(self, steps: Transitions) -> Tensor:
-        """Each member's, (..., M), with no penalty."""
+        """Return each member's scaled reward, (..., M), with no penalty."""
         centred = self._raw(steps).movedim(0, -1) - self._centres
         return (centred - self._low) / self._span + self.floor
 
     def distances(self, steps: Transitions) -> Tensor:
-        """From the logs' states, of which one in a thousand lies beyond 1."""
+        """Measure the distance from the logs' states. One of those in a thousand lies beyond 1."""
         return self._familiarity.distances(steps.observations[..., : self._seen]).clamp(
             max=_FARTHEST
         )

@@ -23,7 +23,7 @@ def choose_queries(
     chances: Callable[[Queries], Tensor],
     asked: Queries,
 ) -> Queries:
-    """With both a doubt and coverage, the more doubtful half of the pool is covered."""
+    """Pick `count` pairs. A combined scheme spreads them over the pool's more doubtful half."""
     covers = scheme.endswith("coverage")
     if doubt := _DOUBTS.get(scheme.partition("_")[0]):
         kept = max(count, len(pool) // 2) if covers else count

@@ -46,11 +46,11 @@ class RewardModel(StoredModule):
         return self._output(self.net(inputs)).view(self.members, *rows.shape[1:-1])
 
     def each(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """Each member's, (M, N), for (N, O) and (N, A). Discrete actions are one-hot."""
+        """Return each member's (M, N) rewards for (N, O) and (N, A). Choices are one-hot."""
         return self._rewards(torch.cat([observations, actions], -1)[None])
 
     def forward(self, observations: Tensor, actions: Tensor) -> Tensor:
-        """The members' mean."""
+        """Return the members' mean reward."""
         return self.each(observations, actions).mean(0)
 
     def logits(self, queries: Queries) -> Tensor:
@@ -60,7 +60,7 @@ class RewardModel(StoredModule):
 
     @torch.no_grad()
     def chances(self, queries: Queries) -> Tensor:
-        """(M, N), of N pairs."""
+        """Return each member's probability, (M, N), that a pair's second segment is better."""
         parts = (part.map(lambda x: x[None]) for part in queries.split(_PAIRS_AT_ONCE))
         return torch.cat([self.logits(part) for part in parts], 1).sigmoid()
 
@@ -73,7 +73,7 @@ class PreferenceReward(Stateful):
         self._descent = Descent(model.parameters(), config.learning_rate)
 
     def _step(self, batch: Preferences) -> Tensor:
-        """The loss's sum, and how many strict labels were predicted."""
+        """Take a gradient step. Return the summed loss, and how many strict labels were right."""
         logits = self.model.logits(batch)
         targets = batch.labels + self._config.label_smoothing * (0.5 - batch.labels)
         losses = binary_cross_entropy_with_logits(logits, targets, reduction="none")

@@ -12,7 +12,7 @@ from ..core.types import Step
 from ..maths.kernels import quantile
 from .config import ScriptedConfig
 
-# Not the very lowest, which is so rare that no pair would come near it.
+# This quantile marks a poor segment. The minimum is so rare that no pair would come near it.
 _POOR_SHARE = 0.1
 
 

@@ -29,7 +29,7 @@ class Segments(Stateful):
         self._tape.append(**{name: getattr(step, name) for name in (*_KEPT, "episode_steps")})
 
     def _sizes(self) -> Tensor:
-        """(T, B): of the segment that starts at each held step, or 0 if none does."""
+        """Return the (T, B) length of the segment that starts at each step, or 0 if none does."""
         tape, times = self._tape, self._tape.times
         ended, rows = tape.read("ended", times), torch.arange(len(times))[:, None]
         last = torch.where(ended, rows, len(times) - 1).flip(0).cummin(0).values.flip(0)
@@ -39,7 +39,7 @@ class Segments(Stateful):
         return sizes * ((sizes == self._length) | falls | is_whole)
 
     def draw(self, count: int, generator: torch.Generator) -> Queries | None:
-        """Independent, uniform draws. None until there is a segment."""
+        """Draw pairs of segments uniformly, or return None if there is no segment yet."""
         tape, sizes = self._tape, self._sizes()
         if not len(places := sizes.nonzero()):
             return None
@@ -54,7 +54,7 @@ class Segments(Stateful):
 
 
 class LoggedSegments(Segments):
-    """Its queries' `starts` are rows of the logs."""
+    """Segments of the logs. The `starts` of its queries are row numbers in the logs."""
 
     state_fields = ()
 

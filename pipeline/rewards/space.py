@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 2048
 
 
 class MatchingSpace:
-    """Of a window, only the present and the latest change count.
+    """Maps steps to points for comparison. Of a window, only the present and last change count.
 
     Inputs are left out, and the other columns are taken relative to what the expert's would be at
     those inputs. So following one set-point looks like following any other.
@@ -74,7 +74,7 @@ class MatchingSpace:
         self.expert_features = self.mean_features(self.expert_points)
 
     def _slopes_at_rest(self, expert: Demonstrations) -> Tensor:
-        """Of the matched columns and the actions, by the inputs.
+        """Fit how the matched columns and the actions depend on the inputs when at rest.
 
         The changes are regressors too. Otherwise a system that is still on its way to a set-point
         would seem to stop short of it.
@@ -95,7 +95,7 @@ class MatchingSpace:
         return rows[..., self._matched] - rows[..., self._given] @ self._state_slopes
 
     def points(self, steps: Transitions | Demonstrations) -> Tensor:
-        """One row per step, whatever the leading dimensions."""
+        """Return one point for each step, whatever the leading dimensions."""
         parts = [self.states(steps.observations)]
         if "a" in self._input:
             parts.append(self._actions(steps.actions))
@@ -120,7 +120,7 @@ class MatchingSpace:
         return nearest_distances(points, self._nearest)
 
     def nearness(self, points: Tensor) -> Tensor:
-        """1 at an expert pair, and falling with the distance from the nearest."""
+        """Return 1 at an expert pair, and less with the distance from the nearest one."""
         return torch.exp(-self.distances(points) / self.bandwidth)
 
     def mmd(self, mean_features: Tensor) -> float:

@@ -12,14 +12,14 @@ MAX_NUMBERS = 10**9
 
 
 def size_conflicts(request: Request, sizes: Mapping[str, int]) -> Iterator[str]:
-    """`sizes` are counts of observations, by the keys that decide them."""
+    """Refuse sizes that take too much memory. `sizes` counts observations by their params keys."""
     for key, rows in sizes.items():
         if rows * request.tasks[0].observation_size > MAX_NUMBERS:
             yield f"{key}: {rows:,} observations exceed the limit of {MAX_NUMBERS:,} numbers"
 
 
 def unread_sections(kind: type[LearningConfig]) -> set[str]:
-    """Those that it inherits for learners which it cannot run."""
+    """Name the sections that a config inherits for learners which its method cannot run."""
     return (set(get_args(LearnerName)) & set(kind.model_fields)) - set(learners_of(kind))
 
 
@@ -71,7 +71,7 @@ def learning_conflicts(request: Request) -> Iterator[str]:
 
 
 def vector_conflicts(request: Request) -> Iterator[str]:
-    """Of a method that takes no pictures."""
+    """List the conflicts of a method that takes no pictures."""
     if (task := request.tasks[0]).image_shape:
         yield f"{request.method.name} needs vector observations, and {task.name} shows pictures"
     yield from learning_conflicts(request)

@@ -36,7 +36,7 @@ def expert_episodes(
 def offline_episodes(
     task: Task, folder: Path, steps: int, seed: int, threads: int, memo: Memo = no_memo
 ) -> Iterator[Step]:
-    """Sampled episodes of the earlier snapshots, each giving an equal share of the steps."""
+    """Sample episodes of the teacher's earlier snapshots, each for an equal share of the steps."""
     behaviours, total = read_record(folder / CARD)["behaviours"], 0
     for place, behaviour in enumerate(behaviours, start=1):
         policy = GaussianPolicy.load(folder / behaviour["file"])

@@ -12,7 +12,7 @@ from ..stage import Inputs
 def read_given(
     role: str, config: DataConfig, inputs: Inputs, at_least: float | None = None
 ) -> tuple[str, Episodes]:
-    """What messages call the user's own data set, and its episodes."""
+    """Read the user's own data set. Return its name for messages, and its episodes."""
     paths, is_expert = as_list(getattr(config, role)), role == "expert"
     if episodes := inputs.in_memory.get(role):
         named = {(name := ", ".join(paths)): episodes}

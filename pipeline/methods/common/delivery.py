@@ -18,7 +18,7 @@ from .config import DeliveryConfig
 
 
 def sampling_wins(greedy: Sequence[float], sampled: Sequence[float]) -> bool:
-    """Of returns from the same starts. Greedy actions repeat exactly, so they win a near tie."""
+    """Compare returns from the same starts. Greedy actions repeat, so they win a near tie."""
     leads = [b - a for a, b in zip(greedy, sampled, strict=True)]
     return fmean(leads) > stdev(leads) / sqrt(len(leads))
 

@@ -27,7 +27,7 @@ from .stage_task import task_of
 
 
 def read(stage: Stage, task: Task, teacher_episodes: int) -> tuple[str, Episodes]:
-    """What messages call the demonstrations, and their episodes."""
+    """Read or generate the demonstrations. Return their name for messages, and their episodes."""
     if (config := stage.config("data", DataConfig)).expert:
         return read_given("expert", config, stage.inputs)
     check_teachers_fit(
@@ -42,7 +42,7 @@ def read(stage: Stage, task: Task, teacher_episodes: int) -> tuple[str, Episodes
 
 
 def prepare_demonstrations(stage: Stage, with_actions: bool = True) -> None:
-    """Without actions, the file that later stages read has none, and only steps with successors."""
+    """Write the expert's steps. Without actions, only the steps that have successors are kept."""
     task, config = task_of(stage), stage.config("demonstrations", DemonstrationsConfig)
     name, expert = read(stage, task, config.teacher_episodes)
     with blaming(name):

@@ -15,7 +15,7 @@ def fit_elites(
     config: ProbabilisticConfig,
     window: Window | None = None,
 ) -> tuple[ProbabilisticEnsemble, Metrics]:
-    """It predicts rewards if the data has them."""
+    """Fit a probabilistic ensemble and keep its elites. It learns rewards if the data has any."""
     rewards = isinstance(train, Experience)
     model = new_ensemble(train, config, rewards, stage.weights_generator("model"), window)
     fit = EnsembleFit(model, train, holdout, config, stage.generator("batches"))

@@ -50,7 +50,7 @@ def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[s
 def with_scores(
     stage: Stage, metrics: dict[str, Any], summary: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    """On the scale from random actions to the demonstrations."""
+    """Add scores, on which random actions get 0 and the demonstrations get 1."""
     given, summary = (
         stage.settings["expert_return"],
         summary or read_record(stage.outputs.expert_summary),
@@ -66,7 +66,7 @@ def evaluate(stage: Stage) -> None:
 
 
 def evaluate_offline(stage: Stage, baselines: Callable[[Task], dict[str, Policy]]) -> None:
-    """Of a method that learns from the main pipeline's data, which may have no simulator."""
+    """Evaluate a method that learns from the main pipeline's data, which may have no simulator."""
     task, data = task_prepared_for(stage), read_record(stage.root / layout.DATA_SUMMARY)
     metrics: dict[str, Any] = {"return": {}, "env_steps": 0}
     if task.has_simulator:

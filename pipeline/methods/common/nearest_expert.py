@@ -14,7 +14,7 @@ from ..stage import Stage
 
 
 def seabo(stage: Stage, task: Task, config: IQLConfig) -> IQL:
-    """On the prepared data."""
+    """Set up SEABO's training on the data that `prepare` wrote."""
     logs = read_batch(stage.root / layout.TRAIN, Transitions, stage.device)
     expert = read_batch(stage.root / layout.EXPERT, Demonstrations, stage.device)
     statistics, generator = Statistics.load(stage.root / layout.STATISTICS), stage.generator("iql")

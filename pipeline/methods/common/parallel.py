@@ -10,10 +10,10 @@ T = TypeVar("T")
 
 
 def has_spare_core(stage: Stage) -> bool:
-    """A fork cannot use the GPU that its parent does."""
+    """Tell whether work can be forked. A fork cannot use the GPU that its parent does."""
     return stage.threads > 1 and stage.device.type == "cpu"
 
 
 def side_by_side(stage: Stage, jobs: Sequence[Callable[[], T]]) -> list[T]:
-    """Only the first job is sure to run in this process, so the others must return all they do."""
+    """Run jobs in parallel if possible. All but the first may be forked, and lose side effects."""
     return in_processes(jobs) if has_spare_core(stage) else [job() for job in jobs]

@@ -29,7 +29,7 @@ def save_task(task: Task, root: Path = Path()) -> None:
 def load_task(
     settings: Mapping[str, Any], device: torch.device | str = "cpu", root: Path = Path()
 ) -> Task:
-    """Which of the user's code runs is always taken from the params, never from the stored file."""
+    """Load the prepared task. Only the params, never the stored file, name user code to run."""
     name = settings["task"]
     if name in TASKS and not (root / layout.TASK).exists():
         return TASKS[name]

@@ -14,7 +14,7 @@ _SAMPLES = "  The policy samples its actions, and so do `act`, its ONNX file and
 
 
 def _is_clearly_better(metrics: Mapping[str, Any], other: str) -> bool:
-    """Than the delivered policy."""
+    """Tell whether `other` has a clearly higher return than the delivered policy."""
     returns, errors = metrics["return"], metrics.get("standard_error", {})
     if other not in returns:
         return False
@@ -23,7 +23,7 @@ def _is_clearly_better(metrics: Mapping[str, Any], other: str) -> bool:
 
 
 def sampling_advice(metrics: Mapping[str, Any]) -> list[str]:
-    """If the way of acting that was not delivered does clearly better, on any level."""
+    """Warn where sampled actions clearly beat the delivered greedy ones, or the other way round."""
     samples = bool(metrics.get("samples"))
     own, other = ("sampled", "greedy") if samples else ("greedy", "sampled")
     places = {f"on {name}, ": x for name, x in metrics.get("levels", {}).items()} or {"": metrics}

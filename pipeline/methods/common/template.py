@@ -41,7 +41,7 @@ def policy_traits(config: LearningConfig, learner: str) -> list[str]:
 
 
 def base_share(request: Request) -> dict[str, Any]:
-    """What every stage is told."""
+    """Return the settings that every stage gets."""
     method, learner, params = request.method, request.learner, request.params
     return {
         "method": method.label.format(name=method.name, learner=learner),
@@ -52,7 +52,7 @@ def base_share(request: Request) -> dict[str, Any]:
 
 
 def learning_shares(request: Request) -> Shares:
-    """The method's own keys are in the section `online`."""
+    """Split the settings among the stages. The method's own keys go in the section `online`."""
     config, base = request.config, base_share(request)
     values = config.model_dump(exclude={"learners", *get_args(LearnerName)} - {request.learner})
     evaluation = values["evaluation"]
@@ -81,7 +81,7 @@ def expert_source(
 
 
 def with_demonstrations(request: Request, shares: Shares) -> Shares:
-    """With a `prepare` stage that reads them, and scores on their scale."""
+    """Add the settings for reading demonstrations in `prepare`, and for scoring against them."""
     data, digest = expert_source(request.params, request.inputs)
     drawn = request.config.model_dump(include={"demonstrations"})
     return shares | {

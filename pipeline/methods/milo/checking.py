@@ -24,7 +24,7 @@ _ROLES = "offline", "expert"
 
 
 class _Check:
-    """Its steps replace the recordings and the system's settings as they mend them."""
+    """The checks of the data. Each may replace the recordings or the settings with mended ones."""
 
     def __init__(self, stage: Stage, system: SystemConfig, logs: Episodes, expert: Episodes | None):
         self.system, self.logs, self.expert = system, logs, expert
@@ -131,7 +131,7 @@ class _Check:
 def checked(
     stage: Stage, system: SystemConfig, offline: Episodes, expert: Episodes
 ) -> tuple[SystemConfig, Episodes, Episodes]:
-    """The findings join the episodes' warnings. Without an expert, the logs stand in for one."""
+    """Check and mend the data, and add the findings to its warnings. `expert` may be the logs."""
     if not stage.settings["data"]["offline"] or offline.image_shape:
         return system, offline, expert
     has_expert = not np.array_equal(expert.observations, offline.observations)

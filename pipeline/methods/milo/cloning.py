@@ -76,14 +76,14 @@ class PreparedData:
 
 
 def follows_gradients(learner: str | None, task: Task, has_aims: bool) -> bool:
-    """No gradient passes a choice, and gaits do better by policy gradients."""
+    """Choose gradients through the model only for aims with continuous actions, unless told."""
     if learner == "gradients" and task.is_discrete:
         raise UnderstudyError("optimize.learner: `gradients` needs continuous actions")
     return learner == "gradients" if learner else has_aims and not task.is_discrete
 
 
 def warm_start(stage: Stage) -> None:
-    """For policy gradients, its log std is reset afterwards, so that optimisation can explore."""
+    """Clone a first policy. For policy gradients, reset its log std so that it can explore."""
     if stage.settings.get("model_only"):
         raise UnderstudyError("model_only: is true, so no policy is trained. Set it to false")
     config, task = stage.config("warmstart", WarmstartConfig), task_prepared_for(stage)

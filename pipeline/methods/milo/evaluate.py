@@ -30,7 +30,7 @@ _IMAGINED = "cost", "share_of_logs", "score", "likeness", "mmd", "falls", "uncer
 
 
 def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
-    """The iterations of the delivered policy if it is one, the last one and the oracle's pick."""
+    """Find the iterations of the delivered checkpoint, the last, and the best in the simulator."""
     config, saved = (
         stage.config("evaluate", EvaluateConfig),
         saved_iterations(stage.root / layout.CHECKPOINTS),
@@ -85,7 +85,7 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[s
 
 
 def imagined_metrics(evidence: Mapping[str, Any]) -> dict[str, Any]:
-    """What the judge found, for the delivered policy and the baselines."""
+    """Collect the model's figures for the delivered policy and the baselines."""
     candidates = evidence["candidates"] | {"milo": evidence["candidates"][evidence["delivered"]]}
     imagined = {
         key: {name: candidates[name][key] for name in POLICIES if name in candidates}

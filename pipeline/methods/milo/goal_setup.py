@@ -17,7 +17,7 @@ _ROWS, _MUCH_LATER = 50_000, 2
 
 
 def _some_episodes(episodes: Episodes, rows: Array) -> Array:
-    """Those of these rows that lie in every so many episodes, and the first of a very long one."""
+    """Thin the rows by keeping every nth episode, and cut the result if it is still very long."""
     numbers = np.searchsorted(episodes.last_rows, rows)
     kept = rows[(numbers - numbers[0]) % (len(rows) // _ROWS + 1) == 0]
     return np.asarray(kept[: 2 * _ROWS])
@@ -30,7 +30,7 @@ def _last_states(episodes: Episodes) -> Tensor:
 
 
 def _wanted_endings(task: Task, offline: Episodes, expert: Episodes) -> dict[str, Target]:
-    """An expert most of whose episodes terminate, and not by a rule of failure, has succeeded.
+    """Infer a state to reach if most expert episodes terminate, and not by a rule of failure.
 
     But an ending that it puts off far longer than the logs do is a fall that it cannot avoid.
     """
@@ -64,7 +64,7 @@ def _with_expert(
 def settle_goal(
     task: Task, stated: Goal, offline: Episodes, rows: Array, expert: Episodes, pairs: Array
 ) -> tuple[Goal, list[str]]:
-    """Also return its traits. Continuous actions without aims are learned as a `gait` is."""
+    """Return the full goal and its traits. Continuous actions without aims count as a `gait`."""
     logs = gather(Transitions, offline, _some_episodes(offline, rows), task.window)
     goal = completed(stated, task, logs)
     if len(pairs) and stated.from_expert:

@@ -60,7 +60,7 @@ def limits_for(
 
 
 def _stretches(task: Task, episodes: Episodes, rows: Array) -> Transitions:
-    """Spread over the data, and each consecutive, since the guard watches how readings go on."""
+    """Sample stretches of consecutive steps, since the guard watches how readings evolve."""
     rows = with_past(episodes, rows[episodes.has_successor[rows]], task.state_layout.steps)
     is_kept = np.arange(len(rows)) // _STRETCH % (len(rows) // (_ROWS + 1) + 1) == 0
     return gather(Transitions, episodes, rows[is_kept], task.window)

@@ -29,7 +29,7 @@ from ...rewards.space import MatchingSpace
 
 
 def read_problem(task: Task, device: torch.device | str, root: Path = Path()) -> Problem:
-    """The data alone."""
+    """Read a problem's data, without its goal."""
     logs, holdout = (
         read_batch(root / x, Transitions, device) for x in (layout.TRAIN, layout.HOLDOUT)
     )
@@ -39,7 +39,7 @@ def read_problem(task: Task, device: torch.device | str, root: Path = Path()) ->
 
 
 def with_goal(problem: Problem, settings: Mapping[str, Any], root: Path = Path()) -> Problem:
-    """Which of the user's code runs is always taken from the params, never from the stored file."""
+    """Add the stored goal. Only the params, never the stored file, name user code to run."""
     if not (path := root / layout.GOAL).exists():  # Earlier releases' runs have none.
         return problem
     reference = settings.get("goal", {}).get("function")
@@ -96,11 +96,11 @@ class Imagination:
         return self._env(model or self.model, config, generator, further_starts)
 
     def logged_sample(self, rows: int) -> Transitions:
-        """Consecutive, if the model needs each row's past."""
+        """Sample the logs. The rows are consecutive if the model needs each row's past."""
         return self.offline[:rows] if self.model.history.steps else thinned(self.offline, rows)
 
     def trial_env(self, episodes: int, noise: float, generator: torch.Generator) -> ModelEnv:
-        """From recorded first states, with no time limit, in the held-out members if any exist."""
+        """Make a test env with logged starts, no time limit, and the held-out members if any."""
         config = ImaginationConfig(
             episodes=episodes,
             horizon=10**9,
@@ -118,7 +118,7 @@ class Imagination:
         return Judge(*parts, seed, space, self._is_averaged)
 
     def evaluation_space(self, generator: torch.Generator) -> MatchingSpace:
-        """The same for every experiment on this data, whatever reward it trained with."""
+        """Make a space that is the same for every experiment on this data, whatever its reward."""
         return self.space(RewardConfig(input="sa" if self.expert.has_actions else "s"), generator)
 
     def space(self, config: RewardConfig, generator: torch.Generator) -> MatchingSpace:

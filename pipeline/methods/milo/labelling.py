@@ -27,7 +27,7 @@ def fit_inverse(
     generator: torch.Generator,
     follow: Callable[[Iterable[Metrics], int], object],
 ) -> tuple[InverseModel, Metrics]:
-    """`rows` are to train on and to hold out; evenly spaced ones are taken, if they are many."""
+    """Fit an inverse model. `rows` are the training and holdout rows, which are thinned if many."""
     train, holdout = (
         gather(Transitions, offline, x[:: -(-len(x) // most)])
         for x, most in zip(rows, (_MAX_ROWS, _MAX_HOLDOUT_ROWS), strict=True)
@@ -47,6 +47,6 @@ def fit_inverse(
 
 
 def labelled(expert: Episodes, model: InverseModel) -> Episodes:
-    """The labels mean nothing where a step has no successor."""
+    """Fill in the expert's actions. They mean nothing where a step has no successor."""
     labels = model.label(gather(Demonstrations, expert, np.arange(len(expert))))
     return replace(expert, actions=labels.numpy())

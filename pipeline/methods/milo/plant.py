@@ -12,7 +12,7 @@ from .imagination import read_problem, with_goal
 
 
 def read_plant(root: Path, ensemble: Path | None = None) -> Plant:
-    """It has none of the user's functions, since loading a folder must run no code."""
+    """Read a run's model without the user's functions, since loading a folder must run no code."""
     problem = with_goal(read_problem(load_task({"task": None}, root=root), "cpu", root), {}, root)
     delay = read_record(root / layout.DATA_SUMMARY).get("history", {}).get("delay")
     seed = read_record(root / layout.SETTINGS / "prepare.json")["seed"]

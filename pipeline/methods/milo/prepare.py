@@ -70,7 +70,7 @@ def label(
 def _read_both(
     stage: Stage, config: DataConfig, system: SystemConfig
 ) -> tuple[tuple[str, Episodes], tuple[str, Episodes]]:
-    """The logs and the expert data with their names, on one period and one order of columns.
+    """Read the logs and the expert data with their names, on one period and order of columns.
 
     Without an expert, the logs stand in wherever both are checked or measured.
     """
@@ -99,7 +99,7 @@ def _read_both(
 
 
 def _traits(found: list[str], rule: RuleCheck, history: dict[str, Any]) -> list[str]:
-    """What changes a default; presets.yaml says how. A limit that nothing crossed is no fall."""
+    """List the traits that change defaults in presets.yaml. Only recorded falls give `can_fall`."""
     can_fall = bool(rule.explained) and "has_aims" not in found
     is_hidden = bool(history["steps"] and (history["needed"] or history["steps"] > 1))
     falling = {
@@ -111,7 +111,7 @@ def _traits(found: list[str], rule: RuleCheck, history: dict[str, Any]) -> list[
 
 
 def _write_goal(path: Path, goal: Goal) -> None:
-    """In the form of params.yaml, so that a user can correct it and state it there."""
+    """Write the goal in the form of params.yaml, so that a user can correct it and put it there."""
     yaml = YAML(typ="safe", pure=True)
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     with atomic_path(path) as partial:
@@ -185,7 +185,7 @@ def prepare_data(stage: Stage) -> None:
             )
     ruled, shown = with_given_rule(task, system), pairs[:0] if expert_is_logs else pairs
     goal, traits = settle_goal(ruled, stated, offline, split[0], expert, shown)
-    if not has_expert and not stated.has_aims:  # A model alone is the one that aims would need.
+    if not has_expert and not stated.has_aims:  # A lone model is fitted as if for aims.
         traits.insert(0, "has_aims")
     endings = Endings.of(offline, None if expert_is_logs else expert)
     endings = endings.without(are_successes(task, goal.reach, endings))

@@ -42,7 +42,7 @@ def reward_for(stage: Stage, world: Imagination, generator: torch.Generator) -> 
 def _training(
     stage: Stage, world: Imagination, start: Actor, config: OptimizeConfig
 ) -> Optimiser | Milo:
-    """The warm start has already been made to suit the optimiser."""
+    """Pick the optimiser by the kind of policy that the warm start made."""
     generator, problem = stage.generator("learning"), world.problem
     if isinstance(start, TrackingPolicy):
         return optimiser(problem, world.model, world.threshold, start, config, generator)
@@ -52,7 +52,7 @@ def _training(
 
 
 def _likeness(stage: Stage, world: Imagination, config: OptimizeConfig) -> Callable[[Actor], float]:
-    """Under noise, so that a gait with no margin from a fall scores less."""
+    """Make a score of likeness under noise, so that a gait which nearly falls scores less."""
     # A stream is derived from its name, so another name would change results.
     space, selection = world.evaluation_space(stage.generator("yardstick")), config.selection
     steps, noise = min(selection.steps, world.problem.task.horizon), _NOISE_SHARE

@@ -17,7 +17,7 @@ from .settings import ADAPTED, STAGE_KEYS
 
 
 def data_tags(root: Path = Path()) -> dict[str, str]:
-    """What `prepare` read."""
+    """Return tags that identify the data which `prepare` read."""
     supplied = read_record(root / layout.SETTINGS / "prepare.json")["sha256"]
     summary, tags = read_record(root / layout.DATA_SUMMARY), {}
     for role in (x for x in ("offline", "expert") if x in summary):

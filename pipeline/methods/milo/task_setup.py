@@ -105,7 +105,7 @@ def _check(task: Task, endings: Endings, source: str) -> RuleCheck:
 
 
 def _in_true_values(rule: HealthyRange, centring: Centring) -> HealthyRange:
-    """A learned one, which bounds one column."""
+    """Convert a learned bound on one column from centred values to true ones."""
     if not centring:
         return rule
     origin, unit = centring.origin[rule.columns.start], centring.unit[rule.columns.start]
@@ -128,7 +128,7 @@ def settle_termination(
     has_successes: bool,
     generator: torch.Generator,
 ) -> tuple[Task, RuleCheck]:
-    """`endings` are the failures. Beside successes, a given rule need not name all of them."""
+    """Settle the rule that explains the failures in `endings`: given, preset or learned."""
     if (ruled := with_given_rule(task, system)) is not task:
         if has_successes and system.healthy and not system.terminated and endings.are_flagged:
             others = endings.only(~ruled.terminated(torch.from_numpy(endings.falls)).numpy())

@@ -28,7 +28,7 @@ def find_threshold(stage: Stage) -> None:
     config, least = stage.config("threshold", ThresholdConfig), negligible(model, logs)
     threshold = threshold_at(offline, config.quantile, least)
     if len(expert) and config.expert_quantile:
-        # Or pessimism would keep the policy from where the expert is known to go.
+        # Otherwise pessimism would keep the policy from where the expert is known to go.
         threshold = threshold_at(expert, config.expert_quantile, threshold)
     coverage = Coverage.compare(offline, expert, least)
     if warning := coverage.warning():

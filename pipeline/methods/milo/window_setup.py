@@ -48,7 +48,7 @@ def _turn(name: str, values: Array) -> float:
 
 
 def _angles(task: Task, system: SystemConfig, offline: Episodes) -> tuple[Angle, ...]:
-    """Each wraps opposite the middle of its healthy range, or else of its recorded values."""
+    """Find the angles. Each wraps opposite the middle of its healthy range, or of its values."""
     shape, given = (task.observation_parts, task.observation_size), system.angles
     names, found = column_names(*shape, "observation"), {}
     middles = {
@@ -81,7 +81,7 @@ def _max_change(task: Task, system: SystemConfig) -> tuple[float, ...]:
             "Give the seconds between its rows in data.period"
         )
     rates = action_bound(system.action_rate, task.action_low, None, "action_rate")
-    # Less than rounding can add to a float32 command.
+    # The margin keeps a command within the limit after it is rounded to float32.
     margin = np.abs([task.action_low, task.action_high]).max(0) * 2.0**-22
     return tuple(np.maximum(0, rates * task.period - margin).tolist())
 
@@ -115,7 +115,7 @@ def _window_without_past(
 
 
 def _most_steps(episodes: Episodes, share: float, most: int = 64) -> int:
-    """The longest past that this share of the rows has, and at least two of them."""
+    """Return the longest history that this share of the rows, and at least two rows, can supply."""
     lengths = episodes.lengths
     enough = max(2, share * len(episodes))
     return sum(np.maximum(0, lengths - n).sum() >= enough for n in range(1, most + 1))
@@ -149,9 +149,9 @@ def _too_short(expert: Episodes, steps: int, why: str) -> str:
 def _holding_actions(
     window: Window, offline: Episodes, rows: Array
 ) -> tuple[tuple[float, ...], ...]:
-    """The weights and the bias of a linear map from an observation to the action that holds it.
+    """Fit a linear map from an observation to the action that holds the system there.
 
-    It is fitted to the means of stretches, beside how far and how much faster they moved.
+    It is fitted to the means of stretches, with their speed and acceleration as further inputs.
     """
     length = max(1, min(_STRETCH, _most_steps(offline, 0.5)))
     ends = spread_rows(with_past(offline, rows, length), _PROBE_ROWS // 4)
@@ -177,7 +177,7 @@ def _settle_history(
     expert: Episodes,
     generator: torch.Generator,
 ) -> tuple[Window, dict[str, Any]]:
-    """And what the summary says of it. A preset's observations are known to be its whole state."""
+    """Return the window with its history, and facts for the summary. Presets need no probing."""
     # An average has one fresh value in each time constant, and a few would be learned by heart.
     slowest = min(_most_steps(offline, 0.5, 100), len(split[0]) / _FRESH_VALUES)
     averages = tuple(x for x in _TIME_CONSTANTS if x <= slowest)
@@ -224,7 +224,7 @@ def settle_window(
     expert: Episodes,
     generator: torch.Generator,
 ) -> tuple[Task, dict[str, Any]]:
-    """And what the summary says of its history. The episodes' angles are wrapped in place."""
+    """Return the task with its window, and facts about its history. Angles are wrapped in place."""
     window = _window_without_past(task, system, offline, expert)
     for episodes in (offline, expert):
         episodes.warnings.extend([] if is_preset(task) else column_hints(episodes, window))

@@ -24,7 +24,7 @@ class Conditions:
         self._window = problem.task.state_layout
 
     def values(self, states: Tensor) -> Tensor:
-        """The observations in the user's units."""
+        """Return the states' observations in the user's units."""
         return self._task.centring.restored(self._window.observations(states)).double().cpu()
 
     def _usual_length(self, steps: Transitions) -> int:
@@ -33,9 +33,9 @@ class Conditions:
 
     @cached_property
     def steps(self) -> int:
-        """As long as the expert's runs usually are, or else the logs'.
+        """A trial's length, which is the usual length of the expert's runs, or else of the logs'.
 
-        Where episodes end by success or by falling, those say nothing, and the time limit holds.
+        Where episodes end by success or by falling, the time limit is used instead.
         """
         problem, limit = self._problem, min(self._task.horizon, LONGEST)
         # The logs' last rows are no steps, since nothing follows them.
@@ -65,7 +65,7 @@ class Conditions:
         return [x[: self.steps] for x in (runs if self._problem.goal.reach else whole or runs)]
 
     def _widened_range(self, recorded: Tensor) -> Tensor:
-        """It takes in what the aims ask for, even if no recording went there."""
+        """Widen the recorded range by a margin, and to whatever the aims ask for."""
         goal, (low, high) = self._problem.goal, recorded.aminmax(dim=0)
         for name, aim in (goal.track | goal.reach).items():
             column, target = self.columns.resolved(name, aim, "")
@@ -91,12 +91,12 @@ class Conditions:
         return spans
 
     def rounded(self, value: float, column: int) -> float:
-        """To three digits of the column's range."""
+        """Round a value to three significant digits of the column's range."""
         return round(value, 2 - math.floor(math.log10(self.spans[column] or 1e-4))) + 0.0
 
     @cached_property
     def limits(self) -> dict[int, tuple[float, float]]:
-        """By column. They lie a little beyond all data, and well before a failure."""
+        """Each column's abort limits. They lie a little beyond all data, and before a failure."""
         problem, restored = self._problem, self._task.centring.restored
         limits = self._widened_range(restored(problem.ranges).double().cpu())
         logged = self.values(thinned(problem.logs, _ROWS).observations)

@@ -25,8 +25,8 @@ _SHOWN = {
     "linear": "linear_fit",
     "warmstart": "first_clone",
 }
-# All are scores. The model's own can be this far off; a real episode is taken to vary by the next
-# until more are known; and two policies that differ by less than the last are the same.
+# In units of score, these are the model's possible error, the assumed and the least spread of
+# real episodes, and the difference below which two policies count as the same.
 _MODEL_ERROR, _FIRST_SPREAD, _LEAST_SPREAD, _SAME = 0.3, 0.1, 0.01, 0.05
 _CONFIDENCE, _FEWEST_PAIRS, _MOST_RIVALS = 0.95, 3, 2
 
@@ -70,11 +70,11 @@ class Tried:
 
     @property
     def completed(self) -> int:
-        """An episode that was stopped early counts in part."""
+        """The number of whole episodes. One that was stopped early counts in part."""
         return round(sum(float(x.get("completed", 1)) for x in self.own))
 
     def figure(self, key: str) -> float | None:
-        """A row of the scorecard."""
+        """Return one row of the scorecard, measured over these episodes."""
         total, count = map(sum, zip(*(x["figures"][key] for x in self.own), strict=True))
         return float(total / count) if count else None
 
@@ -108,10 +108,10 @@ def tried(record: Record, only_round: int | None = None) -> dict[str, Tried]:
 
 
 def _gain(before: Tried | float, after: Tried) -> tuple[float, float]:
-    """In score, and half the width of its 90% interval.
+    """Return the gain in score, and half the width of its 90% interval.
 
     The plan gives every policy the same trials in the same order, so their scores come in pairs.
-    If the trials were others, the pairs only tell less.
+    If other trials were run, pairing them is still valid but gives a wider interval.
     """
     if isinstance(before, Tried) and min(before.episodes, after.episodes) < _FEWEST_PAIRS:
         gain, error = after.score - before.score, math.hypot(before.error, after.error)
@@ -145,7 +145,7 @@ def _outcome(record: Record, before: str | None, after: str) -> Outcome:
 
 
 def comparison(record: Record) -> Comparison:
-    """Of a policy that has beaten the delivered one, or else of the one that was tried most."""
+    """Compare a policy that has beaten the delivered one, or else the one that was tried most."""
     real, held = tried(record), record["delivered"]
     if winners := [x for x in real if x != held and _outcome(record, held, x) == "better"]:
         return Comparison(held, max(winners, key=lambda x: real[x].score - real[x].error), "better")
@@ -164,7 +164,7 @@ def to_deliver(record: Record) -> str:
 
 
 def plan(record: Record, episodes: int) -> dict[str, tuple[int, str]]:
-    """By policy, how many episodes, and why.
+    """Decide how many episodes each policy gets next, and give the reason.
 
     Most go to the newest, where the model will be used next. Any other gets one or two while it may
     still be the best.

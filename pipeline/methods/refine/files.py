@@ -29,7 +29,7 @@ class Round:
 
     @property
     def places(self) -> tuple[Path, ...]:
-        """All of its folders. The last one makes it count as a round."""
+        """The round's folders. It counts as a round once the last one holds its settings."""
         return self.folder, self.outputs.reports, self.outputs.settings
 
     @property
@@ -38,12 +38,12 @@ class Round:
 
     @property
     def settings_file(self) -> Path:
-        """Written with its trials, so that no later change of the params reruns it."""
+        """The settings are written with the trials, so that changed params never rerun a round."""
         return self.outputs.settings / f"{STAGE}.json"
 
     @property
     def trials(self) -> Path:
-        """Its own and its ancestors'."""
+        """The file that holds the trials of this round and of all rounds before it."""
         return self.folder / "trials.h5"
 
     @property
@@ -65,11 +65,11 @@ class Round:
 
 
 def offline_round(root: Path) -> Round:
-    """Its name follows from its policy. It may not have been made yet."""
+    """Return the offline run as a round, named by its policy's digest. It may not exist yet."""
     return Round(root, f"offline-{file_digest(root / layout.POLICY)[:8]}")
 
 
 def numbered_rounds(root: Path) -> list[Round]:
-    """Those that have been given their trials, finished or not, oldest first."""
+    """List the rounds that have been given their trials, finished or not, oldest first."""
     names = (x.parent.name for x in (root / GIVEN).glob(f"*/{STAGE}.json"))
     return [Round(root, name) for name in sorted(filter(str.isdigit, names), key=int)]

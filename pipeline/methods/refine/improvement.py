@@ -30,13 +30,13 @@ from ..milo.recipe import reward_for
 from ..stage import Stage
 from .config import RefineConfig
 
-_CRITIC_SHARE = 0.08  # of the iterations come first, and only train the new critic
+_CRITIC_SHARE = 0.08  # Extra iterations, as a share, first train only the new critic.
 _WHITENING_RIDGE, _FEATURE_MEMORY = 0.003, 0.9
 _EPISODES, _LONGEST = 252, 1000
 _EXPERT_STARTS, _TRIAL_STARTS = 0.2, 0.1  # These are shares of the imagined episodes.
 _PENALTY, _KL_FIRST, _KL_LAST = 0.5, 0.02, 0.003
 _THRESHOLD_ROWS, _RATE_SHARE = 12_000, 0.3
-_SHAC_PER_NPG = 5  # iterations that take the same time
+_SHAC_PER_NPG = 5  # This many SHAC iterations take as long as one of NPG.
 
 
 def _generator(stage: Stage, trials: Transitions) -> torch.Generator:
@@ -178,7 +178,7 @@ def improve(
     errors: Tensor,
     config: RefineConfig,
 ) -> Actor:
-    """`errors` are added to the imagined steps in turn. No gradient passes a discrete action."""
+    """Optimise `start` further by the method that suits it. `errors` disturb the imagined steps."""
     if isinstance(start, TrackingPolicy):
         return _for_aims(stage, world, start, trials, errors, config)
     if isinstance(start, GaussianPolicy) and not world.has_aims:

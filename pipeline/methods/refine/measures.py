@@ -27,7 +27,7 @@ def _mean(measured: list[Metrics]) -> Metrics:
 
 
 class Measures:
-    """By likeness to the expert."""
+    """Scores episodes by their likeness to the expert."""
 
     def __init__(self, problem: Problem, judge: Judge, has_goal: bool):
         self._problem, self._task, self._judge = problem, problem.task, judge
@@ -43,7 +43,7 @@ class Measures:
         return float(1 - (variance / space.mmd(0 * space.expert_features)) ** 0.5)
 
     def _course(self, episode: Transitions, limit: int | None) -> Metrics:
-        """An imagined episode has a `limit`, and a real one is set against the plan."""
+        """Measure an episode's length and outcome. Only an imagined one has a `limit`."""
         steps, has_ended = len(episode) + self._task.state_layout.steps, episode.terminated[-1]
         if self._problem.goal.reach:
             has_ended = self._problem.aims.reached(episode).any()
@@ -62,7 +62,7 @@ class Measures:
         }
 
     def figures(self, steps: Transitions) -> dict[str, Any]:
-        """The scorecard's `rows`, and by row the total and the count of each of the `episodes`."""
+        """Return the scorecard's `rows`, and each episode's total and count for every row."""
         found = measure(steps, self._problem.aims, self._task)
         # A trial's failure is counted apart, since it may also have been aborted.
         found = {key: x for key, x in found.items() if key not in (OVERALL, "failures")}
@@ -76,7 +76,7 @@ class Measures:
         return fmean(self.of(x)["score"] for x in episodes)
 
     def logged(self) -> dict[str, Any]:
-        """The logged controller, which the first trials are set against."""
+        """Measure the logged controller, with which the first trials are compared."""
         logs = some_episodes(self._problem.logs, _LOGGED_EPISODES)
         found = measure(logs, self._problem.aims, self._task)
         return {
@@ -88,7 +88,7 @@ class Measures:
         }
 
     def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
-        """Its score is its likeness to the expert, times the share of the limit that it lasted."""
+        """Score an episode by likeness. A failed one is scaled by the share that it lasted."""
         space, course = self._judge.space, self._course(episode, limit)
         assert space
         features = space.mean_features(space.points(thinned(episode, _ROWS)))
@@ -107,13 +107,13 @@ class Measures:
 
     @torch.no_grad()
     def expected(self, policy: Actor) -> dict[str, Any]:
-        """The means over imagined episodes, and where the model is least sure of them."""
+        """Predict a policy's mean measures, and find where the model is least sure of them."""
         steps = Rollout.concatenate(episodes := self._judge.play(policy).episodes())
         unsure = float((steps.uncertainty >= 1).float().mean())
         return {**self._means(policy, episodes), "unsure": unsure, **self._least_sure(steps)}
 
     def _least_sure(self, steps: Rollout) -> dict[str, Any]:
-        """The typical step of those states, and the columns in which they stand out most."""
+        """Find when the most uncertain states typically occur, and their most unusual columns."""
         task, rows = self._task, steps.uncertainty.topk(int(_LEAST_SURE * len(steps)) + 1).indices
         observed = task.state_layout.observations(steps.observations)
         values = observed[rows].median(0).values
@@ -131,7 +131,7 @@ class Measures:
 
 
 class AimMeasures(Measures):
-    """By the aims. The logged controller scores 0; the expert, or else the offline prediction, 1.
+    """Scores by the aims: 0 is the logged controller, and 1 the expert or the offline forecast.
 
     Some set-points are harder than others, so each episode is set against the clone of the logs,
     which the model plays from the same start and under the same inputs.
@@ -160,7 +160,7 @@ class AimMeasures(Measures):
         }
 
     def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
-        """Its distance is its aims' cost, as a share of the logged controller's."""
+        """Score an episode. Its distance is its aims' cost over the logged controller's."""
         share = self._clone_share / max(self._judge.share_against(self._clone, episode), 1e-6)
         return self._scored(self._course(episode, limit), share)
 

@@ -20,7 +20,7 @@ _LISTED_CHANGES, _LISTED_COLUMNS = 6, 12
 def _trial(
     conditions: Conditions, number: int, predicted: list[int], period: float
 ) -> dict[str, Any]:
-    """Every policy's first trial is the same, and so on, so that policies compare in pairs."""
+    """Describe one trial. It is the same for every policy, so that policies compare in pairs."""
     values = conditions.situations[(number - 1) % len(conditions.situations)]
     names, given = conditions.columns.names, conditions.given
 
@@ -80,7 +80,7 @@ def _limits_text(content: Mapping[str, Any], has_goal: bool) -> Iterator[str]:
 
 
 def save_plan(parent: Round, episodes: int, files: Mapping[str, Path], folder: Path) -> str:
-    """Returns the text. `files` are those of the exported policies."""
+    """Save the plan and return its text. `files` are the paths of the exported policies."""
     record, root = parent.record(), parent.root
     task = load_task(record["params"], "cpu", root)
     problem = with_goal(read_problem(task, "cpu", root), record["params"], root)

@@ -31,7 +31,7 @@ _DRIFT, _NOISE = 1.5, 0.5
 def _teach_model(
     stage: Stage, world: Imagination, trials: Transitions, config: RefineConfig
 ) -> None:
-    """No weights are kept by the logs' holdout, which would prefer the model as it was."""
+    """Train the model on the trials too, without the holdout, which would favour the old model."""
     usual = stage.config("ensemble", EnsembleConfig)
     held_out, model = world.model.config.get("held_out", 0), world.model.reunited()
     changes = {
@@ -80,11 +80,11 @@ def refine_round(stage: Stage) -> None:
         {"round": number, "policy": name, **measures.of(x)}
         for name, x in zip(policies_behind(new, policies, task), new.episodes(), strict=True)
     ]
-    figures = measures.figures(trials)  # Of all trials, since earlier releases stored none.
+    figures = measures.figures(trials)  # Earlier releases stored none, so all are measured.
     episodes = [x | {"figures": y} for x, y in zip(episodes, figures["episodes"], strict=True)]
 
     generator = stage.generator(f"errors/{len(trials)}")
-    # Before it has seen them, since the next policy will be as new to it.
+    # Errors are measured before the model learns these trials, as the next policy will be new too.
     errors = replayed_errors(world.model, new, _DRIFT, _NOISE, generator)
     _teach_model(stage, world, trials, config)
     newest = f"round_{number}"

@@ -21,14 +21,14 @@ CUT_SHORT = 0.9  # of the intended length
 
 
 def reading_config(params: Mapping[str, Any], task: Task, columns: Mapping[str, Any]) -> DataConfig:
-    """Recordings are read as the logs were, at the policy's period. `columns` lie over theirs."""
+    """Read recordings as the logs were, at the policy's period. `columns` override the logs'."""
     config = DataConfig.model_validate(params["data"])
     changes = {"period": task.period, "columns": config.columns.model_copy(update=dict(columns))}
     return config.model_copy(update=changes | {"exclude": None, "expert_where": None})
 
 
 def _fell(episodes: Episodes, task: Task) -> np.ndarray:
-    """(E,) bool. Being short is no failure, but a recording may stop one row before its fall."""
+    """Tell which episodes failed. A short one counts if its next row would have been a failure."""
     last = episodes.last_rows
     final = torch.from_numpy(episodes.next_observations(last))
     fell: np.ndarray = episodes.terminated[last] | task.terminated(final).numpy()
@@ -42,7 +42,7 @@ def _fell(episodes: Episodes, task: Task) -> np.ndarray:
 
 
 def steps_and_rows(recorded: Episodes, task: Task) -> list[tuple[Transitions, Array]]:
-    """Each episode in the task's states, and the rows of `recorded` at which its steps begin."""
+    """Convert each episode to the task's states, with the rows of `recorded` behind its steps."""
     if not recorded.actions.size:
         raise UnderstudyError("'actions' is missing; a recording must hold what was commanded")
     names = dict(task.observation_parts), dict(task.action_parts)
@@ -71,12 +71,12 @@ def steps_and_rows(recorded: Episodes, task: Task) -> list[tuple[Transitions, Ar
 
 
 def trial_steps(recorded: Episodes, task: Task) -> list[Transitions]:
-    """Each episode in the task's states. Rewards are left behind."""
+    """Convert each episode to the task's states, without its rewards."""
     return [steps for steps, _ in steps_and_rows(recorded, task)]
 
 
 def _is_same(first: Transitions, second: Transitions) -> bool:
-    """Another format may round the numbers, or lack the last observation."""
+    """Tell whether two episodes match, allowing for rounding and a missing last observation."""
     rows = min(len(first), len(second))
     return abs(len(first) - len(second)) <= 1 and all(
         torch.allclose(a[:rows], b[:rows], rtol=1e-3, atol=1e-4)

@@ -59,7 +59,7 @@ def _before_and_after(record: Record, is_brief: bool = False) -> Table:
 
 
 def _history(record: Record) -> Table:
-    """The last two cells are the real figure, and then the predicted one in brackets."""
+    """Tabulate every round's trials. Failures and scores have their prediction in brackets."""
     table = [["Round and policy", "Trials", "Mean steps", "Failures", "Score"]]
     for number in range(1, record["number"] + 1):
         for name, real in tried(record, number).items():
@@ -81,7 +81,7 @@ def _extent(record: Record) -> str:
 
 
 def _identity(this: Round) -> str:
-    """As its MLflow row has it."""
+    """Return the fingerprint that identifies this round's row in MLflow."""
     if not (record := this.record())["number"]:
         return str(record["results"])
     return fingerprint(_params(this), read_json(this.outputs.metrics), read_curves(this.outputs))
@@ -109,7 +109,7 @@ def results(this: Round, run: str) -> Results:
 
 
 def _panels(record: Record) -> dict[str, dict[str, tuple[list[float], float | None]]]:
-    """By title and then by round and policy, each trial's figure and the predicted one."""
+    """Collect each trial's figure and the predicted one, by title and then by round and policy."""
     groups = {
         f"{number}: {shown_name(name)}": (real, record["expected"][name])
         for number in range(1, record["number"] + 1)

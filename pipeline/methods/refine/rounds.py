@@ -16,7 +16,7 @@ from .recordings import only_new
 
 
 def latest(root: Path) -> Round:
-    """Of the run whose record is `root`. It may be unfinished."""
+    """Return the latest round of the run in `root`. It may be unfinished."""
     return rounds[-1] if (rounds := numbered_rounds(root)) else begin(root)
 
 
@@ -27,7 +27,7 @@ def task_of(parent: Round) -> Task:
 def add_round(
     parent: Round, episodes: list[Transitions], settings: Mapping[str, Any]
 ) -> Round | None:
-    """None if it has all these episodes already. `settings` lie over the offline run's params."""
+    """Start a round, unless no episode is new. `settings` override the offline run's params."""
     record = parent.record()
     known = read_batch(parent.trials, Transitions).episodes() if record["number"] else []
     if not (new := only_new(episodes, known)):

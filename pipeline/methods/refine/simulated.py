@@ -36,7 +36,7 @@ def _simulator(parent: Round, name: str | None) -> Task:
 
 
 def simulated_trials(parent: Round, episodes: int, name: str | None = None) -> list[Transitions]:
-    """One at a time, since a machine exists only once. Their rewards are dropped."""
+    """Run the planned trials one at a time, since there is only one machine. Drop their rewards."""
     record, task = parent.record(), _simulator(parent, name)
     found = []
     for policy, (count, _) in plan(record, episodes).items():

@@ -58,7 +58,7 @@ def _remarks(record: Record, name: str, own: Tried | None) -> Iterator[str]:
 
 
 def judge(record: Record, earlier: Level | None = None) -> Verdict:
-    """`earlier` is the verdict so far. Too few trials do not lift an `untrusted` one."""
+    """Give the round's verdict. Too few trials cannot lift an `earlier` one of `untrusted`."""
     own = tried(record).get(name := to_deliver(record))
     is_open = earlier != "untrusted"
     enough = Check(
@@ -77,7 +77,7 @@ def judge(record: Record, earlier: Level | None = None) -> Verdict:
 
 
 def metrics(record: Record) -> dict[str, Any]:
-    """Under keys of their own, since they cost real steps that an offline run does not."""
+    """Report a round under `refined`, since it costs real steps and an offline run does not."""
     found = {
         "round": record["number"],
         "real_episodes": len(record["episodes"]),

@@ -21,7 +21,7 @@ _CORNER = 0.1  # of a tolerance. Smaller errors cost quadratically, and larger o
 _USUAL_TOLERANCE = 0.25  # of the logs' mean error
 _OUTSIDE_COST = 10.0  # for each standard deviation beyond a range
 _UNDEFINED_COST = 100.0
-_SELDOM = 0.05  # of the steps change a set-point, at most
+_SELDOM = 0.05  # A set-point changes in less than this share of the steps.
 
 
 def soft_abs(values: Tensor, corner: float = _CORNER) -> Tensor:
@@ -68,7 +68,7 @@ class Columns:
         return column, target
 
     def short(self, column: int) -> str:
-        """Without its unit, unless another column is then called the same."""
+        """Return a column's name without its unit, unless that would make it ambiguous."""
         bare = [split_unit(name)[0] for name in self.names]
         return bare[column] if bare.count(bare[column]) == 1 else self.names[column]
 
@@ -76,12 +76,12 @@ class Columns:
         return split_unit(self.names[column])[1]
 
     def values(self, steps: Transitions) -> Tensor:
-        """What each step led to, and its action."""
+        """Join each step's next observation, in true values, with its action."""
         observations = self._task.state_layout.observations(steps.next_observations)
         return torch.cat([self._task.centring.restored(observations), steps.actions], -1)
 
     def errors(self, targets: list[tuple[int, int | float, float]]) -> Errors:
-        """From a column, its set-point's column or its value as a float, and a tolerance."""
+        """Build `Errors` from (column, target, tolerance). An int target is a set-point column."""
         turns = {angle.column: angle.turn for angle in self._task.state_layout.angles}
         wraps = any(column in turns for column, _, _ in targets)
         errors = Errors(self._task.observation_size, len(targets), wraps)
@@ -96,7 +96,7 @@ class Columns:
 
 
 def stepwise_columns(task: Task, logs: Transitions) -> list[int]:
-    """Those that hardly ever change within an episode, as a set-point does."""
+    """Find the columns that hardly ever change within an episode, as a set-point does."""
     window, steps = task.state_layout, thinned(logs, _ROWS)
     changes = window.change(
         *map(window.observations, (steps.observations, steps.next_observations))
@@ -105,7 +105,7 @@ def stepwise_columns(task: Task, logs: Transitions) -> list[int]:
 
 
 def completed(goal: Goal, task: Task, logs: Transitions) -> Goal:
-    """The same goal with every tolerance, and with each column under one exact name."""
+    """Fill in the goal's missing tolerances, and give each column its one exact name."""
     columns, steps = Columns(task), thinned(logs, _ROWS)
     observations, changes = task.state_layout.observations(steps.observations), {}
     for key in ("track", "reach"):
@@ -165,7 +165,7 @@ class _Bounds:
 
 
 class Aims:
-    """Of a completed goal. What is tracked or made small costs 1 in an average logged step."""
+    """The cost of a completed goal. Its aims are scaled to cost 1 in an average logged step."""
 
     def __init__(
         self, goal: Goal, task: Task, logs: Transitions, function: CostFunction | None = None
@@ -200,7 +200,7 @@ class Aims:
         return bounds
 
     def _amount_costs(self, values: Tensor) -> _Bounds:
-        """Nothing is gained far beyond the logs, where the model only guesses."""
+        """Price what is minimised or maximised. Going far beyond the logs earns nothing more."""
         (lowest, highest), spreads = values.aminmax(dim=0), values.std(0, correction=0)
         bounds = _Bounds(0 * spreads - torch.inf, 0 * spreads + torch.inf, 0 * spreads)
         sides = {
@@ -263,7 +263,7 @@ class Aims:
         ]
 
     def is_goal(self, observations: Tensor) -> Tensor:
-        """Whether each is the state to reach. Without one, none is."""
+        """Tell which observations are at the state to reach. If the goal has none, none is."""
         misses: Tensor = self.errors(observations)[..., len(self.goal.track) :]
         return (misses.abs() <= 1).all(-1) & bool(self.goal.reach)
 

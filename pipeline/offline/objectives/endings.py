@@ -15,7 +15,7 @@ _APPROACH = 2.0  # tolerances
 
 
 def state_to_reach(task: Task, logged: Tensor, endings: Tensor) -> dict[str, Target]:
-    """The columns in which all these (N, O) endings agree, on a value or on an input's."""
+    """Find the columns in which the (N, O) endings agree on a constant, or on an input's value."""
     columns, window, found = Columns(task), task.state_layout, {}
     spreads = (logged.std(0) * columns.units).tolist()
     middles = (endings.median(0).values * columns.units + columns.origins).tolist()
@@ -39,7 +39,7 @@ def state_to_reach(task: Task, logged: Tensor, endings: Tensor) -> dict[str, Tar
 def is_reached(
     task: Task, reach: dict[str, Target], observations: Tensor, slack: float = 1.0
 ) -> Tensor:
-    """(N, O) -> (N,) bool, within so many tolerances. Without a state to reach, none is."""
+    """Tell which (N, O) rows are within `slack` tolerances of `reach`. If it is empty, none is."""
     columns = Columns(task)
     targets = [
         (*columns.resolved(name, x, "reach"), x.tolerance or 1.0) for name, x in reach.items()
@@ -49,6 +49,6 @@ def is_reached(
 
 
 def are_successes(task: Task, reach: dict[str, Target], endings: Endings) -> Array:
-    """A crash can end at rest in the right place too, but a step earlier it was far from that."""
+    """Tell which endings are successes. The step before must be near too, unlike in a crash."""
     ends, before = map(torch.from_numpy, (endings.falls, endings.approaches))
     return (is_reached(task, reach, ends) & is_reached(task, reach, before, _APPROACH)).numpy()

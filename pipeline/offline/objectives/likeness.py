@@ -64,5 +64,5 @@ class ExpertStates:
         return lengths
 
     def distances(self, states: Tensor) -> Tensor:
-        """The expert's own average 1."""
+        """Return the distances, scaled so that those of the expert's own states average 1."""
         return (self._lengths(states) / self._usual).float()

@@ -82,7 +82,7 @@ class Objective(Stateful):
         return (distances - 1).clamp(0, _MOST_PENALISED)
 
     def costs(self, steps: Imagined) -> tuple[Tensor, Metrics]:
-        """And the mean of each term."""
+        """Return each step's cost, and the mean of each term as metrics."""
         terms = {
             name: weight * term(steps) for name, (weight, term) in self._terms.items() if weight
         }
@@ -92,6 +92,6 @@ class Objective(Stateful):
         return costs, {"cost": sum(metrics.values()), **metrics}
 
     def relabel(self, rollout: Step) -> tuple[Tensor, Metrics]:
-        """As a reward, for policy gradients. A failure pays nothing, which is then its cost."""
+        """Turn costs into rewards for policy gradients. A failure forfeits the later rewards."""
         costs, metrics = self.costs(rollout)
         return 1 - costs / FAILURE_COST, metrics

@@ -48,7 +48,7 @@ def _changes(window: Window, steps: Transitions) -> Tensor:
 
 
 def _smoothed(errors: Tensor, steps: Transitions, length: int) -> Tensor:
-    """The logs' exploration shakes fast columns, which says nothing about anyone's aims."""
+    """Average errors over `length` steps, since the logs' exploration shakes the fast columns."""
     is_whole = (steps.steps_into_episode() >= length - 1)[length - 1 :]
     if 2 * int(is_whole.sum()) < len(steps):
         return errors
@@ -83,7 +83,7 @@ class _Reader:
         return errors
 
     def _level(self, column: int) -> float:
-        """Where the expert dwells. Zero is believed unless the runs clearly differ from it."""
+        """Find the value at which the expert dwells. It is zero unless the runs clearly differ."""
         values = self._shown[:, column].double() * self._columns.units[column]
         values = values + self._columns.origins[column]
         levels = values.quantile(torch.linspace(0, 1, _CANDIDATES).double()).tolist()
@@ -94,14 +94,14 @@ class _Reader:
         return 0.0 if abs(levels[best]) <= doubt else float(round(levels[best], digits))
 
     def _may_follow_inputs(self, candidate: _Candidate) -> bool:
-        """If it does so in the logs, the expert's inputs must have varied enough to refute that."""
+        """Tell whether a column follows the inputs in the logs, and the expert cannot refute it."""
         column = candidate.column
         expected = self._shown[:, self.given] @ self._slopes[:, column]
         moved = (expected - expected.median()) / self._logged[:, column].std()
         return bool(self._follows[column] and _typical(moved) < 2 * candidate.typical)
 
     def _ground(self, target: int | float) -> float:
-        """An expert whose set-points spread wider than the logs' may err more in proportion."""
+        """Return the factor by which an expert may err more, as its set-points spread wider."""
         if not isinstance(target, int):
             return 1.0
         ratio = self._shown[:, target].std() / self._logged[:, target].std()
@@ -133,14 +133,14 @@ class _Reader:
         return None if self._may_follow_inputs(constant) else constant
 
     def is_rate(self, aim: _Candidate, aimed: list[int]) -> bool:
-        """A rate comes to rest with its column. As an aim, it would only slow the way there."""
+        """Tell whether a column is another's rate. As an aim, it would only slow the approach."""
         others = [x for x in (self.free if aim.target == 0.0 else aimed) if x != aim.column]
         rows = torch.cat([self._logged[:, [aim.column]], self._changes[:, others]], 1)
         return bool(others and (rows.T.corrcoef()[0, 1:].abs() > _IS_RATE).any())
 
 
 def is_gait(task: Task, logs: Transitions, steps: Transitions, held: int = 0) -> bool:
-    """Whether these steps keep many columns moving. So many others are `held` at a constant.
+    """Tell whether these steps keep many columns moving. `held` counts the columns held steady.
 
     A gait's speed and posture are steady too, and a joint may rest at its stop, but they do not say
     how to move. Slow motion is no gait if a column is held for every other actuator.
@@ -180,7 +180,7 @@ def read_aims(task: Task, logs: Transitions, expert: Transitions) -> Goal:
 
 
 def filled_in(stated: Goal, read: Goal, task: Task, logs: Transitions) -> Goal:
-    """Read aims fill in for other columns, and none weighs over half as much as a stated one."""
+    """Add read aims for the other columns. None weighs over half as much as a stated one."""
     named = {*stated.track, *stated.reach, *stated.minimise, *stated.maximise}
     further = {name: aim for name, aim in read.track.items() if name not in named}
     if stated.has_aims and further:

@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
 
 @torch.no_grad()
 def shadow_commands(policy: Actor, steps: Transitions, task: Task) -> Tensor:
-    """What it would have commanded at each step, had it commanded what was recorded before."""
+    """Compute the policy's command at each step, given that the recorded ones came before."""
     states, window = steps.observations, task.state_layout
     if not policy.memory:
         return window.limited(states, policy.act(states)[0])
@@ -44,7 +44,7 @@ def shadow_commands(policy: Actor, steps: Transitions, task: Task) -> Tensor:
 
 
 def mismatches(policy: Actor, commands: Tensor, steps: Transitions) -> list[float]:
-    """For each episode, the mean gap from its actions. It is infinite if another policy acted."""
+    """Measure each episode's mean gap between commands and actions, or infinity if it is large."""
     gaps = (policy.to_units(commands) - policy.to_units(steps.actions)).abs().mean(-1)
     # The mean tells apart two that agree in most steps, as at a bound or in a choice.
     return [
@@ -56,7 +56,7 @@ def mismatches(policy: Actor, commands: Tensor, steps: Transitions) -> list[floa
 def policies_behind(
     steps: Transitions, policies: Mapping[str, Actor], task: Task
 ) -> list[str | None]:
-    """For each episode, the one that gives its actions. So recordings need no names or folders."""
+    """Name the policy that acted in each episode, so that recordings need no names or folders."""
     table = [mismatches(x, shadow_commands(x, steps, task), steps) for x in policies.values()]
     gaps, nearest = torch.tensor(table).min(0)
     return [

@@ -54,7 +54,7 @@ class _Replays:
         return Simulator(self._model, problem.task, *parts, range_of=problem.ranges)
 
     def _weakened(self, gains: Tensor) -> Transitions:
-        """The states remember earlier commands, and those had the same gains."""
+        """Scale the recorded commands by these gains, including those that the states remember."""
         steps, columns = self._recorded, self._problem.task.state_layout.action_columns
         shifts = (1 - gains) * self._pivots
 
@@ -68,7 +68,7 @@ class _Replays:
         return replace(steps, observations=before, actions=actions, next_observations=after)
 
     def misses(self, commands: tuple[int, ...] = (), gain: float = 1.0) -> Tensor:
-        """(N, O): those of the members' mean, if these commands had this gain."""
+        """Return the (N, O) errors of the members' mean, as if these commands had this gain."""
         gains = torch.ones_like(self._pivots)
         gains[list(commands)] = gain
         simulator = self._simulator(self._weakened(gains))
@@ -78,7 +78,7 @@ class _Replays:
 
 
 def _best_gain(replays: _Replays, commands: tuple[int, ...], usual: Tensor) -> tuple[float, float]:
-    """The share of the misses that it leaves, and the gain. One that explains little is chance."""
+    """Return the share of error that the best gain leaves, and that gain (1 if it helps little)."""
     losses = torch.stack([(replays.misses(commands, x) / usual).mean() for x in _GAINS])
     left = float(losses.min() / losses[0].clamp(min=1e-12))
     return left, _GAINS[int(losses.argmin())] if left < 1 - _EXPLAINED else 1.0
