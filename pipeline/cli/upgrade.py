@@ -27,6 +27,19 @@ def _require_other_project(folder: Path) -> None:
         )
 
 
+def _require_released_params(root: Path) -> None:
+    """Refuse a clone's own params, which would give the project another plant's goal."""
+    from ..runtime.git import git_output
+
+    if (root / ".git").exists():
+        base = git_output("merge-base", "HEAD", "@{upstream}", folder=root) or "HEAD"
+        if edited := git_output("diff", "--name-only", base, "--", "*params.yaml", folder=root):
+            raise UnderstudyError(
+                f"{root / edited.splitlines()[0]}: was edited, so its values are not the release's "
+                "defaults. Upgrade from a fresh clone. Nothing was changed"
+            )
+
+
 def upgrade(folder: Annotated[Path, Argument(help="The project")] = Path()) -> None:
     """Bring a project up to this release. Its params, data, runs and own methods stay."""
     from ..runtime.driver.process import uninterrupted
@@ -39,6 +52,7 @@ def upgrade(folder: Annotated[Path, Argument(help="The project")] = Path()) -> N
     require_git()
     _require_other_project(folder := folder.resolve())
     sources = project_files()
+    _require_released_params(sources[layout.PARAMS].parent)
     with chdir(folder), workspace_lock():
         old, new = Manifest.read(folder), Manifest.of(sources)
         if old.release_numbers > new.release_numbers:
@@ -54,6 +68,8 @@ def upgrade(folder: Annotated[Path, Argument(help="The project")] = Path()) -> N
             # Release 0.1.0 kept no records, so the next run would overwrite its last result.
             if run := last_name():
                 print(f"The latest run is kept in {layout.RUNS / run}.")
+            elif layout.POLICY.exists():
+                print(f"{layout.POLICY} belongs to no whole run. Copy it before you train again.")
     if work.faults:
         advice = f"{folder} has release {new.release} now, but this needs mending by hand:"
         raise UnderstudyError("\n".join([advice, *work.faults]))

@@ -11,11 +11,13 @@ from pipeline.cli import upgrade as command_module
 from pipeline.cli.project_files import project_files
 from pipeline.project.validation import flatten, read_yaml
 from pipeline.runtime.driver.process import run_command
+from pipeline.runtime.git import git
 from pipeline.runtime.upgrading import upgrade
 from pipeline.runtime.upgrading.manifest import MANIFEST, Manifest
 from pipeline.runtime.upgrading.params_files import load, merged_params, with_keys_commented_out
 from tests.projects import ROOT, command
 
+NOBODY = "-c", "user.name=Nobody", "-c", "user.email=nobody@example.org"
 OLD = {
     "pyproject.toml": '[project]\nversion = "1.9.0"',
     "params.yaml": "seed: 0\nsteps: 1\n",
@@ -69,6 +71,16 @@ def project(tmp_path, monkeypatch):
     Manifest.of(write(folder := tmp_path / "project", OLD)).write(folder)
     write(folder, USERS)
     return folder
+
+
+def test_a_clones_own_params_are_not_taken_for_defaults(project, capsys):
+    clone, before = project.with_name("release"), contents(project)
+    for words in (["init"], ["add", "."], [*NOBODY, "commit", "-m", "Release"]):
+        git(*words, folder=clone)
+    write(clone, {"params.yaml": "seed: 0\nsteps: 2\ngoal: {level: 1}\n"})
+    with pytest.raises(SystemExit):
+        run_upgrade(project)
+    assert "params.yaml: was edited" in capsys.readouterr().err and contents(project) == before
 
 
 @pytest.mark.parametrize("writes_before_a_kill", [None, 2, 7, 10])

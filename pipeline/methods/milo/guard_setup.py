@@ -34,13 +34,15 @@ def _safe_action(task: Task, given: float | list[float] | None) -> list[float] |
             )
         return [float(x == as_list(given)[0]) for x in choices]
     values = action_bound(given, task.action_low, None, "safe_action")
+    switches = task.state_layout.switches
     low, high = np.array([task.action_low, task.action_high], np.float32)
     if ((values.astype(np.float32) < low) | (values.astype(np.float32) > high)).any():
         raise UnderstudyError(
             f"system.safe_action is {given}, but actions lie between {low} and {high}. "
             "Set system.action_low and system.action_high to the machine's real limits"
         )
-    if any(values[x.column] not in (x.off, x.on) for x in task.state_layout.switches):
+    stored = values.astype(np.float32)  # A switch's levels were read from such numbers.
+    if any(stored[x.column] not in np.array([x.off, x.on], np.float32) for x in switches):
         raise UnderstudyError(f"system.safe_action is {given}, but a switch is either on or off")
     return list(values.tolist())
 

@@ -7,6 +7,7 @@ so `dvc repro` and a commit make the experiment, in half the time that `dvc exp 
 
 import os
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -124,8 +125,10 @@ def run_single(
         raise UnderstudyError(f"--name {name}: use only letters, digits, - and _")
     checkout, target = Checkout.of_workspace(_new_files(experiment)), stage or experiment.target
     inputs = experiment.name, str(experiment.changes), target, checkout.head, checkout.tree
-    name = name or f"run-{fingerprint(*inputs)[:8]}"
-    if not stage and _sees_only_the_copy(experiment.pipelines) and finish_again(name):
+    # Where a stage reads other files, the same command can give a result that needs another name.
+    is_repeatable = _sees_only_the_copy(experiment.pipelines)
+    name = name or f"run-{fingerprint(*inputs, is_repeatable or time.time_ns())[:8]}"
+    if not stage and is_repeatable and finish_again(name):
         say("Nothing has changed since this command last ran.")
         return 0
     shutil.rmtree(layout.local_folder("copies"), ignore_errors=True)  # A kill leaves one.
