@@ -73,14 +73,14 @@ def project(tmp_path, monkeypatch):
     return folder
 
 
-def test_a_clones_own_params_are_not_taken_for_defaults(project, capsys):
+def test_a_clones_own_params_are_not_taken_for_defaults(project):
     clone, before = project.with_name("release"), contents(project)
     for words in (["init"], ["add", "."], [*NOBODY, "commit", "-m", "Release"]):
         git(*words, folder=clone)
     write(clone, {"params.yaml": "seed: 0\nsteps: 2\ngoal: {level: 1}\n"})
-    with pytest.raises(SystemExit):
+    with pytest.raises(SystemExit, match=r"params\.yaml: was edited"):
         run_upgrade(project)
-    assert "params.yaml: was edited" in capsys.readouterr().err and contents(project) == before
+    assert contents(project) == before
 
 
 @pytest.mark.parametrize("writes_before_a_kill", [None, 2, 7, 10])
