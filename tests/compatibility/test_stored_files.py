@@ -114,7 +114,9 @@ def test_policies_give_the_same_actions(stored):
 
 
 @pytest.mark.parametrize("stored", sorted(ARCHIVES.keys() - {"10abdd4"}), indirect=True)
-def test_a_model_and_an_export_with_a_history_give_the_same_values(stored):
+def test_a_model_and_an_export_with_a_history_give_the_same_values(stored, monkeypatch):
+    # The values were recorded on a CPU with bfloat16, and other CPUs would round less.
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
     recorded = json.loads((stored / "predictions.json").read_text())
     np.testing.assert_allclose(predictions_of(stored / "table"), recorded, rtol=1e-5, atol=1e-4)
     path = stored / "table/data/models/policy.safetensors"

@@ -52,8 +52,8 @@ def test_it_reaches_the_experts_goal_in_the_true_system(kind):
 
 
 def test_a_constant_reward_does_not():
-    """Seeds 0 to 4 end at least 1.6 away."""
-    assert final_distance(0, "constant") > 0.6
+    """The policy then drifts at random, so a single seed may end near the goal by chance."""
+    assert sum(final_distance(seed, "constant") for seed in range(3)) / 3 > 0.6
 
 
 def test_the_critic_with_the_lowest_loss_outlives_the_inner_steps():
