@@ -162,6 +162,13 @@ def learn_and_score(run: Run, device: str) -> None:
     record(run, folder, device)
 
 
+def ensure_finished(run: Run) -> None:
+    """Make the run, unless its folder already holds it."""
+    if not (folder_of(run) / layout.METRICS).exists():
+        make_data(run)
+        learn_and_score(run, "cpu")
+
+
 def record(run: Run, folder: Path, device: str) -> None:
     found = read_json(folder / SCORES)
     if "seabo" in found["score"]:  # It changes with other code than MILO does.

@@ -141,6 +141,18 @@ def ablations(problems: dict[str, Any], variants: dict[str, Any]) -> str:
     return table(["Problem", "Change", "Before", "After"], rows)
 
 
+def limits(problems: dict[str, Any]) -> str:
+    rows = []
+    for run in (x for name in problems for x in planned_runs(name)):
+        if run.variant == BASE and run.limits_record.exists():
+            usual, swapped = [read_record(run.record)], [read_record(run.limits_record)]
+            found = [cell(usual, x) for x in ("warmstart", "optimised", "milo_oracle")]
+            found += [cell(swapped, x) for x in ("dynamics", "both")]
+            rows.append([problems[run.problem]["title"], *found])
+    header = ["Problem", "Warm start", "Optimised in the model", "Best checkpoint"]
+    return table([*header, "True dynamics", "True dynamics and reward"], rows)
+
+
 def fill_in(page: Path, tables: dict[str, str]) -> None:
     text = _MARKED.sub(lambda mark: mark[1] + tables[mark[2]] + mark[3], page.read_text("utf-8"))
     with atomic_path(page) as partial:
@@ -158,6 +170,7 @@ def main() -> None:
         "summary": verdict_counts(problems),
         "regulators": regulators(usual),
         "ablations": ablations(problems, variants),
+        "limits": limits(usual),
     }
     fill_in(PAGE, tables)
 

@@ -170,9 +170,7 @@ def main() -> None:
         x for name in args.problems for x in planned_runs(name, args.seeds) if x.variant == BASE
     ]
     for run in runs:
-        if not (offline.folder_of(run) / layout.METRICS).exists():
-            offline.make_data(run)
-            offline.learn_and_score(run, "cpu")
+        offline.ensure_finished(run)
     with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
         list(pool.map(baselines if args.baselines else refine, sorted(runs, key=lambda x: x.seed)))
     write_tables()
