@@ -1,7 +1,9 @@
 """Turn YAML into a checked config, or into a message that names each wrong key."""
 
+import copy
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,9 +20,15 @@ _ALTERNATIVE = re.compile(r"(constrained-)?(str|int|float)|.*\[.*")
 C = TypeVar("C", bound=Config)
 
 
+@lru_cache(maxsize=64)
+def _parsed(text: bytes) -> Any:
+    """Parsing is slow, and a run reads the same few files many times."""
+    return YAML(typ="safe", pure=True).load(text)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = YAML(typ="safe", pure=True).load(path.read_bytes())
+        content = copy.deepcopy(_parsed(path.read_bytes()))
     except YAMLError as error:
         raise UnderstudyError(f"{path}: not valid YAML: {error}") from None
     if not isinstance(content, dict):

@@ -1,8 +1,6 @@
 """What the dvc.yaml files declare."""
 
 import re
-from copy import deepcopy
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +10,8 @@ from ...project.validation import read_yaml
 MAIN = layout.PIPELINE
 
 
-@lru_cache(32)
-def _parsed(path: Path, content: bytes) -> dict[str, Any]:
-    """Cache by `content`, since parsing takes longer than some stages do."""
-    return read_yaml(path)
-
-
 def stage_bodies(path: Path = MAIN) -> dict[str, Any]:
-    stages = deepcopy(_parsed(path, path.read_bytes())["stages"])
+    stages = read_yaml(path)["stages"]
     return {name: stage.get("do", stage) for name, stage in stages.items()}
 
 

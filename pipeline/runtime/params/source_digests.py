@@ -41,14 +41,15 @@ def imported_files(modules: Collection[str]) -> list[Path]:
         found.add(module := waiting.pop())
         imported = graph.find_modules_directly_imported_by(module) if module in known else ()
         waiting |= {x for x in imported if x not in found and not x.startswith(_WITHOUT_EFFECT)}
-    paths = [Path(*module.split(".")) for module in found]
-    files = {x.with_suffix(".py") for x in paths}
-    files |= {x / "__init__.py" for path in paths for x in (path, *path.parents[:-1])}
-    return sorted(file for file in files if (_root() / file).is_file())
+    root, names = _root(), [module.split(".") for module in found]
+    files = {"/".join(x) + ".py" for x in names}
+    files |= {"/".join([*x[:n], "__init__.py"]) for x in names for n in range(1, len(x) + 1)}
+    return [Path(file) for file in sorted(files) if (root / file).is_file()]
 
 
 def source_digest(modules: Collection[str]) -> str:
-    return fingerprint({str(x): file_digest(_root() / x) for x in imported_files(modules)})
+    root = _root()
+    return fingerprint({str(x): file_digest(root / x) for x in imported_files(modules)})
 
 
 def _references(method: Method) -> dict[str, str]:
