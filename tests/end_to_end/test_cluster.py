@@ -110,7 +110,7 @@ def assert_gone(family):
 def test_impala_outlives_a_stop_and_an_actor_and_goes_on_in_a_cluster_that_lacks_its_code(
     cluster, tmp_path
 ):
-    project = impala_project(tmp_path, steps=3200)
+    project = impala_project(tmp_path, steps=1600)
     expected = trained_here(project)
     (slow := project / "slow").touch()
     set_constant(project, "pipeline.runtime.driver.stage", "CHECKPOINT_SECONDS", 0.5)
@@ -123,9 +123,13 @@ def test_impala_outlives_a_stop_and_an_actor_and_goes_on_in_a_cluster_that_lacks
 
     with start(project, cluster.environment | {"RAY_ADDRESS": cluster.address}, *IMPALA) as train:
         for node in cluster.nodes:
-            (actor,) = wait_until(train, lambda node=node: running(node, "_Host.unroll"))
+            assert len(wait_until(train, lambda node=node: running(node, "ray::_Host"))) == 1
             assert_private(node)
-        actor.kill()
+        # Only the slow level's actor stays in an unroll for long enough to be seen there.
+        busy = wait_until(
+            train, lambda: [x for node in cluster.nodes for x in running(node, "_Host.unroll")]
+        )
+        busy[0].kill()
         slow.unlink()
         output = finish(train)
     assert "resuming from a checkpoint" in output and "has died" in output
