@@ -8,7 +8,7 @@ uses the simulator, so none is an offline result.
 
 import argparse
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
@@ -86,7 +86,7 @@ def main() -> None:
         offline.ensure_finished(run)
         with chdir(offline.folder_of(run)):
             found = {"dynamics": real_score(run, False), "both": real_score(run, True)}
-        write_record(run.limits_record, {"score": found})
+        write_record(replace(run, variant="limits").record, {"score": found})
         say(f"{run.name}: {found['dynamics']:.2f}, and {found['both']:.2f} with the true reward")
     tables.main()
 

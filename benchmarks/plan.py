@@ -27,10 +27,6 @@ class Run:
     def record(self) -> Path:
         return RECORDS / f"{self.name}.json"
 
-    @property
-    def limits_record(self) -> Path:
-        return RECORDS / self.problem / f"limits-{self.seed}.json"
-
 
 def _variants(plan: dict[str, Any], problem: str) -> dict[str, dict[str, Any]]:
     section = plan["variants"]

@@ -4,6 +4,7 @@ import re
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
@@ -144,8 +145,8 @@ def ablations(problems: dict[str, Any], variants: dict[str, Any]) -> str:
 def limits(problems: dict[str, Any]) -> str:
     rows = []
     for run in (x for name in problems for x in planned_runs(name)):
-        if run.variant == BASE and run.limits_record.exists():
-            usual, swapped = [read_record(run.record)], [read_record(run.limits_record)]
+        if run.variant == BASE and (file := replace(run, variant="limits").record).exists():
+            usual, swapped = [read_record(run.record)], [read_record(file)]
             found = [cell(usual, x) for x in ("warmstart", "optimised", "milo_oracle")]
             found += [cell(swapped, x) for x in ("dynamics", "both")]
             rows.append([problems[run.problem]["title"], *found])
