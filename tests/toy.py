@@ -5,7 +5,7 @@ import torch
 
 from pipeline.core.task import HealthyRange, Task
 from pipeline.core.types import Demonstrations, Rollout, Transitions
-from pipeline.datasets.columns import Column, assemble
+from pipeline.datasets.assembly.columns import Column, assemble
 from pipeline.datasets.statistics import compute_statistics
 
 LINE = Task("line", "none", 1, (-1.0,), (1.0,), 30, (HealthyRange(slice(0, 1), -3, 3),))

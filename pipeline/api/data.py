@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..core.errors import UnderstudyError
 from ..datasets.config import DataConfig
-from ..datasets.episodes import Episodes
+from ..datasets.episodes import Episodes, Found
 from ..datasets.formats.objects import read_objects
-from ..datasets.load import Found, combine, load_sources
+from ..datasets.load import combine, load_sources
 from ..datasets.sources import Source, find_sources
 from ..project.validation import validate
 
@@ -24,7 +24,7 @@ Data: TypeAlias = "_Path | DataFrame | _Arrays | Sequence[_Path | DataFrame | _A
 
 
 def paths_in(data: Data) -> list[str]:
-    """None if it is held in memory."""
+    """List the data's paths. There are none if it is held in memory."""
     items = data if isinstance(data, list | tuple) else [data]
     paths = [os.fspath(x) for x in items if isinstance(x, str | os.PathLike)]
     return paths if len(paths) == len(items) else []
@@ -33,7 +33,7 @@ def paths_in(data: Data) -> list[str]:
 def read(
     data: Data, config: DataConfig, at_least: float | None = None, is_expert: bool = False
 ) -> Episodes:
-    """Always a copy, since training clips and reorders in place."""
+    """Read the data. The result is a copy, since training clips and reorders it in place."""
     if paths := paths_in(data):
         return load_sources(find_sources(paths), config, at_least, is_expert)
     named: dict[str, Any] = {"the data": data}
@@ -48,8 +48,8 @@ def read(
 
 def _in_memory(data: Any, config: DataConfig) -> Found:
     if hasattr(data, "columns"):
-        from ..datasets.formats.arrow import frame_table  # Arrow is slow to import.
-        from ..datasets.tables.read import read_table
+        from ..datasets.assembly.table import read_table  # Arrow is slow to import.
+        from ..datasets.formats.arrow import frame_table
 
         data = read_table(frame_table(data), config)
     elif not isinstance(data, Episodes):

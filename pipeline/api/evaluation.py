@@ -17,7 +17,6 @@ from ..datasets.episodes import Array, Episodes
 from ..datasets.join import join
 from ..datasets.load import load_sources
 from ..datasets.sources import find_sources
-from ..datasets.states import steps_before
 from ..dynamics.stored_ensembles import read_ensemble
 from ..methods.common.prepared_task import load_task
 from ..methods.milo.imagination import read_problem, with_goal
@@ -42,7 +41,7 @@ def _places(name: str, episodes: Episodes, period: float | None) -> tuple[list[s
     if stamps is not None and (np.diff(stamps) >= 0).all():
         return [name] * count, stamps
     names = [f"{name}, episode {x + 1} of {count}" for x in range(count)] if count > 1 else [name]
-    return names, steps_before(episodes, np.arange(len(episodes))) * (period or 1.0)
+    return names, episodes.ages * (period or 1.0)
 
 
 def _read_recordings(data: Data, config: DataConfig, task: Task) -> Recordings:

@@ -6,8 +6,21 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..core.config import Config
+from ..core.errors import blaming
+from ..datasets.config import DataConfig
+from ..envs.config import SystemConfig
 from ..project import layout
+from ..project.validation import read_yaml, validate
+from ..runtime.params.changes import changed
 from .options import Actions, Exclude, ExpertWhere, Observations, Period, reading_changes
+
+
+class _Params(Config):
+    """These are the sections of params.yaml that it reads. All of them take long to build."""
+
+    data: DataConfig = DataConfig()
+    system: SystemConfig = SystemConfig()
 
 
 def _parts(width: int, parts: dict[str, int]) -> str:
@@ -25,17 +38,15 @@ def _lines(facts: dict[str, Any], has_task: bool) -> dict[str, object]:
     lines["Steps"] = f"{facts['steps']:,}"
     lines["Transitions"] = f"{facts['transitions']:,} (steps with a next observation)"
     if period := facts["period"]:
-        jitter = f", with a jitter of {facts['jitter']:.2g} s" if facts["jitter"] else ""
+        has_jitter = (facts["jitter"] or 0) > 1e-9 * period  # Less is the rounding of the stamps.
+        jitter = f", with a jitter of {facts['jitter']:.2g} s" if has_jitter else ""
         lines["Period"] = f"{period:g} s{jitter}"
     lines["Observations"] = _parts(facts["observation_size"], facts["observation_parts"])
     lines["Actions"] = "none"
     if facts["action_size"]:
-        lines["Actions"] = "{}, from {:g} to {:g}".format(
-            "discrete"
-            if facts["discrete"]
-            else _parts(facts["action_size"], facts["action_parts"]),
-            *facts["action_range"],
-        )
+        columns = _parts(facts["action_size"], facts["action_parts"])
+        kind = "discrete" if facts["discrete"] else columns
+        lines["Actions"] = "{}, from {:g} to {:g}".format(kind, *facts["action_range"])
     if facts["action_size"] and has_task:
         lines["Clipped actions"] = f"{facts['clipped_actions']:,} values {facts['clipped_to']}"
     lines["Return"] = "not known"
@@ -62,27 +73,27 @@ def inspect(
     expert_where: ExpertWhere = None,
     exclude: Exclude = None,
 ) -> None:
-    """Print what is understood of a data set."""
-    from ..core.errors import blaming
-    from ..datasets.description import describe
-    from ..datasets.load import load_sources
+    """Print what is understood of a data set, or list its names if no columns are chosen."""
+    from ..datasets.errors import NoDataError
+    from ..datasets.load import load_sources  # NumPy is slow to import.
     from ..datasets.sources import find_sources
-    from ..methods.params import Params
-    from ..project.validation import read_yaml, validate
-    from ..runtime.params.changes import changed
+    from ..diagnosis.description import describe
 
     source = params or layout.PARAMS
     given = read_yaml(source) if params or source.exists() else {}
-    # Only what bears on reading: the file may be another tool's, or be half edited.
+    # It takes only what bears on reading, since the file may be another tool's, or half edited.
     data = given["data"] if isinstance(given.get("data"), dict) else {}
-    keys = ("columns", "mask", "period", "exclude")
-    reading = {"data": {key: data[key] for key in keys if key in data}}
-    options = reading_changes(observations, actions, period, expert_where, exclude)
-    flags = changed({source: reading}, {source: options})
-    chosen = validate(
-        Params, source, flags[source], {"system": given.get("system", {})} if task else {}
-    )
-    episodes = load_sources(find_sources(paths), chosen.data, is_expert=bool(expert_where))
+    reading = {key: data[key] for key in ("columns", "mask", "period", "exclude") if key in data}
+    changes = reading_changes(observations, actions, period, expert_where, exclude)
+    sections = {"data": reading, "system": given.get("system", {}) if task else {}}
+    chosen = validate(_Params, source, changed({source: sections}, {source: changes})[source])
+    try:
+        episodes = load_sources(find_sources(paths), chosen.data, is_expert=bool(expert_where))
+    except NoDataError as error:
+        if not error.contents or as_json or task:
+            raise
+        print(error.contents)
+        return
     against = None
     if task:
         from ..envs.registry import check_registered
@@ -96,8 +107,6 @@ def inspect(
     if as_json:
         print(json.dumps(facts, indent=2))
         return
-    for label, value in _lines(facts, bool(task)).items():
+    warnings = [("Warning", x) for x in facts["warnings"]] or [("Warnings", "none")]
+    for label, value in [*_lines(facts, bool(task)).items(), *warnings]:
         print(f"{label:<18}{value}")
-    print(
-        *([f"{'Warning':<18}{x}" for x in facts["warnings"]] or [f"{'Warnings':<18}none"]), sep="\n"
-    )

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, model_validator
 
 from ..core.config import BatchSize, Config, Count, OneOrMore, Positive, Widths
-from .conditions import checked
+from .assembly.conditions import checked
 
 DataPath = Annotated[str, Field(min_length=1)]
 # Names, patterns such as `joint_*`, or a table's column numbers counted from 0.
@@ -48,16 +48,18 @@ class ColumnsConfig(Config):
     publisher: str | None = None  # The node or frame to read where several share a topic, or `all`.
 
     def given(self) -> dict[str, Any]:
-        """By field, the names that are set."""
+        """Return the names that are set, by their field."""
         named = {role: getattr(self, role) for role in _FIELDS}
         return {role: x for role, x in named.items() if x is not None and x is not False}
 
     def marks(self) -> list[str]:
-        """Further columns to read, for the conditions that choose rows."""
+        """List the further columns that are read for the conditions that choose rows."""
         return []
 
 
 class ColumnsWithMarks(ColumnsConfig):
+    """The columns of one file. `further` is derived from the conditions, and is no user's key."""
+
     further: list[str]
 
     def marks(self) -> list[str]:

@@ -22,7 +22,7 @@ class Endings:
 
     @classmethod
     def of(cls, logs: Episodes, expert: Episodes | None = None) -> Self:
-        """An expert's runs are often shorter than the logs, and that alone is no sign of a fall."""
+        """Collect the endings. An expert's run that is merely short does not count as a fall."""
         data_sets = [logs] if expert is None else [logs, expert]
         are_flagged = any(_fell(x, flagged=True).any() for x in data_sets)
         falls, approaches, living, lowest, highest = [], [], [], [], []
@@ -50,7 +50,7 @@ class Endings:
         return replace(self, falls=self.falls[kept], approaches=self.approaches[kept])
 
     def without(self, is_success: Array) -> Self:
-        """Successes are no failures, so episodes may go on in their states."""
+        """Count these endings as states in which episodes go on, since a success is no failure."""
         successes = self.falls[is_success]
         known = np.vstack([self.lowest, self.highest, successes])
         living = np.concatenate([self.living, successes])

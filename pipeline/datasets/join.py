@@ -3,34 +3,30 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..core.errors import UnderstudyError, blaming
 from ..core.names import canonical, is_called, is_set_point, split_unit
-from .columns import check_declared
+from .assembly.columns import check_declared
+from .assembly.units import conversion
 from .episodes import Array, Episodes, Parts, blocks
-from .spaces import observed
-from .tables.names import listing
-from .tables.units import conversion
+from .errors import listing, observed
 
-_SELDOM = 0.2  # It is a share of the steps.
+_SELDOM = 0.2  # A set-point changes in at most this share of the steps.
 _UNIT_ENDING = re.compile(
     r"(.+)_([mck]?m|k?n|k?N|m?[AV]|k?W|[kM]?Pa|m?bar|rad|deg|rpm|deg[CF]|k?g)"
 )
 
 
-def _reorder(arrays: Sequence[Array | None], parts: Parts, wanted: Parts) -> None:
-    starts = dict(zip(parts, np.cumsum([0, *parts.values()]), strict=False))
-    order = np.concatenate([starts[key] + np.arange(width) for key, width in wanted.items()])
-    for array in arrays:
-        for block in blocks(0 if array is None else len(array)):
-            array[block] = array[block][:, order]  # type: ignore[index]
+def _places(parts: Parts) -> dict[str, Array]:
+    """Return the numbers of each key's columns."""
+    edges = np.cumsum([0, *parts.values()])
+    return {key: np.arange(*edges[n : n + 2]) for n, key in enumerate(parts)}
 
 
 def _split(key: str) -> tuple[str, str]:
-    """`Angle`, `angle_deg` and `angle [rad]` are one column."""
+    """Return the name and the unit, so that `Angle`, `angle_deg` and `angle [rad]` are one."""
     name, unit = split_unit(key)
     if not unit and (ending := _UNIT_ENDING.fullmatch(key)):
         name, unit = ending.groups()
@@ -46,33 +42,23 @@ def _counterparts(parts: Parts, wanted: Parts) -> dict[str, str]:
     }
 
 
-def _convert(
-    episodes: Episodes,
-    arrays: Sequence[Array | None],
-    columns: slice,
-    key: str,
-    known: str,
-    model_name: str,
-) -> None:
+def _conversion(key: str, known: str, model_name: str) -> tuple[float, float, str] | None:
+    """Return the factor and the offset to the unit of `known`, and a note, if it is another."""
     (name, unit), wanted = _split(key), _split(known)[1]
     if not unit or not wanted or unit == wanted:
-        return
+        return None
     if not (found := conversion(unit, wanted)):
         raise UnderstudyError(
             f"its {name} is in {unit}, but that of {model_name} is in {wanted}. Convert one of "
             "them, or if they are the same, give them one name in data.columns.rename"
         )
-    if not np.allclose(found, (1, 0), atol=0):
-        for array in (x for x in arrays if x is not None):
-            array[:, columns] = array[:, columns].astype(float) * found[0] + found[1]
-        episodes.warnings.append(
-            f"its {name} is converted from {unit} to {wanted}, as in {model_name}"
-        )
+    note = f"its {name} is converted from {unit} to {wanted}, as in {model_name}"
+    return None if np.allclose(found, (1, 0), atol=0) else (*found, note)
 
 
 def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
     """Give `episodes` the column order and units of `model`, in place, where both have names."""
-    states = [episodes.observations, episodes.stored_successors, episodes.final_observations]
+    states = list(episodes.observation_arrays.values())
     for role, arrays in (("observation", states), ("action", [episodes.actions])):
         parts, wanted = (getattr(x, f"{role}_parts") for x in (episodes, model))
         if len(parts) > 1 and not wanted:
@@ -89,23 +75,29 @@ def align(episodes: Episodes, model: Episodes, model_name: str) -> None:
         is_same = renamed == wanted and len(renamed) == len(parts)
         if not is_same and set(renamed) & set(wanted):
             raise UnderstudyError(f"{difference}. Choose the shared ones in data.columns.{role}s")
-        start, pairs = 0, known if is_same else dict(zip(parts, wanted, strict=False))
-        for key, other in pairs.items():
-            _convert(
-                episodes, arrays, slice(start, start := start + parts[key]), key, other, model_name
-            )
-        if is_same:
-            _reorder(arrays, renamed, wanted)
-            parts.clear()
-            parts.update(wanted)
-        else:
+        places = _places(parts)
+        for key, other in known.items() if is_same else zip(parts, wanted, strict=False):
+            if found := _conversion(key, other, model_name):
+                factor, offset, note = found
+                episodes.warnings.append(note)
+                for array in arrays:
+                    array[:, places[key]] = array[:, places[key]].astype(float) * factor + offset
+        if not is_same:
             episodes.warnings.append(f"{difference}; they are matched in that order")
+            continue
+        places = _places(renamed)
+        order = np.concatenate([places[key] for key in wanted])
+        for array in arrays:
+            for block in blocks(len(array)):
+                array[block] = array[block][:, order]
+        parts.clear()
+        parts.update(wanted)
 
 
 def with_set_points(
     episodes: Episodes, donors: Sequence[Episodes], listed: Sequence[str]
 ) -> Episodes:
-    """An open-loop test has no set-points, and is given those of runs that do.
+    """Give an open-loop test, which has no set-points, those of the runs that do.
 
     They do not act on the system, so the test stays true, and imagined episodes get real goals.
     """
@@ -125,14 +117,13 @@ def with_set_points(
         return episodes
     lent = np.resize(lent, (len(episodes) + 1, lent.shape[1]))
     later, finals = episodes.stored_successors, episodes.final_observations
+    finals = None if finals is None else np.hstack([finals, lent[episodes.last_rows + 1]])
     note = f"it has no {listing(lacking)}, as in an open-loop test, and borrows those of other runs"
     return replace(
         episodes,
         observations=np.hstack([episodes.observations, lent[:-1]]),
         stored_successors=None if later is None else np.hstack([later, lent[1:]]),
-        final_observations=None
-        if finals is None
-        else np.hstack([finals, lent[episodes.last_rows + 1]]),
+        final_observations=finals,
         observation_parts=own | {x: wanted[x] for x in lacking},
         is_open_loop=np.ones(len(episodes), bool),
         warnings=[*episodes.warnings, note],
@@ -156,7 +147,7 @@ def _model_of(named: dict[str, Episodes]) -> str:
 
 
 def _each_kind_once(named: dict[str, Episodes]) -> list[str]:
-    """Warnings that differ only in their numbers are of one kind."""
+    """List the files' warnings. Of those that differ only in their numbers, the first will do."""
     kinds: dict[str, list[tuple[str, str]]] = {}
     for name, episodes in named.items():
         for text in episodes.warnings:
@@ -174,77 +165,71 @@ def _steps(piece: Episodes) -> Array:
     return np.asarray(((piece.stamps - piece.stamps[0]) / piece.period).round())
 
 
-def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes:
-    """Empty `named` while joining, so that memory holds little more than the result."""
-    first_name = next(iter(named))
-    steps = [np.c_[np.full(len(x), i), _steps(x)] for i, x in enumerate(named.values())]
-    places: dict[str, Any] = {"files": tuple(named), "file_rows": np.vstack(steps).astype(np.int32)}
-    if len(named) == 1:
-        return replace(named.pop(first_name), **places)
-    model_name = _model_of(named)
-    widths, pictures = named[model_name].widths, named[model_name].image_shape
-    donors = [named[model_name], *(x for name, x in named.items() if name != model_name)]
+def _align_all(named: dict[str, Episodes], set_points: Sequence[str]) -> Episodes:
+    """Give all files the columns of one of them, in place. Return that one without its rows."""
+    model = named[model_name := _model_of(named)]
+    donors = [model, *(x for x in named.values() if x is not model)]
     named.update({name: with_set_points(x, donors, set_points) for name, x in named.items()})
-    del donors
-    for name in named:
+    for name, x in named.items():
         with blaming(name):
-            align(named[name], named[model_name], model_name)
-            if (shown := named[name].image_shape) != pictures:
+            align(x, model, model_name)
+            if x.image_shape != model.image_shape:
+                own, usual = observed(x.image_shape), observed(model.image_shape)
+                raise UnderstudyError(f"it holds {own}, but {model_name} holds {usual}")
+            if x.widths != model.widths:
                 raise UnderstudyError(
-                    f"it holds {observed(shown)}, but {model_name} holds {observed(pictures)}"
+                    f"it has {x.widths[0]} observation and {x.widths[1]} action columns, "
+                    f"but {model_name} has {model.widths[0]} and {model.widths[1]}"
                 )
-            if (found := named[name].widths) != widths:
-                raise UnderstudyError(
-                    f"it has {found[0]} observation and {found[1]} action columns, "
-                    f"but {model_name} has {widths[0]} and {widths[1]}"
-                )
-    total = sum(map(len, named.values()))
-    check_declared(
-        "all files' observations", (total, *(pictures or widths[:1])), np.dtype(np.uint8)
-    )
-    env_ids = list(dict.fromkeys(x.env_id for x in named.values() if x.env_id))
+    return model.only_rows(np.zeros(len(model), bool))
+
+
+def _optional_field(named: dict[str, Episodes], field: str, filler: float) -> Array | None:
+    """Join a field that some files may lack."""
+    pieces = [(getattr(x, field), len(x)) for x in named.values()]
+    if all(x is None for x, _ in pieces):
+        return None
+    return np.concatenate([np.full(rows, filler) if x is None else x for x, rows in pieces])
+
+
+def join(named: dict[str, Episodes], set_points: Sequence[str] = ()) -> Episodes:
+    """Join the files. It empties `named`, so that memory holds little more than the result."""
+    steps = [np.c_[np.full(len(x), i), _steps(x)] for i, x in enumerate(named.values())]
+    files, file_rows = tuple(named), np.vstack(steps).astype(np.int32)
+    if len(named) == 1:
+        return replace(named.popitem()[1], files=files, file_rows=file_rows)
+    model, pieces, total = _align_all(named, set_points), named.values(), len(file_rows)
+    shape = (total, *(model.image_shape or model.widths[:1]))
+    check_declared("all files' observations", shape, np.dtype(np.uint8))
+    env_ids = list(dict.fromkeys(x.env_id for x in pieces if x.env_id))
     warnings = _each_kind_once(named)
-    jitters = [x.jitter for x in named.values() if x.jitter is not None]
     if len(env_ids) > 1:
         warnings.append(f"its files were recorded in {listing(env_ids)}: their physics may differ")
-    has_rewards = any(x.rewards is not None for x in named.values())
-    paid = [x.step_rewards for x in named.values() if x.step_rewards is not None]
-    open_loop = [
-        np.zeros(len(x), bool) if x.is_open_loop is None else x.is_open_loop for x in named.values()
-    ]
-    dtype = np.result_type(*{x.observations.dtype for x in named.values()})
+    jitters = [x.jitter for x in pieces if x.jitter is not None]
+    finals = np.concatenate([x.next_observations(x.last_rows) for x in pieces])
     joined = Episodes(
-        layout="+".join(dict.fromkeys(x.layout for x in named.values())),
-        observations=np.empty((total, widths[0]), dtype),
-        actions=np.empty((total, widths[1]), np.float32),
-        rewards=np.zeros(total) if has_rewards else None,
-        stored_successors=None,
-        has_successor=np.concatenate([x.has_successor for x in named.values()]),
-        terminated=np.concatenate([x.terminated for x in named.values()]),
-        lengths=np.concatenate([x.lengths for x in named.values()]),
-        last_is_finished=True,
+        layout="+".join(dict.fromkeys(x.layout for x in pieces)),
+        observations=np.empty((total, model.widths[0]), finals.dtype),
+        actions=np.empty((total, model.widths[1]), np.float32),
+        has_successor=np.concatenate([x.has_successor for x in pieces]),
+        terminated=np.concatenate([x.terminated for x in pieces]),
+        lengths=np.concatenate([x.lengths for x in pieces]),
+        whole=np.concatenate([x.whole for x in pieces]),
+        rewards=_optional_field(named, "rewards", np.nan),
+        final_observations=finals,
+        observation_parts=model.observation_parts,
+        action_parts=model.action_parts,
+        image_shape=model.image_shape,
         env_id=env_ids[0] if env_ids else None,
         warnings=warnings,
-        final_observations=np.concatenate(
-            [x.next_observations(x.last_rows) for x in named.values()], dtype=dtype
-        ),
-        partial=np.concatenate(
-            [~x.whole | (has_rewards and x.rewards is None) for x in named.values()]
-        ),
-        observation_parts=named[model_name].observation_parts,
-        action_parts=named[model_name].action_parts,
-        image_shape=pictures,
-        is_open_loop=np.concatenate(open_loop) if any(map(np.any, open_loop)) else None,
-        period=next((x.period for x in named.values() if x.period), None),
+        period=next((x.period for x in pieces if x.period), None),
         jitter=float(np.mean(jitters)) if jitters else None,
-        step_rewards=np.concatenate(paid) if len(paid) == len(named) else None,
-        **places,
+        files=files,
+        file_rows=file_rows,
+        is_open_loop=_optional_field(named, "is_open_loop", False),
     )
     stop = 0
-    for name in list(named):
-        piece = named.pop(name)
+    for piece in map(named.pop, files):
         rows = slice(stop, stop := stop + len(piece))
         joined.observations[rows], joined.actions[rows] = piece.observations, piece.actions
-        if joined.rewards is not None and piece.rewards is not None:
-            joined.rewards[rows] = piece.rewards
     return joined

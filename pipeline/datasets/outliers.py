@@ -4,20 +4,19 @@ import re
 
 import numpy as np
 
-from ..core.names import column_names
-from .cutting import cut, leave_out
 from .episodes import Array, Episodes, blocks
 
-_SAMPLE, _FEWEST_ROWS, _RARE = 100_000, 50, 0.02
+_SAMPLE, _FEWEST_ROWS = 100_000, 50
+_RARE = 0.02  # At most this share of a column's values can be outliers.
 _APART = 30  # An outlier is this many times as far from the median as every usual value.
-# A code lies this many ranges from the other values. The second number counts distinct values.
-_CODE_GAP, _FEW_LEVELS = 3, 8
+_CODE_GAP = 3  # A value that looks like a code must lie this many ranges from the others.
+_FEW_LEVELS = 8  # A signal with no more distinct values shows no range to compare with.
 _NINES = re.compile(r"(888|999|(\d)\2{3,})(\.\d{1,4})?")
 _WORD_LIMITS = {2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)}
 
 
 def _looks_like_a_code(value: float) -> bool:
-    """Loggers use -9999, 888.8, the largest number of a word, or one that is absurdly large."""
+    """Recognise -9999, 888.8, the largest number of a word, and absurdly large ones."""
     size = abs(value)
     return size >= 1e20 or size in _WORD_LIMITS or bool(_NINES.fullmatch(f"{size:.7g}"))
 
@@ -28,8 +27,8 @@ def error_codes(values: Array, is_command: bool) -> Array:
     Zero is none, since a machine may be off, and a command may well be a pulse of one size.
     """
     bad = np.zeros(len(values), bool)
-    ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not any(x and (_looks_like_a_code(x) or (values == x).sum() > 1) for x in ends):
+    ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    if not any(x and (_looks_like_a_code(x) or np.count_nonzero(values == x) > 1) for x in ends):
         return bad
     levels, counts = np.unique(values[~np.isnan(values)].astype(float), return_counts=True)
     outer = {*range(len(levels))[:3], *range(len(levels))[-3:]}
@@ -67,24 +66,19 @@ def without_outliers(episodes: Episodes) -> Episodes:
     if episodes.image_shape or len(episodes) < _FEWEST_ROWS:
         return episodes
     bad, leads_to_bad = np.zeros((2, len(episodes)), bool)
-    for kind, values in (("observation", episodes.observations), ("action", episodes.actions)):
+    for values, names in zip(
+        (episodes.observations, episodes.actions), episodes.names, strict=True
+    ):
         median, limit = _limits(values)
-        cells = np.vstack(
-            [
-                np.argwhere(np.abs(values[x] - median) > limit) + np.array([x.start, 0])
-                for x in blocks(len(values))
-            ]
-        )
-        if kind == "observation":
+        is_far = np.vstack([np.abs(values[x] - median) > limit for x in blocks(len(values))])
+        if values is episodes.observations:
             last = episodes.last_rows[episodes.has_successor[episodes.last_rows]]
             leads_to_bad[last] = (np.abs(episodes.next_observations(last) - median) > limit).any(1)
-        if len(cells):
+        if len(cells := np.argwhere(is_far)):
             (row, column), bad[cells[:, 0]] = cells[0], True
-            name = column_names(getattr(episodes, f"{kind}_parts"), len(median), kind)[column]
-            episode = np.searchsorted(episodes.last_rows, row)
             episodes.warnings.append(
-                f"{name} is {values[row, column]:g} at step {row - episodes.starts[episode]} of "
-                f"episode {episode} (counted from 0), far from all its other values. "
-                f"The steps of {len(cells)} such cells are left out"
+                f"{names[column]} is {values[row, column]:g} at step {episodes.ages[row]} of "
+                f"episode {np.searchsorted(episodes.last_rows, row)} (counted from 0), far from "
+                f"all its other values. The steps of {len(cells)} such cells are left out"
             )
-    return leave_out(cut(episodes, leads_to_bad, True) if leads_to_bad.any() else episodes, bad)
+    return (episodes.cut(leads_to_bad) if leads_to_bad.any() else episodes).without(bad)

@@ -34,6 +34,7 @@ def precision(values: Array, is_whole: bool = False) -> type:
 
 
 def find_centring(episodes: Episodes) -> Centring:
+    """Choose a round origin and unit for each narrow column that is more than rounding noise."""
     rows = episodes.observations
     low, high = rows.min(0).astype(float), rows.max(0).astype(float)
     middle, span = (low + high) / 2, high - low
@@ -53,12 +54,10 @@ def find_centring(episodes: Episodes) -> Centring:
 def centred(episodes: Episodes, centring: Centring) -> Episodes:
     """Centre the observations and make them float32, as all later code expects."""
 
-    def rows(true: Array | None) -> Any:
-        if true is None:
-            return None
+    def rows(true: Array) -> Array:
         if not centring:
             return true.astype(np.float32, copy=False)
         return np.concatenate([centring.centred_array(true[x]) for x in blocks(len(true))])
 
-    names = "observations", "stored_successors", "final_observations"
-    return replace(episodes, **{name: rows(getattr(episodes, name)) for name in names})
+    changes: dict[str, Any] = {name: rows(x) for name, x in episodes.observation_arrays.items()}
+    return replace(episodes, **changes)

@@ -1,4 +1,4 @@
-"""Fit episodes to a task, choose their rows, and write what the learning stages read."""
+"""Choose episodes' rows, and write what the learning stages read."""
 
 from dataclasses import fields, replace
 from pathlib import Path
@@ -7,49 +7,14 @@ import numpy as np
 import torch
 
 from ..core.errors import UnderstudyError
-from ..core.task import Task
 from ..core.types import Demonstrations, Rewards, Transitions
 from ..core.window import Window
 from .config import DataConfig
 from .episodes import Array, ColumnSource, Episodes
-from .hints import beyond_the_task
-from .precision import centred
-from .spaces import check_widths, count_outside, encode_actions
 from .states import next_states, states, with_past
 from .store import B, write_batch
 
 MIN_OFFLINE_TRANSITIONS = 10
-
-
-def fit_to_task(episodes: Episodes, task: Task) -> None:
-    """Refuse other widths, clip the actions in place, and add to the warnings."""
-    check_widths(episodes, task)
-    low, high = np.array([task.action_low, task.action_high], np.float32)
-    if episodes.actions.size and (clipped := count_outside(episodes.actions, low, high)):
-        np.clip(episodes.actions, low, high, out=episodes.actions)
-        bounds = "task's bounds" if task.env_id else "bounds in system.action_low and action_high"
-        episodes.warnings.append(f"{clipped} action values were clipped to the {bounds}")
-    episodes.warnings.extend(beyond_the_task(episodes, task))
-    if task.env_id and episodes.env_id not in (None, task.env_id, task.env_id.rpartition(":")[2]):
-        episodes.warnings.append(
-            f"it was recorded in {episodes.env_id}, and the task is {task.env_id}: "
-            "their physics may differ"
-        )
-    if too_long := int((episodes.lengths > task.horizon).sum()):
-        episodes.warnings.append(
-            f"{too_long} episodes are longer than the task's limit of {task.horizon} steps. "
-            "They are not cut, and their returns are not counted. Are `timeouts` missing?"
-        )
-
-
-def encode_and_fit(episodes: Episodes, task: Task) -> Episodes:
-    """Encode the actions, fit the episodes to the task, and centre their observations.
-
-    Widths come first, so that messages speak of the user's file.
-    """
-    check_widths(episodes, task)
-    fit_to_task(encoded := encode_actions(episodes, task), task)
-    return centred(encoded, task.centring)
 
 
 def without_actions(episodes: Episodes) -> Episodes:
@@ -165,8 +130,10 @@ def write_transitions(
 
 
 def write_rewards(path: Path, episodes: Episodes, rows: Array) -> None:
-    known = episodes.step_rewards
-    column = np.empty((len(episodes), 0)) if known is None else known[:, None]
+    """Write the rows' rewards, or no column at all if some file has none."""
+    column = np.empty((len(episodes), 0))
+    if episodes.rewards is not None and not np.isnan(episodes.rewards).any():
+        column = episodes.rewards[:, None]
     write_batch(path, Rewards, {"rewards": lambda x: column[rows[x]].astype(np.float32)}, len(rows))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..core.errors import UnderstudyError
-from .tables.names import field_of, natural_order
+from .assembly.names import field_of, natural_order
 
 MINARI_METADATA = "metadata.json"
 MINARI_ID = re.compile(r"[\w/-]+-v\d+")
@@ -70,13 +70,12 @@ def _minari(folder: Path) -> Source | None:
 
 
 def _one_data_set(folder: Path) -> Source | None:
+    """Recognise a folder that a library writes as one data set."""
     if (info := folder / "meta/info.json").is_file():
         return Source("lerobot", folder, (info, *_visible(folder.glob("data/*/*.parquet"))))
     if (folder / "meta/episode_ends").is_dir():
         return Source("zarr", folder, tuple(sorted(x for x in folder.rglob("*") if x.is_file())))
-    if (folder / "metadata.yaml").is_file() and any(folder.glob("*.db3*")) | any(
-        folder.glob("*.mcap*")
-    ):
+    if (folder / "metadata.yaml").is_file() and [*folder.glob("*.db3*"), *folder.glob("*.mcap*")]:
         return Source("ros2", folder, _visible(folder.iterdir()))
     if minari := _minari(folder) or _minari(folder / "data"):
         return minari
@@ -94,9 +93,8 @@ def _in_folder(folder: Path, depth: int) -> list[Source]:
     has_runs = not all(x.is_doubtful for x in found)
     inner = (x for x in folder.iterdir() if x.is_dir() and not x.name.startswith((".", "__")))
     for x in sorted(inner, key=lambda x: natural_order(x.name)) if depth < _MAX_DEPTH else ():
-        found += [
-            replace(y, is_doubtful=y.is_doubtful or has_runs) for y in _in_folder(x, depth + 1)
-        ]
+        below = _in_folder(x, depth + 1)
+        found += [replace(y, is_doubtful=True) for y in below] if has_runs else below
     return found
 
 

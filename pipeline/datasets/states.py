@@ -10,22 +10,16 @@ from .episodes import Array, Episodes, blocks
 _FORGOTTEN_AFTER = 18
 
 
-def steps_before(episodes: Episodes, rows: Array) -> Array:
-    """Count the steps that come before each row in its own episode."""
-    return np.asarray(rows - episodes.starts[np.searchsorted(episodes.last_rows, rows)])
-
-
 def with_past(episodes: Episodes, rows: Array, steps: int) -> Array:
     """Keep the rows whose episode began at least `steps` steps earlier."""
-    return rows[steps_before(episodes, rows) >= steps] if steps else rows
+    return rows[episodes.ages[rows] >= steps] if steps else rows
 
 
 def wrap_angles(episodes: Episodes, window: Window) -> None:
     """Wrap the window's angle columns in place."""
-    for array in (episodes.observations, episodes.stored_successors, episodes.final_observations):
-        if window.angles and array is not None:
-            for block in blocks(len(array)):
-                array[block] = window.wrapped(torch.from_numpy(array[block])).numpy()
+    for array in episodes.observation_arrays.values() if window.angles else ():
+        for block in blocks(len(array)):
+            array[block] = window.wrapped(torch.from_numpy(array[block])).numpy()
 
 
 def _actions(episodes: Episodes, rows: Array, window: Window) -> torch.Tensor:
@@ -35,7 +29,7 @@ def _actions(episodes: Episodes, rows: Array, window: Window) -> torch.Tensor:
 
 
 def _running_average(rows: Array, steps: int) -> Array:
-    """Each pass doubles the rows that it spans. SciPy's filter takes a second to import."""
+    """Average exponentially, in passes that double their span. SciPy's is slow to import."""
     running, span = rows / steps, 1
     while span < min(len(rows), _FORGOTTEN_AFTER * steps):
         running[span:] += (1 - 1 / steps) ** span * running[:-span]
@@ -45,14 +39,12 @@ def _running_average(rows: Array, steps: int) -> Array:
 
 def _averages(episodes: Episodes, rows: Array, window: Window) -> list[Array]:
     """Compute the running averages of `Window.first` and `Window.after` for all rows at once."""
-    first = rows.min() - min(
-        int(steps_before(episodes, rows.min())), _FORGOTTEN_AFTER * max(window.averages)
-    )
+    first = rows.min() - min(episodes.ages[rows.min()], _FORGOTTEN_AFTER * max(window.averages))
     span = np.arange(first, rows.max() + 1)
     observations = torch.from_numpy(episodes.observations[span])
     changes = window.change(observations.roll(1, 0), observations)
     newest = torch.cat([changes, _actions(episodes, span - 1, window)], 1).double().numpy()
-    ages = np.minimum(steps_before(episodes, rows), rows - first)
+    ages = np.minimum(episodes.ages[rows], rows - first)
     starts = rows - ages - first
     at_rest = window.first(observations[starts])[:, -newest.shape[1] :].numpy()
     found = []

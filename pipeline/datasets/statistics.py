@@ -23,7 +23,7 @@ def _saturation(source: ColumnSource, rows: int, extreme: np.ufunc) -> list[floa
 
 
 def compute_statistics(episodes: Episodes, rows: Array, window: Window | None = None) -> Statistics:
-    """`observations` and their usual range are those of the window's states."""
+    """Measure these rows. The observations and their usual range are the window's states."""
     plain, layout = column_sources(episodes, rows), window or Window(*episodes.widths)
     states = column_sources(episodes, rows, window)["observations"]
     after = plain["next_observations"]

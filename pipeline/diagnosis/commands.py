@@ -6,18 +6,18 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from ..datasets.episodes import Array, Episodes
-from .findings import Finding, Regression, ages, duration, names_of, place, rows_with_past
+from .findings import Finding, Regression, duration, names_of, place, rows_with_past
 
 _MOSTLY, _FEWEST_MOVES, _MANY_LEVELS = 0.5, 5, 30
-_LITTLE, _NOTHING = 0.005, 1e-6  # Shares of a command's variance.
-_LITTLE_WHEN_SLOW = 0.0005
+# These are shares of a command's variance that the observations do not explain.
+_LITTLE, _LITTLE_WHEN_SLOW, _NOTHING = 0.005, 0.0005, 1e-6
 _SLOW_ROWS, _TIME_SCALES = 20_000, (4, 8, 16, 32, 64, 128)
 _ADVICE = "Record some runs with small offsets added to it, which `understudy experiment` writes"
 
 
 def limits_and_rests(logs: Episodes, low: Array, high: Array) -> Iterator[Finding]:
     """Report commands that hardly ever change, or that mostly sit on `low` or `high`."""
-    is_first = ages(logs) == 0
+    is_first = logs.ages == 0
     for column, name in enumerate(names_of(logs)[1]):
         values = logs.actions[:, column]
         is_at_limit = (values <= low[column]) | (values >= high[column])
@@ -53,9 +53,8 @@ def _unexplained_shares(logs: Episodes, rows: Array) -> Array:
     shares, rounding = np.ones(actions.shape[1]), np.array([*map(_rounding, actions.T)])
     for inputs, targets, roundings in laws:
         if (fit := Regression(inputs, targets)).is_sound:
-            own, rounded = np.array([fit.variances, roundings * rounding]) / targets.var(0).clip(
-                1e-30
-            )
+            total = targets.var(0).clip(1e-30)
+            own, rounded = fit.variances / total, roundings * rounding / total
             # Rounding is no dither. But it could hide a small one, so such logs stop nothing.
             shares = np.minimum(shares, np.maximum(own - rounded, own.clip(max=_NOTHING)))
     return shares
@@ -63,7 +62,7 @@ def _unexplained_shares(logs: Episodes, rows: Array) -> Array:
 
 def _time_scale(logs: Episodes, inputs: Collection[int]) -> int | None:
     """Find after how many steps the slowest observation no longer resembles its earlier value."""
-    values, own = logs.observations[:_SLOW_ROWS].astype(float), ages(logs)[:_SLOW_ROWS]
+    values, own = logs.observations[:_SLOW_ROWS].astype(float), logs.ages[:_SLOW_ROWS]
     values = np.delete(values, list(inputs), 1)
     values, found = values[:, values.std(0) > 0], None
     for steps in _TIME_SCALES:

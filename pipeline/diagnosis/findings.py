@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.names import column_names
 from ..datasets.episodes import Array, Episodes
 
 _CELLS, _MOST_ROWS, _ROWS_PER_INPUT = 400_000, 20_000, 10
@@ -17,11 +16,8 @@ class Finding(NamedTuple):
 
 def names_of(episodes: Episodes) -> tuple[list[str], list[str]]:
     """Name the observations and the commands as messages show them."""
-    observations, actions = (
-        [f"`{x}`" for x in column_names(getattr(episodes, f"{kind}_parts"), width, kind)]
-        for kind, width in zip(("observation", "action"), episodes.widths, strict=True)
-    )
-    return observations, actions
+    observations, actions = episodes.names
+    return [f"`{x}`" for x in observations], [f"`{x}`" for x in actions]
 
 
 def duration(episodes: Episodes, steps: int) -> str:
@@ -31,19 +27,14 @@ def duration(episodes: Episodes, steps: int) -> str:
 def place(episodes: Episodes, row: int) -> str:
     if episodes.file_rows is None:
         episode = np.searchsorted(episodes.last_rows, row)
-        return f"{duration(episodes, row - episodes.starts[episode])} into episode {episode + 1}"
+        return f"{duration(episodes, episodes.ages[row])} into episode {episode + 1}"
     file, steps = episodes.file_rows[row]
     return f"{duration(episodes, steps)} into {episodes.files[file]}"
 
 
-def ages(episodes: Episodes) -> Array:
-    """Count the steps that each row has before it in its episode."""
-    return np.asarray(np.arange(len(episodes)) - np.repeat(episodes.starts, episodes.lengths))
-
-
 def rows_with_past(episodes: Episodes, steps: int) -> Array:
     """Sample the rows that have so many steps before them. Wide data gets fewer, to stay quick."""
-    rows = np.flatnonzero(ages(episodes) >= steps)
+    rows = np.flatnonzero(episodes.ages >= steps)
     most = min(_MOST_ROWS, _CELLS // sum(episodes.widths))
     return rows[:: len(rows) // most + 1]
 

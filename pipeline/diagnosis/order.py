@@ -4,32 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.errors import UnderstudyError
 from ..datasets.episodes import Array, Episodes
-from .findings import Finding, Regression, ages, names_of, rows_with_past
+from .findings import Finding, Regression, names_of, rows_with_past
 
 _FAR_BETTER, _FEWEST_SHOWN = 0.25, 20
 _KEY = "check.observed_after_action"
 
 
-def realigned(episodes: Episodes) -> Episodes:
+def _realigned(episodes: Episodes) -> Episodes:
     """Pair each observation with the next row's action. Each episode loses one step."""
-    is_later, is_long = ages(episodes) > 0, episodes.lengths > 1
-    is_earlier = np.roll(is_later, -1)
-    later = ("actions", "rewards", "step_rewards", "terminated")
-    kept = dict.fromkeys(later, is_later) | {"partial": is_long}
-    kept |= dict.fromkeys(("observations", "stamps", "is_open_loop", "file_rows"), is_earlier)
-    return replace(
+    if episodes.lengths.max() < 2:
+        raise UnderstudyError(f"{_KEY}: isolated rows cannot be shifted")
+    is_last = np.roll(episodes.ages == 0, -1)
+    rewards = episodes.rewards
+    shifted = replace(
         episodes,
-        **{
-            name: x[rows]
-            for name, rows in kept.items()
-            if (x := getattr(episodes, name)) is not None
-        },
-        has_successor=np.ones(is_later.sum(), bool),
+        actions=np.roll(episodes.actions, -1, 0),
+        rewards=None if rewards is None else np.roll(rewards, -1),
+        terminated=np.roll(episodes.terminated, -1),
+        has_successor=~is_last,
         stored_successors=None,
-        final_observations=episodes.observations[episodes.last_rows[is_long]],
-        lengths=episodes.lengths[is_long] - 1,
+        final_observations=episodes.observations[is_last],
     )
+    return shifted.only_rows(~is_last)
 
 
 def _steps(episodes: Episodes, lag: int) -> tuple[list[Array], Array]:
@@ -68,32 +66,34 @@ def _expert_lag(expert: Episodes, column: int, law: Regression) -> int | None:
     return int(np.argmin(errors)) if min(errors) < allowed else None
 
 
-def order_of_rows(logs: Episodes, expert: Episodes | None) -> tuple[list[Finding], bool, bool]:
-    """Return the findings, whether to realign the logs, and whether to realign the expert.
+def in_order(
+    logs: Episodes, expert: Episodes | None, observed_after: bool | None
+) -> tuple[list[Finding], Episodes, Episodes | None]:
+    """Shift the actions if the observations were taken after them. With None, find that out.
 
     A controller that acts on a noisy change, with no dither, leaves the same pattern. But a plant
     obeys its law under any controller, so the expert's runs settle it.
     """
-    if not (suspect := _suspect(logs)):
-        return [], False, False
-    symptom = (
-        f"each row's action explains how {names_of(logs)[0][suspect[0]]} came to its value in that "
-        "same row"
-    )
-    if not expert or expert.widths != logs.widths or (ages(expert) > 1).sum() < _FEWEST_SHOWN:
+    if observed_after:
+        return [], _realigned(logs), _realigned(expert) if expert and expert.widths[1] else expert
+    if observed_after is False or not (suspect := _suspect(logs)):
+        return [], logs, expert
+    name = names_of(logs)[0][suspect[0]]
+    symptom = f"each row's action explains how {name} came to its value in that same row"
+    if not expert or expert.widths != logs.widths or (expert.ages > 1).sum() < _FEWEST_SHOWN:
         text = (
             f"{symptom}, so the observations seem to be taken after the action. If so, set "
             f"{_KEY}=true, which shifts the actions by one row. If not, set it to false"
         )
-        return [Finding(text, stops=True)], False, False
+        return [Finding(text, stops=True)], logs, expert
     if (lag := _expert_lag(expert, *suspect)) is None:
         text = (
             f"{symptom}, but the expert's runs do not confirm it. If the observations were taken "
             f"after the action, set {_KEY}=true, which shifts the actions by one row"
         )
-        return [Finding(text)], False, False
+        return [Finding(text)], logs, expert
     text = (
         f"{symptom}, so the observations were taken after the action. The actions are shifted by "
         f"one row, {'but not' if lag else 'and so are'} the expert's. {_KEY}=false prevents that"
     )
-    return [Finding(text)], True, not lag
+    return [Finding(text)], _realigned(logs), expert if lag else _realigned(expert)

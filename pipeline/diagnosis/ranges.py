@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from ..datasets.episodes import Array, Episodes
 from .findings import Finding, Regression, names_of, rows_with_past
 
-_ROWS, _FEWEST_ROWS, _NAMED, _OFTEN = 50_000, 20, 4, 0.25
-_FAR_WIDER, _FAR_APART, _FAR_TARGET = 20, 2, 10  # times the logs' range
+_ROWS, _FEWEST_ROWS, _NAMED = 50_000, 20, 4
+_OFTEN = 0.25  # It is a share of the steps.
+# These are multiples of the logs' range.
+_MARGIN, _WIDER, _FAR_WIDER, _FAR_APART, _FAR_TARGET = 0.05, 4, 20, 2, 10
+_SMALLER = 30  # An expert's commands are hardly so many times smaller than the logged ones.
 _FACTORS = {
     1000.0: "mm and m",
     100.0: "cm and m, or percent and a fraction",
@@ -24,8 +28,10 @@ _CONVERSIONS += [(1, x, "kelvin and degrees Celsius") for x in (273.15, -273.15)
 _CONVERSIONS += [(a, b, "Fahrenheit and Celsius") for a, b in ((1.8, 32), (1 / 1.8, -32 / 1.8))]
 
 
-def _usual_range(values: Array) -> Array:
-    return np.quantile(values[:: len(values) // _ROWS + 1], [0.01, 0.99], axis=0)
+def _usual_ranges(episodes: Episodes) -> Array:
+    """Return (2, O + A): the 1st and the 99th percentile of each observation and action."""
+    rows = slice(None, None, len(episodes) // _ROWS + 1)
+    return np.quantile(np.c_[episodes.observations[rows], episodes.actions[rows]], [0.01, 0.99], 0)
 
 
 def _steps(episodes: Episodes) -> Array:
@@ -55,7 +61,9 @@ class _Law:
         return float(self._errors(steps)[self._is_lawful].max(initial=0))
 
 
-def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
+def _other_units(
+    logs: Episodes, expert: Episodes, own: Array, usual: Array
+) -> tuple[Array, str] | None:
     """Find the expert's columns that seem to be in another unit, and an example of that unit.
 
     The best evidence is a usual conversion after which the expert obeys the logs' dynamics. Next
@@ -63,9 +71,6 @@ def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
     """
     if expert.widths != logs.widths or len(expert) < _FEWEST_ROWS:
         return None
-    own, usual = (
-        np.hstack([_usual_range(x.observations), _usual_range(x.actions)]) for x in (expert, logs)
-    )
     span = np.where(usual[1] > usual[0], usual[1] - usual[0], np.inf)
     gap = np.maximum(own[0] - usual[1], usual[0] - own[1])
     is_far = (gap > _FAR_APART * span) | (own[1] - own[0] > _FAR_WIDER * span)
@@ -92,33 +97,51 @@ def _other_units(logs: Episodes, expert: Episodes) -> tuple[Array, str] | None:
 
 
 def expert_beyond_logs(logs: Episodes, expert: Episodes) -> Iterator[Finding]:
-    """Report an expert that seems to be in other units, or that often goes beyond the logs."""
-    names = [name for own in names_of(logs) for name in own]
+    """Report an expert that seems to be in other units, or that goes beyond the logs."""
+    size, names = logs.widths[0], [name for own in names_of(logs) for name in own]
+    if expert.widths != logs.widths:  # Only the observations can be compared.
+        expert = replace(expert, actions=expert.actions[:, :0])
+    own = _usual_ranges(expert)
+    usual = _usual_ranges(logs)[:, : own.shape[1]]
 
-    def ranges(column: int) -> str:
-        place = column - logs.widths[0]
-        role, place = ("observations", column) if place < 0 else ("actions", place)
-        own, usual = (
-            "{:.3g} to {:.3g}".format(*_usual_range(getattr(x, role)[:, place]))
-            for x in (expert, logs)
+    def ranges(columns: Array) -> str:
+        return "; ".join(
+            f"{names[x]} runs from {own[0, x]:.3g} to {own[1, x]:.3g}, and in the logs from "
+            f"{usual[0, x]:.3g} to {usual[1, x]:.3g}"
+            for x in columns[:_NAMED]
         )
-        return f"{names[column]} runs from {own}, and in the logs from {usual}"
 
-    if found := _other_units(logs, expert):
+    if found := _other_units(logs, expert, own, usual):
         yield Finding(
-            f"{'; '.join(map(ranges, found[0][:_NAMED]))}. It seems to be in other units than the "
-            f"logs, as with {found[1]}. Convert it, or name the units, as in `angle [deg]`",
+            f"{ranges(found[0])}. It seems to be in other units than the logs, as with {found[1]}. "
+            "Convert it, or name the units, as in `angle [deg]`",
             stops=True,
         )
         return
-    low, high = logs.observations.min(0), logs.observations.max(0)
+    span, width = usual[1] - usual[0], own[1] - own[0]
+    is_odd = (width > _WIDER * span) | (own[0] > usual[1] + span) | (own[1] < usual[0] - span)
+    # An expert may keep a state small, but hardly all that it commands.
+    is_odd[size:] |= ((_SMALLER * np.abs(own).max(0) < np.abs(usual).max(0)) & (width > 0))[size:]
+    is_odd &= (span > 0) & (len(expert) >= _FEWEST_ROWS / 2)
+    if is_odd.any():
+        question = "Are the units and the order of the columns the same?"
+        yield Finding(f"{ranges(np.flatnonzero(is_odd))}. {question}")
     shown = expert.observations[:: len(expert) // _ROWS + 1]
-    shares = ((shown < low) | (shown > high)).mean(0)
-    if columns := [x for x in np.argsort(-shares)[:_NAMED] if shares[x] > _OFTEN]:
+    shares = ((shown < logs.observations.min(0)) | (shown > logs.observations.max(0))).mean(0)
+    shares[is_odd[:size]] = 0  # Those have just been named.
+    if count := (shares > _OFTEN).sum():
         yield Finding(
-            f"{'; '.join(map(ranges, columns))}. In {shares.max():.0%} of its steps the expert is "
-            "beyond the logs, where the model has only those steps to go by"
+            f"{ranges(np.argsort(-shares)[:count])}. In {shares.max():.0%} of its steps the expert "
+            "is beyond the logs, where the model has only those steps to go by"
         )
+    if expert.actions.size:
+        low, high = logs.actions.min(0), logs.actions.max(0)
+        margin = _MARGIN * (high - low)
+        if count := expert.count_actions_outside(low - margin, high + margin):
+            yield Finding(
+                f"{count} of its action values lie beyond the range of the logs, "
+                "so the model has not seen such actions"
+            )
 
 
 def targets_beyond(
@@ -129,13 +152,11 @@ def targets_beyond(
         values = np.concatenate([x.observations[:, column] for x in (logs, expert) if x])
         low, high = values.min(), values.max()
         gaps = np.atleast_1d(np.maximum(low - target, target - high))
-        if high > low and (gaps > 0.05 * (high - low)).mean() > _OFTEN:
+        if high > low and (gaps > _MARGIN * (high - low)).mean() > _OFTEN:
             is_absurd = bool(gaps.min() > _FAR_TARGET * (high - low))
-            advice = (
-                "Is the target in the column's unit?"
-                if is_absurd
-                else "The model has to guess there"
-            )
+            advice = "The model has to guess there"
+            if is_absurd:
+                advice = "Is the target in the column's unit?"
             yield Finding(
                 f"the goal asks {names_of(logs)[0][column]} to be "
                 f"{np.atleast_1d(target)[gaps.argmax()]:.4g}, and it was only recorded from "

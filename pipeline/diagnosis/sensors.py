@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ..datasets.episodes import Array, Episodes
-from .findings import Finding, ages, duration, names_of, place
+from .findings import Finding, duration, names_of, place
 
-_SHORTEST, _LONG = 20, 200  # steps
+_SHORTEST, _LONG = 20, 200  # They count the steps for which a reading stands still.
 _NAMED = 3  # A message lists this many stretches.
-_LIVELY, _RESTLESS = 0.5, 0.9  # Shares of the steps in which a reading changes.
-_LEAP = 4  # times a large step of that reading
+_LIVELY, _RESTLESS = 0.5, 0.9  # They are shares of the steps in which a reading changes.
+_LEAP = 4  # A leap is this many times a large step of its reading.
 
 
 def dead_sensors(
@@ -75,7 +75,7 @@ def frozen_sensors(episodes: Episodes, inputs: Collection[int]) -> tuple[list[Fi
     A stuck part also gives a constant reading, but moves on smoothly. A sensor that froze catches
     up with a leap, or never does. Where no command changes either, the machine merely rests.
     """
-    is_first, actions, names = ages(episodes) == 0, episodes.actions, names_of(episodes)[0]
+    is_first, actions, names = episodes.ages == 0, episodes.actions, names_of(episodes)[0]
     moves = np.append(0, (actions[1:] != actions[:-1]).any(1).cumsum())
     findings, left_out = [], np.zeros(len(episodes), bool)
     stretches = [

@@ -18,7 +18,7 @@ from mlflow.pyfunc.scoring_server import invocations
 import pipeline as understudy
 from pipeline.core.task import HealthyRange, Task
 from pipeline.datasets.precision import find_centring
-from pipeline.datasets.prepare import encode_and_fit
+from pipeline.datasets.spaces import encode_and_fit
 from pipeline.envs import spaces
 from pipeline.methods.common.results import sampling_advice
 from pipeline.nets.policy import CategoricalPolicy, GaussianPolicy

@@ -11,6 +11,7 @@ from pipeline.datasets import prepare
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes
 from pipeline.datasets.moments import constant_columns
+from pipeline.datasets.spaces import encode_and_fit
 from pipeline.datasets.statistics import compute_statistics
 from pipeline.datasets.store import read_batch, write_episodes
 from pipeline.envs.play import RandomPolicy, play
@@ -69,7 +70,7 @@ def test_shuffled_transitions_are_kept_but_give_no_return(path):
 
 def test_no_flags_warns_and_cuts_nothing(path):
     episodes = flat(path, np.arange(90), rewards=np.ones(90))
-    prepare.fit_to_task(episodes, LINE)
+    encode_and_fit(episodes, LINE)
     assert episodes.lengths.tolist() == [90]
     assert warned(episodes, "no step is flagged") and warned(episodes, "longer than the task's")
     assert episodes.mean_return() is None
@@ -149,7 +150,7 @@ def test_our_own_files_round_trip_and_carry_a_version(path):
     episodes = load_episodes(path)
     assert (episodes.layout, len(episodes.lengths), episodes.warnings) == ("understudy", 3, [])
     assert pairs(episodes) == torch.hstack([steps.observations, steps.next_observations]).tolist()
-    prepare.fit_to_task(episodes, task)
+    encode_and_fit(episodes, task)
     assert warned(episodes, "recorded in Walker2d-v4, and the task is Walker2d-v5")
     with h5py.File(path, "r+") as file:
         file.attrs["version"] = 2
@@ -159,11 +160,11 @@ def test_our_own_files_round_trip_and_carry_a_version(path):
 
 def test_actions_are_clipped_and_counted_and_widths_checked(path):
     episodes = flat(path, np.zeros((4, 3)), actions=[2, -2, 5.1, 1])
-    prepare.fit_to_task(episodes, TASKS["pendulum"])
+    encode_and_fit(episodes, TASKS["pendulum"])
     assert episodes.actions[:, 0].tolist() == [2, -2, 2, 1]
     assert warned(episodes, "1 action values were clipped")
     with pytest.raises(UnderstudyError, match=r"3 observation and 1 action .* has 11 and 3"):
-        prepare.fit_to_task(episodes, TASKS["hopper"])
+        encode_and_fit(episodes, TASKS["hopper"])
 
 
 episode_lengths = st.lists(st.integers(1, 30), max_size=12).map(lambda rest: [12, *rest])

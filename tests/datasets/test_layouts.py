@@ -233,7 +233,7 @@ def nested(depth):
         ([], "no episodes"),
         ("text", "it holds a str"),
         ([[1, 2]], "episode 0: expected a dict"),
-        ([{"pose": [1]}], "episode 0: 'observations' is missing; the file has: pose"),
+        ([{"pose": [1]}], "'observations' is missing; the file has: pose"),
         ([{"obs": [1, 2], "act": [1, 2]}, {"obs": [1]}], "episode 1: it lacks act"),
         ([{"obs": [1, 2, 3], "act": [1]}], "episode 0: 'obs' has 3 rows, but there are 1 steps"),
         ([{"obs": [[1, 2]]}, {"obs": [[1]]}], "episode 1: its observations have 1 columns"),

@@ -14,11 +14,9 @@ from minari.data_collector import EpisodeBuffer
 
 from pipeline import TrainedPolicy, UnderstudyError, load_data
 from pipeline.core.task import Task
-from pipeline.datasets.hints import ranges_that_disagree
-from pipeline.datasets.inferred_spaces import spaces_of
 from pipeline.datasets.outliers import without_outliers
-from pipeline.datasets.prepare import encode_and_fit
-from pipeline.datasets.spaces import encode_actions
+from pipeline.datasets.spaces import encode_and_fit, spaces_of
+from pipeline.diagnosis.ranges import expert_beyond_logs
 from pipeline.envs.config import SystemConfig
 from pipeline.envs.tasks import named_task
 from pipeline.nets.policy import policy_for
@@ -193,10 +191,11 @@ def test_columns_in_other_units_are_named():
     logs = pd.DataFrame(
         np.random.default_rng(0).normal(size=(200, 3)), columns=["obs_x", "obs_speed", "action"]
     )
-    shown = logs[:50] * [0.001, 57.3, 0.01]
-    states, actions = ranges_that_disagree(load_data(shown), load_data(logs))
-    assert states.startswith("speed runs") and "x runs" not in states and "action 0" in actions
-    assert not list(ranges_that_disagree(load_data(logs[:50]), load_data(logs)))
+    shown = logs[:50] * [0.001, 7, 0.003]
+    (finding,) = expert_beyond_logs(load_data(logs), load_data(shown))
+    assert finding.text.startswith("`speed` runs") and "`action 0` runs" in finding.text
+    assert "`x`" not in finding.text and not finding.stops
+    assert not list(expert_beyond_logs(load_data(logs), load_data(logs[:50])))
 
 
 def test_a_policy_takes_tables_and_dicts_by_name(generator):
@@ -239,7 +238,7 @@ def test_an_error_code_is_named_and_reaches_no_step(row, code, column):
 def test_only_the_choices_that_occur_are_commanded(generator):
     logs = load_data({"observations": np.ones((4, 1)), "actions": np.array([50, 20, 30, 50])})
     task = spaces_of(logs, logs, None)
-    assert encode_actions(logs, task).actions.argmax(1).tolist() == [2, 0, 1, 2]
+    assert encode_and_fit(logs, task).actions.argmax(1).tolist() == [2, 0, 1, 2]
     assert warned(logs, "taken for 3 choices (20, 30, 50)")
     policy = TrainedPolicy(policy_for(Task.from_record(task.record()), [16], generator))
     commands = set(policy.act(np.linspace(-9, 9, 50)[:, None]))

@@ -93,7 +93,7 @@ def test_the_result_is_the_clean_one(tmp_path, text):
         (CLEAN.replace("obs_1", "obs_0"), "several columns are named obs_0"),
         (
             CLEAN.replace("obs_", "joint"),
-            "'observations' is missing; the file has: joint0.*data.col",
+            "'observations' is missing; the file has: joint0.*\n.*data.columns",
         ),
         ("\n".join(LINES[1:]), "5 columns and no header"),
         (LINES[0], "a header, but no rows"),

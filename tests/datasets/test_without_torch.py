@@ -18,13 +18,14 @@ print(*sys.modules, file=sys.stderr)
 
 
 def test_inspecting_a_table_imports_no_slow_library_that_it_does_not_need(tmp_path):
-    rows = "".join(f"{5_400_000 + step / 100},{step % 3 / 4}\n" for step in range(60))
-    (file := tmp_path / "log.csv").write_text(f"obs,action\n{rows}")
+    rows = "".join(f"{5_400_000 + x / 100},{100 + x / 8:.3f},{x % 3 / 4}\n" for x in range(60))
+    (file := tmp_path / "log.csv").write_text(f"obs_0,obs_1,action\n{rows}")
     command = [sys.executable, "-c", INSPECT, file]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert "Constant columns  none" in result.stdout
     loaded = set(result.stderr.split())
-    assert "pyarrow" in loaded and not loaded & {"pandas", "torch", "mlflow", "scipy", "gymnasium"}
+    assert "pyarrow" in loaded
+    assert not loaded & {"pandas", "torch", "mlflow", "scipy", "gymnasium", "h5py"}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

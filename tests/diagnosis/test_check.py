@@ -14,7 +14,7 @@ from pipeline.core.files import read_record
 from pipeline.core.task import Task
 from pipeline.core.types import Transitions
 from pipeline.datasets.store import read_batch
-from pipeline.diagnosis.order import order_of_rows
+from pipeline.diagnosis.order import in_order
 from pipeline.diagnosis.sensors import frozen_sensors
 from pipeline.project import layout
 from pipeline.runtime.driver.dvc_files import stage_bodies
@@ -196,7 +196,7 @@ def test_rows_in_order_are_never_taken_for_shifted_or_frozen(pole, delay, gain, 
         rows.append([seen, queue[-1]])
         level = pole * level + 0.1 * queue.pop(0) + 0.01 * draws.normal()
     logs = understudy.load_data(pd.DataFrame(rows, columns=["obs_level", "action"]))
-    assert not order_of_rows(logs, None)[0] and not frozen_sensors(logs, ())[1].any()
+    assert not in_order(logs, None, None)[0] and not frozen_sensors(logs, ())[1].any()
 
 
 def test_fit_and_train_prepare_the_same_files_for_the_model():

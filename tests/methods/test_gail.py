@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Demonstrations
-from pipeline.datasets.columns import Column, assemble
+from pipeline.datasets.assembly.columns import Column, assemble
 from pipeline.datasets.prepare import subsample_episodes
 from pipeline.datasets.store import read_batch
 from pipeline.envs.play import play

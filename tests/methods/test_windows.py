@@ -18,10 +18,10 @@ from pipeline.core.files import read_record
 from pipeline.core.task import Task
 from pipeline.core.types import Demonstrations, Transitions
 from pipeline.core.window import Angle, Window
-from pipeline.datasets.hints import column_hints
 from pipeline.datasets.prepare import gather
 from pipeline.datasets.states import with_past
 from pipeline.datasets.statistics import compute_statistics
+from pipeline.diagnosis.roles import column_hints
 from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.dynamics.errors import Replay

@@ -1,1 +1,1 @@
-"""One reader for each layout of data files."""
+"""One reader for each format of data files. `recognise.py` chooses among them."""

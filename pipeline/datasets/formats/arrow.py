@@ -4,19 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import compute, parquet
 
 from ...core.errors import UnderstudyError
 from ...core.files import read_json
-from ..columns import MAX_VALUES, check_declared
+from ..assembly.cells import Cells, Table, to_numpy
+from ..assembly.columns import MAX_VALUES, check_declared
+from ..assembly.episodic import read_episodes
+from ..assembly.names import find_clock, natural_order
 from ..config import ColumnsConfig
 from ..episodes import Episodes
-from ..tables.cells import Cells, Table, to_numpy
-from ..tables.names import find_clock, natural_order
-from .arrays import NamedArrays
-from .episodic import read_episodes
 from .libraries.packed import IMITATION_EXTRAS
 
 
@@ -26,11 +24,6 @@ def _leaves(fields: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...
         yield from _leaves(field.type, path) if pa.types.is_struct(field.type) else [path]
 
 
-def _clock_name(name: str, kind: Any) -> str:
-    """An index of dates or durations is the clock, whatever it is called."""
-    return "time" if pa.types.is_temporal(kind) and not find_clock([name]) else name
-
-
 def _decoded(column: Any) -> Any:
     column = column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
     return column.cast(pa.string()) if pa.types.is_time(column.type) else column
@@ -38,12 +31,14 @@ def _decoded(column: Any) -> Any:
 
 def parquet_table(path: Path) -> Table:
     file = parquet.ParquetFile(path)
-    check_declared("the table", (file.metadata.num_rows,), np.dtype(float))
+    check_declared("the table", (file.metadata.num_rows,))
     schema = file.schema_arrow
     paths = {"/".join(leaf): leaf for leaf in _leaves(schema)}
     for name in (schema.pandas_metadata or {}).get("index_columns", ()):
-        if isinstance(name, str) and not find_clock(paths):
-            paths[_clock_name(name, schema.field(name).type)] = paths.pop(name)
+        # An index of dates or durations is the clock, whatever it is called.
+        is_temporal = isinstance(name, str) and pa.types.is_temporal(schema.field(name).type)
+        if is_temporal and not find_clock(paths):
+            paths["time"] = paths.pop(name)
 
     def read(wanted: list[str]) -> Cells:
         tops = list(dict.fromkeys(paths[x][0] for x in wanted))
@@ -69,22 +64,18 @@ def read_imitation_folder(folder: Path) -> Episodes:
         files = [folder / Path(x["filename"]).name for x in read_json(state)["_data_files"]]
     table = pa.concat_tables(pa.ipc.open_stream(pa.memory_map(str(x))).read_all() for x in files)
     names = [name for name in ("obs", "acts", "rews") if name in table.column_names]
-
-    unused = [x for x in table.column_names if x not in (*names, *IMITATION_EXTRAS)]
-
-    def episodes() -> Iterator[tuple[str, NamedArrays]]:
-        for row in range(len(table)):
-            arrays = {name: to_numpy(name, table[name][row].values) for name in names}
-            yield f"episode {row}", NamedArrays(arrays, arrays.__getitem__, hidden=unused)
-
+    unused = dict.fromkeys(x for x in table.column_names if x not in (*names, *IMITATION_EXTRAS))
+    episodes = {
+        f"episode {row}": {x: to_numpy(x, table[x][row].values) for x in names} | unused
+        for row in range(len(table))
+    }
     return read_episodes(episodes, "imitation", ColumnsConfig())
 
 
 def frame_table(frame: Any) -> Table:
     """Wrap a DataFrame. Named levels of its index count as columns, and so does one of times."""
-    if frame.index.dtype.kind in "mM" and not find_clock(
-        map(str, [*frame.columns, frame.index.name])
-    ):
+    has_clock = find_clock(map(str, [*frame.columns, frame.index.name]))
+    if frame.index.dtype.kind in "mM" and not has_clock:
         frame = frame.rename_axis("time")
     levels = [x for x in frame.index.names if x is not None and x not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
@@ -97,6 +88,4 @@ def frame_table(frame: Any) -> Table:
 
     if not len(frame):
         raise UnderstudyError("it has no rows")
-    return Table(
-        "dataframe", list(frame.columns), lambda x: Cells({name: column(name) for name in x})
-    )
+    return Table("dataframe", list(frame), lambda names: Cells({x: column(x) for x in names}))

@@ -1,16 +1,17 @@
 """One file per field, named after it: observations.csv beside actions.csv, or .npy files."""
 
+from functools import partial
+from io import FileIO
 from pathlib import Path
 
 import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
+from ..assembly.rows import read_arrays
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
-from ..tables.text import text_table
-from .arrays import Header, NamedArrays
-from .flat import read_d4rl
-from .npz import npy_header
+from .npz import lazy_npy
+from .text import text_table
 
 
 def _read_matrix(path: Path) -> Array:
@@ -30,21 +31,10 @@ def _read_matrix(path: Path) -> Array:
 
 
 def read_field_files(paths: tuple[Path, ...]) -> Episodes:
-    values: dict[str, Array] = {}
-    headers: dict[str, Header] = {}
+    arrays: dict[str, object] = {}
     for path in paths:
         with blaming(path.name):
-            if path.suffix == ".npy":
-                with path.open("rb") as file:
-                    headers[path.stem] = npy_header(file)
-            else:
-                values[path.stem] = _read_matrix(path)
-                headers[path.stem] = values[path.stem].shape, values[path.stem].dtype
-
-    def read(name: str) -> Array:
-        if name in values:
-            return values.pop(name)
-        return np.asarray(np.load(paths[0].with_name(f"{name}.npy"), allow_pickle=False))
-
-    layout = "csv" if values else "npy"
-    return read_d4rl(NamedArrays(headers, read, headers.__getitem__), layout)
+            is_npy = path.suffix == ".npy"
+            arrays[path.stem] = lazy_npy(partial(FileIO, path)) if is_npy else _read_matrix(path)
+    layout = "npy" if all(x.suffix == ".npy" for x in paths) else "csv"
+    return read_arrays(arrays, layout, ColumnsConfig())

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -12,17 +12,20 @@ from PIL import Image
 
 from ...core.errors import UnderstudyError
 from ...core.files import check_version
+from ..assembly.arrays import Arrays, Header, LazyArray, without
+from ..assembly.episodic import read_episodes
+from ..assembly.names import field_of, natural_order
+from ..assembly.rows import read_arrays
 from ..config import DataConfig
 from ..episodes import EPISODES_FORMAT, HDF5_VERSION, Array, Episodes
-from ..tables.names import field_of, listing, natural_order, unused_keys
-from .arrays import Header, NamedArrays
-from .episodic import EpisodeSource, read_episodes
-from .flat import read_d4rl
+from ..errors import listing, unused_keys
 from .libraries.d3rlpy import is_d3rlpy, read_d3rlpy
 from .libraries.minari_sets import read_metadata, with_metadata
 from .libraries.packed import is_padded, read_padded
 from .libraries.robots import is_aloha, is_maniskill, read_aloha, read_maniskill
 from .libraries.tianshou import is_tianshou, read_tianshou
+
+is_hdf5 = h5py.is_hdf5
 
 
 def _holds_jpegs(dataset: h5py.Dataset) -> bool:
@@ -38,44 +41,35 @@ def _decoded(jpeg: Array) -> Array:
     return np.asarray(Image.open(io.BytesIO(jpeg.tobytes())))
 
 
-def _arrays(group: h5py.Group) -> NamedArrays:
-    """Return every array below the group, by its path."""
-    datasets: dict[str, h5py.Dataset] = {}
-    group.visititems(
-        lambda name, x: datasets.update({name: x} if isinstance(x, h5py.Dataset) else {})
-    )
-    for name in group:
-        # A visit meets an array only under one of its names, and skips links.
-        if name not in datasets and isinstance(linked := group.get(name), h5py.Dataset):
-            datasets[name] = linked
+def _lazy(group: h5py.Group, name: str) -> LazyArray:
+    """Open the array anew at each use, since an open one keeps a cache of its chunks."""
 
-    def header(name: str) -> Header:
-        if _holds_jpegs(dataset := datasets[name]):
+    def header() -> Header:
+        if _holds_jpegs(dataset := group[name]):
             return (len(dataset), *_decoded(dataset[0]).shape), np.dtype(np.uint8)
         return dataset.shape or (), dataset.dtype
 
-    def read(name: str) -> Array:
-        if _holds_jpegs(dataset := datasets[name]):
+    def read() -> Array:
+        if _holds_jpegs(dataset := group[name]):
             return np.stack([_decoded(row) for row in dataset])
         return np.asarray(dataset)
 
-    return NamedArrays(datasets, read, header)
+    return LazyArray(header, read)
+
+
+def _arrays(group: h5py.Group) -> Arrays:
+    """Return every array below the group, by its path."""
+    names: list[str] = []
+    group.visit(names.append)
+    # A visit meets an array only under one of its names, and skips links.
+    names += group
+    return {x: _lazy(group, x) for x in names if isinstance(group.get(x), h5py.Dataset)}
 
 
 def _numbered(group: h5py.Group) -> list[str]:
     """List groups such as `episode_0` or `demo_12`, in numeric order."""
-    names = [name for name in group if re.fullmatch(r"[A-Za-z_-]*\d+", name)]
-    return sorted(
-        (x for x in names if group.get(x, getclass=True) is h5py.Group), key=natural_order
-    )
-
-
-def _source(parent: h5py.Group, names: list[str], ignored: tuple[str, ...] = ()) -> EpisodeSource:
-    def episodes() -> Iterator[tuple[str, NamedArrays]]:
-        for name in names:
-            yield name, _arrays(parent[name]).without(ignored)
-
-    return episodes
+    names = sorted((x for x in group if re.fullmatch(r"[A-Za-z_-]*\d+", x)), key=natural_order)
+    return [x for x in names if group.get(x, getclass=True) is h5py.Group]
 
 
 def _read_robomimic(file: h5py.File, config: DataConfig) -> Episodes:
@@ -99,8 +93,8 @@ def _read_robomimic(file: h5py.File, config: DataConfig) -> Episodes:
         )
     env_id = json.loads(data.attrs.get("env_args", "{}")).get("env_name")
     # `dones` means success, and can be set for many steps.
-    source = _source(data, demos, ignored=("states", "dones"))
-    episodes = read_episodes(source, "robomimic", config.columns, env_id)
+    named = {x: without(_arrays(data[x]), ("states", "dones")) for x in demos}
+    episodes = read_episodes(named, "robomimic", config.columns, env_id)
     last = episodes.last_rows
     if (episodes.next_observations(last) == episodes.observations[last]).all():
         # Its converter from D4RL repeats each episode's last observation.
@@ -110,23 +104,25 @@ def _read_robomimic(file: h5py.File, config: DataConfig) -> Episodes:
 
 
 def _read_groups(parent: h5py.Group, groups: list[str], path: Path, config: DataConfig) -> Episodes:
-    source, first = _source(parent, groups), parent[groups[0]]
+    first = parent[groups[0]]
     if first.name.startswith("/data/demo_") and "observations" not in first:
         return _read_robomimic(parent.file, config)
+    named = {x: _arrays(parent[x]) for x in groups}
     if is_maniskill(first):
-        return read_maniskill(path, source, config.columns)
+        return read_maniskill(path, named, config.columns)
     if "episode_" not in groups[0] or "terminations" not in first:
-        return read_episodes(source, "hdf5_episodes", config.columns)
+        return read_episodes(named, "hdf5_episodes", config.columns)
     # Up to Minari 0.4, the metadata sat in the file's attributes.
     metadata = dict(parent.attrs) | read_metadata(path.parent)
-    return with_metadata(read_episodes(source, "minari", config.columns), metadata)
+    return with_metadata(read_episodes(named, "minari", config.columns), metadata)
 
 
 def read_hdf5(path: Path, config: DataConfig) -> Episodes:
     with h5py.File(path) as file:
         if str(file.attrs.get("format")) == EPISODES_FORMAT:
             check_version(path, file.attrs.get("version"), HDF5_VERSION)
-            return read_d4rl(_arrays(file), "understudy", file.attrs.get("env_id"), config.columns)
+            episodes = read_arrays(_arrays(file), "understudy", config.columns)
+            return replace(episodes, env_id=file.attrs.get("env_id"))
         is_nested = isinstance(file.get("data"), h5py.Group) and _numbered(file["data"])
         parent = file["data"] if is_nested else file
         if "observations" not in map(field_of, parent) and (groups := _numbered(parent)):
@@ -147,4 +143,4 @@ def read_hdf5(path: Path, config: DataConfig) -> Episodes:
             return read_aloha(arrays, config.columns)
         if is_padded(arrays):
             return read_padded(arrays)
-        return read_d4rl(arrays, columns=config.columns)
+        return read_arrays(arrays, "d4rl", config.columns)

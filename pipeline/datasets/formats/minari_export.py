@@ -16,7 +16,7 @@ from ..store import stored_actions
 
 
 def write_minari(dataset_id: str, steps: Experience, task: Task, **description: Any) -> Path:
-    """`description` is Minari's `env`, `observation_space` and `action_space`."""
+    """Write a data set. `description` has its `env`, `observation_space` and `action_space`."""
     if not MINARI_ID.fullmatch(dataset_id) or dataset_id.startswith("/"):
         raise UnderstudyError(f"{dataset_id}: a Minari id looks like hopper/medium-v0")
     if (folder := Path(minari.storage.get_dataset_path(dataset_id))).exists():

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import UnderstudyError
-from ..columns import MAX_VALUES
+from ..assembly.columns import MAX_VALUES
 from ..episodes import Array
 
 MAX_BYTES = 8 * MAX_VALUES
@@ -40,7 +40,7 @@ class PickledArray:
         self.shape, self._dtype, self._is_fortran, self._data = shape, dtype, is_fortran, data
 
     def build(self) -> Array | list[Any]:
-        """An array of objects comes back as nested lists."""
+        """Make the array. One of objects comes back as nested lists."""
         if isinstance(self._data, list):
             items = self._data
             for size in reversed(self.shape[1:]):

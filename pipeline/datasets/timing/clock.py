@@ -1,44 +1,33 @@
 """A time column as seconds, and what its stamps say of the period."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ...core.errors import UnderstudyError
-from ..columns import Column
+from ..assembly.columns import Column
+from ..assembly.names import TIME_UNITS, Selection, stated_time_unit
 from ..episodes import Array
-from ..tables.names import TIME_UNITS, Selection, stated_time_unit
 
 _DAY = TIME_UNITS["d"]
 _SINCE_1970 = 9e8, 4e9  # These seconds span the years 1998 to 2096.
 # Excel and MATLAB count the days of 1982 to 2064 so. Each range maps to its count for 1970.
 _DAY_COUNTS = {(30_000, 60_000): 25_569, (723_960, 753_960): 719_529}
-_LONG_STEP, _NANOSECOND_STEP = 31, 2e6
 _DIGITS_OF_DATES = 1.99e13, 2.1e13  # They bound stamps such as 20240304100000.
-_FASTEST_BOOT_STEP = 100  # It is in microseconds.
+# A step without a unit is in seconds below the first, and in nanoseconds above the second.
+_LONG_STEP, _NANOSECOND_STEP = 31, 2e6
+_FASTEST_BOOT_STEP = 100  # A clock that counts microseconds since booting takes no shorter step.
+# A step in seconds is never shorter than the first, and seldom shorter than the second.
 _FASTEST_IN_SECONDS, _USUAL_IN_SECONDS = 2e-4, 2e-3
 _USUAL_STEPS = [
     n * unit for unit in (1, 60, 3600) for n in (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30)
 ]
-_SPREADS, _STD_PER_MEDIAN = 6, 1.4826
+_STD_PER_MEDIAN = 1.4826  # It turns a median deviation into a standard one.
 
 
 class NoClockError(UnderstudyError):
     """A column that is named like a clock holds something else."""
-
-
-@contextmanager
-def passing_over_false_clock(selection: Selection) -> Iterator[None]:
-    """Turn that error into a warning, unless the user named the column as the clock."""
-    try:
-        yield
-    except NoClockError as error:
-        if selection.needs_clock:
-            raise
-        selection.warnings.append(f"{error}, so it is not used as a clock")
 
 
 class Origin(NamedTuple):
@@ -78,12 +67,12 @@ class Rate:
         usual = float(np.partition(forward, middle := (len(forward) - 1) // 2)[middle])
         spread = _STD_PER_MEDIAN * float(np.partition(np.abs(forward - usual), middle)[middle])
         # Stamps that jitter stay under two periods; a lost row reaches that.
-        longest = usual + min(max(usual / 2, _SPREADS * spread), max(0.75 * usual, 3 * spread))
+        longest = usual + min(max(usual / 2, 6 * spread), max(0.75 * usual, 3 * spread))
         steps = forward[forward <= longest]
         return cls(float(steps.mean()), float(steps.std()), longest)
 
 
-def _is_near(value: float, other: float, share: float = 1e-3) -> bool:
+def _is_near(value: float, other: float, share: float) -> bool:
     return abs(value - other) <= share * value
 
 
@@ -92,7 +81,7 @@ def _is_usual(seconds: float) -> bool:
 
 
 def _unit_by_size(name: str, first: float, step: float, warnings: list[str]) -> float:
-    """The stamps' size and their step must both fit a unit. Where two fit, the user decides."""
+    """Find the unit that fits the stamps' size and their step. If two fit, the user decides."""
     doubt = UnderstudyError(
         f"'{name}' starts at {first:.12g} and goes up by {step:.6g}, which several units fit. "
         "Give its unit in data.columns.time_unit: d, h, min, s, ms, us or ns"
@@ -139,7 +128,7 @@ def _numbers(name: str, values: Array, first: Any, selection: Selection) -> Cloc
 
 
 def read_clock(column: Column, selection: Selection, may_lack: bool = False) -> Clock:
-    """With `may_lack`, some cells may hold no time."""
+    """Read numbers, dates or times of day. With `may_lack`, some cells may hold no time."""
     name, values, is_ambiguous = column.name, column.values.reshape(len(column.values), -1), False
     if values.shape[1] != 1:
         raise NoClockError(f"'{name}' has {values.shape[1]} values in a row, and a clock has one")
@@ -167,3 +156,14 @@ def read_clock(column: Column, selection: Selection, may_lack: bool = False) -> 
     is_date = values.dtype.kind == "M"
     origin = Origin(name, first, None, is_ambiguous) if is_date else Origin(name, first / second, 1)
     return Clock(name, (values - first) / second, origin, None)
+
+
+def optional_clock(column: Column, selection: Selection, may_lack: bool = False) -> Clock | None:
+    """Read a clock. A column that is none only gives a warning, unless the user named it as one."""
+    try:
+        return read_clock(column, selection, may_lack)
+    except NoClockError as error:
+        if selection.needs_clock:
+            raise
+        selection.warnings.append(f"{error}, so it is not used as a clock")
+        return None

@@ -9,8 +9,8 @@ from pyarrow import compute
 
 from ...core.errors import UnderstudyError
 from ...core.names import canonical
+from ..assembly.names import Selection
 from ..episodes import Array
-from ..tables.names import Selection
 
 _STAMP = (
     r"(?i)^(?:(?P<days>\d+) days?,? |(?P<date>[^:]*?\w)[,T_\s]+)??"
@@ -29,7 +29,7 @@ _DAY, _HOUR = 86_400, 3600
 
 
 def _rolled_over(seconds: Array, turn: int) -> Array:
-    """A clock without a date starts again at midnight, and one without hours on the hour."""
+    """Unwrap a clock that starts again every `turn` seconds, as one without a date does."""
     known = seconds[is_known := ~np.isnan(seconds)]
     if not len(known) or known.max() >= turn:
         return seconds
@@ -40,7 +40,10 @@ def _rolled_over(seconds: Array, turn: int) -> Array:
 
 
 def _with_days(dates: pa.Array, seconds: Array, day_first: bool | None) -> tuple[Array, bool]:
-    """Of the orders that read the most dates, the one in which they lie closest together wins."""
+    """Add the dates to the seconds, and tell whether their day and month could be swapped.
+
+    Of the orders that read the most dates, the one in which they lie closest together wins.
+    """
     coded = dates.fill_null("").dictionary_encode()
     days = pd.Series(coded.dictionary.to_pylist()).str.replace(r"[\W_]+", " ", regex=True)
     places, readings = np.asarray(coded.indices), []

@@ -6,7 +6,6 @@ import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
 from ..config import ColumnsConfig
-from ..cutting import cut, only_rows
 from ..episodes import Array, Episodes, Parts
 from ..outliers import without_outliers
 from .clock import Rate
@@ -14,11 +13,12 @@ from .resampling import held
 from .signals import SAME_PERIOD, Signal, is_steady, on_grid
 
 _USUAL = ColumnsConfig()
-_UNEVEN = 0.2  # It is a share of the steps.
+_UNEVEN = 0.2  # A clock with a larger share of odd steps is resampled.
 _FAR_SLOWER = 2  # Beyond this ratio, slowing the other files down costs more than it gains.
 _COARSE_SHARE = 0.25  # With a larger share of repeated stamps, the clock is too coarse.
 _FEWEST_STEPS = 5  # Fewer steps do not tell a file's period.
-_NOTABLE_JITTER, _IRREGULAR = 0.1, 0.4  # They are in periods.
+_NOTABLE_JITTER = 0.1  # A jitter of this share of the period gets a warning.
+_IRREGULAR = 0.4  # With a jitter of this share, rows have no period to speak of.
 
 
 def _intervals(episodes: Episodes) -> Array:
@@ -35,7 +35,7 @@ def _with_sound_clock(episodes: Episodes) -> Episodes:
         return episodes
     if (back := _intervals(episodes) < 0).any():
         episodes.warnings.append(f"its clock jumps back {back.sum()} times; episodes are cut there")
-        episodes = cut(episodes, back, is_partial=len(episodes.lengths) > 1)
+        episodes = episodes.cut(back, keeps_returns=len(episodes.lengths) == 1)
     repeats = (intervals := _intervals(episodes)) == 0
     twins = np.flatnonzero(repeats)
     for values in (episodes.observations, episodes.actions):
@@ -57,7 +57,7 @@ def _with_sound_clock(episodes: Episodes) -> Episodes:
             f"{repeats.sum()} time stamps are repeated; {len(twins)} rows that only repeat "
             f"another are left out, and {fresh} are kept"
         )
-        episodes = only_rows(episodes, ~np.isin(np.arange(len(episodes)), twins))
+        episodes = episodes.only_rows(~np.isin(np.arange(len(episodes)), twins))
     is_known = (intervals > 0).sum() >= _FEWEST_STEPS
     # Short steps among the usual ones are not jitter, and would pull the mean down.
     usual = intervals[(intervals > rate.longest / 3) & (intervals <= rate.longest)]
@@ -71,14 +71,14 @@ def _signals(kind: str, parts: Parts, clock: Signal, values: Array) -> list[Sign
     return [clock.with_values(name, x) for name, x in zip(parts, pieces, strict=True) if x.size]
 
 
-def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL) -> Episodes:
+def _resampled(episodes: Episodes, period: float, columns: ColumnsConfig) -> Episodes:
     """Put the episodes on even steps, which must be no shorter than their own."""
     episodes = without_outliers(episodes)  # A filter would spread them over their neighbours.
     assert episodes.period
-    if episodes.times is None:
-        episodes = replace(episodes, times=episodes.period * np.arange(len(episodes)))
+    own = episodes.period * np.arange(len(episodes)) if episodes.times is None else episodes.times
     # All episodes go on one rising clock, with room between them.
-    times = np.append(0, np.nan_to_num(_intervals(episodes), nan=10 * period)[:-1].cumsum())
+    intervals = np.nan_to_num(_intervals(replace(episodes, times=own)), nan=10 * period)
+    times = np.append(0, intervals[:-1].cumsum())
     firsts, lasts = times[episodes.starts], times[episodes.last_rows]
     lengths = ((lasts - firsts) / period + 1e-4).astype(int) + 1
     last_rows = np.cumsum(lengths) - 1
@@ -86,13 +86,9 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
     grid = (np.repeat(firsts, lengths) + period * steps).clip(max=np.repeat(lasts, lengths))
     has_successor, terminated = np.ones(len(grid), bool), np.zeros(len(grid), bool)
     has_successor[last_rows], terminated[last_rows] = False, episodes.terminated[episodes.last_rows]
-
-    def summed(rewards: Array | None) -> Array | None:
-        if rewards is None:
-            return None
-        return np.bincount(np.searchsorted(grid, times + 1e-4 * period) - 1, rewards, len(grid))
-
-    flags = episodes.is_open_loop
+    rewards, flags = episodes.rewards, episodes.is_open_loop
+    if rewards is not None:
+        rewards = np.bincount(np.searchsorted(grid, times + 1e-4 * period) - 1, rewards, len(grid))
     notes = [f"its rows are {episodes.period:.3g} s apart, and were resampled to {period:g} s"]
     clock = Signal("time", times, times)
     states = _signals("observation", episodes.observation_parts, clock, episodes.observations)
@@ -102,8 +98,7 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
         episodes,
         observations=observations,
         actions=actions,
-        rewards=summed(episodes.rewards),
-        step_rewards=summed(episodes.step_rewards),
+        rewards=rewards,
         stored_successors=None,
         final_observations=None,
         is_open_loop=None if flags is None else held(times, flags, grid),
@@ -113,13 +108,14 @@ def resampled(episodes: Episodes, period: float, columns: ColumnsConfig = _USUAL
         lengths=lengths,
         warnings=[*episodes.warnings, *notes],
         times=None,
-        stamps=np.repeat(episodes.times[episodes.starts], lengths) + period * steps,  # type: ignore[index]
+        stamps=np.repeat(own[episodes.starts], lengths) + period * steps,
         period=period,
         jitter=None,
     )
 
 
 def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Episodes:
+    """Cut the episodes at their clock's gaps, and resample them if they are faster or uneven."""
     own, is_uneven = episodes.period or period, False
     if own > SAME_PERIOD * period:
         raise UnderstudyError(
@@ -137,12 +133,12 @@ def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Epi
                 f"its clock has {gaps.sum()} gap{'s' * int(gaps.sum() > 1)}; "
                 "episodes are cut there, and their returns are not counted"
             )
-            episodes = cut(episodes, gaps, is_partial=True)
+            episodes = episodes.cut(gaps)
         episodes = replace(episodes, jitter=rate.jitter)
     # Rows with rewards or successors are a task's own steps, however long each one took.
-    are_samples = episodes.stored_successors is None and episodes.step_rewards is None
+    are_samples = episodes.stored_successors is None and episodes.rewards is None
     if SAME_PERIOD * own < period or (is_uneven and are_samples):
-        return resampled(episodes, period, columns)
+        return _resampled(episodes, period, columns)
     if (episodes.jitter or 0) > _NOTABLE_JITTER * period:
         episodes.warnings.append(
             f"its steps' lengths jitter by {(episodes.jitter or 0) / period:.0%} of the period. "
@@ -163,7 +159,7 @@ def _slowest(pieces: list[Episodes]) -> float | None:
 
 
 def _leave_out_strays(named: dict[str, Episodes]) -> None:
-    """A few files that are far slower than the rest would cost more rows than they bring."""
+    """Drop a few files that are so slow that they would cost more rows than they bring."""
     timed = {name: (x.period, len(x)) for name, x in named.items() if x.period}
     periods, rows = np.array(list(timed.values())).reshape(-1, 2).T
     for usual in np.unique(periods)[:-1][np.diff(np.log(np.unique(periods))) > 0.4]:
@@ -184,10 +180,10 @@ def _leave_out_strays(named: dict[str, Episodes]) -> None:
 
 def on_one_period(
     named: dict[str, Episodes],
-    period: float | None = None,
-    at_least: float | None = None,
-    columns: ColumnsConfig = _USUAL,
-    is_expert: bool = False,
+    period: float | None,
+    at_least: float | None,
+    columns: ColumnsConfig,
+    is_expert: bool,
 ) -> dict[str, Episodes]:
     """Put the files on `period` in place, or else on the period of the slowest file.
 
@@ -208,12 +204,10 @@ def on_one_period(
         slowest = at_least
     if is_expert and period and slowest and slowest > SAME_PERIOD * period:
         period = None
-    for name, episodes in named.items():
+    period = period or slowest
+    for name, x in named.items():
         with blaming(name):
-            chosen = period or slowest
-            named[name] = (
-                _on_period(episodes, chosen, columns) if chosen else replace(episodes, times=None)
-            )
+            named[name] = _on_period(x, period, columns) if period else replace(x, times=None)
     return named
 
 
@@ -233,6 +227,6 @@ def on_period_of(expert: Episodes, logs: Episodes, columns: ColumnsConfig = _USU
         return expert
     if expert.period > SAME_PERIOD * logs.period:
         expert.warnings.append("its rows are over a step apart, so they count as isolated pairs")
-        return replace(cut(expert, np.ones(len(expert), bool), is_partial=True), period=logs.period)
+        return replace(expert.cut(np.ones(len(expert), bool)), period=logs.period)
     is_faster = SAME_PERIOD * expert.period < logs.period
-    return resampled(expert, logs.period, columns) if is_faster else expert
+    return _resampled(expert, logs.period, columns) if is_faster else expert

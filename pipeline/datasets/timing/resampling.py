@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from ...core.names import split_unit
-from ..episodes import Array
-from ..spaces import MAX_GUESSED_CHOICES
+from ..episodes import MAX_GUESSED_CHOICES, Array
 
 FASTER = 1.5  # With so many samples in a step, one of them cannot stand for all.
-# The first two are shares of the range, and the last of the samples.
-_JUMP, _SMALL, _RARE = 0.75, 0.25, 0.05
+_JUMP, _SMALL = 0.75, 0.25  # These steps are shares of a column's range.
+_RARE = 0.05  # In a column that jumps, a smaller share of the steps lies between those two.
 _SAMPLE = 10_000
 _STEPWISE = 0.1  # A column that changes in a smaller share of its samples is held.
 

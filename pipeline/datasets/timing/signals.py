@@ -9,9 +9,10 @@ import numpy as np
 
 from ...core.errors import UnderstudyError
 from ...core.names import canonical, column_names, is_called, is_set_point
-from ..columns import Column, NoDataError, as_matrix, assemble, check_declared
+from ..assembly.columns import Column, assemble, check_declared
 from ..config import ColumnsConfig, DataConfig
 from ..episodes import Array, Episodes
+from ..errors import NoDataError
 from ..outliers import error_codes
 from .clock import Origin, Rate
 from .resampling import FASTER, commanded, held, measured, summed
@@ -19,9 +20,10 @@ from .resampling import FASTER, commanded, held, measured, summed
 SAME_PERIOD = 1.05  # Periods within this ratio count as the same.
 _STEADY = 2.2  # Nine in ten of a stream's intervals are under this many times their median.
 _LOST_COMMANDS = 5  # A command stands through this many of its periods.
-_MUCH_SLOWER, _FEW_CHANGES, _OFF_BEAT = 8, 20, 0.12
-# The first is a share of the rows, and the second a number of them.
-_LITTLE, _FEWEST_ROWS = 0.2, 10
+_MUCH_SLOWER = 8  # A signal whose period is so many steps long is held, and not interpolated.
+_FEW_CHANGES = 20  # Fewer samples do not show a rate.
+_OFF_BEAT = 0.12  # Stamps within this share of a period belong to the same cycle.
+_LITTLE, _FEWEST_ROWS = 0.2, 10  # A file must keep this share of its rows, and this number.
 _INCREMENT = re.compile(r"(^|_)(incr?|increments?)(_|\d|$)")
 _DELTA = re.compile(r"(^|_)(delta|δ\w*|d[xyzq]|dpos|dtheta)(_|\d|$)")
 
@@ -45,6 +47,7 @@ class Signal:
 
     @cached_property
     def period(self) -> float:
+        """Return the mean interval, without gaps and bursts."""
         intervals = np.diff(self.times)
         if not (rate := Rate.of(intervals)):
             return np.inf
@@ -86,6 +89,7 @@ class Signal:
         return Signal(self.name, self.times[rows], values)
 
     def sound(self) -> "Signal":
+        """Drop the bad samples."""
         if (is_sound := ~np.isnan(self.values).any(1)).all():
             return self
         if not is_sound.any():
@@ -100,13 +104,13 @@ class Signal:
         repeats = (self.values[1:] == self.values[:-1]).all(1).any()
         return (is_rare or is_set_point(self.name, columns.set_points)) and not repeats
 
-    def covers(self, grid: Array, period: float, is_command: bool, stands: bool) -> Array:
+    def covers(self, grid: Array, period: float, is_command: bool, columns: ColumnsConfig) -> Array:
         """Mark the times with a sound sample at hand, or one on each side and no gap."""
         margin = (period if is_command else min(period, self.period)) * (0.5 - 1e-6)
         place = np.searchsorted(self.times, grid + margin, side="right") - 1
         is_bad = np.append(np.isnan(self.values).any(1), True)
         covered = ~is_bad[place]
-        if not stands:
+        if not self.stands(period, is_command, columns):
             longest = _LOST_COMMANDS * self.period if is_command else self.longest
             age, ahead = grid - self.times[place], np.diff(self.times, append=np.inf)[place]
             # After its last sample, a command holds a little, and a slow sensor for one period.
@@ -129,6 +133,7 @@ def _state(
     columns: ColumnsConfig,
     warnings: list[str],
 ) -> Array:
+    """Return a measured signal's values at the times of `grid`."""
     times, values, own = signal.times, signal.values, signal.period
     # Between samples that bear no relation to each other, as a set-point's, nothing is known.
     is_rough = own > FASTER * period and len(times) > 1
@@ -158,7 +163,7 @@ def _state(
 def _is_increment(
     name: str, signal: Signal, column: int, states: Sequence[Signal], columns: ColumnsConfig
 ) -> bool:
-    """An increment moves some state by its own amount in one of its own steps."""
+    """Tell whether a command moves some state by its own amount in one of its own steps."""
     if columns.increments is not None:
         return any(is_called(x, entry) for entry in columns.increments for x in (name, signal.name))
     if _INCREMENT.search(canonical(name)):
@@ -222,7 +227,7 @@ def _pace(states: Sequence[Signal], commands: Sequence[Signal]) -> Signal:
 def _grid(pace: Signal, period: float, start: float, end: float) -> Array:
     """Return the pace's own stamps with their gaps filled, or new ones if those are uneven."""
     first = pace.times[0] - period * np.floor((pace.times[0] - start) / period + 1e-6).clip(0)
-    check_declared("its rows on one period", (int((end - first) / period) + 1,), np.dtype(float))
+    check_declared("its rows on one period", (int((end - first) / period) + 1,))
     beats = np.diff(pace.times) / period
     if period != pace.period or (np.abs(beats / beats.round().clip(1) - 1) > _OFF_BEAT).any():
         return np.asarray(first + period * np.arange(int((end - first) / period + 1e-3) + 1))
@@ -250,16 +255,11 @@ def from_signals(
     if config.period and any(x.period <= SAME_PERIOD * config.period for x in states):
         # Rows are made at the wanted period at once, so that nothing is resampled twice.
         period = period if abs(config.period / period - 1) < 0.005 else config.period
-    standing = [
-        x.stands(period, n >= len(states), columns) for n, x in enumerate((*states, *commands))
-    ]
-    ends = [x.times[-1] for x, stands in zip(states, standing, strict=False) if not stands]
+    ends = [x.times[-1] for x in states if not x.stands(period, False, columns)]
     start, end = min(x.times[0] for x in states), max(ends or [x.times[-1] for x in states])
     grid = _grid(pace, period, start, max(end, pace.times[0]))
-    covered = {
-        x.name: x.covers(grid, period, place >= len(states), standing[place])
-        for place, x in enumerate((*states, *commands))
-    }
+    covered = {x.name: x.covers(grid, period, False, columns) for x in states}
+    covered |= {x.name: x.covers(grid, period, True, columns) for x in commands}
     keep = np.all(list(covered.values()), axis=0)
     if keep.sum() < 2:
         spans = (f"'{x.name}' {x.times[0]:g} to {x.times[-1]:g} s" for x in (*states, *commands))
@@ -276,14 +276,12 @@ def from_signals(
     observations, actions = on_grid(states, commands, grid, period, columns, warnings)
     episodes = assemble(
         layout,
-        Column("observations", as_matrix(Column("observations", observations), dtype=None)),
+        Column("observations", observations),
         Column("actions", actions) if commands else None,
         ends=Column("ends", grid == grid[-1]),
         gaps=last,
     )
-    rates = {
-        f"every {x.period:.2g} s" if x.is_stream else "on change" for x in (*states, *commands)
-    }
+    rates = {f"every {x.period:.2g} s" if x.is_stream else "on change" for x in states + commands}
     if rates != {f"every {period:.2g} s"}:
         warnings.append(
             f"its signals come {', '.join(sorted(rates))}, and give a row every {period:.3g} s"

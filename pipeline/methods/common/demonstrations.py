@@ -16,6 +16,7 @@ from ...datasets.config import DataConfig
 from ...datasets.episodes import Episodes
 from ...datasets.join import align
 from ...datasets.load import load_episodes
+from ...datasets.spaces import encode_and_fit
 from ...datasets.store import write_episodes
 from ...envs.config import preset_named
 from ...project.console import warn
@@ -52,7 +53,7 @@ def prepare_demonstrations(stage: Stage, with_actions: bool = True) -> None:
             raise UnderstudyError("'actions' is missing, which this method needs")
         simulated = replace(expert, observation_parts=dict(task.observation_parts), action_parts={})
         align(expert, simulated, "the simulator")
-        expert = prepare.encode_and_fit(expert, task)
+        expert = encode_and_fit(expert, task)
         rng = np.random.default_rng(stage.seed("pairs"))
         rows = prepare.subsample_episodes(expert, config.trajectories, config.subsample, rng)
         rows = rows if with_actions else prepare.with_successors(expert, rows)

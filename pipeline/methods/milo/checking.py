@@ -1,5 +1,6 @@
 """Check the recordings before anything trains: mend what they settle, and stop at what misleads."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,7 @@ from ...core.errors import UnderstudyError
 from ...core.names import find_columns
 from ...core.scorecard import paragraph
 from ...core.task import Task
-from ...datasets.cutting import cut, only_rows
 from ...datasets.episodes import Array, Episodes
-from ...datasets.spaces import looks_discrete
 from ...diagnosis import commands, order, ranges, roles, sensors
 from ...diagnosis.config import CheckConfig
 from ...diagnosis.findings import Finding, names_of
@@ -20,142 +19,125 @@ from ...offline.objectives.aims import Columns
 from ..stage import Stage
 from .window_setup import listed
 
-_ROLES = "offline", "expert"
+
+def _targets(goal: Goal, logs: Episodes) -> dict[int, float | int]:
+    """Map each aimed column to its target, which is a value or the number of another column."""
+    task = Task("", "", logs.widths[0], (), (), 0, observation_parts=logs.observation_parts)
+    return dict(
+        Columns(task).resolved(name, aim, key)
+        for key in ("track", "reach")
+        for name, aim in getattr(goal, key).items()
+    )
 
 
-class _Check:
-    """The checks of the data. Each may replace the recordings or the settings with mended ones."""
+def _columns(system: SystemConfig, key: str, logs: Episodes) -> list[int]:
+    if isinstance(given := getattr(system, key), dict):
+        given = [int(x) if str(x).isdigit() else x for x in given]
+    return find_columns(listed(given), logs.observation_parts, logs.widths[0], f"system.{key}")
 
-    def __init__(self, stage: Stage, system: SystemConfig, logs: Episodes, expert: Episodes | None):
-        self.system, self.logs, self.expert = system, logs, expert
-        self.found: dict[str, list[Finding]] = {role: [] for role in _ROLES}
-        self._stage, self.config = stage, stage.config("check", CheckConfig)
-        self._is_in_doubt = False  # about the order of the rows
-        self._shape = logs.observation_parts, logs.widths[0]
-        goal = stage.config("goal", Goal)
-        columns = Columns(Task("", "", logs.widths[0], (), (), 0, observation_parts=self._shape[0]))
-        self._targets = dict(
-            columns.resolved(name, aim, key)
-            for key in ("track", "reach")
-            for name, aim in getattr(goal, key).items()
-        )
 
-    def _columns(self, key: str) -> list[int]:
-        given = getattr(self.system, key)
-        names = (
-            [int(x) if str(x).isdigit() else x for x in given] if isinstance(given, dict) else given
-        )
-        return find_columns(listed(names), *self._shape, f"system.{key}")
+def _with_roles(
+    system: SystemConfig, logs: Episodes, aimed: Collection[int], found: list[Finding]
+) -> SystemConfig:
+    """Fill in the evident set-points and angles, unless the user has listed any."""
+    inputs = roles.set_points(logs, aimed)
+    inputs = inputs if len(inputs) < logs.widths[0] else []
+    for key, columns, what in (
+        ("inputs", inputs, "are taken for set-points, and not predicted"),
+        ("angles", roles.wrapped_angles(logs), "wrap around, and are taken for angles"),
+    ):
+        if columns and getattr(system, key) is None:
+            system = system.model_copy(update={key: columns})
+            names = ", ".join(names_of(logs)[0][x] for x in columns)
+            found.append(Finding(f"these columns {what}: {names}. check.roles=false prevents that"))
+    return system
 
-    def _settle(self, key: str, value: list[int] | dict[int, float], what: str) -> None:
-        if value and getattr(self.system, key) is None:
-            self.system = self.system.model_copy(update={key: value})
-            names = ", ".join(names_of(self.logs)[0][x] for x in value)
-            text = f"{what}: {names}. check.roles=false prevents that"
-            self.found["offline"].append(Finding(text))
 
-    def roles(self) -> None:
-        inputs = roles.set_points(self.logs, self._targets)
-        inputs = inputs if len(inputs) < self.logs.widths[0] else []
-        self._settle("inputs", inputs, "these columns are taken for set-points, and not predicted")
-        angles = roles.wrapped_angles(self.logs)
-        self._settle("angles", angles, "these columns wrap around, and are taken for angles")
+def _without_frozen(episodes: Episodes, inputs: list[int], found: list[Finding]) -> Episodes:
+    findings, frozen = sensors.frozen_sensors(episodes, inputs)
+    found.extend(findings)
+    return episodes if frozen.all() else episodes.without(frozen)
 
-    def _without_frozen(self, role: str, episodes: Episodes) -> Episodes:
-        findings, frozen = sensors.frozen_sensors(episodes, self._columns("inputs"))
-        self.found[role] += findings
-        if not frozen.any() or frozen.all():
-            return episodes
-        return only_rows(cut(episodes, frozen | np.roll(frozen, -1), is_partial=True), ~frozen)
 
-    def sensors(self) -> None:
-        given = [
-            *self._columns("inputs"),
-            *(x for x in self._targets.values() if isinstance(x, int)),
-        ]
-        self.found["offline"] += sensors.dead_sensors(self.logs, given, self._targets)
-        self.logs = self._without_frozen("offline", self.logs)
-        if self.expert and self.expert.widths == self.logs.widths:
-            self.expert = self._without_frozen("expert", self.expert)
+def _commands(
+    system: SystemConfig, logs: Episodes, inputs: list[int], may_go_on: bool
+) -> Iterator[Finding]:
+    def limit(given: float | list[float] | None, recorded: Array) -> Array:
+        if given is None or np.size(given) not in (1, len(recorded)):
+            return recorded
+        return np.broadcast_to(np.array(given, np.float32), recorded.shape)
 
-    def order(self) -> None:
-        shifts = [self.config.observed_after_action] * 2
-        if self.config.observed_after_action is None:
-            findings, *shifts = order.order_of_rows(self.logs, self.expert)
-            self.found["offline"] += findings
-            self._is_in_doubt = any(x.stops for x in findings)
-        if shifts[0]:
-            self.logs = order.realigned(self.logs)
-        if shifts[1] and self.expert and self.expert.actions.size:
-            self.expert = order.realigned(self.expert)
-        if not len(self.logs) or (self.expert is not None and not len(self.expert)):
-            raise UnderstudyError("check.observed_after_action: isolated rows cannot be shifted")
-
-    def commands(self) -> None:
-        logs, system = self.logs, self.system
-        if self._is_in_doubt:  # Shifted rows also look like a fixed law.
-            return
-        if looks_discrete(logs.actions) if system.discrete is None else system.discrete:
-            return
-
-        def limit(given: float | list[float] | None, recorded: Array) -> Array:
-            is_usable = given is not None and np.size(given) in (1, len(recorded))
-            return (
-                np.broadcast_to(np.array(given, np.float32), recorded.shape)
-                if is_usable
-                else recorded
-            )
-
+    if not (logs.looks_discrete() if system.discrete is None else system.discrete):
         low = limit(system.action_low, logs.actions.min(0))
         high = limit(system.action_high, logs.actions.max(0))
-        self.found["offline"] += commands.limits_and_rests(logs, low, high)
-        # A model of such logs is still the way to the experiment that mends them.
-        may_go_on = (
-            bool(self.expert and self.expert.actions.size) or self._stage.settings["model_only"]
-        )
-        self.found["offline"] += commands.variation(logs, self._columns("inputs"), may_go_on)
+        yield from commands.limits_and_rests(logs, low, high)
+        yield from commands.variation(logs, inputs, may_go_on)
 
-    def ranges(self) -> None:
-        logs, expert = self.logs, self.expert
-        expert = expert if expert and expert.widths[0] == logs.widths[0] else None
-        angles = self._columns("angles")
-        targets = {
-            column: logs.observations[:, x] if isinstance(x, int) else x
-            for column, x in self._targets.items()
-            if column not in angles
-        }
-        self.found["offline"] += ranges.targets_beyond(logs, expert, targets)
-        self.found["expert"] += ranges.expert_beyond_logs(logs, expert) if expert else ()
+
+def _check_own_logs(
+    stage: Stage,
+    system: SystemConfig,
+    logs: Episodes,
+    expert: Episodes | None,
+    found: dict[str, list[Finding]],
+) -> tuple[SystemConfig, Episodes, Episodes | None]:
+    """Run the checks in turn, each on what the earlier ones have mended. They add to `found`."""
+    config, of_logs = stage.config("check", CheckConfig), found["offline"]
+    targets = _targets(stage.config("goal", Goal), logs)
+    if config.roles and not preset_named(stage.settings["task"]):
+        system = _with_roles(system, logs, targets, of_logs)
+    inputs, angles = (_columns(system, key, logs) for key in ("inputs", "angles"))
+
+    set_points = [x for x in targets.values() if isinstance(x, int)]
+    of_logs += sensors.dead_sensors(logs, inputs + set_points, targets)
+    logs = _without_frozen(logs, inputs, of_logs)
+    if expert and expert.widths == logs.widths:
+        expert = _without_frozen(expert, inputs, found["expert"])
+
+    doubts, logs, expert = order.in_order(logs, expert, config.observed_after_action)
+    of_logs += doubts
+    if not any(x.stops for x in doubts):  # Shifted rows would also look like a fixed law.
+        # A model of such logs is still the way to the experiment that mends them.
+        may_go_on = bool(expert and expert.actions.size) or stage.settings["model_only"]
+        of_logs += _commands(system, logs, inputs, may_go_on)
+
+    values = {k: logs.observations[:, x] if isinstance(x, int) else x for k, x in targets.items()}
+    alike = expert if expert and expert.widths[0] == logs.widths[0] else None
+    of_logs += ranges.targets_beyond(logs, alike, {k: values[k] for k in values if k not in angles})
+    return system, logs, expert
+
+
+def _refusal(found: dict[str, list[Finding]]) -> UnderstudyError:
+    lines = ["training on this data would go wrong."]
+    for stops, label in ((True, "Stop: "), (False, "Warning: ")):
+        for role, findings in found.items():
+            texts = (f"{role} data: {x.text}." for x in findings if x.stops == stops)
+            lines += [paragraph(x.replace("?.", "?"), label) for x in texts]
+    return UnderstudyError("\n".join([*lines, "check.stop=false trains anyway."]))
 
 
 def checked(
-    stage: Stage, system: SystemConfig, offline: Episodes, expert: Episodes
+    stage: Stage, system: SystemConfig, logs: Episodes, expert: Episodes
 ) -> tuple[SystemConfig, Episodes, Episodes]:
-    """Check and mend the data, and add the findings to its warnings. `expert` may be the logs."""
-    if not stage.settings["data"]["offline"] or offline.image_shape:
-        return system, offline, expert
-    has_expert = not np.array_equal(expert.observations, offline.observations)
-    check = _Check(stage, system, offline, expert if has_expert else None)
-    if check.config.roles and not preset_named(stage.settings["task"]):
-        check.roles()
-    for step in (check.sensors, check.order, check.commands, check.ranges):
-        step()
-    found = [(role, x) for role, findings in check.found.items() for x in findings]
-    if check.config.stop and any(x.stops for _, x in found):
-        lines = [
-            paragraph(
-                f"{role} data: {x.text}.".replace("?.", "?"),
-                f"{'Stop' if x.stops else 'Warning'}: ",
-            )
-            for role, x in sorted(found, key=lambda x: not x[1].stops)
-        ]
-        raise UnderstudyError(
-            "\n".join(
-                ["training on this data would go wrong.", *lines, "check.stop=false trains anyway."]
-            )
-        )
-    if check.expert or check.logs is not offline:
-        expert = check.expert or replace(check.logs, warnings=expert.warnings)
-    for role, episodes in zip(_ROLES, (check.logs, expert), strict=True):
-        episodes.warnings.extend(x.text for x in check.found[role])
-    return check.system, check.logs, expert
+    """Check and mend the user's data, and add the findings to its warnings.
+
+    `expert` may be the logs. Beside generated logs, an expert is only compared with them.
+    """
+    data = stage.settings["data"]
+    if logs.image_shape or not (data["offline"] or data["expert"]):
+        return system, logs, expert
+    found: dict[str, list[Finding]] = {"offline": [], "expert": []}
+    shown = None if np.array_equal(expert.observations, logs.observations) else expert
+    given = logs
+    if data["offline"]:
+        system, logs, shown = _check_own_logs(stage, system, logs, shown, found)
+    if shown and shown.widths[0] == logs.widths[0]:
+        found["expert"] += ranges.expert_beyond_logs(logs, shown)
+    may_stop = data["offline"] and stage.config("check", CheckConfig).stop
+    if may_stop and any(x.stops for findings in found.values() for x in findings):
+        raise _refusal(found)
+    if shown or logs is not given:
+        expert = shown or replace(logs, warnings=expert.warnings)
+    logs.warnings.extend(x.text for x in found["offline"])
+    expert.warnings.extend(x.text for x in found["expert"])
+    return system, logs, expert

@@ -16,14 +16,14 @@ from ...datasets import prepare
 from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
 from ...datasets.episodes import Array, Episodes
-from ...datasets.hints import beyond_the_logs, ranges_that_disagree
 from ...datasets.join import align, with_set_points
 from ...datasets.load import load_named
 from ...datasets.outliers import without_outliers
-from ...datasets.pauses import paused_rows
+from ...datasets.spaces import encode_and_fit
 from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics
 from ...datasets.timing.period import on_period_of, period_for_logs
+from ...diagnosis.pauses import paused_rows
 from ...envs.config import SystemConfig
 from ...envs.rules import with_given_rule
 from ...offline.config import Goal
@@ -56,13 +56,10 @@ def _read(
 def label(
     stage: Stage, task: Task, offline: Episodes, rows: tuple[Array, Array], expert: Episodes
 ) -> tuple[Episodes, Metrics]:
-    config, generator = (
-        stage.config("data", DataConfig).labelling,
-        stage.weights_generator("labels"),
-    )
-    model, checks = fit_inverse(
-        task, offline, rows, config, generator, partial(stage.follow, "inverse")
-    )
+    """Infer the expert's actions with an inverse model of the logs, and measure that model."""
+    config, follow = stage.config("data", DataConfig).labelling, partial(stage.follow, "inverse")
+    generator = stage.weights_generator("labels")
+    model, checks = fit_inverse(task, offline, rows, config, generator, follow)
     model.save(stage.root / layout.INVERSE)
     return labelled(expert, model), checks
 
@@ -152,14 +149,11 @@ def prepare_data(stage: Stage) -> None:
     task = settle_spaces(stage.settings["task"], system, offline, expert)
     task = replace(task, period=task.period or config.period)
     with blaming(offline_name):
-        offline = prepare.encode_and_fit(offline, task)
+        offline = encode_and_fit(offline, task)
         rng = np.random.default_rng(stage.seed("holdout"))
         split = prepare.split_holdout(offline, config.holdout, rng)
     with blaming(expert_name):
-        expert = prepare.encode_and_fit(expert, task)
-    expert.warnings.extend(
-        [*ranges_that_disagree(expert, offline, task.centring), *beyond_the_logs(expert, offline)]
-    )
+        expert = encode_and_fit(expert, task)
     task, history = settle_window(
         task, system, offline, split, expert, stage.weights_generator("window")
     )

@@ -12,8 +12,8 @@ from ...core.names import column_names
 from ...core.task import HealthyRange, Task
 from ...datasets.endings import Endings
 from ...datasets.episodes import Episodes
-from ...datasets.inferred_spaces import action_range, observation_range, spaces_of
 from ...datasets.precision import find_centring
+from ...datasets.spaces import action_range, observation_range, spaces_of
 from ...dynamics.termination import ENOUGH_EXPLAINED, classify, learn_rule
 from ...envs.config import SystemConfig, preset_named
 from ...envs.rules import with_given_rule

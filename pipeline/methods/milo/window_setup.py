@@ -13,9 +13,9 @@ from ...core.task import Task
 from ...core.types import Transitions
 from ...core.window import Angle, Switch, Window
 from ...datasets.episodes import Array, Episodes
-from ...datasets.hints import column_hints
 from ...datasets.prepare import gather, spread_rows
 from ...datasets.states import with_past, wrap_angles
+from ...diagnosis.roles import column_hints
 from ...dynamics.identification import Findings, identify, longest_history
 from ...envs.config import SystemConfig
 from ...envs.tasks import action_bound, is_preset

@@ -14,7 +14,8 @@ from ...datasets.config import DataConfig
 from ...datasets.episodes import Array, Episodes
 from ...datasets.join import align
 from ...datasets.outliers import without_outliers
-from ...datasets.prepare import encode_and_fit, gather
+from ...datasets.prepare import gather
+from ...datasets.spaces import encode_and_fit
 from ...datasets.states import with_past, wrap_angles
 
 CUT_SHORT = 0.9  # of the intended length

@@ -1,36 +1,34 @@
 """What d3rlpy 2's `ReplayBuffer.dump` writes: `observations_3` is episode 3, and not a column."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
-from ...columns import check_declared
+from ....core.errors import UnderstudyError
+from ...assembly.arrays import Arrays
+from ...assembly.episodic import read_episodes
 from ...config import ColumnsConfig
 from ...episodes import Episodes
-from ...tables.names import unused_keys
-from ..arrays import NamedArrays
-from ..episodic import read_episodes
+from ...errors import unused_keys
 
-_KEYS = ("observations", "actions", "rewards", "terminated")
-
-
-def is_d3rlpy(arrays: NamedArrays) -> bool:
-    return "num_episodes" in arrays.names and "columns" in arrays.names
+# A second number counts the parts of an observation that is a tuple.
+_KEY = re.compile(r"(observations|actions|rewards|terminated)_(\d+)(_\d+)?")
 
 
-def read_d3rlpy(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
-    check_declared("num_episodes", (count := int(arrays.read("num_episodes")),), np.dtype(int))
+def is_d3rlpy(arrays: Arrays) -> bool:
+    return "num_episodes" in arrays and "columns" in arrays
 
-    def episodes() -> Iterator[tuple[str, NamedArrays]]:
-        for number in range(count):
-            names, part = {key: f"{key}_{number}" for key in _KEYS}, 0
-            # The observation is a tuple.
-            while (name := f"observations_{number}_{part}") in arrays.names:
-                names[f"observations/_index_{part}"], part = name, part + 1
-            yield f"episode {number}", arrays.renamed(names)
 
-    own = rf"({'|'.join(_KEYS)})(_\d+)+|columns|num_episodes|version"
-    found = read_episodes(episodes, "d3rlpy", columns)
-    found.warnings.extend(unused_keys([x for x in arrays.names if not re.fullmatch(own, x)], ()))
+def read_d3rlpy(arrays: Arrays, columns: ColumnsConfig) -> Episodes:
+    episodes: dict[int, dict[str, object]] = {}
+    for match in filter(None, map(_KEY.fullmatch, arrays)):
+        field, number, part = match.groups()
+        name = f"{field}/_index{part}" if part else field
+        episodes.setdefault(int(number), {})[name] = arrays[match[0]]
+    if (count := int(np.asarray(arrays["num_episodes"]))) != len(episodes):
+        raise UnderstudyError(f"'num_episodes' is {count}, but it has {len(episodes)} episodes")
+    named = {f"episode {x}": episodes[x] for x in sorted(episodes)}
+    found = read_episodes(named, "d3rlpy", columns)
+    others = [x for x in arrays if not _KEY.fullmatch(x)]
+    found.warnings.extend(unused_keys(others, ("columns", "num_episodes", "version")))
     return found

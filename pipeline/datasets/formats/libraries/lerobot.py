@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ from ....core.config import as_list
 from ....core.errors import UnderstudyError, blaming
 from ....core.files import read_json
 from ....core.names import is_called
+from ...assembly.names import Selection, renamed
+from ...assembly.rows import read_rows
 from ...config import ColumnsConfig
 from ...episodes import Array, Episodes
-from ...tables.names import Selection, listing, renamed
-from ..arrays import NamedArrays
+from ...errors import listing
 from ..arrow import parquet_table
-from ..flat import read_rows
 
 _USUAL = {
     "observations": ("observation.state", "observation.environment_state"),
@@ -52,7 +51,7 @@ def _columns(features: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, int 
 
 
 def _select(places: Mapping[str, tuple[str, int | None]], columns: ColumnsConfig) -> Selection:
-    """A name in data.columns may be a feature's, a joint's, or both with a slash between them."""
+    """Find each field. A name may be a feature's, a joint's, or both with a slash between them."""
 
     def matching(entry: object, role: str) -> list[str]:
         found = [x for x, (key, _) in places.items() if entry == key or is_called(x, str(entry))]
@@ -82,6 +81,22 @@ def _select(places: Mapping[str, tuple[str, int | None]], columns: ColumnsConfig
     return selection
 
 
+def _read_features(folder: Path, tables: list[Path], keys: set[str]) -> dict[str, Array]:
+    pieces: dict[str, list[Array]] = {key: [] for key in keys}
+    for file in tables:
+        with blaming(file.relative_to(folder)):
+            with file.open("rb") as opened:
+                if opened.read(4) != b"PAR1":
+                    raise UnderstudyError("this is no Parquet file. Did `git lfs pull` fetch it?")
+            table = parquet_table(file)
+            if missing := keys - set(table.names):
+                raise UnderstudyError(f"it lacks {listing(sorted(missing))}")
+            cells = table.read(list(keys))
+            for key in keys:
+                pieces[key].append(cells.numbers(key))
+    return {key: np.concatenate(pieces.pop(key)) for key in keys}
+
+
 def read_lerobot(folder: Path, files: tuple[Path, ...], columns: ColumnsConfig) -> Episodes:
     info = read_json(folder / "meta/info.json")
     if not str(version := info.get("codebase_version")).startswith(("v2.", "v3.")):
@@ -92,40 +107,20 @@ def read_lerobot(folder: Path, files: tuple[Path, ...], columns: ColumnsConfig) 
     places, tables = dict(_columns(features)), [x for x in files if x.suffix == ".parquet"]
     if not tables:
         raise UnderstudyError("it has no Parquet files under data/")
-
     selection = _select(places, columns)
-    needed = {places[name][0] for name in (*selection.names(), *selection.marks.values())}
-    pieces: dict[str, list[Array]] = {key: [] for key in needed}
-    for file in tables:
-        with blaming(file.relative_to(folder)):
-            with file.open("rb") as opened:
-                if opened.read(4) != b"PAR1":
-                    raise UnderstudyError("this is no Parquet file. Did `git lfs pull` fetch it?")
-            table = parquet_table(file)
-            if missing := needed - set(table.names):
-                raise UnderstudyError(f"it lacks {listing(sorted(missing))}")
-            cells = table.read(list(needed))
-            for key in needed:
-                pieces[key].append(cells.numbers(key))
+    chosen = {name: places[name] for name in (*selection.names(), *selection.marks.values())}
+    read = _read_features(folder, tables, needed := {key for key, _ in chosen.values()})
 
-    @lru_cache(maxsize=len(needed))
-    def feature(key: str) -> Array:
-        return np.concatenate(pieces.pop(key))
-
-    def read(name: str) -> Array:
-        key, place = places[name]
-        values = feature(key)
+    def column(key: str, place: int | None) -> Array:
         if place is None:
-            return values
-        if (values := values.reshape(len(values), -1)).shape[1] != features[key]["shape"][0]:
+            return read[key]
+        if (values := read[key].reshape(len(read[key]), -1)).shape[1] != features[key]["shape"][0]:
             raise UnderstudyError(f"'{key}' has {values.shape[1]} values, unlike in meta/info.json")
         return values[:, place]
 
-    episodes = read_rows(NamedArrays(places, read), selection, "lerobot")
+    episodes = read_rows({name: column(*x) for name, x in chosen.items()}, selection, "lerobot")
     if unused := [x for x in info["features"] if x not in needed | _BOOKKEEPING]:
         episodes.warnings.append(f"these features are not used: {listing(unused)}")
     if (promised := info.get("total_frames", 0)) > len(episodes):
-        episodes.warnings.append(
-            f"it has {len(episodes)} of the {promised} frames in its info.json"
-        )
+        episodes.warnings.append(f"it has {len(episodes)} of the {promised} frames in info.json")
     return episodes if "time" in selection.parts else replace(episodes, period=1 / info["fps"])

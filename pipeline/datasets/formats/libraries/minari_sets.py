@@ -1,7 +1,7 @@
 """Minari's metadata, and its data sets in Arrow files. The HDF5 ones need no library."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -11,12 +11,12 @@ import numpy as np
 
 from ....core.errors import UnderstudyError
 from ....core.files import read_json
-from ...columns import check_declared
+from ...assembly.arrays import Arrays
+from ...assembly.columns import check_declared
+from ...assembly.episodic import read_episodes
 from ...config import ColumnsConfig
 from ...episodes import Episodes
 from ...sources import MINARI_METADATA
-from ..arrays import NamedArrays
-from ..episodic import read_episodes
 from ..objects import named_arrays
 
 
@@ -26,12 +26,12 @@ def read_metadata(folder: Path) -> dict[str, Any]:
     if not isinstance(metadata, dict):
         raise UnderstudyError(f"{MINARI_METADATA} does not hold Minari's metadata")
     if steps := metadata.get("total_steps"):
-        check_declared(f"total_steps in {MINARI_METADATA}", (int(steps),), np.dtype(float))
+        check_declared(f"total_steps in {MINARI_METADATA}", (int(steps),))
     return metadata
 
 
 def with_metadata(episodes: Episodes, metadata: Mapping[str, Any]) -> Episodes:
-    """The spec names an entry point to import, so it is only read, never built."""
+    """Add the task's id. Its spec names an entry point to import, so it is never built."""
     spec = json.loads(metadata.get("env_spec") or "{}")
     limit, longest = spec.get("max_episode_steps"), episodes.lengths.max()
     if limit and longest > limit:
@@ -57,32 +57,23 @@ def read_minari_arrow(folder: Path, columns: ColumnsConfig) -> Episodes:
     from pyarrow.dataset import dataset  # HDF5 data sets need not wait for this import.
 
     storage = MinariStorage.read(folder)
-
     # Its own `get_episodes` also decodes the infos, and fails on those that are scalars.
     decode = import_module("minari.dataset._storages.arrow_storage")._decode_space
     spaces = {"observations": storage.observation_space, "actions": storage.action_space}
     flags = "rewards", "terminations", "truncations"
 
-    def episodes() -> Iterator[tuple[str, NamedArrays]]:
-        for number in range(storage.total_episodes):
-            files = dataset(
-                folder / str(number),
-                format=storage.FORMAT,
-                ignore_prefixes=["_", ".", MINARI_METADATA],
-            )
-            table = files.to_table([*spaces, *flags])
+    def episode(number: int) -> Arrays:
+        ignored = ["_", ".", MINARI_METADATA]
+        files = dataset(folder / str(number), format=storage.FORMAT, ignore_prefixes=ignored)
+        table, fields = files.to_table([*spaces, *flags]), {}
+        for name in table.column_names:
             # All but the observations are padded by one row.
-            rows = {
-                x: table[x].combine_chunks()[: len(table) - (x != "observations")]
-                for x in table.column_names
-            }
-            fields = {
-                x: decode(space, rows[x], jpeg_encoding=storage._jpeg_encoding)
-                for x, space in spaces.items()
-            }
-            yield (
-                f"episode_{number}",
-                named_arrays(fields | {x: np.asarray(rows[x]) for x in flags}, columns),
-            )
+            rows = table[name].combine_chunks()[: len(table) - (name != "observations")]
+            if name in spaces:
+                fields[name] = decode(spaces[name], rows, jpeg_encoding=storage._jpeg_encoding)
+            else:
+                fields[name] = np.asarray(rows)
+        return named_arrays(fields, columns)
 
+    episodes = {f"episode_{x}": episode(x) for x in range(storage.total_episodes)}
     return with_metadata(read_episodes(episodes, "minari", columns), metadata)

@@ -1,36 +1,34 @@
 """The HDF5 files of ALOHA and of ManiSkill."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import h5py
 
 from ....core.errors import UnderstudyError
 from ....core.files import read_json
+from ...assembly.arrays import Arrays, without
+from ...assembly.episodic import read_episodes
+from ...assembly.names import FLAGS, field_of
 from ...config import ColumnsConfig
 from ...episodes import Episodes
-from ...tables.names import field_of
-from ..arrays import NamedArrays
-from ..episodic import EpisodeSource, read_episodes
 
 _ALOHA_STATE = ("observations/qpos", "observations/qvel")
 _CAMERAS = ("obs/sensor_", "obs/image", "obs/camera_param", "obs/pointcloud")
 
 
-def is_aloha(arrays: NamedArrays) -> bool:
-    names = set(arrays.names)
-    ends = {"terminals", "timeouts", "dones", "starts", "episode", "step"} & set(
-        map(field_of, names)
-    )
-    return {_ALOHA_STATE[0], "action"} <= names and not ends
+def is_aloha(arrays: Arrays) -> bool:
+    marks_episodes = any(field_of(x) in (*FLAGS, "episode", "step") for x in arrays)
+    return {_ALOHA_STATE[0], "action"} <= set(arrays) and not marks_episodes
 
 
-def read_aloha(arrays: NamedArrays, columns: ColumnsConfig) -> Episodes:
+def read_aloha(arrays: Arrays, columns: ColumnsConfig) -> Episodes:
     """Read the file's one episode. Effort is a measurement, and is read only if it is named."""
     # Compressed pictures are rows of bytes, which only their names tell from vectors.
-    shown = arrays.hiding([x for x in arrays.names if x.startswith("observations/images")])
-    usual = [x.partition("/")[2] for x in _ALOHA_STATE if x in shown.names]
+    shown = {k: None if k.startswith("observations/images") else x for k, x in arrays.items()}
+    usual = [x.partition("/")[2] for x in _ALOHA_STATE if x in arrays]
     columns = columns.model_copy(update={"observations": columns.observations or usual})
-    return read_episodes(lambda: [("its episode", shown)], "aloha", columns)
+    return read_episodes({"its episode": shown}, "aloha", columns)
 
 
 def is_maniskill(first: h5py.Group) -> bool:
@@ -38,29 +36,26 @@ def is_maniskill(first: h5py.Group) -> bool:
     return first.name.startswith("/traj_") and is_marked
 
 
-def read_maniskill(path: Path, source: EpisodeSource, columns: ColumnsConfig) -> Episodes:
-    """`terminated` means success there, and stays set, so only `fail` ends an episode early."""
-    first = next(iter(source()))[1]
-    cameras = [x for x in first.names if x.startswith(_CAMERAS)]
-    names = first.without(cameras).names
-    kept = {x: x for x in names if x not in ("terminated", "truncated", "fail")}
-    kept |= {"terminated": "fail"}
-    notes = []
+def read_maniskill(path: Path, episodes: Mapping[str, Arrays], columns: ColumnsConfig) -> Episodes:
+    """Read its episodes. `terminated` means success there, so only `fail` ends one early."""
+    names = [x for x in next(iter(episodes.values())) if not x.startswith(_CAMERAS)]
+    states = {}
     if not columns.observations and not any(x.partition("/")[0] == "obs" for x in names):
-        states = {f"obs/{x}": x for x in names if x.startswith("env_states")}
+        states = {x: f"obs/{x}" for x in names if x.startswith("env_states")}
         if not states:
             raise UnderstudyError("it has neither 'obs' nor 'env_states'")
-        kept = {new: old for new, old in kept.items() if old not in states.values()} | states
-        notes.append(
+    new_names = states | {"fail": "terminated"}
+
+    def renamed(arrays: Arrays) -> Arrays:
+        kept = without(arrays, ("terminated", "truncated")).items()
+        return {new_names.get(k, k): None if k.startswith(_CAMERAS) else x for k, x in kept}
+
+    about = read_json(beside) if (beside := path.with_suffix(".json")).is_file() else {}
+    named = {label: renamed(x) for label, x in episodes.items()}
+    found = read_episodes(named, "maniskill", columns, about.get("env_info", {}).get("env_id"))
+    if states:
+        found.warnings.append(
             "it has no 'obs', so the simulator's 'env_states' are the observations. ManiSkill's "
             "replay_trajectory with `-o state` adds what a policy would see"
         )
-    about = read_json(beside) if (beside := path.with_suffix(".json")).is_file() else {}
-    episodes = read_episodes(
-        lambda: ((label, arrays.hiding(cameras).renamed(kept)) for label, arrays in source()),
-        "maniskill",
-        columns,
-        about.get("env_info", {}).get("env_id"),
-    )
-    episodes.warnings.extend(notes)
-    return episodes
+    return found

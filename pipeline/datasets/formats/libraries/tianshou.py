@@ -1,62 +1,51 @@
 """What Tianshou's `save_hdf5` writes: a ring for each environment, which may be partly empty."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ....core.errors import UnderstudyError
-from ...columns import check_declared
+from ...assembly.arrays import Arrays, LazyArray
+from ...assembly.columns import check_declared
+from ...assembly.rows import read_arrays
 from ...config import ColumnsConfig
 from ...episodes import Array, Episodes
 from ...join import join
-from ..arrays import Header, NamedArrays
-from ..flat import read_d4rl
 
 
-def is_tianshou(arrays: NamedArrays) -> bool:
-    return {"_indices", "last_index"} <= set(arrays.names)
+def is_tianshou(arrays: Arrays) -> bool:
+    return {"_indices", "last_index"} <= set(arrays)
 
 
-def _read_ring(steps: NamedArrays, rows: Array, columns: ColumnsConfig) -> Episodes:
-    def header(name: str) -> Header:
-        shape, dtype = steps.describe(name)
-        return (len(rows), *shape[1:]), dtype
-
-    ring = replace(steps, read=lambda name: steps.read(name)[rows], header=header)
-    episodes = read_d4rl(ring, "tianshou", columns=columns)
-    assert episodes.partial is not None
-    episodes.partial[0] |= rows[0] > rows[-1]  # Its start has been overwritten.
-    return episodes
-
-
-def read_tianshou(
-    arrays: NamedArrays, attributes: Mapping[str, Any], columns: ColumnsConfig
-) -> Episodes:
-    check_declared("_indices", size := arrays.describe("_indices")[0], np.dtype(int))
-    names = {x.removeprefix("_meta/"): x for x in arrays.names if x.startswith("_meta/")}
-    # Arrays of objects are stored as the bytes of a pickle.
-    pickled = [key for key, x in names.items() if arrays.describe(x)[0][:1] != size]
-    steps = arrays.renamed(names).hiding(pickled)
-    steps = replace(steps, read=cache(steps.read))
-    if "_lengths" in arrays.names:
-        offsets, lengths = arrays.read("_offset"), arrays.read("_lengths")
-        spans = list(zip(offsets, lengths, arrays.read("last_index") + 1 - offsets, strict=True))
-    else:
-        spans = [
-            (0, attributes["_size"], attributes.get("_insertion_idx", attributes.get("_index")))
-        ]
-    if not 0 < sum(length for _, length, _ in spans) <= size[0]:
+def _rings(arrays: Arrays, about: Mapping[str, Any], size: int) -> list[Array]:
+    """List each ring's filled rows, from the oldest to the newest."""
+    spans = [(0, about.get("_size", 0), about.get("_insertion_idx", about.get("_index")))]
+    if "_lengths" in arrays:
+        first, count, last = (np.asarray(arrays[x]) for x in ("_offset", "_lengths", "last_index"))
+        spans = list(zip(first, count, last + 1 - first, strict=True))
+    if not 0 < sum(length for _, length, _ in spans) <= size:
         raise UnderstudyError("this Tianshou buffer is empty, or counts more steps than it holds")
-    episodes = join(
-        {
-            f"buffer {number}": _read_ring(steps, offset + np.roll(np.arange(n), -oldest), columns)
-            for number, (offset, n, oldest) in enumerate(spans)
-            if n
-        }
-    )
+    return [offset + np.roll(np.arange(length), -oldest) for offset, length, oldest in spans]
+
+
+def read_tianshou(arrays: Arrays, about: Mapping[str, Any], columns: ColumnsConfig) -> Episodes:
+    check_declared("_indices", size := arrays["_indices"].shape)
+    steps = {k.removeprefix("_meta/"): x for k, x in arrays.items() if k.startswith("_meta/")}
+    read, rings = cache(np.asarray), {}  # All rings share the arrays, so each is read once.
+
+    def part(x: LazyArray, rows: Array) -> LazyArray | None:
+        if x.shape[:1] != size:  # An array of objects is stored as the bytes of a pickle.
+            return None
+        return LazyArray(lambda: ((len(rows), *x.shape[1:]), x.dtype), lambda: read(x)[rows])
+
+    for number, rows in enumerate(_rings(arrays, about, size[0])):
+        if len(rows):
+            ring = read_arrays({k: part(x, rows) for k, x in steps.items()}, "tianshou", columns)
+            ring.whole[0] &= rows[0] <= rows[-1]  # Otherwise its start has been overwritten.
+            rings[f"buffer {number}"] = ring
+    episodes = join(rings)
     if (episodes.actions % 1).any():
         episodes.warnings.append(
             "Tianshou's collector stores actions before a policy's `action_scaling`. "

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from ....core.errors import UnderstudyError
-from ...columns import check_declared
+from ...assembly.arrays import LazyArray, choose
+from ...assembly.columns import check_declared
+from ...assembly.rows import read_rows
 from ...config import ColumnsConfig
 from ...episodes import Array, Episodes
-from ..arrays import Header, NamedArrays
-from ..flat import read_rows
 
 _METADATA = (".zarray", "zarr.json")
 _ENDS = "meta/episode_ends"
@@ -54,27 +54,28 @@ def read_zarr(path: Path, columns: ColumnsConfig) -> Episodes:
     described = _descriptions(path)
     root = next(name for name in described if name.endswith(_ENDS)).removesuffix(_ENDS)
     places = {x.removeprefix(f"{root}data/"): x for x in described if x.startswith(f"{root}data/")}
-    pictures = [name for name, x in places.items() if len(described[x]["shape"]) > 3]
-    places = {name: x for name, x in sorted(places.items()) if name not in pictures}
     kind = zarr.storage.LocalStore if path.is_dir() else zarr.storage.ZipStore
 
     def stored(place: str) -> Array:
         about = described[place]
         codecs = [about.get("compressor"), *(about.get("filters") or ()), *about.get("codecs", ())]
         _check_codecs(place, codecs)
-        check_declared(place, tuple(about["shape"]), np.dtype(float))
+        check_declared(place, tuple(about["shape"]))
         with closing(kind(path, read_only=True)) as store:
             version: Literal[2, 3] = 3 if "codecs" in about else 2
             return np.asarray(zarr.open_array(store, path=place, mode="r", zarr_format=version)[:])
 
-    def header(name: str) -> Header:
-        return tuple(described[places[name]]["shape"]), np.dtype(float)
+    def lazy(place: str) -> LazyArray | None:
+        if len(shape := tuple(described[place]["shape"])) > 3:  # These are pictures.
+            return None
+        return LazyArray(lambda: (shape, np.dtype(float)), lambda: stored(place))
 
-    arrays = NamedArrays(places, lambda name: stored(places[name]), header, pictures)
-    selection, ends = arrays.choose(columns), stored(root + _ENDS).astype(np.int64)
-    rows = header(next(iter(selection.parts["observations"].values())))[0][0]
+    arrays: dict[str, Any] = {name: lazy(x) for name, x in sorted(places.items())}
+    selection, ends = choose(arrays, columns), stored(root + _ENDS).astype(np.int64)
+    rows = arrays[selection.names("observations")[0]].shape[0]
+    check_declared("its observations", (rows,))
     if ends[-1] != rows or (np.diff(ends, prepend=0) < 0).any():
         raise UnderstudyError(f"'{_ENDS}' should rise to its {rows} rows, but ends at {ends[-1]}")
     selection.parts["episode"] = {"": _ENDS}
-    numbers = np.searchsorted(ends, np.arange(rows), side="right")
-    return read_rows(arrays.with_array(_ENDS, numbers), selection, "zarr")
+    arrays[_ENDS] = np.searchsorted(ends, np.arange(rows), side="right")
+    return read_rows(arrays, selection, "zarr")

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,29 +12,24 @@ from typing import Any
 import numpy as np
 
 from ....core.errors import UnderstudyError
-from ...columns import MAX_WIDTH
+from ...assembly.columns import MAX_WIDTH, check_nesting
+from ...assembly.names import natural_order
+from ...assembly.recording import Recording, as_path, matching, named_in
 from ...config import ColumnsConfig
 from ...episodes import Array
-from ...tables.names import listing, natural_order
+from ...errors import listing
 from ...timing.signals import Signal
-from ..objects import MAX_NESTING
 from .messages import Messages, open_messages
-from .recordings import Recording, as_path, matching, named_in
 
-_LONGEST_ARRAY, _SURVEYED = 1024, 5  # Longer arrays are pictures or scans.
+_LONGEST_ARRAY = 1024  # Longer arrays are pictures or scans.
+_SURVEYED = 5  # A topic's fields are listed from this many of its messages.
 _LISTS_OF_NAMES = ("name", "names", "joint_names", "interface_names")
 _OWN_NAMES = ("child_frame_id", "name", "joint_name", "frame_id", "key", "id")
-_SKIPPED = (
-    "header",
-    "layout",
-    "__msgtype__",
-    "time_from_start",
-    "child_frame_id",
-    *_LISTS_OF_NAMES,
-)
+_SKIPPED = ("header", "layout", "__msgtype__", "time_from_start", "child_frame_id")
 # One computer's messages and its sensors lag by at most these seconds. More is a clock's reset.
 _TRANSPORT, _SENSING, _RESET = 0.01, 0.1, 1.0
-_SWITCHES, _SPIKES = 10, 0.08  # The first is a count, and the second a share of the messages.
+_SWITCHES = 10  # Nodes that take turns more often than this send side by side.
+_SPIKES = 0.08  # So do they if this share of the values jump away and straight back.
 
 
 def _fields(message: Any) -> Mapping[str, Any]:
@@ -61,7 +56,7 @@ class _Context:
 
 
 def _keys(items: list[Any], names: Any) -> Any:
-    """Things go by their names, since their order may change from message to message."""
+    """Name a list's items if possible, since their order may change from message to message."""
     for key in _OWN_NAMES if items and _fields(items[0]) else ():
         own = [_fields(x).get(key) for x in items]
         if all(isinstance(x, str | int) and x != "" for x in own) and len(set(own)) == len(own):
@@ -72,18 +67,17 @@ def _keys(items: list[Any], names: Any) -> Any:
 def _leaves(
     value: Any, name: str, above: _Context, depth: int = 0
 ) -> Iterator[tuple[str, Any, _Context]]:
+    """Yield each number and text in a message, with its path and its context."""
     if isinstance(value, int | float | np.number | str):
         yield name, value, above
-    elif depth > MAX_NESTING:
-        raise UnderstudyError(f"'{name}' is nested deeper than the limit of {MAX_NESTING}")
-    elif isinstance(value, list | np.ndarray):
+        return
+    check_nesting(name, depth)
+    if isinstance(value, list | np.ndarray):
         if len(value) and "time_from_start" in _fields(value[0]):
             # Each waypoint is the command from the time at which the one before is due.
             starts = [0, *(_nanoseconds(_fields(x)["time_from_start"]) for x in value)]
             for start, point in zip(starts, value, strict=False):
-                yield from _leaves(
-                    point, name, _Context(above.stamp, above.sender, above.names, start), depth + 1
-                )
+                yield from _leaves(point, name, replace(above, ahead=start), depth + 1)
         elif len(value) <= _LONGEST_ARRAY:
             items = value.tolist() if isinstance(value, np.ndarray) else value
             for key, item in zip(_keys(items, above.names), items, strict=True):
@@ -99,7 +93,7 @@ def _leaves(
                 above.ahead,
             )
         for key, item in fields.items():
-            if key not in _SKIPPED:
+            if key not in _SKIPPED and key not in _LISTS_OF_NAMES:
                 yield from _leaves(item, f"{name}/{key}", above, depth + 1)
 
 
@@ -108,10 +102,8 @@ def _contents(path: Path, layout: str) -> str:
     with open_messages(path, layout) as bag:
         for topic, kind in sorted(bag.topics.items()):
             try:
-                first = list(islice(bag.read([topic]), _SURVEYED))
-                names = dict.fromkeys(
-                    name for *_, x in first for name, *_ in _leaves(x, "", _Context())
-                )
+                first = [x for *_, x in islice(bag.read([topic]), _SURVEYED)]
+                names = dict.fromkeys(leaf[0] for x in first for leaf in _leaves(x, "", _Context()))
                 found = ", ".join(x[1:] for x in list(names)[:60]) or "no numbers"
             except UnderstudyError as error:
                 found = str(error)
@@ -127,14 +119,11 @@ class _Samples:
     values: list[Any] = field(default_factory=list)
 
     def clocks(self, origin: int) -> tuple[Array, Array | None, Array]:
-        """The stamps are None unless every message has one, and they are never reset."""
+        """Return the three in seconds. The stamps are None if one is missing, or they are reset."""
         received, stamped, ahead = np.asarray(self.times).reshape(-1, 3).T
         is_sound = stamped.all() and np.diff(stamped).min(initial=0) > -_RESET * 1e9
-        return (
-            (received - origin) * 1e-9,
-            (stamped - origin) * 1e-9 if is_sound else None,
-            ahead * 1e-9,
-        )
+        stamps = (stamped - origin) * 1e-9 if is_sound else None
+        return (received - origin) * 1e-9, stamps, ahead * 1e-9
 
 
 def _collect(bag: Messages, entries: list[str]) -> dict[str, _Samples]:
@@ -164,11 +153,8 @@ def _is_interleaved(values: Array) -> bool:
         return False
     there, back = np.abs(np.diff(values))[:-1], np.abs(values[2:] - values[:-2])
     is_spike = (there > np.ptp(values) / 10) & (back < there / 10)
-    return bool(
-        is_spike.mean() > _SPIKES
-        and is_spike.sum() > _SWITCHES
-        and np.quantile(back, 0.25) < np.ptp(values) / 40
-    )
+    are_many = is_spike.mean() > _SPIKES and is_spike.sum() > _SWITCHES
+    return bool(are_many and np.quantile(back, 0.25) < np.ptp(values) / 40)
 
 
 def _of_one_publisher(name: str, samples: _Samples, publisher: str | None) -> Array:
@@ -206,9 +192,8 @@ def open_bag(path: Path, columns: ColumnsConfig, layout: str) -> Recording:
         received, stamped, ahead = clocks[name]
         times = received if stamped is None else stamped
         if stamped is not None and not share_a_clock and not 0 <= delays[name] <= _TRANSPORT:
-            drift = np.ptp(
-                [np.median(x) for x in np.array_split(received - stamped, min(4, len(received)))]
-            )
+            quarters = np.array_split(received - stamped, min(4, len(received)))
+            drift = np.ptp([np.median(x) for x in quarters])
             times = received if drift > _TRANSPORT else stamped + delays[name]
             warnings[:] = [
                 f"the stamps of '{name}' are {-delays[name]:+.3g} s from its times of receipt, "

@@ -1,7 +1,6 @@
 """Test benches' files: ASAM MDF and NI TDMS."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ import numpy as np
 
 from ....core.errors import UnderstudyError
 from ....core.extras import import_extra
-from ...columns import Column, check_declared
+from ...assembly.columns import Column, check_declared
+from ...assembly.names import Selection, find_clock, with_unit
+from ...assembly.recording import Recording
 from ...config import ColumnsConfig
-from ...tables.names import Selection, find_clock
 from ...timing.clock import Origin, read_clock
 from ...timing.signals import Signal
-from .recordings import Recording
 
 _ARITHMETIC = re.compile(
     r"([-+/(). \d]|\*(?!\*)|[Xx]1?( ?(\*\*|\^) ?\d)?|(?<=\d)[eE]"
@@ -23,12 +22,8 @@ _ARITHMETIC = re.compile(
 )
 
 
-def _with_unit(name: str, unit: object) -> str:
-    return f"{name} [{unit}]" if unit and str(unit).strip(" -") else name
-
-
 def _check_formulas(conversion: Any) -> None:
-    """asammdf hands a channel's formula to an evaluator, so nothing but arithmetic may reach it."""
+    """Refuse all but arithmetic, since asammdf hands a channel's formula to an evaluator."""
     if not _ARITHMETIC.fullmatch(formula := getattr(conversion, "formula", "") or ""):
         raise UnderstudyError(f"the conversion {formula[:60]!r} is no plain arithmetic")
     for inner in (getattr(conversion, "referenced_blocks", None) or {}).values():
@@ -36,25 +31,23 @@ def _check_formulas(conversion: Any) -> None:
 
 
 def open_mdf(path: Path, _: ColumnsConfig) -> Recording:
-    """A channel whose name several groups have is `GROUP/name`."""
+    """Open an MDF file. A channel whose name several groups have is `GROUP/name`."""
     asammdf = import_extra("asammdf", "mdf", "pip install 'understudy[mdf]'")
     file = asammdf.MDF(path, process_bus_logging=False)
 
     def read(name: str, group: int, index: int) -> Signal:
         for channel in file.groups[group].channels:
             _check_formulas(channel.conversion)
-        check_declared(name, (file.groups[group].channel_group.cycles_nr,), np.dtype(float))
+        check_declared(name, (file.groups[group].channel_group.cycles_nr,))
         found = file.get(group=group, index=index, ignore_invalidation_bits=True)
-        values = (
-            np.strings.decode(found.samples, "utf-8", "replace")
-            if found.samples.dtype.kind == "S"
-            else found.samples
-        )
+        values = found.samples
+        if values.dtype.kind == "S":
+            values = np.strings.decode(values, "utf-8", "replace")
         if found.invalidation_bits is not None and values.dtype.kind in "biuf":
             values = np.where(np.asarray(found.invalidation_bits), np.nan, values.T).T
-        return Signal(_with_unit(name, found.unit), np.asarray(found.timestamps, float), values)
+        return Signal(with_unit(name, found.unit), np.asarray(found.timestamps, float), values)
 
-    signals: dict[str, Callable[[], Signal]] = {}
+    signals = {}
     for number, group in enumerate(file.groups):
         for index, channel in enumerate(group.channels):
             if index != file.masters_db.get(number):
@@ -72,27 +65,23 @@ def open_tdms(path: Path, columns: ColumnsConfig) -> Recording:
     starts: list[Origin] = []
 
     def read(name: str, group: Any, channel: Any) -> Signal:
-        about = channel.properties
+        about, count = channel.properties, len(channel)
         if clock := str(columns.time or "") or find_clock(x.name for x in group.channels()):
             own = group[clock]
-            stamps = Column(_with_unit(clock, own.properties.get("unit_string")), own[:])
+            stamps = Column(with_unit(clock, own.properties.get("unit_string")), own[:])
             found = read_clock(stamps, Selection(warnings=warnings, time_unit=columns.time_unit))
             times, start = found.seconds, found.origin
         elif "wf_increment" in about:
-            times = about.get("wf_start_offset", 0) + about["wf_increment"] * np.arange(
-                len(channel)
-            )
+            times = about.get("wf_start_offset", 0) + about["wf_increment"] * np.arange(count)
             start = Origin(name, about.get("wf_start_time", np.datetime64(0, "s")))
         else:
             raise UnderstudyError(
                 f"'{name}' is no waveform. Name its time channel in data.columns.time"
             )
-        if len(times) != len(channel):
-            raise UnderstudyError(
-                f"'{name}' has {len(channel)} values for {len(times)} time stamps"
-            )
+        if len(times) != count:
+            raise UnderstudyError(f"'{name}' has {count} values for {len(times)} time stamps")
         starts.append(start)
-        name = _with_unit(name, about.get("unit_string"))
+        name = with_unit(name, about.get("unit_string"))
         return Signal(name, times + start.since(starts[0]), channel[:])
 
     signals = {

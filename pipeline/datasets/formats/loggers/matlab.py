@@ -14,15 +14,22 @@ from ....core.config import as_list
 from ....core.errors import UnderstudyError
 from ....core.extras import import_extra
 from ....core.names import canonical
-from ...columns import MAX_VALUES, NoDataError, check_declared
+from ...assembly.cells import Cells, Table
+from ...assembly.columns import MAX_VALUES, check_declared, check_nesting
+from ...assembly.names import TIME_UNITS, find_clock, renamed, select, with_unit
+from ...assembly.recording import (
+    Recording,
+    as_path,
+    asked_signals,
+    matching,
+    named_in,
+    read_recording,
+)
+from ...assembly.table import read_table
 from ...config import ColumnsConfig, DataConfig
-from ...episodes import Array, Episodes
-from ...tables.cells import Cells, Table
-from ...tables.names import TIME_UNITS, find_clock, renamed, select
-from ...tables.read import read_table
+from ...episodes import Array, Found
+from ...errors import NoDataError
 from ...timing.signals import Signal
-from ..objects import MAX_NESTING
-from .recordings import Recording, as_path, asked_signals, matching, named_in, read_recording
 
 _WIDEST_SPLIT = 256  # The columns of a wider matrix get no names of their own.
 
@@ -43,7 +50,7 @@ def _text(value: Any) -> str:
 
 
 def _timed(values: Array, times: Array, unit: str = "") -> _Variable:
-    """Simulink puts time last for a signal that is a matrix."""
+    """Give the values a row for each time. Simulink puts time last if a signal is a matrix."""
     if values.shape[0] != len(times) or (values.ndim > 2 and values.shape[-1] == len(times)):
         values = np.moveaxis(values, -1, 0)
     return _Variable(values.reshape(len(times), -1), times, unit)
@@ -51,13 +58,12 @@ def _timed(values: Array, times: Array, unit: str = "") -> _Variable:
 
 def _timeseries(about: dict[str, Any]) -> _Variable:
     clock, data = about["TimeInfo"].properties, about["DataInfo"].properties
-    times = next(
-        (x for x in (clock.get("Time_"), about.get("Time_")) if getattr(x, "size", 0) > 1), None
-    )
+    stored = clock.get("Time_"), about.get("Time_")
+    times = next((x for x in stored if getattr(x, "size", 0) > 1), None)
     if not np.size(about["Data_"]):
         return _Variable(None)
     if times is None:  # An even clock is stored as its start and its step.
-        check_declared("its clock", (count := int(clock["Length"].item()),), np.dtype(float))
+        check_declared("its clock", (count := int(clock["Length"].item()),))
         times = np.sum(clock["Start_"]) + np.sum(clock["Increment_"]) * np.arange(count)
     seconds = np.ravel(times) * TIME_UNITS.get(_text(clock.get("Units")), 1.0)
     unit = getattr(data.get("Units"), "properties", {}).get("Name", data.get("Units"))
@@ -74,32 +80,30 @@ def _scope(name: str, struct: Any) -> Iterator[tuple[str, _Variable]]:
         yield f"{name}/{key}", _timed(values, times) if len(times) else _Variable(values)
 
 
+def _table_columns(name: str, table: Any) -> Iterator[tuple[str, _Variable]]:
+    """Walk a table, or a timetable, whose index is its clock."""
+    index, times = np.asarray(table.index), None
+    if index.dtype.kind in "mM":
+        times = (index - index[0] if index.dtype.kind == "M" else index) / np.timedelta64(1, "s")
+    units = table.attrs.get("varUnits") or table.attrs.get("VariableUnits") or []
+    units = units if len(units) == table.shape[1] else [""] * table.shape[1]
+    for key, unit in zip(table.columns, units, strict=True):
+        yield f"{name}/{key}", _Variable(np.asarray(table[key]), times, unit)
+
+
 def _walk(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, _Variable]]:
-    if depth > MAX_NESTING:
-        raise UnderstudyError(f"'{name}' is nested deeper than the limit of {MAX_NESTING}")
+    """Yield every variable inside a value, by its path."""
+    check_nesting(name, depth)
     inner: list[tuple[str, Any]] = []
     if getattr(value, "classname", "") == "timeseries" and hasattr(value, "properties"):
         yield name, _timeseries(value.properties)
-    elif hasattr(value, "columns"):  # It is a table or a timetable.
-        index, times = np.asarray(value.index), None
-        if index.dtype.kind in "mM":
-            times = (
-                index - (index[0] if index.dtype.kind == "M" else 0 * index[0])
-            ) / np.timedelta64(1, "s")
-        units = value.attrs.get("varUnits") or value.attrs.get("VariableUnits") or []
-        units = units if len(units) == value.shape[1] else [""] * value.shape[1]
-        for key, unit in zip(value.columns, units, strict=True):
-            yield f"{name}/{key}", _Variable(np.asarray(value[key]), times, unit)
+    elif hasattr(value, "columns"):
+        yield from _table_columns(name, value)
     elif isinstance(about := getattr(value, "properties", None), dict):
         # Simulink's data sets wrap each signal in an object that has its name.
-        own = (
-            f"{name}/{label}" if (label := _text(about.get("Name"))) and "Values" in about else name
-        )
-        inner = [
-            (own, x)
-            for key, x in about.items()
-            if key in ("Values", "Storage_", "Elements", "Data")
-        ]
+        label = _text(about.get("Name")) if "Values" in about else ""
+        keys = [x for x in about if x in ("Values", "Storage_", "Elements", "Data")]
+        inner = [(f"{name}/{label}" if label else name, about[x]) for x in keys]
     elif not isinstance(value, np.ndarray) or not value.size:
         yield name, _Variable(None)
     elif (fields := value.dtype.names) and {"time", "signals"} <= set(fields) and value.size == 1:
@@ -118,19 +122,19 @@ def _walk(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, _Variabl
         yield from _walk(key, item, depth + 1)
 
 
+def _check_size(name: str, stored: Any) -> None:
+    if (getattr(stored, "size", 0) or 0) > MAX_VALUES:
+        raise UnderstudyError(f"'{name}' has more values than the limit of {MAX_VALUES:,}")
+
+
 def _variables(path: Path, columns: ColumnsConfig) -> dict[str, _Variable]:
     if h5py.is_hdf5(path):  # Version 7.3 declares its sizes, and may be far larger than its file.
         with h5py.File(path) as file:
-            if name := file.visititems(
-                lambda name, x: name if (getattr(x, "size", 0) or 0) > MAX_VALUES else None
-            ):
-                raise UnderstudyError(f"'{name}' has more values than the limit of {MAX_VALUES:,}")
+            file.visititems(_check_size)
     with warnings.catch_warnings(action="ignore"):
         matio = import_extra("matio", None, "pip install mat-io, which needs a C compiler here")
         stored = matio.load_from_mat(path, add_table_attrs=True)
-    found = dict(
-        x for name, value in stored.items() if name[:2] != "__" for x in _walk(name, value)
-    )
+    found = dict(x for key, value in stored.items() if key[:2] != "__" for x in _walk(key, value))
     # A file of one struct is read as if it had been saved with -struct.
     tops = {name.partition("/")[0] + "/" for name, x in found.items() if x.values is not None}
     if len(tops) == 1 and not any(min(tops) in as_path(x) for x in named_in(columns)):
@@ -139,12 +143,8 @@ def _variables(path: Path, columns: ColumnsConfig) -> dict[str, _Variable]:
         struct, _, field = name.rpartition("/")
         if struct and find_clock([field]) and x.values is not None and x.values.dtype.kind in "iuf":
             for key, own in found.items():
-                if (
-                    key.rpartition("/")[0] == struct
-                    and key != name
-                    and own.times is None
-                    and len(x.values) in own.shape
-                ):
+                is_sibling = key.rpartition("/")[0] == struct and key != name
+                if is_sibling and own.times is None and len(x.values) in own.shape:
                     found[key] = _timed(np.asarray(own.values), x.values)
     return found
 
@@ -158,38 +158,28 @@ def _recording(variables: dict[str, _Variable]) -> Recording:
         if x.values is not None and x.times is not None:
             columns = x.values.reshape(len(x.times), -1).T
             for place, values in enumerate(columns):
-                own = name + f"[{place}]" * (len(columns) > 1) + f" [{x.unit}]" * bool(x.unit)
+                own = with_unit(f"{name}[{place}]" if len(columns) > 1 else name, x.unit)
                 signals[own] = partial(Signal, own, x.times, values)
     return Recording("matlab", signals)
 
 
 def _table(variables: dict[str, _Variable], columns: ColumnsConfig) -> Table:
-    """Time runs along the side that the chosen arrays share, whether down or across."""
-    arrays = {
-        k + f" [{x.unit}]" * bool(x.unit): x.values
-        for k, x in variables.items()
-        if x.values is not None
-    }
+    """Put the arrays side by side. Time runs along the side that the chosen ones share."""
+    arrays = {with_unit(k, x.unit): x.values for k, x in variables.items() if x.values is not None}
+    unread = [name for name, x in variables.items() if x.values is None]
     entries = [x for names in columns.given().values() for x in as_list(names)]
     matrices = {name: x for name, x in arrays.items() if x.ndim == 2}
-    if any(isinstance(x, int) for x in entries) and matrices:
+    # A matrix is split into columns if one is asked for, as in `data[2]`.
+    numbered = (x for x in (*map(str, entries), *named_in(columns)) if re.search(r"\d\]?$", x))
+    asked = {re.sub(r"_\d+$", "", canonical(x)) for x in numbered}
+    if matrices and any(isinstance(x, int) for x in entries):  # Numbers count the largest one's.
         name = max(matrices, key=lambda x: matrices[x].size)
-        arrays, variables = {name: arrays[name]}, {}
-    asked = {
-        re.sub(r"_\d+$", "", canonical(x))
-        for x in (*map(str, entries), *named_in(columns))
-        if re.search(r"\d\]?$", x)
-    }
+        arrays, unread, asked = {name: arrays[name]}, [], {canonical(name)}
     for name, x in matrices.items():
-        if (
-            name in arrays
-            and min(x.shape) <= _WIDEST_SPLIT
-            and (canonical(name) in asked or not variables)
-        ):
-            x = arrays.pop(name)
-            arrays |= {
-                f"{name}[{n}]": own for n, own in enumerate(x if len(x) < x.shape[1] else x.T)
-            }
+        if name in arrays and canonical(name) in asked and min(x.shape) <= _WIDEST_SPLIT:
+            del arrays[name]
+            split = x if len(x) < x.shape[1] else x.T
+            arrays |= {f"{name}[{n}]": own for n, own in enumerate(split)}
 
     def read(wanted: list[str]) -> Cells:
         if others := [x for x in wanted if x not in arrays]:
@@ -198,40 +188,26 @@ def _table(variables: dict[str, _Variable], columns: ColumnsConfig) -> Table:
         if not sides:
             shapes = ", ".join(f"'{x}' {arrays[x].shape}" for x in wanted)
             raise UnderstudyError(f"its arrays have no number of steps in common: {shapes}")
-        return Cells(
-            {x: arrays[x] if len(arrays[x]) == max(sides) else arrays[x].T for x in wanted}
-        )
+        rows = max(sides)
+        return Cells({x: arrays[x] if len(arrays[x]) == rows else arrays[x].T for x in wanted})
 
-    unread = [name for name, x in variables.items() if x.values is None]
-    used = select([*arrays, *unread], columns).names()
-    # A constant may be named like a field, as a gain `R` or a matrix `A` is.
+    # A text may be named like a field, and so may a constant such as a gain `R` or a matrix `A`.
     longest = max(max(x.shape) for x in arrays.values())
-    spare = [
-        x
-        for x in used
-        if len(x) == 1 and x not in entries and longest not in np.shape(arrays.get(x, 0))
-    ]
-    names = [
-        x
-        for x in (*arrays, *unread)
-        if x not in spare and (x in arrays or x not in used or x in entries)
-    ]
-    return Table("matlab", names, read)
+    guessed = [x for x in select([*arrays, *unread], columns).names() if x not in entries]
+    spare = [x for x in guessed if x in unread or (len(x) == 1 and longest not in arrays[x].shape)]
+    return Table("matlab", [x for x in (*arrays, *unread) if x not in spare], read)
 
 
-def read_matlab(path: Path, config: DataConfig) -> Episodes | dict[str, Episodes]:
-    variables = _variables(path, config.columns)
+def read_matlab(path: Path, config: DataConfig) -> Found:
+    """Read signals if the chosen variables have clocks of their own, and otherwise a table."""
+    columns, variables = config.columns, _variables(path, config.columns)
     if all(x.values is None for x in variables.values()):
         raise NoDataError("it holds no numeric arrays, tables or timeseries")
     recording = _recording(variables)
     timed = {name for name, x in variables.items() if x.times is not None}
-    own = [
-        renamed(x, config.columns) for x in recording.signals if re.sub(r" ?\[.*", "", x) in timed
-    ]
-    plain = [renamed(x, config.columns) for x in variables if x not in timed]
-    if own and (
-        any(matching(x, own) for x in asked_signals(config.columns))
-        or "observations" not in select(plain, config.columns).parts
-    ):
+    own = [renamed(x, columns) for x in recording.signals if re.sub(r" ?\[.*", "", x) in timed]
+    plain = [renamed(x, columns) for x in variables if x not in timed]
+    is_asked = any(matching(x, own) for x in asked_signals(columns))
+    if is_asked or (own and "observations" not in select(plain, columns).parts):
         return read_recording(recording, config)
-    return read_table(_table(variables, config.columns), config)
+    return read_table(_table(variables, columns), config)

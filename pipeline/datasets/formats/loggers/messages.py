@@ -17,6 +17,7 @@ _IDL_HEADER = re.compile(r"^={80}\nIDL: .*\n", re.MULTILINE)
 Message = tuple[str, int, str, Any]
 # Bags without definitions are from before Iron, and a few types have changed since.
 _RELEASES = ("ROS2_HUMBLE", "ROS2_FOXY", "LATEST")
+_LIBRARIES = ("rosbags", "mcap", "struct", "apsw", "zstandard", "google")
 
 
 @dataclass(frozen=True)
@@ -62,20 +63,18 @@ def _decoder(encoding: str, kind: str, definition: str, is_idl: bool) -> Callabl
         return json.loads
     if encoding not in ("ros1", "cdr"):
         raise UnderstudyError(f"{kind} is in {encoding}; ROS, Protobuf and JSON can be read")
-    from rosbags import typesys
+    from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
     kind = kind if "/msg/" in kind else "/msg/".join(kind.rsplit("/", 1))
     types: dict[str, Any] = {}
     for text in filter(str.strip, _IDL_HEADER.split(definition)):
-        types |= (
-            typesys.get_types_from_idl(text) if is_idl else typesys.get_types_from_msg(text, kind)
-        )
+        types |= get_types_from_idl(text) if is_idl else get_types_from_msg(text, kind)
     # rosbags writes Python from these names, so nothing but names may reach it.
     if not all(map(_TYPE_NAME.fullmatch, [kind, *types])):
         raise UnderstudyError(f"{kind[:60]!r} is not the name of a message type")
     if kind not in types:
         return partial(_by_any_release, kind)
-    store = typesys.get_typestore(typesys.Stores.EMPTY)
+    store = get_typestore(Stores.EMPTY)
     # Humble's MCAP recorder leaves out some of the types that a message is made of.
     store.register((_store(_RELEASES[0]).fielddefs if encoding == "cdr" else {}) | types)
     decode = store.deserialize_ros1 if encoding == "ros1" else store.deserialize_cdr
@@ -131,14 +130,12 @@ def _mcap(path: Path) -> Iterator[Messages]:
 
 @contextmanager
 def open_messages(path: Path, layout: str) -> Iterator[Messages]:
-    """`layout` is ros1, ros2 or mcap."""
+    """Open a file whose `layout` is ros1, ros2 or mcap."""
     try:
         with _mcap(path) if layout == "mcap" else _bag(path, int(layout[-1])) as recording:
             yield recording
     except Exception as error:  # These libraries' errors share no base.
-        if not type(error).__module__.startswith(
-            ("rosbags", "mcap", "struct", "apsw", "zstandard", "google")
-        ):
+        if not type(error).__module__.startswith(_LIBRARIES):
             raise
         repair = "mcap recover" if layout == "mcap" else "reindexing"
         raise UnderstudyError(

@@ -2,7 +2,6 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ....core.extras import import_extra
+from ...assembly.recording import Recording, matching, named_in
 from ...config import ColumnsConfig
 from ...timing.signals import Signal
-from .recordings import Recording, matching, named_in
 
 
 def open_ulog(path: Path, _: ColumnsConfig) -> Recording:
@@ -22,7 +21,7 @@ def open_ulog(path: Path, _: ColumnsConfig) -> Recording:
 
     with path.open("rb") as file, redirect_stdout(io.StringIO()):
         log = ULog(file)
-    signals: dict[str, Callable[[], Signal]] = {}
+    signals = {}
     for topic in log.data_list:
         title = f"{topic.name}_{topic.multi_id}" if topic.multi_id else topic.name
         times = topic.data["timestamp"] * 1e-6
@@ -45,24 +44,17 @@ def open_dataflash(path: Path, columns: ColumnsConfig) -> Recording:
         redirect_stderr(io.StringIO()),
         getattr(readers.DFReader, kind)(str(path), zero_time_base=True) as log,
     ):
-        fields = {
-            x.name: x.columns
-            for x in log.formats.values()
-            if x.columns[:1] in (["TimeUS"], ["TimeMS"])
-        }
+        timed = (x for x in log.formats.values() if x.columns[:1] in (["TimeUS"], ["TimeMS"]))
+        fields = {x.name: x.columns for x in timed}
         entries = [x.replace(".", "/").replace("[", "/").strip("/") for x in named_in(columns)]
         wanted = {x for x in fields for entry in entries if matching(entry.partition("/")[0], [x])}
         while wanted and (message := log.recv_match(type=wanted)):
-            sensor = message.fmt.instance_field
-            rows[message.get_type() + (f"/{getattr(message, sensor)}" if sensor else "")].append(
-                message
-            )
+            title, sensor = message.get_type(), message.fmt.instance_field
+            rows[f"{title}/{getattr(message, sensor)}" if sensor else title].append(message)
 
     def read(title: str, field: str) -> Signal:
         clock = rows[title][0].get_fieldnames()[0]
-        stamps, values = (
-            np.array([getattr(x, key) for x in rows[title]]) for key in (clock, field)
-        )
+        stamps, values = (np.array([getattr(x, k) for x in rows[title]]) for k in (clock, field))
         return Signal(f"{title}/{field}", stamps * (1e-6 if clock == "TimeUS" else 1e-3), values)
 
     signals = {

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import UnderstudyError, blaming
-from ..core.names import column_names, is_called, without_role
+from ...core.errors import UnderstudyError, blaming
+from ...core.names import is_called, without_role
+from ..config import DataConfig
+from ..episodes import Array, Episodes
+from ..errors import listing
 from .conditions import Name, Operand, holds
-from .config import DataConfig
-from .cutting import leave_out
-from .episodes import Array, Episodes
-from .tables.names import listing
 
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
 
@@ -20,9 +19,10 @@ _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
 def _column(episodes: Episodes, name: str, file: str) -> Array:
     if name in episodes.marks:
         return episodes.marks[name].reshape(len(episodes))
-    for kind in ("observation", "action"):
-        values, parts = getattr(episodes, f"{kind}s"), getattr(episodes, f"{kind}_parts")
-        for place, own in enumerate(column_names(parts, values.shape[1], kind)):
+    for values, names in zip(
+        (episodes.observations, episodes.actions), episodes.names, strict=True
+    ):
+        for place, own in enumerate(names):
             if is_called(own, name) or is_called(own, without_role(name)):
                 return np.asarray(values[:, place])
     if name == "file":
@@ -62,22 +62,19 @@ def _times(episodes: Episodes, other: Operand) -> tuple[Array, Any]:
 
 
 def _rows_where(episodes: Episodes, condition: str, file: str) -> Array:
-    def is_clock(side: Operand) -> bool:
-        names = ("time", episodes.origin.name if episodes.origin else "")
-        has_clock = isinstance(side, Name) and episodes.times is not None
-        return has_clock and any(is_called(x, side.text) for x in names)  # type: ignore[union-attr]
+    clock_names = ("time", episodes.origin.name if episodes.origin else "")
 
     def compare(how: Callable[[Any, Any], Any], left: Operand, right: Operand) -> Any:
         if not isinstance(left, Name):
             return compare(lambda a, b: how(b, a), right, left)
-        if is_clock(left) and not isinstance(right, Name):
+        is_clock = episodes.times is not None and any(is_called(x, left.text) for x in clock_names)
+        if is_clock and not isinstance(right, Name):
             return how(*_times(episodes, right))
         own = _column(episodes, left.text, file)
         other = _column(episodes, right.text, file) if isinstance(right, Name) else right
         if own.dtype.kind in "OSU" and np.asarray(other).dtype.kind in "OSU":
-            return how(
-                *(np.strings.lower(np.strings.strip(np.asarray(x, str))) for x in (own, other))
-            )
+            texts = (np.strings.strip(np.asarray(x, str)) for x in (own, other))
+            return how(*map(np.strings.lower, texts))
         try:
             kind = own.dtype if own.dtype.kind == "f" else np.dtype(float)
             return how(_numbers(own, kind), _numbers(np.asarray(other), kind))
@@ -103,4 +100,4 @@ def chosen_rows(episodes: Episodes, config: DataConfig, file: str) -> Episodes |
         episodes.warnings.append(
             f"data.expert_where marks {(~unwanted).sum():,} of its {len(episodes):,} rows"
         )
-    return None if unwanted.all() else leave_out(episodes, unwanted)
+    return None if unwanted.all() else episodes.without(unwanted)

@@ -1,7 +1,7 @@
 """Tables as signals with their own clocks: a historian's tags, and a file for each signal."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
@@ -10,14 +10,15 @@ import numpy as np
 
 from ...core.errors import UnderstudyError, blaming
 from ...core.names import canonical, split_unit
-from ..columns import Column
 from ..config import ColumnsConfig
 from ..episodes import Array
-from ..formats.loggers.recordings import Recording
-from ..timing.clock import Clock, Origin, read_clock
+from ..errors import listing
+from ..timing.clock import Origin, read_clock
 from ..timing.signals import Signal
 from .cells import Cells, Table
-from .names import Selection, find_clock, listing, select
+from .columns import Column
+from .names import Selection, find_clock, select, with_unit
+from .recording import Recording
 
 _TAGGED = {
     "tag": "tag tagname tag_name tag_id point point_name item item_id signal signal_name variable "
@@ -26,7 +27,7 @@ _TAGGED = {
     "quality": "quality opc_quality status status_code qual is_good good",
     "unit": "unit units eng_units engineering_units uom",
 }
-_OPC_GOOD = 192, 220
+_OPC_GOOD = 192, 220  # In OPC, the codes in this range mean good.
 
 
 def is_sparse(blanks: Array) -> bool:
@@ -37,19 +38,20 @@ def is_sparse(blanks: Array) -> bool:
 
 def clock_columns(names: list[str], selection: Selection) -> list[str]:
     """List the clock's column, after that of its date if the two are apart."""
-    clocks = list(selection.parts.get("time", {}).values())
+    clocks = selection.names("time")
     dates = [
         x for x in names if canonical(split_unit(x)[0]) in ("date", "datum") and x not in clocks
     ]
     return [*dates[:1], *clocks] if clocks else []
 
 
-def table_clock(cells: Cells, names: list[str], selection: Selection) -> Clock:
+def table_stamps(cells: Cells, names: list[str]) -> Column:
+    """Read the `clock_columns`, and put each time of day after its date."""
     stamps = cells.numbers_or_text(names[-1])
     if len(names) > 1 and re.match(r"\d\d?:\d\d", str(stamps[len(stamps) // 2])):
         days = np.strings.replace(cells.text(names[0]).astype(str), " 00:00:00", "")
         stamps = days + " " + stamps.astype(str)
-    return read_clock(Column(names[-1], stamps), selection, may_lack=True)
+    return Column(names[-1], stamps)
 
 
 def _clock_selection(names: list[str], columns: ColumnsConfig) -> Selection:
@@ -92,16 +94,17 @@ def _is_good(name: str, quality: Array, warnings: list[str]) -> Array:
 
 
 def tagged_recording(table: Table, columns: ColumnsConfig) -> Recording:
-    """A value of bad quality leaves its tag without one until the next good one."""
+    """Split a table by its tags. After a value of bad quality, a tag has none until the next."""
     found, selection = _tagged_columns(table.names), _clock_selection(table.names, columns)
     clocks = clock_columns(table.names, selection)
     cells = table.read([*clocks, *found.values()])
-    clock, tags = table_clock(cells, clocks, selection), cells.text(found["tag"])
+    clock = read_clock(table_stamps(cells, clocks), selection, may_lack=True)
+    tags = cells.text(found["tag"])
     is_good = np.ones(len(tags), bool)
     if name := found.get("quality"):
         is_good = _is_good(name, cells.numbers_or_text(name), selection.warnings)
     units = cells.text(found["unit"]) if "unit" in found else np.full(len(tags), "")
-    firsts = dict(zip(tags[::-1], range(len(tags) - 1, -1, -1), strict=True))
+    first_units = dict(zip(tags[::-1], units[::-1], strict=True))
 
     def read(tag: str, name: str) -> Signal:
         rows = np.flatnonzero(tags == tag)
@@ -114,19 +117,13 @@ def tagged_recording(table: Table, columns: ColumnsConfig) -> Recording:
             return Signal(name, clock.seconds[rows], part.text(name))
         return Signal(name, clock.seconds[rows], np.where(is_good[rows], values, np.nan))
 
-    names = {
-        f"{tag} [{units[row]}]" if units[row] not in ("", "-", None) else str(tag): tag
-        for tag, row in sorted(firsts.items(), key=lambda x: x[1])
-        if tag
-    }
-    signals: dict[str, Callable[[], Signal]] = {
-        x: partial(read, tag, x) for x, tag in names.items()
-    }
+    names = {with_unit(str(x), first_units[x]): x for x in dict.fromkeys(tags) if x}
+    signals = {name: partial(read, tag, name) for name, tag in names.items()}
     return Recording(table.layout, signals, lambda: clock.origin, selection.warnings)
 
 
 def _short_names(stems: list[str]) -> dict[str, str]:
-    """ulog2csv names a file LOG_TOPIC_INSTANCE. A second sensor keeps its number."""
+    """Shorten ulog2csv's LOG_TOPIC_INSTANCE to the topic. A second sensor keeps its number."""
     words = [x.split("_") for x in stems]
     if not all(len(x) > 2 and x[-1].isdigit() for x in words):
         return {x: x for x in stems}
@@ -148,7 +145,8 @@ def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> R
         selection = replace(selection, time_unit=columns.time_unit or ("us" if is_px4 else None))
         with blaming(stem):
             cells = table.read(list(dict.fromkeys(table.names)))
-            clock = table_clock(cells, clock_columns(table.names, selection), selection)
+            stamps = table_stamps(cells, clock_columns(table.names, selection))
+            clock = read_clock(stamps, selection, may_lack=True)
             origins.append(clock.origin)
             warnings.extend(x for x in selection.warnings if x not in warnings)
             return cells, clock.seconds + clock.origin.since(origins[0])
@@ -159,13 +157,12 @@ def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> R
         if np.isnan(values).all():
             values = cells.text(column)
         elif quality:
-            values = np.where(
-                _is_good(quality, cells.numbers_or_text(quality), warnings), values, np.nan
-            )
+            is_good = _is_good(quality, cells.numbers_or_text(quality), warnings)
+            values = np.where(is_good, values, np.nan)
         rows = ~blanks if is_sparse(blanks) else slice(None)
         return Signal(name, seconds[rows], values[rows])
 
-    signals: dict[str, Callable[[], Signal]] = {}
+    signals = {}
     for stem, short in _short_names(list(tables)).items():
         names = tables[stem].names
         if clocks := clock_columns(names, _clock_selection(names, columns)):
@@ -176,7 +173,7 @@ def separate_recording(tables: Mapping[str, Table], columns: ColumnsConfig) -> R
             for column in own:
                 bare, unit = split_unit(column)
                 is_whole = len(own) == 1 and canonical(bare) in ("value", "data", canonical(short))
-                name = short + f" [{unit}]" * bool(unit) if is_whole else f"{short}/{column}"
+                name = with_unit(short, unit) if is_whole else f"{short}/{column}"
                 quality = about.get("quality") if is_whole else None
                 signals[name] = partial(read, stem, column, name, quality)
     layout = next(iter(tables.values())).layout

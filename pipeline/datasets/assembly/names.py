@@ -9,8 +9,8 @@ from functools import lru_cache
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
 from ...core.names import canonical, is_called, is_set_point, split_unit
-from ..columns import NoDataError
 from ..config import ColumnsConfig
+from ..errors import ALL_NAMES, NoDataError, listing
 
 _STATES = ("observations", "observation", "obs", "states", "state", "s")
 # The first spelling that a file uses wins.
@@ -26,35 +26,25 @@ SPELLINGS = {
     "timeouts": ("timeouts", "timeout", "truncations", "truncated"),
     "dones": ("dones", "done", "episode_terminals", "is_last"),
     "starts": ("episode_starts", "episode_start", "is_first"),
-    "episode": (
-        *(
-            f"{name}{suffix}"
-            for name in ("episode", "ep", "trajectory", "traj")
-            for suffix in ("", "s", "_id", "_ids", "_index", "_idx")
-        ),
+    "episode": tuple(
+        f"{name}{suffix}"
+        for name in ("episode", "ep", "trajectory", "traj")
+        for suffix in ("", "s", "_id", "_ids", "_index", "_idx")
     ),
     "step": ("step", "timestep", "time_step", "step_id", "step_index", "frame_index", "t"),
     "time": (
         *("time", "timestamp", "time_stamp", "stamp", "times", "timestamps"),
         *("datetime", "date_time", "elapsed", "elapsed_time", "time_boot", "tout", "t"),
-        *(
-            "date",
-            "event_time",
-            "sample_time",
-            "time_utc",
-            "timestamp_utc",
-            "zeit",
-            "millis",
-            "micros",
-        ),
+        *("date", "event_time", "sample_time", "time_utc", "timestamp_utc"),
+        *("zeit", "millis", "micros"),
     ),
 }
 VECTORS = ("next_observations", "observations", "actions")
+FLAGS = ("terminals", "timeouts", "dones", "starts")
 # Loggers keep such columns beside an action.
 _ABOUT_ACTIONS = re.compile(
     r"(log_?p(rob)?|prob|logit|dist|mean|(log_?)?std|noise|mask|entropy)s?(_|\d|$)"
 )
-_LISTED, ALL_NAMES = 12, 300
 # It gives the seconds in each unit of time, by its spellings.
 TIME_UNITS = {
     spelling: seconds
@@ -84,7 +74,7 @@ def stated_time_unit(name: str) -> float | None:
 
 
 def find_clock(names: Iterable[str]) -> str | None:
-    """A capital T is a temperature or a torque, unless it has a unit of time."""
+    """Find the time column. A capital T is a temperature, unless it has a unit of time."""
     bare = {
         name: _UNIT_SUFFIX.sub("", canonical(split_unit(name)[0])) if name != "times" else name
         for name in names
@@ -94,12 +84,16 @@ def find_clock(names: Iterable[str]) -> str | None:
     return next(clocks, None)
 
 
+def with_unit(name: str, unit: object) -> str:
+    """Append the unit, as in `angle [rad]`. Files write a blank or a dash for none."""
+    return f"{name} [{unit}]" if unit and str(unit).strip(" -") else name
+
+
 def renamed(name: str, columns: ColumnsConfig) -> str:
-    """A new name without a unit keeps that of the old one."""
+    """Apply data.columns.rename. A new name without a unit keeps that of the old one."""
     for old, new in (columns.rename or {}).items():
         if canonical(old) in (canonical(name), canonical(split_unit(name)[0])):
-            unit = "" if split_unit(str(new))[1] else split_unit(name)[1]
-            return f"{new} [{unit}]" if unit else str(new)
+            return with_unit(str(new), "" if split_unit(str(new))[1] else split_unit(name)[1])
     return name
 
 
@@ -113,35 +107,14 @@ def field_of(name: str) -> str | None:
     return next((role for role, known in SPELLINGS.items() if canonical(name) in known), None)
 
 
-def listing(names: Iterable[object], most: int = _LISTED) -> str:
-    texts = [str(name)[:60] for name in names]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more or "-"
-
-
-def unused_keys(names: Iterable[str], used: Iterable[str]) -> list[str]:
-    """Return a warning if some keys are unused. A wholly unused group is named once."""
-    used = set(used)
-    groups = {name.partition("/")[0] for name in used}
-    unused = dict.fromkeys(
-        f"{top}/*" if inner and top not in groups else name
-        for name in names
-        if name not in used
-        for top, _, inner in [name.partition("/")]
-    )
-    return [f"these keys are not used: {listing(unused, ALL_NAMES)}"] if unused else []
-
-
-def mapping_to_paste(names: Sequence[str], roles: Sequence[str]) -> str:
-    """Every name is offered for each field, since a wrong guess could pass unnoticed."""
+def _mapping_to_paste(names: Sequence[str], roles: Sequence[str]) -> str:
+    """Offer every name for each field, since a wrong guess could pass unnoticed."""
     quoted = ", ".join(json.dumps(name, ensure_ascii=False) for name in names[:ALL_NAMES])
-    return "\n".join(
-        [
-            "Paste this into params.yaml, and leave each column only where it belongs. "
-            "Actions are what was commanded, not what was measured.",
-            "data:\n  columns:",
-            *(f"    {role}: [{quoted}]" for role in roles),
-        ]
+    return (
+        "Name them with --observations and --actions, or in data.columns. For that, paste this "
+        "into params.yaml, and leave each column only where it belongs. "
+        "Actions are what was commanded, not what was measured."
+        "\ndata:\n  columns:" + "".join(f"\n    {role}: [{quoted}]" for role in roles)
     )
 
 
@@ -157,28 +130,24 @@ class Selection:
     time_unit: str | None = None
     needs_clock: bool = False  # It is true if data.columns names the clock.
     day_first: bool | None = None
-    # It maps a condition's names to the file's.
-    marks: dict[str, str] = field(default_factory=dict)
     is_step_named: bool = False
-    # The file lacks these names of data.columns.
-    unmatched: dict[str, list[str | int]] = field(default_factory=dict)
+    marks: dict[str, str] = field(default_factory=dict)  # A condition's names map to the file's.
+    unmatched: list[str | int] = field(default_factory=list)  # The file lacks these observations.
 
-    def names(self) -> list[str]:
-        return [name for parts in self.parts.values() for name in parts.values()]
+    def names(self, *roles: str) -> list[str]:
+        """List the file's names for these fields, or else for all."""
+        return [name for role in roles or self.parts for name in self.parts.get(role, {}).values()]
 
     def require_observations(self, names: Sequence[str]) -> None:
-        if "observations" not in self.parts:
-            free = [name for name in names if name not in self.names()]
-            roles = [role for role in ("observations", "actions") if role not in self.parts]
-            has, wanted = listing(names, ALL_NAMES), self.unmatched.get("observations")
-            fault = (
-                f"data.columns.observations names {listing(wanted, ALL_NAMES)}, "
-                f"but the file has: {has}."
-                if wanted
-                else f"'observations' is missing; the file has: {has}. If they go by "
-                "another name, give it in data.columns.observations."
-            )
-            raise NoDataError(f"{fault}\n{mapping_to_paste(free, roles)}")
+        if "observations" in self.parts:
+            return
+        roles = [role for role in ("observations", "actions") if role not in self.parts]
+        advice = _mapping_to_paste([x for x in names if x not in self.names()], roles)
+        has = f"the file has: {listing(names, ALL_NAMES)}.\n{advice}"
+        if self.unmatched:
+            wanted = listing(self.unmatched, ALL_NAMES)
+            raise NoDataError(f"data.columns.observations names {wanted}, but {has}")
+        raise NoDataError(f"'observations' is missing; {has}", contents=has)
 
 
 def _is_nested(name: str) -> bool:
@@ -187,7 +156,9 @@ def _is_nested(name: str) -> bool:
 
 
 def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
-    """A table keeps its own order, except among numbered columns. A dict's keys are sorted."""
+    """Sort a dict's keys. A table keeps its own order, except among numbered columns."""
+    if len(parts) < 2:
+        return dict(parts)
     is_table &= not all(_is_nested(name) for _, name in parts)
     stems: dict[str, int] = {}
     for key, _ in parts:
@@ -201,6 +172,7 @@ def _in_order(parts: list[tuple[str, str]], is_table: bool) -> dict[str, str]:
 
 
 def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, str]:
+    """Find a field by its usual spellings. `names` maps each name to its canonical form."""
     if role == "time":
         return {"": clock} if (clock := find_clock(names)) else {}
     units = {x: unit for x in names if (unit := split_unit(x)[1]) not in ("", "1")}
@@ -212,17 +184,12 @@ def _usual_parts(role: str, names: dict[str, str], is_table: bool) -> dict[str, 
         if role not in VECTORS:
             continue
         pattern = re.compile(rf"{spelling}(?:_|(?=\d))(.+)")
-        found = [
-            (
-                name.partition("/")[2]
-                if _is_nested(name)
-                else match[1] + (f" [{units[name]}]" if name in units else ""),
-                name,
-            )
-            for name, plain in names.items()
-            if (match := pattern.fullmatch(plain))
-            and not (role == "actions" and _ABOUT_ACTIONS.match(match[1]))
-        ]
+        found = []
+        for name, plain in names.items():
+            match = pattern.fullmatch(plain)
+            if match and not (role == "actions" and _ABOUT_ACTIONS.match(match[1])):
+                key = with_unit(match[1], units.get(name))
+                found.append((name.partition("/")[2] if _is_nested(name) else key, name))
         # Beside `action_0`, an `action_log_prob` is no action; nor is `a_max` ever one.
         numbered = [(key, name) for key, name in found if key[0].isdigit()]
         if numbered or (found and len(spelling) > 1):
@@ -279,6 +246,7 @@ def _successor_parts(
 
 
 def select(own_names: Sequence[str], columns: ColumnsConfig, is_table: bool = False) -> Selection:
+    """Find each field by data.columns, or else by its usual spellings."""
     selection = Selection(
         # PX4 counts microseconds, and only its logs have this column.
         time_unit=columns.time_unit or ("us" if "timestamp_sample" in own_names else None),
@@ -300,7 +268,7 @@ def select(own_names: Sequence[str], columns: ColumnsConfig, is_table: bool = Fa
         if parts:
             selection.parts[role] = dict(list(parts.items())[: 1 if role == "time" else None])
         elif not usual[role]:
-            selection.unmatched[role] = as_list(wanted)
+            selection.unmatched.extend(as_list(wanted) if role == "observations" else ())
             selection.warnings.append(f"it has none of the names in data.columns.{role}")
     mapped = set(selection.names())
     for role, parts in usual.items():
@@ -323,5 +291,6 @@ def select(own_names: Sequence[str], columns: ColumnsConfig, is_table: bool = Fa
         parts.update({key: own[name] for key, name in parts.items()})
     for mark in columns.marks():
         found = [x for x in names if x == mark] or [x for x in names if is_called(x, mark)]
-        selection.marks.update({mark: own[found[0]]} if len(found) == 1 else {})
+        if len(found) == 1:
+            selection.marks[mark] = own[found[0]]
     return selection

@@ -15,10 +15,11 @@ from pyarrow import csv as arrow_csv
 from ...core.config import as_list
 from ...core.errors import UnderstudyError
 from ...core.names import is_called
-from ..columns import MAX_WIDTH, NO_KNOWN_LAYOUT, NoDataError, check_declared
+from ..assembly.cells import CLEAR_DECIMALS, Cells, Table
+from ..assembly.columns import MAX_WIDTH, check_declared
+from ..assembly.names import field_of, find_clock, with_unit
 from ..config import ColumnsConfig
-from .cells import Cells, Table
-from .names import field_of, find_clock
+from ..errors import NO_KNOWN_LAYOUT, NoDataError
 
 _SEPARATORS = "\t;|, "  # A comma gives way to those before it, since it may be a decimal mark.
 _HEAD_BYTES, _HEAD_LINES, _LAST_LINES, _FIRST_ROWS = 2**21, 120, 12, 3
@@ -27,8 +28,6 @@ _VALUE = re.compile(
     r"(?i)[-+\u2212]?[.,]?\d[\d.,]*(e[-+]?\d+)?|true|false|nan|\[[-\d\s[].*|.*\d[-/.:]\d+[-/.:]\d.*",
     re.DOTALL,
 )
-# Such a point separates no thousands.
-_DECIMAL = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))([eE][-+]?\d+)?")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[-1%]|(([mkcuµn]?(s|m|N|V|A|W|Pa|g|l|L|Hz|bar|Nm)|sec|min|hr?|rad|deg|rpm|K|C|"
     r"(°|deg)[CF]?)(\^?[23²³])?[/*· ]?)+"
@@ -51,14 +50,12 @@ def _head(data: bytes) -> list[str]:
 
 
 def _separator(head: list[str]) -> str:
+    """Find the separator in the last of these lines, since the first may be a title."""
     text = "".join(head)
     text = _ENCLOSED.sub("0", text) if '"' in text or "[" in text else text
     lines = [x.strip(" ") for x in text.split("\n") if x.strip()][-_LAST_LINES:] or [""]
-    if (
-        " " in lines[-1]
-        and all(map(_VALUE.fullmatch, lines[-1].split()))
-        and not re.search(r"[\t;|]|, |,.*,.*:|:.*,", lines[-1])
-    ):
+    is_spaced = " " in lines[-1] and all(map(_VALUE.fullmatch, lines[-1].split()))
+    if is_spaced and not re.search(r"[\t;|]|, |,.*,.*:|:.*,", lines[-1]):
         return " "
     return next((x for x in _SEPARATORS if 2 * sum(x in line for line in lines) > len(lines)), ";")
 
@@ -106,7 +103,7 @@ def _header(
 
 
 def _names(header: list[str], below: list[str]) -> tuple[list[str], bool]:
-    """A row of units below the names joins them, as in `angle [rad]`. Tell whether there is one."""
+    """Return the names, and whether a row of units below has joined them, as in `angle [rad]`."""
     names = [x or f"Unnamed: {place}" for place, x in enumerate(_trimmed(header))]
     names[0] = names[0].lstrip("# ") or "#"  # numpy.savetxt puts a # before its header.
     units = _trimmed(below)
@@ -115,8 +112,7 @@ def _names(header: list[str], below: list[str]) -> tuple[list[str], bool]:
     if has_numbers or set(units) <= {"1", "-", ""} or not len(units) <= len(names) <= 2 * known + 1:
         return names, False
     units = [x[1:-1] if x[:1] in "[(" else x for x in units]
-    pairs = zip_longest(names, units, fillvalue="")
-    return [f"{name} [{unit}]" if unit.strip("-") else name for name, unit in pairs], True
+    return [with_unit(name, unit) for name, unit in zip_longest(names, units)], True
 
 
 def _parse(
@@ -151,7 +147,7 @@ def _parse(
         ),
     )
     overfull: list[int] = []
-    if ragged:
+    if ragged:  # Arrow can only skip such rows, so they are put back in their places.
         numbers, texts = zip(*ragged, strict=True)
         rows = [_trimmed(next(csv.reader([x], delimiter=separator), [])) for x in texts]
         overfull = [number for number, row in zip(numbers, rows, strict=True) if len(row) > named]
@@ -195,12 +191,12 @@ def text_table(data: bytes, columns: ColumnsConfig, layout: str = "csv") -> Tabl
         parse = partial(_parse, body, separator, max(width, len(names)), len(names))
         kinds = dict.fromkeys(places.values(), pa.string())
         first = records[start : start + _FIRST_ROWS] if columns.decimal != "," else []
-        plain = {x for row in first for x, cell in enumerate(row) if _DECIMAL.fullmatch(cell)}
+        plain = {n for row in first for n, x in enumerate(row) if CLEAR_DECIMALS["."].match(x)}
         try:  # Parsing as numbers is tried first, since text takes longer and more memory.
             table, overfull = parse(kinds | dict.fromkeys(plain & kinds.keys(), pa.float64()))
         except pa.ArrowInvalid:
             table, overfull = parse(kinds)
-        check_declared("the table", (len(table), len(places)), np.dtype(float))
+        check_declared("the table", (len(table), len(places)))
         lines = np.arange(len(table)) + skipped + 1
         if 10 * len(overfull) > len(table):
             raise UnderstudyError(

@@ -6,14 +6,15 @@ from typing import Self
 import numpy as np
 
 from ...core.errors import UnderstudyError
-from ..columns import Column, as_vector
 from ..episodes import Array
 from ..timing.clock import Rate
+from .columns import Column, as_vector
 
-_MANY, _FEW = 0.25, 2  # The first is a share of the rows, and the second a number of them.
+_MANY = 0.25  # This share of the rows is too large to be episodes' ends.
 
 
 def _by_first_appearance(ids: list[Column], rows: int) -> Array:
+    """Give each row the number of its episode, counting episodes as they first appear."""
     codes = np.zeros(rows, np.int64)
     for name, values in ids:
         if values.shape not in ((rows,), (rows, 1)):
@@ -30,7 +31,7 @@ def _falls_and_rises(values: Array) -> tuple[int, int]:
 
 
 def _is_shuffled(values: Array) -> bool:
-    return min(_falls_and_rises(values)) > _MANY * len(values) > _FEW
+    return min(_falls_and_rises(values)) > _MANY * len(values) > 2
 
 
 def runs_one_way(values: Array) -> bool:
@@ -96,6 +97,7 @@ class RowOrder:
         return order
 
     def _follow_steps(self, name: str, steps: Array) -> None:
+        """Find where the count restarts, and where it skips."""
         advance = np.diff(steps, append=-np.inf)
         is_scattered = self.boundaries is None and _is_shuffled(steps)
         if self.boundaries is None:

@@ -1,7 +1,9 @@
 """A table's columns as numbers, text or time stamps, whatever kind of file it came from."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,44 +20,40 @@ _WORDS = {
     **dict.fromkeys(("false", "no", "off", "closed"), 0.0),
 }
 _OTHER = {".": ",", ",": "."}
+# Such a number shows which mark is the decimal one. 1.250 does not, but 1.25 and 1,250,000 do.
+CLEAR_DECIMALS = {
+    mark: re.compile(
+        rf"^[-+]?([\d{other}' ]*[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
+        rf"|(0\d*|[\d{other}' ]{{4,}})?[{mark}]\d{{3}}"
+        rf"|\d+([{other}]\d{{3}}){{2,}})$"
+    )
+    for mark, other in _OTHER.items()
+}
 _FIRST_CELLS = 8
-
-
-def _grouped(mark: str) -> str:
-    """Return the pattern of whole numbers that have this mark between their thousands."""
-    return rf"[-+]?(0|[1-9]\d{{0,2}}([{mark}]\d{{3}})*)"
 
 
 def _matching(cells: Any, pattern: str) -> Array:
     return np.asarray(compute.match_substring_regex(cells, pattern).fill_null(False))
 
 
+def _count(cells: Any, pattern: str) -> int:
+    """Count the matches in Arrow, since its conversion to NumPy imports pandas, which is slow."""
+    return compute.sum(compute.match_substring_regex(cells, pattern)).as_py() or 0
+
+
 def _floats(cells: Any) -> Array:
-    # DLPack is used because Arrow's own conversion imports pandas, which is slow.
+    """Convert a column of numbers. DLPack saves the import of pandas, but cannot take blanks."""
     if cells.null_count or not len(cells):
         return np.array(cells, float)
     return np.concatenate([np.from_dlpack(x) for x in cells.chunks if len(x)])
 
 
-def _has_point(cells: Any) -> bool:
-    return bool(compute.any(compute.match_substring(cells, ".")).as_py())
-
-
-def _clear_mark(cells: Any) -> str | None:
-    """Return the commonest decimal mark among the cells that can be read in only one way."""
-    counts = {
-        mark: (
-            _matching(cells, rf"^[-+]?[\d{other}' ]*[{mark}]\d+([eE][-+]?\d+)?$")
-            & ~_matching(cells, f"^{_grouped(mark)}$")
-            | _matching(cells, rf"^[-+]?\d+([{other}]\d{{3}}){{2,}}$")
-        ).sum()
-        for mark, other in _OTHER.items()
-    }
+def _commonest(counts: dict[str, int]) -> str | None:
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
 
 def to_numpy(name: str, column: Any) -> Array:
-    """Cells that hold lists become further dimensions, and a missing number becomes NaN."""
+    """Convert a column. Lists in cells become further dimensions, and a blank becomes NaN."""
     shape = [len(column)]
     while hasattr(column.type, "value_field"):
         sizes = np.asarray(compute.list_value_length(column).fill_null(0))
@@ -79,7 +77,6 @@ class Cells:
     sample: Sequence[Sequence[str]] = ()  # These whole rows may show the decimal mark.
     decimal: str | None = None
     has_semicolons: bool = False
-    warnings: list[str] = field(default_factory=list)
 
     def _is_text(self, name: str) -> bool:
         return str(getattr(self.columns[name], "type", "")) in ("string", "large_string")
@@ -111,17 +108,19 @@ class Cells:
         return f"{place}, column '{name}' is {found}"
 
     def _mark(self, name: str, cells: Any) -> str:
-        if mark := self.decimal or _clear_mark(cells):
+        """Find the decimal mark from this column, or else from the file's other columns."""
+        clear = {mark: _count(cells, x.pattern) for mark, x in CLEAR_DECIMALS.items()}
+        if mark := self.decimal or _commonest(clear):
             return mark
-        if not (seen := [x for x in _OTHER if _matching(cells, rf"\d[{x}]\d{{3}}$").any()]):
+        if not (seen := [x for x in _OTHER if _count(cells, rf"\d[{x}]\d{{3}}$")]):
             return "."
-        mark, has_hundreds = seen[0], _matching(cells, r"^-?\d{3}$").any()
+        mark, has_hundreds = seen[0], _count(cells, r"^-?\d{3}$")
         # Whatever writes 988 without decimals does not write 1.1 as 1.100.
-        if has_hundreds and _matching(cells, rf"[{mark}]\d\d0$").any():
+        if has_hundreds and _count(cells, rf"[{mark}]\d\d0$"):
             return _OTHER[mark]
-        if shown := _clear_mark(
-            pa.array([x.strip() for row in self.sample for x in row], "string")
-        ):
+        others = [x.strip() for row in self.sample for x in row]
+        clear = {k: sum(bool(x.match(y)) for y in others) for k, x in CLEAR_DECIMALS.items()}
+        if shown := _commonest(clear):
             return shown
         if mark == "." and not (self.has_semicolons or has_hundreds):
             return mark
@@ -132,6 +131,7 @@ class Cells:
         )
 
     def _lists(self, name: str, cells: Any) -> Array:
+        """Read cells such as `[1, 2]`. One whose length is not the usual one becomes NaN."""
         bare = compute.replace_substring_regex(cells, r"[\[\](),]", " ")
         parts = compute.utf8_split_whitespace(compute.utf8_trim_whitespace(bare))
         sizes = np.asarray(compute.list_value_length(parts).fill_null(0))
@@ -146,15 +146,10 @@ class Cells:
         if not self._is_text(name):
             return self._plain(name)
         cells = self.columns[name]
-        try:
+        with suppress(pa.ArrowInvalid):  # Most columns hold plain numbers, which Arrow can read.
             values = _floats(cells.cast(pa.float64()))
-            # A point can separate thousands only if three digits follow it in every cell.
-            first = [x for x in cells[:_FIRST_CELLS].to_pylist() if x and "." in x]
-            is_clear = any(x[-4:-3] != "." or x.lstrip("-")[0] == "0" for x in first)
-            if self.decimal != "," and (is_clear or not _has_point(cells)):
+            if not _count(cells, r"\.") or self._mark(name, cells) == ".":
                 return values
-        except pa.ArrowInvalid:
-            pass
         cells = compute.replace_substring(compute.utf8_trim_whitespace(cells), "\u2212", "-")
         if 2 * _matching(cells[:1000], _LIST).sum() > len(cells[:1000].drop_null()):
             return self._lists(name, cells)
@@ -163,10 +158,10 @@ class Cells:
         cells = compute.utf8_rtrim(cells, "% ")
         mark = self._mark(name, cells)
         between = f"{_OTHER[mark]}' \u00a0\u202f"
-        is_grouped = _matching(cells, rf"^{_grouped(between)}([{mark}]\d*)?$")
-        plain = compute.if_else(
-            is_grouped, compute.replace_substring_regex(cells, f"[{between}]", ""), cells
-        )
+        thousands = rf"^[-+]?(0|[1-9]\d{{0,2}}([{between}]\d{{3}})*)([{mark}]\d*)?$"
+        is_grouped = _matching(cells, thousands)
+        ungrouped = compute.replace_substring_regex(cells, f"[{between}]", "")
+        plain = compute.if_else(is_grouped, ungrouped, cells)
         is_number = is_grouped | ~_matching(cells, f"[{_OTHER[mark]}]")
         plain = compute.replace_substring(plain, ",", ".")
         is_number &= _matching(plain, _NUMBER)
@@ -177,19 +172,15 @@ class Cells:
         return values
 
     def numbers_or_text(self, name: str) -> Array:
-        """Whole numbers stay whole, since float64 would round nanoseconds since 1970."""
+        """Read a column that may hold either, such as a clock or a mode."""
         if not self._is_text(name):
             return self._plain(name)
         cells = self.columns[name]
-        if not (first := cells.drop_null()[:_FIRST_CELLS].to_pylist()) or all(
-            ":" in x for x in first
-        ):
+        first = cells.drop_null()[:_FIRST_CELLS].to_pylist()
+        if all(":" in x for x in first):
             return self.text(name)
-        if (
-            not cells.null_count
-            and len(first[0]) > 15
-            and compute.all(compute.utf8_is_digit(cells)).as_py()
-        ):
+        # Long whole numbers stay whole, since float64 would round nanoseconds since 1970.
+        if len(first[0]) > 15 and _count(cells, r"^\d+$") == len(cells):
             return _floats(cells.cast(pa.int64()))
         values = self.numbers(name)
         is_numeric = 2 * np.isfinite(values).sum() > len(cells) - cells.null_count
@@ -198,6 +189,8 @@ class Cells:
 
 @dataclass(frozen=True)
 class Table:
+    """It names a table's columns, and reads only those that are asked for."""
+
     layout: str
     names: list[str]  # Without a header, they are the columns' numbers.
     read: Callable[[list[str]], Cells]

@@ -1,26 +1,21 @@
-"""From named arrays to checked `Episodes`. Every layout's reader ends here."""
+"""From one array per field to checked `Episodes`. Every reader ends here."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ..core.errors import UnderstudyError
-from .episodes import Array, Episodes, blocks
-from .precision import precision
+from ...core.errors import UnderstudyError
+from ..episodes import Array, Episodes, blocks
+from ..precision import precision
 
 MAX_STEPS = 100_000_000
 MAX_WIDTH = 10_000
 MAX_PIXELS = 1_000_000  # This limits a picture's height x width x channels.
+MAX_NESTING = 16
 MAX_VALUES = 4_000_000_000  # One field may take 16 GB as float32.
-NO_KNOWN_LAYOUT = "not a table, nor a file in another of the known formats"
 # With a larger share of unexplained jumps, a file is shuffled or thinned, not a list of episodes.
 _MAX_JUMP_SHARE = 0.25
-
-
-class NoDataError(UnderstudyError):
-    """A file holds no run, or too little of one. Among others that do, it can be left out."""
 
 
 class Column(NamedTuple):
@@ -30,14 +25,19 @@ class Column(NamedTuple):
     values: Array
 
 
-def picture_shape(shape: tuple[int, ...], dtype: np.dtype) -> tuple[int, ...]:
+def picture_shape(shape: tuple[int, ...], dtype: np.dtype | None) -> tuple[int, ...]:
     """Return (height, width, channels) if the rows are pictures, and otherwise ()."""
     return (*shape[1:], 1)[:3] if dtype == np.uint8 and len(shape) in (3, 4) else ()
 
 
-def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+def check_nesting(name: str, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise UnderstudyError(f"'{name}' is nested deeper than the limit of {MAX_NESTING}")
+
+
+def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype | None = None) -> None:
     """Refuse a field by what its header says, before any memory is spent on it."""
-    if dtype.kind not in "biuf":
+    if dtype is not None and dtype.kind not in "biuf":
         raise UnderstudyError(f"'{name}' must hold numbers, but its type is {dtype}")
     if not shape or not math.prod(shape):
         raise UnderstudyError(f"'{name}' has no rows of values (its shape is {shape})")
@@ -49,14 +49,19 @@ def check_declared(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
         )
 
 
-def as_matrix(column: Column, rows: int | None = None, dtype: type | None = np.float32) -> Array:
-    """Return a finite (N, D) array. Without `dtype`, it is as precise as its values need."""
+def _check_rows(column: Column, rows: int | None) -> None:
     name, values = column
     check_declared(name, values.shape, values.dtype)
-    if values.ndim > 2:
-        raise UnderstudyError(f"'{name}' has the shape {values.shape}; expected one row per step")
     if rows is not None and len(values) != rows:
         raise UnderstudyError(f"'{name}' has {len(values)} rows, but there are {rows} steps")
+
+
+def as_matrix(column: Column, rows: int | None = None, dtype: type | None = np.float32) -> Array:
+    """Return a finite (N, D) array. Without `dtype`, it is as precise as its values need."""
+    _check_rows(column, rows)
+    name, values = column
+    if values.ndim > 2:
+        raise UnderstudyError(f"'{name}' has the shape {values.shape}; expected one row per step")
     values = values.reshape(len(values), -1)
     with np.errstate(over="ignore"):
         # Arrays from Arrow or a pickle may be read-only, and later steps clip and reorder in place.
@@ -73,17 +78,10 @@ def as_matrix(column: Column, rows: int | None = None, dtype: type | None = np.f
 
 def as_states(column: Column, rows: int | None = None) -> Array:
     """Check the states as `as_matrix` does, but leave pictures as they are."""
-    name, values = column
-    if not picture_shape(values.shape, values.dtype):
+    if not picture_shape(column.values.shape, column.values.dtype):
         return as_matrix(column, rows, None)
-    check_declared(name, values.shape, values.dtype)
-    if rows is not None and len(values) != rows:
-        raise UnderstudyError(f"'{name}' has {len(values)} rows, but there are {rows} steps")
-    return values
-
-
-def as_rows(states: Array, dtype: DTypeLike = np.float32) -> Array:
-    return states.reshape(len(states), -1).astype(dtype, copy=False)
+    _check_rows(column, rows)
+    return column.values
 
 
 def as_vector(column: Column, rows: int) -> Array:
@@ -126,15 +124,16 @@ def assemble(
     next_observations: Column | None = None,
     terminals: Column | None = None,
     ends: Column | None = None,
-    env_id: str | None = None,
     gaps: Array | None = None,
 ) -> Episodes:
-    """An episode stops at a row flagged in `terminals` (absorbing) or `ends` (any cause).
+    """Check the fields, and cut their rows into episodes.
 
-    After a row flagged in `gaps`, steps are missing.
+    An episode stops at a row flagged in `terminals` (absorbing) or `ends` (any cause). After a row
+    flagged in `gaps`, steps are missing.
     """
     shown = as_states(observations)
-    states = as_rows(shown, precision(shown, is_whole=True))
+    states: Array = shown.reshape(len(shown), -1)
+    states = states.astype(precision(shown, is_whole=True), copy=False)
     rows, warnings = len(states), []
     terminated = as_flags(terminals, rows)
     last = terminated | as_flags(ends, rows)
@@ -145,12 +144,11 @@ def assemble(
         )
     elif not last[-1]:
         warnings.append("the last episode has no end flag: its steps are used, its return is not")
-    last_is_finished = bool(last[-1])
+    is_finished = bool(last[-1])
     gaps = np.zeros(rows, bool) if gaps is None else gaps & ~last
     last |= gaps
 
-    step_rewards = None if rewards is None else as_vector(rewards, rows)
-    successors = None
+    successors, is_in_order = None, True
     if next_observations is None:
         last[-1] = True
         has_successor = ~last
@@ -161,7 +159,7 @@ def assemble(
                 f"'{next_observations.name}' has the shape {successors.shape}, "
                 f"but '{observations.name}' has {shown.shape}"
             )
-        successors = as_rows(successors, states.dtype)
+        successors = successors.reshape(rows, -1).astype(states.dtype, copy=False)
         leads = _leads_to_next_row(states, successors)
         # Auto-resetting loggers store the next episode's first state as the last step's successor.
         has_successor = ~(last & leads)
@@ -177,23 +175,21 @@ def assemble(
             )
         if jumps > _MAX_JUMP_SHARE * rows:
             warnings.append("its rows are not in episode order, so its returns are not known")
-            rewards = None
+            is_in_order = False
         last |= ~leads
 
-    cut = gaps[last]
+    whole = ~(gaps[last] | np.roll(gaps[last], 1)) & is_in_order
+    whole[-1] &= is_finished
     return Episodes(
         layout=layout,
         observations=states,
         actions=np.empty((rows, 0), np.float32) if actions is None else as_matrix(actions, rows),
-        rewards=None if rewards is None else step_rewards,
-        step_rewards=step_rewards,
-        stored_successors=successors,
         has_successor=has_successor,
         terminated=terminated,
         lengths=np.diff(np.flatnonzero(last), prepend=-1),
-        last_is_finished=last_is_finished,
-        env_id=env_id,
-        warnings=warnings,
-        partial=cut | np.roll(cut, 1),
+        whole=whole,
+        rewards=None if rewards is None else as_vector(rewards, rows),
+        stored_successors=successors,
         image_shape=picture_shape(shown.shape, shown.dtype),
+        warnings=warnings,
     )

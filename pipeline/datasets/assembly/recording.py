@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 
-from ....core.config import as_list
-from ....core.errors import UnderstudyError
-from ....core.names import canonical, is_called, is_set_point, split_unit
-from ...columns import MAX_WIDTH, NoDataError
-from ...config import ColumnsConfig, DataConfig
-from ...episodes import Episodes
-from ...tables.names import ALL_NAMES, field_of, listing, renamed
-from ...timing.clock import Origin
-from ...timing.signals import Signal, from_signals
+from ...core.config import as_list
+from ...core.errors import UnderstudyError
+from ...core.names import canonical, is_called, is_set_point, split_unit
+from ..config import ColumnsConfig, DataConfig
+from ..episodes import Episodes
+from ..errors import ALL_NAMES, NoDataError, listing
+from ..timing.clock import Origin
+from ..timing.signals import Signal, from_signals
+from .columns import MAX_WIDTH
+from .names import field_of, renamed, with_unit
 
 _ROLES = ("observations", "actions")
 
@@ -37,7 +38,7 @@ def as_path(name: object) -> str:
 
 
 def matching(entry: object, names: Iterable[str]) -> list[str]:
-    """An entry is a signal's whole name or its first parts, or else some parts further on."""
+    """List the signals that an entry means: by a whole name, its first parts, or else others."""
     wanted, names = as_path(entry), list(names)
 
     def has(name: str, start: int) -> bool:
@@ -68,6 +69,7 @@ def named_in(columns: ColumnsConfig) -> list[str]:
 
 
 def _entries(recording: Recording, columns: ColumnsConfig, role: str) -> list[str | int]:
+    """Return the names that the settings give for this field, or else its usual ones."""
     tops = dict.fromkeys(as_path(x).partition("/")[0] for x in recording.signals)
     return as_list(getattr(columns, role) or [x for x in tops if field_of(x) == role and x[1:]])
 
@@ -79,19 +81,40 @@ def lacking(names: Iterable[str], columns: ColumnsConfig) -> list[str]:
     return [x for x in absent if not is_set_point(x, columns.set_points)]
 
 
-def _refusal(recording: Recording, cause: str) -> UnderstudyError:
-    contents = recording.contents() if recording.contents else listing(recording.signals, ALL_NAMES)
-    return NoDataError(
-        f"{cause}. Its signals are:\n{contents}\n"
-        "Name them in params.yaml, whole or by their first parts:\n"
+def _contents(recording: Recording) -> str:
+    listed = recording.contents() if recording.contents else listing(recording.signals, ALL_NAMES)
+    return (
+        f"its signals are:\n{listed}\nName them, whole or by their first parts, with "
+        "--observations and --actions or in params.yaml:\n"
         "data:\n  columns:\n    observations: [NAME, NAME]\n    actions: [NAME]"
     )
 
 
 def _under(name: str, read: Callable[[], Signal]) -> Signal:
+    """Read a signal, and give it this name. It keeps its unit, unless the name has one."""
     signal = read()
     unit = "" if split_unit(name)[1] else split_unit(signal.name)[1]
-    return replace(signal, name=f"{name} [{unit}]" if unit else name)
+    return replace(signal, name=with_unit(name, unit))
+
+
+def _chosen(recording: Recording, columns: ColumnsConfig, role: str) -> list[Signal]:
+    """Read a field's signals. A run may lack set-points, since it may be an open-loop test."""
+    found = {x: matching(x, recording.signals) for x in _entries(recording, columns, role)}
+    missing = [x for x, names in found.items() if not names]
+    if role == "observations" and any(found.values()):
+        missing = [x for x in missing if not is_set_point(str(x), columns.set_points)]
+    if missing:
+        cause = f"data.columns.{role} names {listing(missing)}, which it lacks"
+        raise NoDataError(f"{cause}; {_contents(recording)}")
+    names = dict.fromkeys(name for x in found.values() for name in x)
+    if len(names) > MAX_WIDTH:
+        raise UnderstudyError(f"it has more {role} than the limit of {MAX_WIDTH:,}")
+    read = {name: recording.signals[name]() for name in names}
+    numeric = {name: x for name, x in read.items() if x.values.dtype.kind in "biuf"}
+    for entry, own in found.items():
+        if own and numeric.keys().isdisjoint(own):
+            raise UnderstudyError(f"data.columns.{role} names {entry}, which holds no numbers")
+    return list(numeric.values())
 
 
 def read_recording(recording: Recording, config: DataConfig) -> Episodes:
@@ -101,38 +124,18 @@ def read_recording(recording: Recording, config: DataConfig) -> Episodes:
     }
     if len(signals) < len(recording.signals):
         raise UnderstudyError("data.columns.rename gives several signals the same name")
+    recording = replace(recording, signals=signals)
     if not _entries(recording, columns, "observations"):
-        raise _refusal(recording, "data.columns does not say which signals to read")
-    chosen: dict[str, list[Signal]] = {}
-    for role in _ROLES:
-        found = {x: matching(x, signals) for x in _entries(recording, columns, role)}
-        may_lack = [
-            x
-            for x in found
-            if any(found.values())
-            and role == "observations"
-            and is_set_point(str(x), columns.set_points)
-        ]
-        if missing := [x for x, names in found.items() if not names and x not in may_lack]:
-            raise _refusal(
-                recording, f"data.columns.{role} names {listing(missing)}, which it lacks"
-            )
-        names = list(dict.fromkeys(name for x in found.values() for name in x))
-        if len(names) > MAX_WIDTH:
-            raise UnderstudyError(f"it has more {role} than the limit of {MAX_WIDTH:,}")
-        read = {name: signals[name]() for name in names}
-        chosen[role] = [x for x in read.values() if x.values.dtype.kind in "biuf"]
-        for entry, own in found.items():
-            if own and all(read[x].values.dtype.kind not in "biuf" for x in own):
-                raise UnderstudyError(f"data.columns.{role} names {entry}, which holds no numbers")
-    if twice := {x.name for x in chosen["observations"]} & {x.name for x in chosen["actions"]}:
+        contents = _contents(recording)
+        raise NoDataError(f"data.columns does not say which signals to read; {contents}", contents)
+    states, commands = (_chosen(recording, columns, role) for role in _ROLES)
+    if twice := {x.name for x in states} & {x.name for x in commands}:
         raise UnderstudyError(f"data.columns gives {listing(sorted(twice))} to two fields")
     marks = {
         x: signals[own[0]]()
         for x in columns.marks()
         if x != "time" and len(own := matching(x, signals)) == 1
     }
-    states, commands = chosen.values()
     episodes = from_signals(recording.layout, states, commands, marks, config, recording.origin())
     episodes.warnings.extend(recording.warnings)
     if unused := [role for role in columns.given() if role not in (*_ROLES, "time")]:

@@ -6,16 +6,24 @@ import re
 import warnings
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from ...core.errors import blaming
-from ..columns import NoDataError
+from ..assembly.table import read_table
 from ..config import DataConfig
 from ..episodes import Episodes
-from .names import listing
-from .read import read_table
+from ..errors import NoDataError, listing
 from .text import text_table
 
 _SUMMARY = re.compile(r"(?i)summar|overview|statisti|\bstats\b|\btotals?\b|\baverages?\b|pivot")
+
+
+def _as_csv(sheet: Any) -> bytes:
+    sheet.reset_dimensions()  # Some programs declare wrong ones, which would cut it short.
+    rows = list(sheet.iter_rows(values_only=True))
+    width, text = max(map(len, rows), default=0), io.StringIO()
+    csv.writer(text, delimiter="\t").writerows([*x, *[None] * (width - len(x))] for x in rows)
+    return text.getvalue().encode()
 
 
 def read_excel(path: Path, config: DataConfig) -> dict[str, Episodes]:
@@ -34,24 +42,18 @@ def read_excel(path: Path, config: DataConfig) -> dict[str, Episodes]:
             if sheet.sheet_state != "visible":
                 skipped[label] = "hidden"
                 continue
-            sheet.reset_dimensions()  # Some programs declare wrong ones, which would cut it short.
-            rows = list(sheet.iter_rows(values_only=True))
-            width, text = max(map(len, rows), default=0), io.StringIO()
-            csv.writer(text, delimiter="\t").writerows(
-                [*x, *[None] * (width - len(x))] for x in rows
-            )
             with blaming(label):
                 try:
-                    table = text_table(text.getvalue().encode(), config.columns, "excel")
-                    found = read_table(table, config)
+                    found = read_table(text_table(_as_csv(sheet), config.columns, "excel"), config)
                 except NoDataError as error:
                     skipped[label] = "no run"
-                    errors.append(f"{label}: {error}")
+                    errors.append(error.within(label))
                     continue
             parts = found if isinstance(found, dict) else {"": found}
             runs |= {f"{label} {part}".strip(): x for part, x in parts.items()}
     if not runs:
-        raise NoDataError(max(errors, key=len, default="all its sheets are hidden"))
+        errors = errors or [NoDataError("all its sheets are hidden")]
+        raise max(errors, key=lambda x: len(str(x)))  # The widest sheet most likely has the run.
     # A summary has the runs' columns, but it has no clock or says what it is.
     has_clock = any(x.times is not None for x in runs.values())
     summaries = [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .episodes import Array, Episodes
+from ..datasets.episodes import Array, Episodes
 
 _SHORTEST, _LOOK_AHEAD = 5, 20  # They count steps.
 _STILL, _AWAY = 0.1, 0.5  # They are in standard deviations of the logs.

@@ -9,30 +9,29 @@ import numpy as np
 
 from ...core.errors import UnderstudyError
 from ...core.names import canonical
-from ..columns import Column, NoDataError
 from ..config import DataConfig
-from ..cutting import leave_out
-from ..episodes import Array, Episodes
-from ..formats.arrays import NamedArrays
-from ..formats.flat import read_rows
-from ..formats.loggers.recordings import read_recording
+from ..episodes import Array, Episodes, Found
+from ..errors import ALL_NAMES, NoDataError, listing
 from ..outliers import error_codes
-from ..timing.clock import Clock, passing_over_false_clock
+from ..timing.clock import Clock, optional_clock
 from ..timing.signals import Signal, check_enough_is_left, from_signals
 from .cells import Cells, Table
-from .names import VECTORS, Selection, listing, select
+from .columns import Column
+from .historian import clock_columns, is_sparse, is_tagged, table_stamps, tagged_recording
+from .names import FLAGS, VECTORS, Selection, select
+from .recording import read_recording
 from .row_order import RowOrder
-from .signals import clock_columns, is_sparse, is_tagged, table_clock, tagged_recording
+from .rows import read_rows
 
 _INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|row|id|#", re.IGNORECASE)
-_SIGNAL_ROLES = ("observations", "actions", "episode")
-_DISORDER = 0.01  # It is a share of the time that a table spans.
-_BAD = ""  # No column has this name.
+_SIGNALS = ("observations", "actions")
+_DISORDER = 0.01  # Rows may be out of order by this share of the time that a table spans.
+_BAD = ""  # Bad rows are marked under this name, which no column has.
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 def _quality_columns(names: list[str], used: list[str]) -> dict[str, str]:
-    """A historian may put `level quality` beside `level`."""
+    """Find each column's quality, since a historian may put `level quality` beside `level`."""
     plain = {canonical(x): x for x in names if canonical(x).endswith(("_quality", "_status"))}
     pairs = ((x, f"{canonical(x)}_{word}") for x in used for word in ("quality", "status"))
     return {name: plain[quality] for name, quality in pairs if quality in plain}
@@ -54,25 +53,27 @@ def _select(table: Table, config: DataConfig) -> Selection:
         raise UnderstudyError(f"data.columns gives {listing(twice)} to two fields")
     used.update([*selection.marks.values(), *clock_columns(names, selection)])
     if unused := [name for name in names if name not in used and not _INDEX.fullmatch(name)]:
-        selection.warnings.append(f"these columns are not used: {listing(unused, 300)}")
+        selection.warnings.append(f"these columns are not used: {listing(unused, ALL_NAMES)}")
     return selection
 
 
 def _values(cells: Cells, selection: Selection, qualities: dict[str, str]) -> dict[str, Array]:
     """Return each field's columns, with NaN in every cell that holds no measurement."""
     found = {}
-    for role, parts in selection.parts.items():
-        for name in parts.values():
-            values = cells.text(name) if role == "episode" else cells.numbers(name)
-            if role in VECTORS and values.dtype.kind in "iuf" and values.ndim <= 2:
-                matrix = values.reshape(len(values), -1)
-                bad = np.stack([error_codes(x, role == "actions") for x in matrix.T], axis=1)
-                if name in qualities:
-                    quality = np.strings.lower(cells.text(qualities[name]).astype(str))
-                    bad[np.strings.startswith(quality, "bad")] = True
-                if (bad := bad | (np.abs(matrix) > _LARGEST)).any():
-                    values = np.where(bad.reshape(values.shape), np.nan, values)
-            found[name] = values
+    for role in selection.parts:
+        for name in selection.names(role):
+            found[name] = values = cells.text(name) if role == "episode" else cells.numbers(name)
+            if role not in VECTORS or values.dtype.kind not in "iuf" or values.ndim > 2:
+                continue
+            matrix = values.reshape(len(values), -1)
+            bad = np.abs(matrix) > _LARGEST
+            for place, own in enumerate(matrix.T):
+                bad[:, place] |= error_codes(own, role == "actions")
+            if name in qualities:
+                quality = np.strings.lower(cells.text(qualities[name]).astype(str))
+                bad[np.strings.startswith(quality, "bad")] = True
+            if bad.any():
+                found[name] = np.where(bad.reshape(values.shape), np.nan, values)
     return found
 
 
@@ -92,14 +93,14 @@ def _several_rates(
 ) -> dict[str, Episodes]:
     """Return the runs of a table in which a slower signal is blank between its samples."""
     rows = np.flatnonzero(np.isfinite(clock.seconds))
-    ids = [Column(x, values[x][rows]) for x in selection.parts.get("episode", {}).values()]
+    ids = [Column(x, values[x][rows]) for x in selection.names("episode")]
     order = RowOrder.of(ids, None, len(rows), Column(clock.name, clock.seconds[rows]))
     rows = rows if order.rows is None else rows[order.rows]
     # Rows of different signals may be a little out of order.
     times = clock.seconds[rows]
     ends = np.diff(times, append=-np.inf) < -_DISORDER * np.ptp(times)
     ends |= False if order.boundaries is None else order.boundaries
-    if unused := [role for role in selection.parts if role not in _SIGNAL_ROLES]:
+    if unused := [role for role in selection.parts if role not in (*_SIGNALS, "episode")]:
         selection.warnings.append(f"its {listing(unused)} are not used, since it has several rates")
     blanks = {name: cells.blanks(name) for name in (*values, *selection.marks.values())}
 
@@ -112,7 +113,7 @@ def _several_rates(
     for number, (start, stop) in enumerate(pairwise([0, *np.flatnonzero(ends) + 1]), 1):
         states, commands = (
             [signal(*x, rows[start:stop]) for x in selection.parts.get(role, {}).items()]
-            for role in _SIGNAL_ROLES[:2]
+            for role in _SIGNALS
         )
         marks = {k: signal(k, x, rows[start:stop]) for k, x in selection.marks.items()}
         runs[f"run {number}"] = from_signals(layout, states, commands, marks, config, clock.origin)
@@ -123,44 +124,43 @@ def _several_rates(
 def _row_for_each_step(
     cells: Cells, values: dict[str, Array], selection: Selection, clock: Clock | None, layout: str
 ) -> Episodes:
-    """Rows with a bad cell are cut out, and counted."""
+    """Read a table with a row for each step. Rows with a bad cell are cut out, and counted."""
     bad = {name: _is_bad(x) for name, x in values.items()}
-    for name in selection.parts.get("step", {}).values():
+    for name in selection.names("step"):
         # It may be a recipe's step, in words or with blanks.
         if not selection.is_step_named and bad[name].mean() > (0 if clock else 0.5):
             del selection.parts["step"], bad[name], values[name]
-    roles = ("episode",) if clock else ("episode", "step")
-    keys = [x for role in roles for x in selection.parts.get(role, {}).values()]
+    keys = selection.names("episode") if clock else selection.names("episode", "step")
     if clock:
         bad[clock.name] = np.isnan(clock.seconds)
         keys.append(clock.name)
     is_bad = np.any(list(bad.values()), axis=0)
     values |= {x: cells.numbers_or_text(x) for x in selection.marks.values() if x not in values}
-    if is_bad.any():
-        worst = max(bad, key=lambda name: bad[name].sum())
-        cause = cells.describe(worst, int(bad[worst].argmax()))
-        transitions = int((~is_bad[1:] & ~is_bad[:-1]).sum())
-        check_enough_is_left(transitions + (not is_bad.all()), len(is_bad), cause)
-        selection.warnings.append(
-            f"{is_bad.sum():,} of {len(is_bad):,} rows are left out, since a cell is blank, "
-            f"holds no number or holds an error code: {cause}"
-        )
-        # A row without a time or an id is dropped now. Other bad rows later cut their episodes.
-        has_place = ~np.any([bad[x] for x in keys] or [np.zeros_like(is_bad)], axis=0)
-        for name in bad.keys() & values.keys():
-            stand_ins = np.where(bad[name], bad[name].argmin(), np.arange(len(is_bad)))
-            values[name] = values[name][stand_ins]
-        for role in ("terminals", "timeouts", "dones", "starts"):
-            for name in selection.parts.get(role, {}).values():
-                values[name][bad[name]] = 0
-        values = {name: x[has_place] for name, x in (values | {_BAD: is_bad}).items()}
-        clock = clock and clock._replace(seconds=clock.seconds[has_place])
-        selection.marks[_BAD] = _BAD
-    episodes = read_rows(NamedArrays(values, values.__getitem__), selection, layout, clock=clock)
-    return leave_out(episodes, episodes.marks.pop(_BAD)) if is_bad.any() else episodes
+    if not is_bad.any():
+        return read_rows(values, selection, layout, clock)
+    worst = max(bad, key=lambda name: bad[name].sum())
+    cause = cells.describe(worst, int(bad[worst].argmax()))
+    transitions = int((~is_bad[1:] & ~is_bad[:-1]).sum())
+    check_enough_is_left(transitions + (not is_bad.all()), len(is_bad), cause)
+    selection.warnings.append(
+        f"{is_bad.sum():,} of {len(is_bad):,} rows are left out, since a cell is blank, "
+        f"holds no number or holds an error code: {cause}"
+    )
+    # A row without a time or an id is dropped now. Other bad rows get stand-ins for their cells
+    # until all rows are in order, and then cut their episodes.
+    has_place = ~np.any([bad[x] for x in keys] or [np.zeros_like(is_bad)], axis=0)
+    for name in bad.keys() & values.keys():
+        values[name] = values[name][np.where(bad[name], bad[name].argmin(), np.arange(len(is_bad)))]
+    for name in selection.names(*FLAGS):
+        values[name][bad[name]] = 0
+    values = {name: x[has_place] for name, x in (values | {_BAD: is_bad}).items()}
+    clock = clock and clock._replace(seconds=clock.seconds[has_place])
+    selection.marks[_BAD] = _BAD
+    episodes = read_rows(values, selection, layout, clock)
+    return episodes.without(episodes.marks.pop(_BAD))
 
 
-def read_table(table: Table, config: DataConfig) -> Episodes | dict[str, Episodes]:
+def read_table(table: Table, config: DataConfig) -> Found:
     if is_tagged(table.names, config.columns):
         return read_recording(tagged_recording(table, config.columns), config)
     selection = _select(table, config)
@@ -169,10 +169,9 @@ def read_table(table: Table, config: DataConfig) -> Episodes | dict[str, Episode
     wanted = [*selection.names(), *selection.marks.values(), *qualities.values(), *clocks]
     cells, clock = table.read(list(dict.fromkeys(wanted))), None
     if selection.parts.pop("time", None):
-        with passing_over_false_clock(selection):
-            clock = table_clock(cells, clocks, selection)
+        clock = optional_clock(table_stamps(cells, clocks), selection, may_lack=True)
     values = _values(cells, selection, qualities)
-    signals = [x for role in _SIGNAL_ROLES[:2] for x in selection.parts.get(role, {}).values()]
+    signals = selection.names(*_SIGNALS)
     if clock and any(_is_bad(values[x]).any() and is_sparse(cells.blanks(x)) for x in signals):
         runs = _several_rates(cells, values, selection, clock, config, table.layout)
         return runs if len(runs) > 1 else runs["run 1"]
@@ -181,7 +180,7 @@ def read_table(table: Table, config: DataConfig) -> Episodes | dict[str, Episode
 
 
 def _carried_on(marks: Array) -> Array:
-    """A mode that is written only when it changes stands until then."""
+    """Fill in the blanks of a mode that is written only when it changes."""
     if marks.ndim > 1 or not is_sparse(blank := _is_bad(marks)):
         return marks
     return np.asarray(marks[np.maximum.accumulate(np.where(blank, 0, np.arange(len(marks))))])
