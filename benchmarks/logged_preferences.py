@@ -8,7 +8,6 @@ import numpy as np
 from benchmarks.regulators import REGULATORS
 from pipeline.api.policy import load_policy
 from pipeline.core.files import atomic_path
-from pipeline.methods.oprl.files import chosen_clone_path
 from pipeline.project import layout
 from pipeline.project.layout import Outputs
 
@@ -30,7 +29,7 @@ def write_logs(system: str, seed: int) -> None:
 def scores(system: str, outputs: Outputs) -> dict[str, Any]:
     paths = {
         "policy": outputs.policy,
-        "bc_preferred": chosen_clone_path(outputs),
+        "bc_preferred": outputs.policy.with_stem("bc_preferred"),
         "bc_offline": layout.policy_path("bc_offline"),
     }
     found = {name: REGULATORS[system].score(load_policy(x).act) for name, x in paths.items()}

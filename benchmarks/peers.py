@@ -28,7 +28,8 @@ from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.returns import Returns
-from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.common.training import new_loop
+from pipeline.methods.loops.rounds import Rounds
 from pipeline.methods.online.config import OnlineConfig
 from pipeline.methods.registry import find_method
 from pipeline.nets.precision import fastest_type
@@ -108,9 +109,9 @@ def compare(
     config = configure(find_method(name)[0], name, TASK, changes)
     peer, turn = peer_like(name, config, seed), TURN_STEPS[name]
     with Simulator(TASK, config.envs, seed) as simulator:
-        env = Recorder(simulator, torch.device("cpu"), keeps_steps=True)
-        ours = OnlineTraining(name, TASK, env, config, make_generator(seed, "peers"))
-        rollouts = ours.steps()
+        env = Recorder(simulator, keeps_steps=True)
+        ours = new_loop(name, env, config, make_generator(seed, "peers"))
+        rollouts = Rounds(ours, config.rollouts, config.rollout_size, env.take_outcomes).steps()
         turns: dict[str, Callable[[], object]] = {
             "ours": lambda: list(islice(rollouts, turn // config.rollout_size)),
             "peer": lambda: peer.learn(turn, reset_num_timesteps=False),

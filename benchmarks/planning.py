@@ -33,9 +33,9 @@ from pipeline.runtime.driver.stage import usable_cores
 SEEDS = (0, 1, 2)
 
 
-def lqr(seed: int) -> dict[str, float]:
-    """A mass on a line, from 16 random states. The cost is x^2 + v^2 + 0.1 a^2 for 60 steps."""
-    generator, task = make_generator(seed, "lqr"), Task("mass", "", 2, (-5.0,), (5.0,), 60)
+def lqr(seed: int, steps: int = 60) -> dict[str, float]:
+    """A mass on a line, from 16 random states. A step costs x^2 + v^2 + 0.1 a^2."""
+    generator, task = make_generator(seed, "lqr"), Task("mass", "", 2, (-5.0,), (5.0,), steps)
     a, b = torch.tensor([[1, 0.1], [0, 1]]), torch.tensor([[0.005], [0.1]])
 
     def advance(states: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:

@@ -69,7 +69,7 @@ class ProbabilisticEnsemble(Ensemble):
         return torch.cat(parts, -1)
 
     def standardised(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Means and log variances, (M, N, D), from (N, .) or (M, N, .)."""
+        """Return means and log variances, (M, N, D), from (N, .) or (M, N, .)."""
         means, free = self.net(inputs.expand(self.members, -1, -1)).chunk(2, -1)
         low, high = self.bounds
         return means, low + softplus(high - softplus(high - free) - low)
@@ -81,7 +81,7 @@ class ProbabilisticEnsemble(Ensemble):
 
     @torch.no_grad()
     def outcomes(self, observations: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """Means and stds, (M, N, D), in the data's own units."""
+        """Return means and stds, (M, N, D), in the data's own units."""
         means, log_variances = self.standardised(inputs := self.inputs(observations, actions))
         centre = torch.cat([self.changes.centre, self.rewards.centre])
         scale = torch.cat([self.changes.scale, self.rewards.scale])
@@ -92,7 +92,7 @@ class ProbabilisticEnsemble(Ensemble):
     def sample(
         self, observations: Tensor, actions: Tensor, measure: Measure, generator: torch.Generator
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Next observations, rewards (N, 0 or 1) and uncertainty. Each row draws its own member."""
+        """Draw successors, rewards (N, 0 or 1) and uncertainty, each row from its own member."""
         means, stds = self.outcomes(observations, actions)
         observations = self.window.observations(observations)
         count, size = observations.shape

@@ -36,7 +36,7 @@ def new_ensemble(
 
 
 def interval_coverage(model: ProbabilisticEnsemble, steps: Transitions) -> float:
-    """The share of outcomes inside the 90% interval of a Gaussian with the mixture's moments."""
+    """Return the share of outcomes in the 90% interval of the mixture, taken as a Gaussian."""
     with torch.no_grad():
         means, log_variances = model.standardised(model.inputs(steps.observations, steps.actions))
     std = (log_variances.exp().mean(0) + means.var(0, correction=0)).sqrt()
@@ -58,10 +58,8 @@ class EnsembleFit(Fit):
         generator: torch.Generator,
     ):
         self._model, self._config = model, config
-        inputs, holdout = (
-            model.inputs(train.observations, train.actions),
-            thinned(holdout, config.holdout_rows),
-        )
+        inputs = model.inputs(train.observations, train.actions)
+        holdout = thinned(holdout, config.holdout_rows)
         table = torch.cat([inputs, model.targets(train)], 1)
         self._held = model.inputs(holdout.observations, holdout.actions), model.targets(holdout)
         samples = random_rows(len(table), (model.members, len(table)), generator)
@@ -96,6 +94,5 @@ class EnsembleFit(Fit):
 
     def elites(self) -> ProbabilisticEnsemble:
         """Copy the model with only its best members in use, and the others held out."""
-        return self._model.hold_out(
-            self._model.members - self._config.elites, self.errors.argsort()
-        )
+        others = self._model.members - self._config.elites
+        return self._model.hold_out(others, self.errors.argsort())

@@ -25,7 +25,7 @@ PRESET_KWARGS = {
 
 
 def preset_named(task: str | None) -> str | None:
-    """The preset that has this name, or that this very Gymnasium id makes without kwargs."""
+    """Return the preset of this name, or the one that this Gymnasium id makes without kwargs."""
     by_id = {env_id: name for name, env_id in PRESET_IDS.items() if name not in PRESET_KWARGS}
     return task if task in PRESET_IDS else by_id.get(task or "")
 

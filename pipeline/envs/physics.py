@@ -19,12 +19,12 @@ _FULL = mujoco.mjtState.mjSTATE_FULLPHYSICS
 class Moment(NamedTuple):
     positions: Tensor  # (..., nq)
     speeds: Tensor  # (..., nv)
-    goal: Tensor  # (...). This is what is asked for at present.
+    goal: Tensor  # (...), the goal that applies at present
 
 
 @dataclass(frozen=True)
 class Scene:
-    """It is a body that runs without resets. Its functions take any leading dimensions."""
+    """A body that runs without resets. Its functions take any leading dimensions."""
 
     model: mujoco.MjModel  # Its actuators' control ranges are the action bounds.
     frame_skip: int
@@ -40,7 +40,7 @@ class Physics:
     def __init__(self, scene: Scene, threads: int = 1):
         self._scene, self._data = scene, [mujoco.MjData(scene.model) for _ in range(threads)]
         self._pool = Rollout(nthread=threads if threads > 1 else 0)
-        self.steps = 0  # So many steps have been simulated.
+        self.steps = 0  # It counts the simulated steps.
         low, high = map(tuple, scene.model.actuator_ctrlrange.T.tolist())
         self.task = Task("life", "", len(self.observe(self.first_state(0.0))), low, high, 10**9)
 

@@ -17,7 +17,7 @@ class RewardFreePlayer(Stateful):
 
     def __init__(self, task: Task, seed: int, device: torch.device, threads: int = 1):
         self._task, self._seed, self._device, self._threads = task, seed, device, threads
-        self.steps = 0  # So many steps of the simulator were played in all.
+        self.steps = 0  # It counts the simulator's steps over all calls.
         self.logged_return = 0.0  # The last call's mean return serves only for the curve.
 
     def play(self, policy: Policy, count: int, name: str, sampled: bool) -> list[Transitions]:

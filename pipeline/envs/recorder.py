@@ -20,8 +20,11 @@ _LOOSE_STEPS = 512
 class Recorder(Stateful):
     state_fields = ("simulator", "_totals", "_finished", "_blocks")
 
-    def __init__(self, simulator: Simulator, device: torch.device, keeps_steps: bool):
-        self.simulator, self._device, self._keeps_steps = simulator, device, keeps_steps
+    def __init__(
+        self, simulator: Simulator, device: torch.device | str = "cpu", keeps_steps: bool = False
+    ):
+        self.simulator, self.task = simulator, simulator.task
+        self._device, self._keeps_steps = device, keeps_steps
         self._totals = torch.zeros(len(simulator.observations), dtype=torch.float64)
         self._finished: list[tuple[float, int]] = []
         self._loose: list[Step] = []
@@ -50,7 +53,7 @@ class Recorder(Stateful):
             if len(self._loose) == _LOOSE_STEPS:
                 self._join()
         self.observations = self.simulator.observations.to(self._device)
-        return step if self._device.type == "cpu" else step.map(lambda x: x.to(self._device))
+        return step if self.observations.is_cpu else step.map(lambda x: x.to(self._device))
 
     def _join(self) -> None:
         if self._loose:
@@ -92,7 +95,7 @@ class Recorder(Stateful):
 
 
 class RewardFree(Stateful):
-    """It gives the same steps without their rewards."""
+    """Pass on a simulator's steps without their rewards, so that imitation cannot read them."""
 
     state_fields = ("_env",)
 

@@ -43,14 +43,14 @@ def replay(env: Env, origin: Any, actions: Iterable[Any]) -> None:
 
 
 class Simulator(Stateful):
-    """It steps `count` copies of a task on the CPU, each with its own seed. A range picks some.
+    """Step `count` copies of a task on the CPU, each with its own seed. A range picks among them.
 
     Threads speed up MuJoCo's larger bodies, and never change a result.
     Its state is how each episode began and the actions since, which any seeded task can replay.
     """
 
     def __init__(self, task: Task, count: int | range, seed: int, threads: int = 1):
-        self._task, self._bounds = task, task.action_bounds()
+        self.task, self._bounds = task, task.action_bounds()
         self.seeds = seeds = [
             derive_seed(seed, str(i)) for i in (range(count) if isinstance(count, int) else count)
         ]
@@ -95,7 +95,7 @@ class Simulator(Stateful):
         verdicts = np.full(count, -1)
         if self._gait:
             self._in_threads(partial(self._gait.advance, actions=commands))
-            return *self._gait.outcomes(commands), episode_steps >= self._task.horizon, verdicts
+            return *self._gait.outcomes(commands), episode_steps >= self.task.horizon, verdicts
         successors = np.empty(self.observations.shape, np.float32)
         rewards, (terminated, truncated) = np.empty(count, np.float32), np.empty((2, count), bool)
 
@@ -145,7 +145,7 @@ class Simulator(Stateful):
         self.observations = self.observations[wanted]
         self._episode_steps = self._episode_steps[wanted.numpy()]
         if self._gait and self._envs:
-            self._gait = Locomotion.of(self._task, self._envs)
+            self._gait = Locomotion.of(self.task, self._envs)
 
     def capture(self) -> dict[str, Any]:
         histories = [

@@ -169,7 +169,7 @@ class SACConfig(Config):
     buffer_size: Annotated[Count, Field(le=10**8)] = 1_000_000  # Replay buffer capacity.
 
     def for_run(self, steps: int) -> Self:
-        """With no more room in the buffer than the run can fill."""
+        """Leave no more room in the buffer than a run of so many steps can fill."""
         return self.model_copy(update={"buffer_size": min(self.buffer_size, steps)})
 
 

@@ -1,16 +1,14 @@
 """Implicit Q-learning (Kostrikov et al., 2022): clone the logged actions, the better ones more."""
 
 import copy
-from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 from ..core.seeds import random_rows, weights_generator
-from ..core.state import Training
+from ..core.state import Stateful
 from ..core.types import Experience, Metrics
 from ..nets.descent import Descent, flattened
-from ..nets.fit import REPORTS
 from ..nets.mlp import MLP
 from ..nets.policy import NetPolicy
 from ..nets.precision import large_products
@@ -25,12 +23,12 @@ def expectile_loss(errors: Tensor, expectile: float) -> Tensor:
     return (torch.where(errors > 0, expectile, 1 - expectile) * errors.square()).mean()
 
 
-class IQL(Training):
-    """IQL values only actions in the data, so it needs no model. Its `step` counts updates."""
+class IQL(Stateful):
+    """IQL values only actions in the data, so it needs no model."""
 
     state_fields = (
         *("policy", "critics", "value", "_targets"),
-        *("_critic_descent", "_descent", "_generator", "_updates"),
+        *("_critic_descent", "_descent", "_generator"),
     )
 
     def __init__(
@@ -45,11 +43,13 @@ class IQL(Training):
         self._flat_targets = flattened(list(self._targets.parameters()))
         critics = [*self.critics.parameters(), *self.value.parameters()]
         self._critic_descent = Descent(critics, config.learning_rate)
-        self._descent, self._updates = Descent(policy.parameters(), config.learning_rate), 0
+        self._descent = Descent(policy.parameters(), config.learning_rate)
 
     @large_products()
-    def _update(self, batch: Experience) -> tuple[Tensor, Tensor]:
+    def advance(self, progress: float) -> Metrics:
+        """Update the critics and the policy on one minibatch."""
         config, policy = self._config, self.policy
+        batch = self._data[random_rows(len(self._data), (config.batch_size,), self._generator)]
         inputs, units = policy.inputs(batch.observations), policy.to_units(batch.actions)
         pairs = torch.cat([inputs, units], -1).expand(2, -1, -1)
         with torch.no_grad():
@@ -62,25 +62,9 @@ class IQL(Training):
         followed = self._critic_descent.flat[: len(self._flat_targets)]
         self._flat_targets.lerp_(followed, config.target_rate)
 
-        weights = (
-            (config.inverse_temperature * advantages.detach()).exp().clamp(max=_LARGEST_WEIGHT)
-        )
-        self._descent.set_rate(config.learning_rate * (1 - self._updates / config.updates))
+        exponents = config.inverse_temperature * advantages.detach()
+        weights = exponents.exp().clamp(max=_LARGEST_WEIGHT)
+        self._descent.set_rate(config.learning_rate * (1 - progress))
         self._descent.step(-(weights * policy.distribution(inputs).log_likelihood(units)).mean())
         policy.limit_log_std(*_LOG_STD_BOUNDS)
-        return value_loss.detach(), values.detach()
-
-    def steps(self) -> Iterator[Metrics]:
-        config = self._config
-        while self._updates < config.updates:
-            rows = random_rows(len(self._data), (config.batch_size,), self._generator)
-            value_loss, values = self._update(self._data[rows])
-            self._updates += 1
-            if self._updates * REPORTS % config.updates < REPORTS:
-                yield {
-                    "step": self._updates,
-                    "value_loss": float(value_loss),
-                    "value": float(values.mean()),
-                }
-            else:
-                yield {}
+        return {"value_loss": float(value_loss.detach()), "value": float(values.detach().mean())}

@@ -13,7 +13,7 @@ from .config import ACKTRConfig
 
 
 def _joined(layer: LayerUse) -> Tensor:
-    """The gradient as (in + 1, out): the bias is the weight of an input that is always 1."""
+    """Return the gradient as (in + 1, out): the bias is the weight of an input that is always 1."""
     parts = (x.grad for x in (layer.weight, layer.bias) if x is not None)
     return torch.cat([x.reshape(-1, len(layer.bias)) for x in parts if x is not None])
 
@@ -55,9 +55,8 @@ class KFAC(Stateful):
                 self._bases[::2], self._bases[1::2], gradients, strict=True
             )
         ]
-        size = torch.stack(
-            [(d * g).sum() for d, g in zip(directions, gradients, strict=True)]
-        ).sum()
+        pairs = zip(directions, gradients, strict=True)
+        size = torch.stack([(direction * gradient).sum() for direction, gradient in pairs]).sum()
         rate_within_trust = (config.kl / size.clamp(min=1e-20)).sqrt().clamp(max=rate)
         self._velocities = self._velocities or [torch.zeros_like(x) for x in directions]
         for layer, velocity, direction in zip(layers, self._velocities, directions, strict=True):

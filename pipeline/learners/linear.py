@@ -33,9 +33,7 @@ def fit_linear(task: Task, expert: Demonstrations) -> tuple[GaussianPolicy, floa
         at_bounds = (states[~free].double() @ weights + bias)[:, 0].clamp(-1, 1) - units[~free]
         error = torch.cat([unseen[:, 0], at_bounds]).square().mean()
         worst = max(worst, float(error / units.var().clamp(min=1e-12)))
-        policy.net.weights[0].data[:, column], policy.net.biases[0].data[column] = (
-            weights[:, 0],
-            bias[0],
-        )
+        policy.net.weights[0].data[:, column] = weights[:, 0]
+        policy.net.biases[0].data[column] = bias[0]
     policy.match_spread(policy.outputs(states), expert.actions)
     return policy, worst

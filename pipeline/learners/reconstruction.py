@@ -29,7 +29,7 @@ class Reconstruction(nn.Module):
         self.to(generator.device)
 
     def losses(self, features: Tensor, batch: Samples) -> dict[str, tuple[float, Tensor]]:
-        """Each one's weight, and its mean squared error on the standardised observations."""
+        """Return each decoder's weight, and its mean squared error on standardised inputs."""
         losses = {}
         if self.current is not None:
             error = functional.mse_loss(self.current(features), batch.inputs)

@@ -17,7 +17,7 @@ def shifted(plans: Tensor) -> Tensor:
 
 
 class MPPI:
-    """It is a `Policy` over the world's states for B systems, and its state is their plans."""
+    """A `Policy` over the world's states for B systems. Its recurrent state is their plans."""
 
     def __init__(
         self,
@@ -53,9 +53,8 @@ class MPPI:
         config, (count, horizon, size) = self._config, best.actions.shape
         shape = count, config.samples, horizon, size
         white = torch.randn(shape, generator=self._generator, device=self._low.device)
-        noise = (
-            self._filter[:horizon, :horizon] @ white * (config.noise * (self._high - self._low) / 2)
-        )
+        spread = config.noise * (self._high - self._low) / 2
+        noise = self._filter[:horizon, :horizon] @ white * spread
         tried = (best.actions[:, None] + noise).clamp(self._low, self._high)
         starts = best.states[:, 0]
         futures = self._world.unroll(
@@ -67,9 +66,8 @@ class MPPI:
         new = self._world.unroll(starts, torch.einsum("bk,bkha->bha", weights, tried))
         # A tie goes to the new plan, so that it wanders where nothing pays.
         takes_new = self.score(new) >= self.score(best)
-        return Futures.concatenate([best, new])[
-            torch.arange(count).to(starts.device) + count * takes_new
-        ]
+        rows = torch.arange(count).to(starts.device) + count * takes_new
+        return Futures.concatenate([best, new])[rows]
 
     @torch.no_grad()
     def act(

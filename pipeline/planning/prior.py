@@ -44,15 +44,13 @@ class Prior(Stateful):
     def learn(self, observations: Tensor, actions: Tensor) -> Metrics:
         """Clone one plan's (H, A) actions in its (H, O) observations."""
         config, policy, size = self._config, self.policy, observations.shape[1]
-        new = torch.cat([observations, actions], 1)[
-            : math.ceil(config.trusted_share * len(actions))
-        ]
+        trusted = math.ceil(config.trusted_share * len(actions))
+        new = torch.cat([observations, actions], 1)[:trusted]
         self._pairs, self._plans = torch.cat([self._pairs, new])[-config.memory :], self._plans + 1
         if self._plans % config.every:
             return {}
-        for rows in random_rows(
-            len(self._pairs), (config.steps, config.batch_size), self._generator
-        ):
+        shape = config.steps, config.batch_size
+        for rows in random_rows(len(self._pairs), shape, self._generator):
             seen, done = self._pairs[rows].tensor_split([size], 1)
             self._descent.step(loss := policy.cloning_loss(policy.outputs(seen), done))
         return {"policy_loss": float(loss.detach())}

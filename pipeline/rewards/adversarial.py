@@ -16,7 +16,7 @@ from .config import DiscriminatorConfig
 
 
 def gradient_penalty(net: MLP, first: Tensor, second: Tensor, generator: torch.Generator) -> Tensor:
-    """How far from 1 the net's slope is, between pairs of rows (Gulrajani et al., 2017)."""
+    """Penalise slopes other than 1 between pairs of rows (Gulrajani et al., 2017)."""
     shares = torch.rand(len(first), 1, generator=generator, device=first.device)
     between = first.lerp(second, shares).requires_grad_()
     (slopes,) = torch.autograd.grad(net(between).sum(), between, create_graph=True)

@@ -73,7 +73,7 @@ class RewardModelConfig(Config):
 
 
 class PessimismConfig(Config):
-    """In units in which the learned reward of logged steps spans 0 to 1."""
+    """The penalties are in units in which the learned reward of logged steps spans 0 to 1."""
 
     # Penalty (lambda) per unit of the dynamics ensemble's uncertainty above its threshold.
     dynamics_penalty: NonNegative = 0.5
@@ -82,7 +82,7 @@ class PessimismConfig(Config):
 
 
 class ScriptedConfig(Config):
-    """The oracle. methods/preferences/labellers.yaml says how each other labeller differs."""
+    """The defaults are the oracle's. methods/preferences/labellers.yaml has the others'."""
 
     rationality: Positive | None = None  # Bradley-Terry rationality (beta); null is deterministic.
     memory: Fraction = 1.0  # Myopic discount (gamma).

@@ -11,7 +11,7 @@ _KEPT_STATES = 100_000
 
 
 class NoveltyReward(Stateful):
-    """The distance to the `rank`-th nearest other state, over the running std of such distances."""
+    """Pay the distance to the `rank`-th nearest other state, over those distances' running std."""
 
     state_fields = ("_states", "_distances")
 

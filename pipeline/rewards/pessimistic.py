@@ -49,9 +49,8 @@ class PessimisticReward(Stateful):
 
     def distances(self, steps: Transitions) -> Tensor:
         """Measure the distance from the logs' states. One of those in a thousand lies beyond 1."""
-        return self._familiarity.distances(steps.observations[..., : self._seen]).clamp(
-            max=_FARTHEST
-        )
+        states = steps.observations[..., : self._seen]
+        return self._familiarity.distances(states).clamp(max=_FARTHEST)
 
     def penalties(self, steps: Transitions, uncertainty: Tensor, ratings: Tensor) -> Tensor:
         """Members of either model may extrapolate alike, and then only the distance shows it."""

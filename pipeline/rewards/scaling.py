@@ -11,7 +11,7 @@ _LIMIT = 10.0
 
 
 class ScaledReward(Stateful):
-    """The rewards of `source`, or the rollout's, over the running std of their discounted sums."""
+    """Divide the rewards of `source`, or the rollout's, by the running std of their returns."""
 
     state_fields = ("_sums", "_moments", "_source")
 

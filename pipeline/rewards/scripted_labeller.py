@@ -31,7 +31,7 @@ class ScriptedLabeller(Stateful):
         self._tape.append(rewards=step.rewards)
 
     def _floor_and_margin(self, length: int) -> tuple[float, float]:
-        """A poor segment's return, and how far above that recent ones are.
+        """Return a poor segment's return, and how far above that recent ones are.
 
         The published floor is always 0, with which negative returns turn off skips and ties.
         """

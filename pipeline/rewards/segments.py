@@ -50,7 +50,8 @@ class Segments(Stateful):
             tape.read(name, starts[..., None] + offsets, envs[..., None]) * present[..., None]
             for name in ("observations", "actions")
         )
-        return Queries(observations, actions, present, starts, envs)
+        pairs = Queries(observations, actions, present, starts, envs)
+        return pairs.map(lambda x: x.to(generator.device))
 
 
 class LoggedSegments(Segments):

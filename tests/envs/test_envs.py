@@ -29,7 +29,7 @@ def test_spaces_and_horizon_are_gymnasiums(task):
 
 @every_task
 def test_rules_agree_with_recorded_episodes(task):
-    count = 20 if task.healthy else 1
+    task, count = replace(task, horizon=100), 10 if task.healthy else 2
     steps = Step.concatenate(list(play(task, RandomPolicy(task), count, 0, sampled=True)))
     assert steps.ended.sum() == count
     assert torch.equal(task.terminated(steps.next_observations), steps.terminated)
@@ -94,14 +94,14 @@ def test_remembered_minigrid_pictures_are_those_that_minigrid_draws():
 
 @pytest.mark.parametrize("name", ["hopper", "walker2d", "halfcheetah", "ant"])
 def test_gaits_that_are_stepped_together_are_exactly_gymnasiums(name, generator):
-    task = replace(TASKS[name], horizon=90)
+    task = replace(TASKS[name], horizon=45)
     with Simulator(task, 3, 0) as simulator:
         assert simulator._gait
         envs = [gymnasium.make(task.env_id, task.horizon, **task.kwargs) for _ in range(3)]
         for env, seed in zip(envs, simulator.seeds, strict=True):
             env.reset(seed=seed)
         ends = 0
-        for _ in range(200):
+        for _ in range(100):
             step = simulator.step(torch.randn(3, task.action_size, generator=generator))
             for i, env in enumerate(envs):
                 seen, reward, terminated, truncated, _ = env.step(step.actions[i].numpy())

@@ -138,21 +138,21 @@ def test_acktr_refuses_a_layer_too_wide_to_decompose(generator):
         ACKTR(GaussianPolicy(9408, 1, [8], generator), ACKTRConfig(), generator)
 
 
-@pytest.mark.parametrize(("ending", "value"), [("truncated", 2.0), ("terminated", 1.0)])
 @pytest.mark.parametrize(("name", "kind"), [*((x, "value") for x in ON_POLICY), ("a2c", "q")])
-def test_every_critic_bootstraps_a_time_limit_but_not_a_fall(generator, name, kind, ending, value):
+def test_every_critic_bootstraps_a_time_limit_but_not_a_fall(generator, name, kind):
     rule = getattr(OnlineConfig(), name)
     changes = {"discount": 0.5, "critic": rule.critic.model_copy(update={"kind": kind, "steps": 3})}
     config = OnlineConfig(**{name: rule.model_copy(update=changes)})
     policy = CategoricalPolicy(1, 2, [8], generator)
     learner = on_policy_learner(name, policy, config, generator)
-    states, ones, updates = torch.ones(2, 8, 1), torch.ones(2, 8), 20 if name == "ppo" else 70
+    states, updates = column(1.0, -1.0).repeat(2, 4, 1), 40 if name == "ppo" else 100
+    falls = states[..., 0] < 0
+    steps = {"rewards": torch.ones(2, 8), "terminated": falls, "truncated": ~falls}
     for update in range(updates):
         actions = policy.act(states, generator)[0]
-        rollout = toy.rollout_of(states, actions, rewards=ones, **{ending: ones.bool()})
-        learner.update(rollout, update / updates)
-    said = learner.critic.prediction(states, actions).mean().item()
-    assert said == pytest.approx(value, rel=0.05)
+        learner.update(toy.rollout_of(states, actions, **steps), update / updates)
+    said = learner.critic.prediction(states, actions)
+    assert [said[x].mean().item() for x in (~falls, falls)] == pytest.approx([2, 1], rel=0.05)
 
 
 @pytest.mark.parametrize("name", ON_POLICY)

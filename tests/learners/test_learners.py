@@ -51,16 +51,17 @@ def test_a_step_has_the_scheduled_kl_and_favours_rewarded_actions(generator, pro
     assert (new.mean - old.mean).mean() > 0.05
 
 
-@pytest.mark.parametrize(("ending", "value"), [("truncated", 10.0), ("terminated", 1.0)])
-def test_the_critic_bootstraps_a_time_limit_but_not_a_fall(generator, ending, value):
+def test_the_critic_bootstraps_a_time_limit_but_not_a_fall(generator):
+    """Unlike the online learners' critics, this one takes its scale from the discount."""
     policy = GaussianPolicy.for_task(toy.LINE, [8], generator)
-    critic = CriticConfig(hidden=[16], steps=20, batch_size=32, learning_rate=1e-2)
-    learner = NPG(policy, NPGConfig(discount=0.9, critic=critic), generator)
-    states, ones = torch.ones(4, 8, 1), torch.ones(4, 8)
-    rollout = toy.rollout_of(states, 0 * states, rewards=ones, **{ending: ones.bool()})
-    for _ in range(60):
+    critic = CriticConfig(hidden=[16], steps=10, batch_size=32, learning_rate=1e-2)
+    learner = NPG(policy, NPGConfig(discount=0.8, cg_steps=1, critic=critic), generator)
+    states = torch.tensor([[1.0], [-1.0]]).repeat(4, 4, 1)
+    ends = {"terminated": states[..., 0] < 0, "truncated": states[..., 0] > 0}
+    rollout = toy.rollout_of(states, 0 * states, rewards=torch.ones(4, 8), **ends)
+    for _ in range(30):
         learner.update(rollout, 0)
-    assert learner.critic(states).mean().item() == pytest.approx(value, rel=0.05)
+    assert learner.critic(states[0, :2]).tolist() == pytest.approx([5, 1], rel=0.05)
 
 
 def test_the_cloning_term_alone_leads_to_the_expert_and_the_std_has_a_floor(generator):

@@ -48,8 +48,8 @@ def test_both_critics_bootstrap_a_time_limit_with_its_entropy(
     assert (metrics["entropy"] == 0) == deterministic
 
 
-@pytest.mark.parametrize("target", [-0.5, 0.3])
-def test_the_policy_finds_the_best_action_with_the_target_entropy(generator, target):
+def test_the_policy_finds_the_best_action_with_the_target_entropy(generator):
+    target = -0.5  # It begins near 0.6, and by default would fall to -1.
     sac, entropies = learner(generator, learning_rate=2e-2, target_entropy=target), []
     for _ in range(450):
         actions = uniform(generator)

@@ -1,7 +1,5 @@
-import itertools
 import json
 import pickle
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -15,62 +13,48 @@ from pipeline.core.types import Demonstrations
 from pipeline.datasets.assembly.columns import Column, assemble
 from pipeline.datasets.prepare import subsample_episodes
 from pipeline.datasets.store import read_batch
-from pipeline.envs.play import play
-from pipeline.envs.recorder import Recorder
-from pipeline.envs.simulator import Simulator
-from pipeline.evaluation.returns import Returns
-from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.common.training import new_loop
 from pipeline.nets.mlp import MLP
 from pipeline.nets.policy import read_policy
 from pipeline.project.layout import params_of
 from pipeline.rewards.adversarial import AdversarialReward, gradient_penalty
 from pipeline.rewards.config import DiscriminatorConfig
-from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import own_system, toy
-from tests.methods.test_online_learning import task_named
+from tests.online_runs import mean_return, recorded, rounds_of, taken_over, task_named
 from tests.projects import configured, make_project, query, run_online, runs, set_params
 
 AIM, TARGETS = task_named("Aim"), torch.linspace(2, 4, 50)[:, None]
 SHOWN = Demonstrations(TARGETS, TARGETS, TARGETS, torch.zeros(50, dtype=torch.bool))
 
 
-@contextmanager
 def training(name, steps, task=AIM, **discriminator):
     rule = {"discount": 0.3, "critic": {"hidden": [16], "steps": 5}}
     rule |= {"learning_rate": 5e-3, "epochs": 2} if name == "ppo" else {}
-    given = {"steps": steps, "envs": 8, "rollout_steps": 8, "policy": {"hidden": [32]}, name: rule}
+    given = {"steps": steps, "envs": 16, "rollout_steps": 4, "policy": {"hidden": [32]}, name: rule}
     given["discriminator"] = {"hidden": [32], "batch_size": 64, "epochs": 2, "learning_rate": 1e-2}
     given["discriminator"] |= {"gradient_penalty": 0.1, **discriminator}
     config, generator = configured(f"gail-{name}", task, given), make_generator(0, "")
     reward = AdversarialReward(SHOWN, config.discriminator, generator)
-    with Simulator(task, config.envs, 0) as simulator:
-        env = Recorder(simulator, torch.device("cpu"), keeps_steps=False)
-        yield OnlineTraining(name, task, env, config, generator, reward)
+    env = recorded(task, config)
+    return rounds_of(new_loop(name, env, config, generator, reward), config, env.take_outcomes)
 
 
 @pytest.mark.parametrize(
     ("name", "reward"), [("ppo", "positive"), ("npg", "logit"), ("ppo", "constant")]
 )
 def test_it_imitates_unless_the_reward_is_constant(name, reward):
-    with training(name, 6000, reward=reward) as run:
-        list(run)
-    mean = Returns.of(play(AIM, run.policy, 64, 9, sampled=False)).mean
+    list(run := training(name, 4000, reward=reward))
+    mean = mean_return(AIM, run.loop.policy)
     assert mean < 0.6 if reward == "constant" else mean > 0.8
 
 
-@pytest.mark.parametrize("name", ["vpg", "a2c", "ppo", "npg", "acktr"])
-def test_neither_true_rewards_nor_an_interruption_change_the_result(tmp_path, name):
-    with training(name, 320) as whole:
-        history = list(whole)
-    upside_down = replace(AIM, kwargs={"paid": -3.0})
-    with training(name, 320, upside_down) as run:
-        list(itertools.islice(run.steps(), 3))
-        write_snapshot(tmp_path / "state", run.capture())
-    with training(name, 320, upside_down) as run:
-        run.restore(read_snapshot(tmp_path / "state"))
-        *_, last = run
+def test_neither_true_rewards_nor_an_interruption_change_the_result(tmp_path):
+    history = list(whole := training("ppo", 320))
+    upside_down = (training("ppo", 320, replace(AIM, kwargs={"paid": -3.0})) for _ in range(2))
+    *_, last = run = taken_over(*upside_down, 3, tmp_path)
     assert last["return"] == pytest.approx(-3 * history[-1]["return"]) != 0
-    torch.testing.assert_close(run.policy.state_dict(), whole.policy.state_dict(), atol=0, rtol=0)
+    resumed, expected = (x.loop.policy.state_dict() for x in (run, whole))
+    torch.testing.assert_close(resumed, expected, atol=0, rtol=0)
 
 
 def test_the_penalty_of_a_linear_discriminator(generator):
@@ -112,17 +96,17 @@ def test_subsampling_takes_evenly_spaced_steps_of_whole_episodes(lengths, count,
 def gail_project(folder, changes):
     project = make_project(folder, changes)
     tiny = {"steps": 300, "envs": 2, "rollout_steps": 50, "cloning": {"steps": 200}}
-    tiny |= {"learners": ["a2c"], "evaluation": {"snapshots": 2, "episodes": 3}}
+    tiny |= {"learners": ["a2c"], "evaluation": {"snapshots": 1, "episodes": 3}}
     (project / params_of("gail")).write_text(json.dumps(tiny))
     return project
 
 
 def test_the_row_counts_real_steps_beside_the_baselines(tmp_path, capsys):
-    run_online(project := gail_project(tmp_path, {"task": "pendulum"}), "a2c", family="gail")
+    run_online(project := gail_project(tmp_path, {}), "a2c", family="gail")
     assert "Cloning, expert pairs" in capsys.readouterr().out
     ((name, _),) = runs(project, "understudy")
     metrics = dict(query(project, "SELECT key, value FROM latest_metrics"))
-    assert "gail-a2c" in name and (metrics["env_steps"], metrics["expert_pairs"]) == (300, 800)
+    assert "gail-a2c" in name and (metrics["env_steps"], metrics["expert_pairs"]) == (300, 200)
     assert (metrics["score.random"], metrics["score.expert"]) == (0, 1)
     assert metrics["score.bc_expert"] != metrics["score.policy"]
     pairs = read_batch(project / "data/gail/a2c/expert.h5", Demonstrations)

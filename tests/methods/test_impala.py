@@ -1,6 +1,5 @@
 """IMPALA, with its actors in this process. test_cluster.py runs them on Ray."""
 
-import itertools
 import json
 import shutil
 from contextlib import chdir
@@ -13,18 +12,14 @@ from hypothesis import strategies as st
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import read_record
-from pipeline.envs.config import SystemConfig
-from pipeline.envs.play import play
-from pipeline.envs.tasks import simulated_task
-from pipeline.evaluation.returns import Returns
 from pipeline.maths.vtrace import vtrace
 from pipeline.methods.impala.actor import LevelActor, clipped
-from pipeline.methods.impala.recipe import ImpalaTraining
+from pipeline.methods.impala.recipe import ImpalaLoop
 from pipeline.project import layout
 from pipeline.project.validation import overlay
-from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from pipeline.runtime.driver.stage import Stage
 from tests.actor_pools import LocalActorPool, train_on_local_actors
+from tests.online_runs import mean_return, rounds_of, taken_over, task_named
 from tests.projects import (
     ROOT,
     configured,
@@ -92,18 +87,19 @@ def test_rewards_are_clipped_as_published():
 
 
 def impala(name, deaths=(), **changes):
-    task = simulated_task(f"tests.online_tasks:{name}", SystemConfig())
+    task = task_named(name)
     config = configured("impala", task, overlay(SMALL, changes))
     pool = LocalActorPool(
         [partial(LevelActor, task, config, x) for x in range(config.actor_count)], deaths
     )
-    return ImpalaTraining([task], pool, config, torch.Generator().manual_seed(0)), pool, task
+    loop = ImpalaLoop([task], pool, config, torch.Generator().manual_seed(0))
+    return rounds_of(loop, config, loop.take_outcomes), pool, task
 
 
 def final_return(name, **changes):
     training, _, task = impala(name, **changes)
     list(training)
-    return Returns.of(play(task, training.policy, 32, 9, sampled=False)).mean
+    return mean_return(task, training.loop.policy)
 
 
 @pytest.mark.parametrize(
@@ -111,13 +107,20 @@ def final_return(name, **changes):
     [("Recall", {"memory": 16}), ("Spot", {"channels": [8], "features": 16, "memory": 16})],
 )
 def test_it_learns_memory_and_pictures(name, policy):
-    sizes = {"steps": 6000, "envs": 16, "vtrace": {"learning_rate": 1e-2}}
+    sizes = {"steps": 4000, "envs": 16, "vtrace": {"learning_rate": 1e-2}}
     assert final_return(name, policy=policy, **sizes) > 0.8
 
 
 def test_with_a_forced_lag_it_learns_continuous_actions_where_the_uncorrected_update_does_not():
     corrected, uncorrected = (
-        final_return("Aim", steps=6000, lag=30, vtrace={"correct": x, "learning_rate": 5e-3})
+        final_return(
+            "Aim",
+            steps=6000,
+            envs=8,
+            rollout_steps=4,
+            lag=30,
+            vtrace={"correct": x, "learning_rate": 5e-3},
+        )
         for x in (True, False)
     )
     assert corrected > 0.7 and uncorrected < corrected - 0.2
@@ -125,12 +128,14 @@ def test_with_a_forced_lag_it_learns_continuous_actions_where_the_uncorrected_up
 
 def test_the_learner_rebuilds_the_chances_that_an_actor_saw_across_unrolls_and_episodes():
     training, _, _ = impala("Recall", policy={"memory": 8}, normalise_observations=False)
-    for parameter in training.policy.net.parameters():
+    for parameter in training.loop.policy.net.parameters():
         parameter.data *= 30  # So that the memory matters.
-    training._queue.publish(training.policy.state_dict())
-    unrolls = [training._take() for _ in range(6)]
+    training.loop._queue.publish(training.loop.policy.state_dict())
+    unrolls = [training.loop._take() for _ in range(6)]
     assert unrolls[-1].first_states.any() and unrolls[-1].starts.any()
-    distribution = training.policy.distribution(training._learner._features(last := unrolls[-1]))
+    distribution = training.loop.policy.distribution(
+        training.loop._learner._features(last := unrolls[-1])
+    )
     assert torch.allclose(
         distribution.log_likelihood(last.actions), last.log_likelihoods, atol=1e-4
     )
@@ -140,13 +145,13 @@ def test_the_learner_rebuilds_the_chances_that_an_actor_saw_across_unrolls_and_e
 def test_a_time_limit_is_no_end_of_value():
     training, _, _ = impala(
         "Steady",
-        steps=3200,
+        steps=2000,
         normalise_rewards=False,
         vtrace={"discount": 0.5, "learning_rate": 0.02},
     )
     list(training)
     # It would be about 1.4 if the limit of three steps ended the value.
-    assert training._learner.critic(torch.zeros(1, 1)).item() == pytest.approx(2, abs=0.2)
+    assert training.loop._learner.critic(torch.zeros(1, 1)).item() == pytest.approx(2, abs=0.2)
 
 
 @pytest.mark.parametrize(("queue", "lag"), [(1, 0), (3, 0), (2, 4)])
@@ -154,7 +159,7 @@ def test_the_queue_is_bounded_and_sets_the_lag(queue, lag):
     training, pool, _ = impala("Recall", queue=queue, lag=lag)
     last = list(training)[-1]
     assert last["policy_lag"] == queue + lag and last["frames_per_second"] > 0
-    assert pool.longest == queue and len(training._queue._weights) <= queue + lag + 1
+    assert pool.longest == queue and len(training.loop._queue._weights) <= queue + lag + 1
 
 
 def test_out_of_order_the_learner_does_not_wait_for_a_slow_actor():
@@ -166,12 +171,10 @@ def test_out_of_order_the_learner_does_not_wait_for_a_slow_actor():
 def test_deaths_and_a_resume_change_no_weight(tmp_path):
     settings = {"policy": {"memory": 8}, "lag": 2}
     whole, first, second = (impala("Recall", x, **settings)[0] for x in ((), (3, 4, 9), (1,)))
-    list(whole), list(itertools.islice(first.steps(), 5))
-    write_snapshot(tmp_path / "state", first.capture())
-    second.restore(read_snapshot(tmp_path / "state"))
-    assert list(second)[-1]["actor_restarts"] == 4
+    list(whole)
+    assert list(taken_over(first, second, 5, tmp_path))[-1]["actor_restarts"] == 4
     torch.testing.assert_close(
-        second.policy.state_dict(), whole.policy.state_dict(), rtol=0, atol=0
+        second.loop.policy.state_dict(), whole.loop.policy.state_dict(), rtol=0, atol=0
     )
 
 

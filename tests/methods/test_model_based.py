@@ -1,8 +1,7 @@
-import itertools
 import json
 import shutil
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -15,20 +14,15 @@ from pipeline.datasets.store import read_batch
 from pipeline.dynamics.probabilistic_training import EnsembleFit, new_ensemble
 from pipeline.dynamics.stored_ensembles import read_ensemble
 from pipeline.envs.config import SystemConfig
-from pipeline.envs.play import play
-from pipeline.envs.recorder import Recorder
-from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
-from pipeline.evaluation.returns import Returns
-from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.loops.rounds import Rounds
 from pipeline.methods.mbpo.recipe import MBPOLoop
 from pipeline.methods.mopo.config import MOPOConfig
 from pipeline.methods.mopo.recipe import MOPO
 from pipeline.project.layout import params_of
 from pipeline.project.validation import overlay, validate
-from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import toy
-from tests.methods.test_online_learning import task_named
+from tests.online_runs import mean_return, recorded, rounds_of, taken_over, task_named
 from tests.projects import (
     SIZES,
     TINY,
@@ -48,73 +42,71 @@ MODEL = {"members": 3, "elites": 2, "hidden": [32], "steps": 100, "batch_size": 
 SMALL = {"learners": ["sac"], "sac": SAC, "model": MODEL, "evaluation": {"episodes": 2}}
 SMALL |= {"branches": {"count": 300, "every": 50, "length": 2, "real_share": 0.0}}
 ONLINE = {"steps": 160, "policy": {"hidden": [32]}, "sac": {"warmup_steps": 100}}
-ONLINE = overlay(SMALL, ONLINE | {"evaluation": {"snapshots": 1}})
-OFFLINE = SMALL | {"updates": 400, "hidden": [32]}
+ONLINE = overlay(SMALL, ONLINE | {"evaluation": {"snapshots": 1, "snapshot_episodes": 1}})
+OFFLINE = SMALL | {"updates": 200, "hidden": [32]}
 
 
-@contextmanager
 def mbpo(task, **changes):
     config = configured("mbpo", task, overlay(ONLINE, changes))
-    with Simulator(task, 1, 0) as simulator:
-        env, generator = Recorder(simulator, torch.device("cpu"), False), make_generator(0, "")
-        loop = MBPOLoop(task, env, config, generator)
-        yield OnlineTraining("sac", task, env, config, generator, loop=loop)
+    env = recorded(task, config)
+    return rounds_of(MBPOLoop(task, env, config, make_generator(0, "")), config, env.take_outcomes)
+
+
+def assert_same_weights(*runs):
+    torch.testing.assert_close(*(x.loop.policy.state_dict() for x in runs), atol=0, rtol=0)
 
 
 def test_mbpo_learns_from_imagined_steps_alone():
-    with mbpo(
-        task := task_named("Aim"), sac={"updates_per_step": 8.0}, normalise_observations=True
-    ) as run:
-        list(run)
-    # The best constant action returns 0.5.
-    assert Returns.of(play(task, run.policy, 32, 9, sampled=False)).mean > 0.65
+    task = task_named("Aim")
+    list(run := mbpo(task, sac={"updates_per_step": 8.0}, normalise_observations=True))
+    assert mean_return(task, run.loop.policy) > 0.65  # The best constant action returns 0.5.
 
 
 def test_mbpo_learns_where_episodes_end_and_resumes_exactly(tmp_path):
     task = simulated_task("InvertedPendulum-v5", SystemConfig())
     quick = {"sac": {"updates_per_step": 0.5}, "model": {"steps": 20}, "branches": {"every": 20}}
-    with mbpo(task, **quick) as whole:
-        *_, last = whole
+    whole, first, second = (mbpo(task, **quick) for _ in range(3))
+    *_, last = whole
     assert not task.healthy and 0.05 < last["imagined_falls"] < 0.7
-    with mbpo(task, **quick) as run:
-        list(itertools.islice(run.steps(), 130))
-        write_snapshot(tmp_path / "state", run.capture())
-    with mbpo(task, **quick) as run:
-        run.restore(read_snapshot(tmp_path / "state"))
-        list(run)
-    torch.testing.assert_close(run.policy.state_dict(), whole.policy.state_dict(), atol=0, rtol=0)
+    list(taken_over(first, second, 130, tmp_path))
+    assert_same_weights(second, whole)
 
 
-def mopo(**changes):
+@cache
+def unsure_world():
     """Pushing right pays a little more, but its reward is far less sure."""
-    generator, config = make_generator(0, ""), validate(MOPOConfig, "", OFFLINE, changes)
+    generator, config = make_generator(0, ""), validate(MOPOConfig, "", OFFLINE).model
     steps = toy.random_walks(generator, 60)
     push, luck = steps.actions[:, 0], torch.randn(len(steps), generator=generator)
     offline = Experience(**steps.columns(), rewards=push + (push + 1.1) * luck / 2)
-    model = new_ensemble(offline, config.model, True, generator)
-    list(fit := EnsembleFit(model, offline[200:], offline[:200], config.model, generator))
-    return MOPO(fit.elites(), toy.LINE, offline, config, generator)
+    model = new_ensemble(offline, config, True, generator)
+    list(fit := EnsembleFit(model, offline[200:], offline[:200], config, generator))
+    return fit.elites(), toy.LINE, offline
+
+
+def mopo(**changes):
+    config = validate(MOPOConfig, "", OFFLINE, changes)
+    return Rounds(MOPO(*unsure_world(), config, make_generator(0, "mopo")), config.updates)
 
 
 @pytest.mark.parametrize(("penalty", "direction"), [(0.0, 1), (5.0, -1)])
 def test_mopos_penalty_steers_away_from_what_is_unsure(monkeypatch, penalty, direction):
     forbid_simulators(monkeypatch)
     list(run := mopo(branches={"penalty": penalty}))
-    assert direction * run.policy(torch.zeros(1, 1)).item() > 0.7
+    assert direction * run.loop.policy(torch.zeros(1, 1)).item() > 0.7
 
 
 def test_mopo_resumes_exactly(tmp_path):
-    list(whole := mopo(updates=60))
-    list(itertools.islice((run := mopo(updates=60)).steps(), 30))
-    write_snapshot(tmp_path / "state", run.capture())
-    (run := mopo(updates=60)).restore(read_snapshot(tmp_path / "state"))
-    list(run)
-    torch.testing.assert_close(run.policy.state_dict(), whole.policy.state_dict(), atol=0, rtol=0)
+    whole, first, second = (mopo(updates=12, branches={"every": 5}) for _ in range(3))
+    list(whole), list(taken_over(first, second, 7, tmp_path))
+    assert_same_weights(second, whole)
 
 
 def test_both_pipelines_write_rows_and_the_main_one_takes_the_ensemble(finished, tmp_path):
     project = shutil.copytree(finished, tmp_path / "project")
-    (project / params_of("mbpo")).write_text(json.dumps(overlay(ONLINE, {"steps": 110})))
+    (project / params_of("mbpo")).write_text(
+        json.dumps(overlay(ONLINE, {"steps": 110, "sac": {"updates_per_step": 1.0}}))
+    )
     (project / params_of("mopo")).write_text(json.dumps(OFFLINE | {"updates": 20}))
     for family in ("mbpo", "mopo"):
         run_online(project, "sac", family=family)

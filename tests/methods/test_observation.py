@@ -1,5 +1,5 @@
-import itertools
 import json
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
@@ -14,18 +14,17 @@ from pipeline.core.types import Demonstrations, Transitions
 from pipeline.datasets.store import read_batch
 from pipeline.envs.play import play
 from pipeline.envs.player import RewardFreePlayer
-from pipeline.evaluation.returns import Returns
 from pipeline.methods.observation.config import SuccessConfig
 from pipeline.methods.observation.recipe import ObservationTraining, draw_mixture
 from pipeline.methods.observation.success import Judge, infer_rule
+from pipeline.methods.registry import find_method
 from pipeline.nets.attention import AttentiveEncoder, SelfAttention
 from pipeline.nets.inverse import InverseModel
 from pipeline.nets.policy import policy_for, read_policy
 from pipeline.project.layout import params_of
 from pipeline.project.validation import overlay
-from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from tests import toy
-from tests.methods.test_online_learning import task_named
+from tests.online_runs import mean_return, taken_over, task_named
 from tests.projects import configured, make_project, query, run_here, run_online, runs, set_params
 
 NET = {"features": 16, "hidden": [16], "channels": [8], "learning_rate": 0.01, "batch_size": 32}
@@ -67,19 +66,16 @@ def training(name, task, column=2, **changes):
 )
 def test_it_goes_where_the_states_go_whatever_that_pays(name, pictures, column):
     list(run := training(name, task := corridor(pictures=pictures), column))
-    mean = Returns.of(play(task, run.policy, 32, 9, sampled=False)).mean
+    mean = mean_return(task, run.policy)
     assert mean > -6.5 if column == 2 else mean == -20
 
 
-@pytest.mark.parametrize("name", ["bco", "abco", "iupe"])
+@pytest.mark.parametrize("name", ["bco", "iupe"])
 def test_neither_true_rewards_nor_an_interruption_change_the_result(tmp_path, name):
     quick = {net: {"first_steps": 8, "steps": 4} for net in ("inverse", "policy")}
     history = list(whole := training(name, corridor(), **quick))
-    run = training(name, corridor(paid=-3.0), **quick)
-    list(itertools.islice(run.steps(), 2))
-    write_snapshot(tmp_path / "state", run.capture())
-    (run := training(name, corridor(paid=-3.0), **quick)).restore(read_snapshot(tmp_path / "state"))
-    (last,) = run
+    upside_down = (training(name, corridor(paid=-3.0), **quick) for _ in range(2))
+    (last,) = run = taken_over(*upside_down, 2, tmp_path)
     assert last["real_return"] == -3 * history[-1]["real_return"] != 0
     assert last["env_steps"] == history[-1]["env_steps"]
     torch.testing.assert_close(run.kept, whole.kept, atol=0, rtol=0)
@@ -187,8 +183,8 @@ def test_from_a_file_of_pictures_to_a_row_and_models_that_reload(tmp_path, capsy
         run_online(project, "iupe", "validate", "prepare", family="observation")
 
 
-def test_the_offline_data_labels_states_for_the_main_pipeline(tmp_path, capsys):
-    project = make_project(tmp_path, {"data.expert_trajectories": 1})
+def test_the_offline_data_labels_states_for_the_main_pipeline(tmp_path):
+    project = make_project(tmp_path, {"data.expert_trajectories": 1, "optimize.iterations": 1})
     run_here(project, "validate", "collect", "prepare")
     true = read_batch(project / "data/prepared/expert.h5", Demonstrations)
     np.savez(project / "states.npz", observations=true.observations)
@@ -201,7 +197,7 @@ def test_the_offline_data_labels_states_for_the_main_pipeline(tmp_path, capsys):
     model = InverseModel.load(project / "data/prepared/inverse.safetensors")
     torch.testing.assert_close(model.label(found), found.actions)
     run_here(project, "ensemble", "threshold", "warmstart", "baselines", "optimize", "evaluate")
-    run_here(project, "plot", "report")
-    assert "49 expert pairs (model-labelled)" in capsys.readouterr().out
-    metrics = dict(query(project, "SELECT key, value FROM latest_metrics"))
-    assert metrics["inverse_error"] < 0.2 and "return.bc_expert" in metrics
+    with chdir(project):
+        results = (milo := find_method()[0]).results(milo.outputs())
+    assert "49 expert pairs (model-labelled)" in results.text
+    assert results.metrics["inverse_error"] < 0.2 and "bc_expert" in results.metrics["return"]

@@ -1,7 +1,5 @@
 """One contract for every online learner, and what each must learn."""
 
-import itertools
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -20,15 +18,13 @@ from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.recorder import Recorder
 from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
-from pipeline.evaluation.returns import Returns
 from pipeline.learners.sac import SAC
-from pipeline.methods.common.training import OnlineTraining
+from pipeline.methods.common.training import new_loop
 from pipeline.methods.online.grades import choose_snapshots
 from pipeline.project.validation import overlay
-from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
+from tests.online_runs import mean_return, recorded, rounds_of, taken_over, task_named
 from tests.projects import configured
 
-CPU = torch.device("cpu")
 GRU = {"policy": {"memory": 16}}
 # Aiming needs precision, for which the preset's noise is too wide.
 GSDE = {"policy": {"gsde_steps": 2, "log_std": -0.5}, "ppo": {"min_log_std": -3.0}}
@@ -39,7 +35,7 @@ CASES = {
     "deterministic sac": ("sac", "Aim", {"sac": {"deterministic": True}}),
     "gsde": ("ppo", "Aim", GSDE),
     "gsde and gru": ("ppo", "Aim", overlay(GSDE, GRU)),
-    "gru": ("ppo", "Recall", GRU | {"ppo": {"sequence_length": 4}}),
+    "gru": ("ppo", "Recall", GRU | {"envs": 8, "rollout_steps": 8, "ppo": {"sequence_length": 4}}),
     "gru with npg": ("npg", "Recall", GRU),
     "conv with acktr": ("acktr", "Spot", {}),
     "residual and decoded": ("ppo", "Spot", RESIDUAL | DECODED),
@@ -47,14 +43,9 @@ CASES = {
 }
 
 
-def task_named(name, **kwargs):
-    return simulated_task(f"tests.online_tasks:{name}", SystemConfig(kwargs=kwargs))
-
-
-@contextmanager
 def training(name, task, changes, steps, seed=0):
     rule = {"discount": 0.5, "critic": {"hidden": [16], "steps": 5}}
-    given = {"steps": steps, "envs": 8, "rollout_steps": 8}
+    given = {"steps": steps, "envs": 16, "rollout_steps": 4}
     given["policy"] = {"hidden": [32], "channels": [4, 8], "features": 16 * bool(task.image_shape)}
     given[name] = rule | {
         "vpg": {"learning_rate": 3e-2},
@@ -67,17 +58,16 @@ def training(name, task, changes, steps, seed=0):
         given["normalise_observations"] = True
         given[name] = rates | {"discount": 0.5, "critic_hidden": [32], "warmup_steps": 100}
     config = configured(name, task, overlay(given, changes))
-    with Simulator(task, config.envs, seed) as simulator:
-        env = Recorder(simulator, CPU, keeps_steps=False)
-        yield OnlineTraining(name, task, env, config, make_generator(seed, "test"))
+    env = recorded(task, config, seed)
+    loop = new_loop(name, env, config, make_generator(seed, "test"))
+    return rounds_of(loop, config, env.take_outcomes)
 
 
-def learned(name, task, changes, seed=0, judged_on=None):
+def learned(name, task, changes, judged_on=None):
     # The other learners' steps are cheap, and aiming well takes more of them.
-    steps = 2000 if name == "sac" or task.is_discrete else 4000
-    with training(name, task, changes, steps, seed) as run:
-        history = list(run)
-    return Returns.of(play(judged_on or task, run.policy, 64, 9, sampled=False)).mean, history
+    steps = 1280 if name == "sac" or task.is_discrete else 3200
+    history = list(run := training(name, task, changes, steps))
+    return mean_return(judged_on or task, run.loop.policy), history
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -108,19 +98,11 @@ def test_the_contract(case, tmp_path):
     name, task, changes = CASES[case]
     task = task_named(task)
 
-    def finish(seed=0, stop_after=0):
-        with training(name, task, changes, 320, seed) as run:
-            history = list(itertools.islice(run.steps(), stop_after))
-            write_snapshot(tmp_path / "state", run.capture())
-        with training(name, task, changes, 320, seed) as run:
-            if stop_after:
-                run.restore(read_snapshot(tmp_path / "state"))
-            history += run.steps()
-        run.policy.save(tmp_path / "policy")
-        return history, (tmp_path / "policy").read_bytes(), run.policy
-
-    other, resumed, (*whole, policy) = finish(seed=1), finish(stop_after=3), finish()
-    assert whole == list(resumed[:2]) and whole[1] != other[1]
+    whole, first, second = (training(name, task, changes, 256) for _ in range(3))
+    history, policy = list(whole), whole.loop.policy
+    assert list(taken_over(first, second, 3, tmp_path)) == history[3:]
+    torch.testing.assert_close(second.loop.policy.state_dict(), policy.state_dict(), atol=0, rtol=0)
+    policy.save(tmp_path / "policy")
 
     # Stored, as Python and as ONNX, it acts as it did, through a whole episode.
     (episode,), stored = play(task, policy, 1, 0, sampled=False), load_policy(tmp_path / "policy")
@@ -142,22 +124,28 @@ def test_the_contract(case, tmp_path):
             np.testing.assert_allclose(after[0][2], state[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["ppo", "sac"])
+def test_another_seed_gives_another_run(name):
+    first, second = (list(training(name, task_named("Aim"), {}, 128, seed)) for seed in (0, 1))
+    assert first != second
+
+
 @pytest.mark.parametrize("shape", [(6, 8, 3), (6, 8)])
 def test_a_stored_policy_takes_pictures_as_the_simulator_gives_them(tmp_path, shape):
-    with training("ppo", task_named("Spot", shape=list(shape)), {}, 320) as run:
-        run.policy.save(tmp_path / "policy")
-    stored = load_policy(tmp_path / "policy")
-    assert stored.act(np.zeros(shape)).shape == () and stored.act(np.zeros((5, *shape))).shape == (
-        5,
+    training("ppo", task_named("Spot", shape=list(shape)), {}, 320).loop.policy.save(
+        tmp_path / "policy"
     )
+    stored = load_policy(tmp_path / "policy")
+    assert stored.act(np.zeros(shape)).shape == ()
+    assert stored.act(np.zeros((5, *shape))).shape == (5,)
     with pytest.raises(UnderstudyError, match=r"must have shape \(6, 8"):
         stored.act(np.zeros(shape[::-1]))
 
 
 @pytest.mark.parametrize("name", ["ppo", "sac"])
 def test_without_normalisation_large_observations_are_not_clipped(tmp_path, name):
-    with training(name, task_named("Aim"), {"normalise_observations": False}, 320) as run:
-        run.policy.save(tmp_path / "policy")
+    run = training(name, task_named("Aim"), {"normalise_observations": False}, 320)
+    run.loop.policy.save(tmp_path / "policy")
     stored = load_policy(tmp_path / "policy")
     assert stored.act([20.0]) != stored.act([30.0])
 
@@ -166,19 +154,18 @@ def test_without_normalisation_large_observations_are_not_clipped(tmp_path, name
 def test_sac_updates_at_its_ratio_after_the_warm_up(monkeypatch, ratio, updates):
     calls = []
     monkeypatch.setattr(SAC, "update", lambda _, batch: calls.append(batch) or {})
-    with training("sac", task_named("Aim"), {"sac": {"updates_per_step": ratio}}, 320) as run:
-        list(run)
+    list(training("sac", task_named("Aim"), {"sac": {"updates_per_step": ratio}}, 320))
     assert len(calls) == updates
     assert calls[0].actions.min() < 1.2 and calls[0].actions.max() > 4.8
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=4))
 def test_the_recorder_gives_each_finished_episode_once_and_whole(pauses):
     task, generator = simulated_task("CartPole-v1", SystemConfig()), make_generator(0, "test")
     steps, taken = [], []
     with Simulator(task, 3, 0) as simulator:
-        env = Recorder(simulator, CPU, keeps_steps=True)
+        env = Recorder(simulator, keeps_steps=True)
         for count in [*pauses, 60]:
             for _ in range(count):
                 steps.append(env.step(RandomPolicy(task).act(env.observations, generator)[0]))

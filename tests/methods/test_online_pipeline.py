@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline import train
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.files import read_record
 from pipeline.envs.config import SystemConfig
@@ -138,18 +139,32 @@ def test_training_depends_on_no_setting_of_later_stages_or_other_learners():
     assert changed["evaluate"] != settings()["evaluate"]
 
 
-def online_project(folder, task, learner):
-    project = make_project(folder, {"task": task})
-    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": [learner]}))
-    return project
+@pytest.fixture(scope="module")
+def ppo_by_dvc(tmp_path_factory):
+    project = make_project(tmp_path_factory.mktemp("ppo"), {"task": "CartPole-v1"})
+    shutil.rmtree(project / "pipeline")  # DVC would search it, and the stages do not use it.
+    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": []}))
+    command(project, "git", "init")
+    # Here DVC reads every method's pipeline, and would refuse two stages with one output.
+    assert "online/dvc.yaml:train" not in dvc(project, "stage", "list", "--all")[1]
+    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": ["ppo"]}))
+    lighten(project, "online")
+    assert "PPO on CartPole-v1" in dvc(project, "repro", "stages/online/dvc.yaml")[1]
+    return project, "ppo"
 
 
-@pytest.fixture(scope="module", params=[("pendulum", "sac"), ("CartPole-v1", "ppo")], ids=str)
-def trained(request, tmp_path_factory):
-    task, learner = request.param
-    project = online_project(tmp_path_factory.mktemp("online"), task, learner)
-    run_online(project, learner)
-    return project, learner
+@pytest.fixture(scope="module")
+def sac_by_stages(tmp_path_factory):
+    project = make_project(tmp_path_factory.mktemp("sac"))
+    shutil.rmtree(project / "pipeline")  # The project is copied often.
+    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": ["sac"]}))
+    run_online(project, "sac")
+    return project, "sac"
+
+
+@pytest.fixture(params=["sac_by_stages", "ppo_by_dvc"])
+def trained(request):
+    return request.getfixturevalue(request.param)
 
 
 def test_the_row_has_the_results_and_a_model(trained, capsys):
@@ -176,15 +191,22 @@ def test_the_replay_is_the_training_up_to_the_medium_snapshot(trained):
     assert len(list(project.glob(f"data/online/{learner}/snapshots/*.safetensors"))) == 4
 
 
+def test_python_trains_the_weights_that_the_stages_do(sac_by_stages, tmp_path):
+    shared = {"task": "pendulum", "system": {"horizon": 50}, "threads": 1}
+    train("sac", **shared, **TINY | {"grades": {"steps": 0}}, output=tmp_path / "run")
+    policy = str(layout.online("sac").policy)
+    assert digests(tmp_path / "run", policy) == digests(sac_by_stages[0], policy)
+
+
 def test_the_sets_go_through_the_main_pipeline_by_path(trained, tmp_path):
     project, sets = shutil.copytree(trained[0], tmp_path / "p"), layout.online(trained[1]).data_sets
     paths = {"data.offline": f"{sets}/medium-replay.h5", "data.expert": f"{sets}/expert.h5"}
     set_params(project, paths | {"optimize.learner": "ppo", "optimize.iterations": 1})
-    run_here(project, "validate", "collect", *LEARNING, "evaluate")
-    returns = json.loads((project / layout.METRICS).read_text())["return"]
-    grades = read_record(project / sets / "grades.json")
-    assert returns["offline"] == pytest.approx(grades["medium-replay"]["return"])
-    assert returns["expert"] == pytest.approx(grades["expert"]["return"])
+    # Other tests learn from continuous actions, so SAC's sets are only read.
+    run_here(project, "validate", "collect", *(LEARNING if trained[1] == "ppo" else ["prepare"]))
+    found, grades = (read_record(project / x) for x in (layout.DATA_SUMMARY, sets / "grades.json"))
+    assert found["offline"]["mean_return"] == pytest.approx(grades["medium-replay"]["return"])
+    assert found["expert"]["mean_return"] == pytest.approx(grades["expert"]["return"])
 
 
 def test_exports_hold_the_same_steps(trained, tmp_path, monkeypatch):
@@ -227,16 +249,8 @@ def test_a_resumed_run_ends_with_the_same_files(trained, tmp_path, monkeypatch, 
     assert [digests(project, x) for x in patterns] == expected
 
 
-def test_dvc_runs_it_on_request_and_restores_its_outputs(tmp_path):
-    project = make_project(tmp_path)
-    shutil.rmtree(project / "pipeline")  # DVC would search it, and the stages do not use it.
-    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": []}))
-    command(project, "git", "init")
-    # Here DVC reads every method's pipeline, and would refuse two stages with one output.
-    assert "online/dvc.yaml:train" not in dvc(project, "stage", "list", "--all")[1]
-    (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": ["ppo"]}))
-    lighten(project, "online")
-    assert "PPO on pendulum" in dvc(project, "repro", "stages/online/dvc.yaml")[1]
+def test_dvc_runs_only_this_pipeline_and_restores_its_outputs(ppo_by_dvc):
+    project, _ = ppo_by_dvc
     assert not Path(project, layout.SETTINGS).exists()
     expected = digests(project, "data/online/ppo/**/*")
     shutil.rmtree(project / "data/online/ppo")

@@ -3,6 +3,7 @@ import re
 import threading
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 from urllib.request import Request, urlopen
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Transitions
 from pipeline.methods.oprl.verdict import verdict_on
+from pipeline.methods.preferences.feedback import Feedback
 from pipeline.project.layout import params_of
 from pipeline.project.validation import overlay
 from pipeline.rewards.config import PessimismConfig, ScriptedConfig
@@ -84,8 +86,8 @@ def test_it_does_what_the_labeller_prefers(monkeypatch):
 def test_only_answers_reach_it():
     """Twice the reward gives the same answers, and an expert is never learned from."""
     brief = BRIEF | {"teacher": "oracle", "optimize": {"iterations": 2}}
-    result = trained(logs(paid=1), **brief)
-    other = trained(logs(paid=2), expert=logs()[:60].assign(action=0.5), **brief)
+    result = trained(logs(paid=1)[:600], **brief)
+    other = trained(logs(paid=2)[:600], expert=logs()[:60].assign(action=0.5), **brief)
     assert other.curves["train"] == result.curves["train"] and miss(other) == miss(result)
 
 
@@ -130,7 +132,7 @@ def pictures(tmp_path, monkeypatch):
 
 def test_a_person_labels_plots_of_logs_without_rewards_and_is_asked_once(pictures):
     for _ in range(2):
-        assert trained(logs(), **BRIEF).metrics["labels"] == len(pictures) == 4
+        assert trained(logs()[:600], **BRIEF).metrics["labels"] == len(pictures) == 4
     assert NAME in "".join(ElementTree.fromstring(pictures[0]).itertext())
 
 
@@ -139,8 +141,10 @@ def test_a_person_labels_plots_of_logs_without_rewards_and_is_asked_once(picture
 )
 def test_a_larger_budget_keeps_the_answers_of_a_part_filled_round(queries, pictures, monkeypatch):
     monkeypatch.setattr("pipeline.report.signal_plots.SignalPlots.draw", lambda _, x, __: str(x))
+    monkeypatch.setattr(Feedback, "save", Mock(side_effect=UnderstudyError("all are answered")))
     for budget in (5, 10):
-        trained(logs(), **BRIEF | {"queries": queries | {"budget": budget}})
+        with pytest.raises(UnderstudyError, match="all are answered"):
+            trained(logs()[:600], **BRIEF | {"queries": queries | {"budget": budget}})
     # Only the first run's one test pair is of no use to the second.
     assert len(pictures) == len(set(pictures)) == 11
 

@@ -1,7 +1,8 @@
 import itertools
 import json
-from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 
 import pytest
 import torch
@@ -49,16 +50,24 @@ def corridor():
     )
 
 
-@contextmanager
 def life(name, **changes):
-    config = validate(PlanningConfig, params_of("planning"), SMALL, changes)
-    with Physics(corridor()) as world:
-        agent = new_agent(name, world, config, make_generator(0, ""))
-        yield LifelongRun(world, agent, config), world, agent, config
+    config, world = (
+        validate(PlanningConfig, params_of("planning"), SMALL, changes),
+        Physics(corridor()),
+    )
+    return LifelongRun(world, new_agent(name, world, config, make_generator(0, "")), config)
+
+
+@cache
+def lived(name):
+    """A whole run, its state after 70 of its 80 steps, and its rewards from then on."""
+    list(itertools.islice((run := life(name)).steps(), 70))
+    state = deepcopy(run.capture())
+    return run, state, [row["reward"] for row in run]
 
 
 def test_mppi_comes_within_five_percent_of_lqr():
-    costs = lqr(seed=100)
+    costs = lqr(seed=100, steps=12)
     assert costs["lqr"] * 0.999 < costs["mppi"] < costs["lqr"] * 1.05
 
 
@@ -135,26 +144,21 @@ def test_values_agree_where_life_has_been_and_stay_apart_elsewhere(generator):
 
 @pytest.mark.parametrize("name", ["mppi", "polo", "aop", "vpg", "ppo"])
 def test_each_agent_follows_a_changing_goal_and_resumes_exactly(tmp_path, name):
-    with life(name) as (whole, *_):
-        list(itertools.islice(whole.steps(), 70))
-        write_snapshot(tmp_path / "state", whole.capture())
-        rest = [row["reward"] for row in whole]
+    whole, state, rest = lived(name)
     assert min(rest) > -0.15  # Standing still at the start pays -0.2 by then.
     assert whole.totals["total_reward"] > -16  # And -40 in all.
-    with life(name) as (run, *_):
-        run.restore(read_snapshot(tmp_path / "state"))
-        assert [row["reward"] for row in run] == rest
+    write_snapshot(tmp_path / "state", state)
+    (run := life(name)).restore(read_snapshot(tmp_path / "state"))
+    assert [row["reward"] for row in run] == rest
     assert run.totals["simulator_steps"] == whole.totals["simulator_steps"]
 
 
 def test_adaptive_planning_saves_steps_and_its_prior_works_alone():
-    with life("mppi") as (full, *_):
-        list(full)
-    with life("aop") as (run, world, agent, config):
-        list(run)
-        list(alone := LifelongRun(world, FixedPolicyAgent(world, agent.policy), config))
+    full, run = lived("mppi")[0], lived("aop")[0]
     assert full.totals["simulator_steps"] == 80 * 6 * (1 + 3 * 13)
     assert run.totals["simulator_steps"] < full.totals["simulator_steps"] / 2
+    prior = FixedPolicyAgent(run._world, run._agent.policy)
+    list(alone := LifelongRun(run._world, prior, run._config))
     assert alone.totals["total_reward"] > -16
 
 
@@ -171,8 +175,8 @@ def test_the_ball_passes_only_where_the_present_maze_has_no_wall(generator):
 
 def test_aop_looks_far_ahead_after_a_change_and_not_while_it_rests():
     adaptive = {"min_horizon": 2, "terminal_value": False, "persistence": 1.0, "error_limit": 0.3}
-    with life("aop", adaptive=adaptive, mppi={"iterations": 1}) as (run, *_):
-        horizons = [row["horizon"] for row in run]
+    run = life("aop", adaptive=adaptive, mppi={"iterations": 1}, prior={"steps": 5})
+    horizons = [row["horizon"] for row in run]
     assert min(horizons) == max(horizons[35:40]) == max(horizons[-5:]) == 2 < horizons[40]
 
 

@@ -1,6 +1,4 @@
-import itertools
 import json
-from contextlib import contextmanager
 
 import pytest
 import torch
@@ -10,18 +8,13 @@ from pipeline.core.preferences import Preferences
 from pipeline.core.seeds import make_generator
 from pipeline.datasets.store import read_batch
 from pipeline.envs.config import SystemConfig
-from pipeline.envs.play import play
-from pipeline.envs.recorder import Recorder
-from pipeline.envs.simulator import Simulator
 from pipeline.envs.tasks import simulated_task
-from pipeline.evaluation.returns import Returns
-from pipeline.methods.preferences.recipe import PreferenceTraining
+from pipeline.methods.preferences.recipe import PreferenceLoop
 from pipeline.project.layout import params_of
 from pipeline.project.validation import overlay
 from pipeline.rewards.reward_model import RewardModel
 from pipeline.rewards.scripted_labeller import ScriptedLabeller
-from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
-from tests.methods.test_online_learning import task_named
+from tests.online_runs import mean_return, recorded, rounds_of, taken_over, task_named
 from tests.projects import configured, make_project, query, run_online, runs
 
 PREFERENCES_PARAMS = params_of("preferences")
@@ -43,51 +36,47 @@ def config_of(task, **changes):
     return configured("preferences", task, overlay(SMALL, changes))
 
 
-@contextmanager
 def training(task, **changes):
     config = config_of(task, **changes)
     teacher = ScriptedLabeller(config.scripted, config.kept_steps, 20, make_generator(0, "whims"))
-    with Simulator(task, config.envs, 0) as simulator:
-        env = Recorder(simulator, torch.device("cpu"), keeps_steps=False)
-        yield PreferenceTraining(task, env, config, teacher, make_generator(0, ""))
+    env = recorded(task, config)
+    loop = PreferenceLoop(env, config, teacher, make_generator(0, ""))
+    return rounds_of(loop, config, env.take_outcomes)
 
 
-@pytest.mark.parametrize("lies", [False, True])
 @pytest.mark.parametrize(
-    ("task", "bar"),
-    [(task_named("Aim"), 0.8), (simulated_task("CartPole-v1", SystemConfig(horizon=100)), 80)],
-    ids=["continuous", "uneven episodes"],
+    ("task", "bar", "lies"),
+    [
+        (task_named("Aim"), 0.8, False),
+        (task_named("Aim"), 0.8, True),
+        (simulated_task("CartPole-v1", SystemConfig(horizon=100)), 80, False),
+    ],
+    ids=["continuous", "lying teacher", "uneven episodes"],
 )
 def test_it_learns_what_the_teacher_prefers(task, bar, lies):
     changes = {"steps": 4000, "queries": {"budget": 300, "per_round": 60}}
-    with training(task, scripted={"mistakes": float(lies)}, **changes) as run:
-        list(run)
-    assert (Returns.of(play(task, run.policy, 32, 9, sampled=False)).mean > bar) != lies
+    list(run := training(task, scripted={"mistakes": float(lies)}, **changes))
+    assert (mean_return(task, run.loop.policy) > bar) != lies
 
 
 def test_only_labels_pass_from_true_rewards_and_an_interruption_changes_nothing(tmp_path):
     """Twice the reward gives the same labels. Scaling is off, since it would hide a leak."""
     same = {"teacher": "mistake", "normalise_rewards": False}
-    with training(task_named("Aim"), **same) as whole:
-        history = list(whole)
-    with training(doubled := task_named("Aim", paid=2.0), **same) as run:
-        list(itertools.islice(run.steps(), 3))
-        write_snapshot(tmp_path / "state", run.capture())
-    with training(doubled, **same) as run:
-        run.restore(read_snapshot(tmp_path / "state"))
-        *_, last = run
+    history = list(whole := training(task_named("Aim"), **same))
+    doubled = (training(task_named("Aim", paid=2.0), **same) for _ in range(2))
+    *_, last = run = taken_over(*doubled, 3, tmp_path)
     assert last["return"] == pytest.approx(2 * history[-1]["return"]) != 0
     assert [row["queries"] for row in history] == [0, 0, 20, 40, 50]
     assert ["novelty" in row for row in history] == [False, True, False, False, False]
-    for part in (lambda x: x.policy, lambda x: x.feedback.reward.model):
+    for part in (lambda x: x.loop.policy, lambda x: x.loop.feedback.reward.model):
         torch.testing.assert_close(part(run).state_dict(), part(whole).state_dict(), atol=0, rtol=0)
 
 
 def test_labels_follow_the_true_reward_when_the_learned_one_is_its_opposite():
-    with training(task_named("Aim")) as run:
-        run.feedback.reward.model.forward = lambda seen, done: abs(done - seen)[..., 0] - 1
-        list(run)
-    asked = run.feedback.preferences
+    run = training(task_named("Aim"))
+    run.loop.feedback.reward.model.forward = lambda seen, done: abs(done - seen)[..., 0] - 1
+    list(run)
+    asked = run.loop.feedback.preferences
     misses = abs(asked.actions - asked.observations).sum((2, 3))
     assert asked.labels.tolist() == (misses[:, 1] < misses[:, 0]).tolist()
 

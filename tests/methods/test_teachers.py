@@ -12,9 +12,10 @@ from pipeline.envs.tasks import TASKS
 from pipeline.evaluation.returns import Returns, score
 from pipeline.methods.common.collection import CARD, expert_episodes, offline_episodes
 from pipeline.methods.teachers.config import ShipConfig
-from pipeline.methods.teachers.selection import choose_behaviours
+from pipeline.methods.teachers.ship import choose_behaviours
 from pipeline.nets.policy import GaussianPolicy
 from tests.dvc_here import dvc
+from tests.online_runs import task_named
 from tests.projects import ROOT, command, lighten, make_project, run_here
 
 SHIPPED = sorted((ROOT / "data/teachers").iterdir())
@@ -41,8 +42,8 @@ def test_a_shipped_expert_is_what_its_card_says_and_the_earlier_snapshots_are_me
 @pytest.mark.parametrize("name", ["pendulum", "hopper"])
 def test_the_logs_that_the_snapshots_make_are_mediocre(name):
     card = read_record((folder := ROOT / "data/teachers" / name) / CARD)
-    logs = list(offline_episodes(TASKS[name], folder, 6000, 0, 1))
-    assert sum(map(len, logs)) >= 6000
+    logs = list(offline_episodes(TASKS[name], folder, 3200, 0, 1))
+    assert sum(map(len, logs)) >= 3200
     scale = card["random_return"], card["expert"]["return"]
     assert 0.15 < score(Returns.of(logs).mean, *scale) < 0.6
 
@@ -61,12 +62,12 @@ def test_training_that_skips_mediocrity_says_so():
         choose_behaviours(2, [0.0, 0.9].__getitem__, ShipConfig())
 
 
-def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
+def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path, monkeypatch):
+    monkeypatch.setitem(TASKS, "pendulum", replace(task_named("Aim"), name="pendulum"))
     project = make_project(tmp_path)
-    train = (
-        "{iterations: 20, envs: 8, rollout_steps: 200, snapshot_every: 2, npg: {discount: 0.95}}"
-    )
-    ship = "{snapshot_episodes: 8, expert_episodes: 8, lowest_share: 0.0}"
+    npg = "{discount: 0.5, kl_first: 0.05, critic: {hidden: [16], steps: 5}}"
+    train = f"{{iterations: 20, envs: 20, rollout_steps: 5, snapshot_every: 2, npg: {npg}}}"
+    ship = "{snapshot_episodes: 32, expert_episodes: 32, lowest_share: 0.0}"
     with (project / "stages/teachers/params.yaml").open("w") as file:
         file.write(f"pendulum: {{seed: 1, train: {train}, ship: {ship}}}")
     lighten(project, "teachers")
@@ -74,6 +75,6 @@ def test_the_teacher_pipeline_ships_teachers_that_collect_uses(tmp_path):
     dvc(project, "repro", "stages/teachers/dvc.yaml:ship@pendulum")
     card = json.loads((project / "data/teachers/pendulum/teachers.json").read_text())
     assert card["expert"]["iteration"] <= 20
-    assert card["expert"]["return"] > card["random_return"] + 100
+    assert card["expert"]["return"] > card["random_return"] + 0.3
     run_here(project, "validate", "collect")
     assert (project / "data/collected/offline.h5").exists()

@@ -1,9 +1,15 @@
+import statistics
+from dataclasses import replace
+
 import pytest
 import torch
 
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.seeds import make_generator
 from pipeline.core.types import Transitions
+from pipeline.learners.config import CriticConfig, NPGConfig
+from pipeline.learners.npg import NPG
+from pipeline.nets.policy import GaussianPolicy
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import ImitationReward
 from pipeline.rewards.space import MatchingSpace
@@ -80,6 +86,35 @@ def test_whitening_rewards_a_small_steady_gap_that_the_plain_witness_barely_sees
         return -torch.corrcoef(torch.cat([rewards, offsets.T]))[0, 1]
 
     assert preference_for_small_offsets(0.01) > preference_for_small_offsets(None) + 0.15
+
+
+def distance_after_learning(seed, **settings):
+    """NPG learns on the true line from this reward alone. It starts 1 away from the expert."""
+    generator = make_generator(seed, "npg")
+    config = RewardConfig(features=128, feature_memory=0.0, **settings)
+    reward = ImitationReward(space_for(config), config)
+    policy = GaussianPolicy.for_task(toy.LINE, [16], generator)
+    policy.reset_log_std(-1)
+    critic = CriticConfig(hidden=[16], steps=10, learning_rate=0.02, batch_size=128)
+    rule = NPGConfig(kl_first=0.03, kl_last=0.001, discount=0.7, critic=critic)
+    learner, ends = NPG(policy, rule, generator), (torch.arange(15) == 14)[:, None].expand(15, 32)
+    for update in range(20):
+        states, drawn = [0.3 * torch.randn(32, 1, generator=generator)], []
+        for _ in ends:
+            drawn.append(policy.act(states[-1], generator)[0])
+            states.append(toy.move(states[-1], drawn[-1]))
+        states, drawn = torch.stack(states), torch.stack(drawn)
+        rest = {"next_observations": states[1:], "truncated": ends, "unclipped_actions": drawn}
+        rollout = toy.rollout_of(states[:-1], drawn.clamp(-1, 1), **rest)
+        learner.update(replace(rollout, rewards=reward.relabel(rollout)[0]), update / 20)
+    steps = toy.walk(lambda x: policy.act(x)[0], 20, generator)
+    return (steps.next_observations[steps.ended] - 1).abs().mean().item()
+
+
+def test_the_published_unwhitened_mmd_alone_leads_to_the_expert():
+    """Seeds 0 to 4 end 0.03, 0.09, 0.15, 0.5 and 0.15 away."""
+    distances = (distance_after_learning(seed, kind="mmd", form="published") for seed in range(3))
+    assert statistics.median(distances) < 0.3
 
 
 def test_the_mmd_is_the_gaussian_kernels():

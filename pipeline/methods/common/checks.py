@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from ...learners.config import SACConfig
-from ..spec import Request, learners_of
-from .config import LearnerName, LearningConfig
+from ..spec import Request
+from .config import LearnerName
 
-# In the observations that are held at once. With their successors, these take 8 GB.
+# The observations held at once may have this many numbers. With successors, those take 8 GB.
 MAX_NUMBERS = 10**9
 
 
@@ -16,11 +16,6 @@ def size_conflicts(request: Request, sizes: Mapping[str, int]) -> Iterator[str]:
     for key, rows in sizes.items():
         if rows * request.tasks[0].observation_size > MAX_NUMBERS:
             yield f"{key}: {rows:,} observations exceed the limit of {MAX_NUMBERS:,} numbers"
-
-
-def unread_sections(kind: type[LearningConfig]) -> set[str]:
-    """Name the sections that a config inherits for learners which its method cannot run."""
-    return (set(get_args(LearnerName)) & set(kind.model_fields)) - set(learners_of(kind))
 
 
 def _policy_conflicts(request: Request) -> Iterator[str]:
@@ -50,7 +45,9 @@ def _policy_conflicts(request: Request) -> Iterator[str]:
 
 def learning_conflicts(request: Request) -> Iterator[str]:
     name, config, task = request.learner, request.config, request.tasks[0]
-    for section in sorted(unread_sections(type(config)) & set(request.given)):
+    # A config inherits sections for learners that its method cannot run.
+    unread = set(get_args(LearnerName)) - set(request.method.learners)
+    for section in sorted(unread & set(request.given)):
         yield f"{section}: {request.method.name} has no such learner"
     yield from _policy_conflicts(request)
     yield from size_conflicts(request, {"envs x rollout_steps": config.rollout_size})

@@ -62,8 +62,7 @@ class DemonstrationsConfig(Config):
 class LearningConfig(Config):
     """What every method that learns in the simulator has."""
 
-    family: ClassVar[str]  # its folder in stages/, data/ and reports/
-    apart_from_training: ClassVar[tuple[str, ...]] = ()  # sections that `train` does not read
+    family: ClassVar[str]  # Nothing reads it, but a user's own method may set it.
 
     learners: list[OnPolicyName] = []
     steps: Count = 500_000  # Total timesteps, rounded up to whole rollouts.

@@ -24,28 +24,26 @@ from ..stage import Stage
 from .collection import check_teachers_fit, expert_episodes
 from .config import DemonstrationsConfig
 from .data import read_given
-from .stage_task import task_of
+from .prepared_task import task_of
 
 
-def read(stage: Stage, task: Task, teacher_episodes: int) -> tuple[str, Episodes]:
+def _read(stage: Stage, task: Task, teacher_episodes: int) -> tuple[str, Episodes]:
     """Read or generate the demonstrations. Return their name for messages, and their episodes."""
     if (config := stage.config("data", DataConfig)).expert:
         return read_given("expert", config, stage.inputs)
-    check_teachers_fit(
-        task, folder := stage.inputs.teachers / str(preset_named(stage.settings["task"]))
-    )
+    folder = stage.inputs.teachers / str(preset_named(stage.settings["task"]))
+    check_teachers_fit(task, folder)
     played = expert_episodes(task, folder, teacher_episodes, stage.seed("expert"), stage.threads)
     with TemporaryDirectory() as scratch:
-        write_episodes(
-            path := Path(scratch, "expert.h5"), Step.concatenate(list(played)), task.env_id
-        )
+        path = Path(scratch, "expert.h5")
+        write_episodes(path, Step.concatenate(list(played)), task.env_id)
         return str(folder), load_episodes(path)
 
 
 def prepare_demonstrations(stage: Stage, with_actions: bool = True) -> None:
     """Write the expert's steps. Without actions, only the steps that have successors are kept."""
     task, config = task_of(stage), stage.config("demonstrations", DemonstrationsConfig)
-    name, expert = read(stage, task, config.teacher_episodes)
+    name, expert = _read(stage, task, config.teacher_episodes)
     with blaming(name):
         if not with_actions:
             expert = prepare.without_actions(expert)

@@ -21,6 +21,5 @@ def fit_elites(
     fit = EnsembleFit(model, train, holdout, config, stage.generator("batches"))
     stage.train("ensemble", fit, config.steps)
     elites = fit.elites()
-    return elites, {
-        "interval_coverage": interval_coverage(elites, thinned(holdout, config.holdout_rows))
-    }
+    coverage = interval_coverage(elites, thinned(holdout, config.holdout_rows))
+    return elites, {"interval_coverage": coverage}

@@ -1,6 +1,5 @@
-"""Measure the final policy beside random actions, from start states that training never met."""
+"""Measure the final policy beside its baselines, from start states that training never met."""
 
-from collections.abc import Callable
 from typing import Any
 
 from ...core.files import read_record
@@ -12,20 +11,22 @@ from ...nets.stored_actors import read_actor
 from ...project import layout
 from ...project.console import with_progress
 from ..stage import Stage
-from .config import EvaluationConfig
-from .prepared_task import task_prepared_for
-from .stage_task import task_of
+from .config import FinalEvaluationConfig
+from .prepared_task import task_of, task_prepared_for
 
 
-def measure(stage: Stage, **baselines: Policy) -> dict[str, Any]:
-    return measure_on(stage, task_of(stage), baselines)
+def _stored_baselines(stage: Stage) -> dict[str, Policy]:
+    """Load the policies that the settings list. An expert without actions has no clones."""
+    paths = [stage.root / x for x in stage.settings.get("baselines", ())]
+    return {path.stem: read_actor(path) for path in paths if path.exists()}
 
 
-def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[str, Any]:
-    config = stage.config("evaluation", EvaluationConfig)
+def measure(stage: Stage, task: Task, **baselines: Policy) -> dict[str, Any]:
+    """Measure the policy's greedy and sampled actions, the baselines and random actions."""
+    config = stage.config("evaluation", FinalEvaluationConfig)
     policy, results = read_actor(stage.outputs.policy), {}
     players: dict[str, Policy] = {"greedy": policy, "sampled": policy, **baselines}
-    players["random"] = RandomPolicy(task)
+    players |= _stored_baselines(stage) | {"random": RandomPolicy(task)}
     for name in with_progress("evaluate", players, len(players), "policy"):
         seed, sampled = stage.seed("starts"), name in ("sampled", "random")
         batches = play_in_batches(
@@ -47,32 +48,32 @@ def measure_on(stage: Stage, task: Task, baselines: dict[str, Policy]) -> dict[s
     return metrics
 
 
-def with_scores(
-    stage: Stage, metrics: dict[str, Any], summary: dict[str, Any] | None = None
-) -> dict[str, Any]:
-    """Add scores, on which random actions get 0 and the demonstrations get 1."""
-    given, summary = (
-        stage.settings["expert_return"],
-        summary or read_record(stage.outputs.expert_summary),
-    )
-    expert = summary["mean_return"] if given is None else given
+def _with_scores(stage: Stage, metrics: dict[str, Any], shown: float | None) -> dict[str, Any]:
+    """Score random actions 0 and the expert 1. `shown` is the demonstrations' mean return."""
+    given = stage.settings["expert_return"]
+    expert = shown if given is None else given
     returns = metrics["return"] | {"expert": expert}
     scores = {name: score(x, returns["random"], expert) for name, x in returns.items()}
     return {"score": scores, **metrics, "return": returns}
 
 
-def evaluate(stage: Stage) -> None:
-    stage.write_metrics(stage.outputs.metrics, measure(stage))
+def evaluate(stage: Stage, **more_metrics: object) -> None:
+    """Evaluate a method that learns on the simulator. With demonstrations, it also gets scores."""
+    metrics = measure(stage, task_of(stage)) | more_metrics
+    if "expert_return" in stage.settings:
+        shown = read_record(stage.outputs.expert_summary)["mean_return"]
+        metrics = _with_scores(stage, metrics, shown)
+    stage.write_metrics(stage.outputs.metrics, metrics)
 
 
-def evaluate_offline(stage: Stage, baselines: Callable[[Task], dict[str, Policy]]) -> None:
+def evaluate_offline(stage: Stage, **baselines: Policy) -> None:
     """Evaluate a method that learns from the main pipeline's data, which may have no simulator."""
     task, data = task_prepared_for(stage), read_record(stage.root / layout.DATA_SUMMARY)
     metrics: dict[str, Any] = {"return": {}, "env_steps": 0}
     if task.has_simulator:
-        metrics = measure_on(stage, task, baselines(task))
+        metrics = measure(stage, task, **baselines)
         metrics["return"]["offline"] = data["offline"]["mean_return"]
-        has_scale = not data.get("expert_is_logs") and data["expert"]["mean_return"] is not None
-        if has_scale or stage.settings["expert_return"] is not None:
-            metrics = with_scores(stage, metrics, data["expert"])
+        shown = None if data.get("expert_is_logs") else data["expert"]["mean_return"]
+        if shown is not None or stage.settings["expert_return"] is not None:
+            metrics = _with_scores(stage, metrics, shown)
     stage.write_metrics(stage.outputs.metrics, metrics)

@@ -20,7 +20,7 @@ _PROJECT = Inputs()
 
 
 def input_files(given: str | list[str]) -> dict[str, str]:
-    """The SHA-256 of each file that these paths stand for, by its path from the workspace."""
+    """Return the SHA-256 of each file behind these paths, by its path from the workspace."""
     root = layout.workspace()
     files = (x for source in find_sources(as_list(given), root) for x in source.files)
     try:
@@ -32,20 +32,17 @@ def input_files(given: str | list[str]) -> dict[str, str]:
 
 
 def data_digest(role: str, given: str | list[str], inputs: Inputs = _PROJECT) -> str:
-    """One file's SHA-256, or that of several files' names and digests."""
+    """Return one file's SHA-256, or that of several files' names and digests."""
     if episodes := inputs.in_memory.get(role):
         arrays = (x for x in vars(episodes).values() if hasattr(x, "tobytes"))
-        return hashlib.sha256(
-            b"".join(hashlib.sha256(x.tobytes()).digest() for x in arrays)
-        ).hexdigest()
+        each = b"".join(hashlib.sha256(x.tobytes()).digest() for x in arrays)
+        return hashlib.sha256(each).hexdigest()
     with blaming(f"{layout.PARAMS}: data.{role}"):
         digests = input_files(given)
+    if len(digests) == 1:
+        return next(iter(digests.values()))
     listed = "".join(f"{x}  {Path(file).name}\n" for file, x in digests.items())
-    return (
-        next(iter(digests.values()))
-        if len(digests) == 1
-        else hashlib.sha256(listed.encode()).hexdigest()
-    )
+    return hashlib.sha256(listed.encode()).hexdigest()
 
 
 def teacher_digests(params: Params, roles: list[str], inputs: Inputs = _PROJECT) -> dict[str, str]:

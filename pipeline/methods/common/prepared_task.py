@@ -1,4 +1,4 @@
-"""The task as `prepare` settled it, for the stages after it."""
+"""The task that a stage works on: the simulator's own, or the one that `prepare` stored."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,13 +9,18 @@ import torch
 
 from ...core.task import Task
 from ...dynamics.termination import EndClassifier
-from ...envs.config import PRESET_IDS
+from ...envs.config import PRESET_IDS, SystemConfig
 from ...envs.rules import users_rule
-from ...envs.tasks import TASKS, is_preset
+from ...envs.tasks import TASKS, is_preset, simulated_task
 from ...nets.familiarity import Familiarity
 from ...nets.weights import StoredModule
 from ...project import layout
 from ..stage import Stage
+
+
+def task_of(stage: Stage) -> Task:
+    """Return the simulated task that the stage's settings name."""
+    return simulated_task(stage.settings["task"], stage.config("system", SystemConfig))
 
 
 def save_task(task: Task, root: Path = Path()) -> None:

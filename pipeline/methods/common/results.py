@@ -1,13 +1,14 @@
 """The result of one learner's run, from its files."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ...core.files import read_json, read_record
 from ...evaluation.table import online_table
 from ...project.layout import Outputs
+from ..milo.results import data_tags, data_warnings
 from ..spec import Results
 
 _SAMPLES = "  The policy samples its actions, and so do `act`, its ONNX file and its MLflow model."
@@ -70,3 +71,13 @@ def imitation_results(outputs: Outputs) -> Results:
         tags={"data.expert.sha256": read_record(outputs.settings / "prepare.json")["sha256"]},
         warnings=[*(f"expert data: {x}" for x in summary["warnings"]), *found.warnings],
     )
+
+
+def offline_results(
+    outputs: Outputs, reports: Sequence[str] = (), roles: Sequence[str] = ("offline", "expert")
+) -> Results:
+    """Add the metrics of further report files, and the warnings about the data in these roles."""
+    more = {key: x for name in reports for key, x in read_json(outputs.reports / name).items()}
+    found, root = learner_results(outputs, more), outputs.root
+    warnings = [*data_warnings(root, roles), *found.warnings]
+    return replace(found, tags=data_tags(root), warnings=warnings)

@@ -1,14 +1,13 @@
-"""Online learning: any learner, on the real simulator, with its reward or another."""
+"""Build an online learner's policy, update rule and loop from its settings."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import torch
 
 from ...core.protocols import BatchEnv, Reward
 from ...core.seeds import weights_generator
 from ...core.task import Task
-from ...core.types import Metrics
 from ...envs.play import RandomPolicy
 from ...envs.recorder import Recorder, RewardFree
 from ...learners.acktr import ACKTR
@@ -18,14 +17,13 @@ from ...learners.npg import NPG
 from ...learners.policy_gradient import PolicyGradient
 from ...learners.ppo import PPO
 from ...learners.sac import SAC
-from ...nets.actor import Actor
 from ...nets.policy import NetPolicy, policy_for
 from ...nets.squashed import SquashedPolicy
 from ...nets.state_dependent import StateDependentPolicy
 from ...rewards.scaling import ScaledReward
 from ..loops.off_policy import Minibatch, OffPolicyLoop
 from ..loops.on_policy import OnPolicyLoop
-from ..loops.rounds import Rounds
+from ..loops.rounds import Loop
 from .config import LearningConfig, PolicyConfig
 
 
@@ -66,13 +64,13 @@ def on_policy_learner(
 
 def on_policy_loop(
     name: str,
-    task: Task,
     env: Recorder,
     config: LearningConfig,
     generator: torch.Generator,
     reward: Reward | None,
 ) -> OnPolicyLoop:
-    policy = new_policy(task, config.policy, config.normalise_observations, generator)
+    """With a `reward`, nothing that learns is handed the simulator's own."""
+    policy = new_policy(env.task, config.policy, config.normalise_observations, generator)
     learner = on_policy_learner(name, policy, config, generator)
     source: BatchEnv = env if reward is None else RewardFree(env)
     if config.normalise_rewards:
@@ -100,7 +98,6 @@ def new_sac(
 
 
 def sac_loop(
-    task: Task,
     env: Recorder,
     config: LearningConfig,
     sac: SACConfig,
@@ -108,48 +105,22 @@ def sac_loop(
     minibatch: Minibatch | None = None,
 ) -> OffPolicyLoop:
     sac, normalises = sac.for_run(config.total_steps), config.normalise_observations
-    learner = new_sac(task, config.policy.hidden, sac, generator, normalises)
-    explorer = RandomPolicy(task, generator.device)
+    learner = new_sac(env.task, config.policy.hidden, sac, generator, normalises)
+    explorer = RandomPolicy(env.task, generator.device)
     return OffPolicyLoop(
         env, learner, explorer, config.rollout_steps, sac, generator, normalises, minibatch
     )
 
 
-class Loop(Protocol):
-    @property
-    def policy(self) -> Actor: ...
-
-    def advance(self, progress: float) -> Metrics: ...
-
-
-class OnlineTraining(Rounds):
-    state_fields: ClassVar[tuple[str, ...]] = ("loop", "_rollouts")
-
-    def __init__(
-        self,
-        name: str,
-        task: Task,
-        env: Recorder,
-        config: LearningConfig,
-        generator: torch.Generator,
-        reward: Reward | None = None,
-        loop: Loop | None = None,  # instead of the learner's usual one
-    ):
-        """With a `reward`, nothing that learns is handed the simulator's own."""
-        super().__init__(config)
-        self._env = env
-        self.loop: Loop
-        if loop:
-            self.loop = loop
-        elif isinstance(rule := getattr(config, name), SACConfig):
-            assert reward is None
-            self.loop = sac_loop(task, env, config, rule, generator)
-        else:
-            self.loop = on_policy_loop(name, task, env, config, generator, reward)
-        self.policy = self.loop.policy
-
-    def _advance(self) -> Metrics:
-        return self.loop.advance(self._rollouts / self._config.rollouts)
-
-    def _outcomes(self) -> Metrics:
-        return self._env.take_outcomes()
+def new_loop(
+    name: str,
+    env: Recorder,
+    config: LearningConfig,
+    generator: torch.Generator,
+    reward: Reward | None = None,
+) -> Loop:
+    """Make the named learner's loop. Only the on-policy ones can take another `reward`."""
+    if isinstance(rule := getattr(config, name), SACConfig):
+        assert reward is None
+        return sac_loop(env, config, rule, generator)
+    return on_policy_loop(name, env, config, generator, reward)

@@ -6,9 +6,6 @@ from ..common.config import DemonstrationsConfig, LearningConfig
 
 
 class GAILConfig(LearningConfig):
-    family = "gail"
-    apart_from_training = ("demonstrations", "cloning")
-
     demonstrations: DemonstrationsConfig = DemonstrationsConfig()
     discriminator: DiscriminatorConfig = DiscriminatorConfig()
     cloning: CloningConfig = CloningConfig(steps=3000, weight_decay=0.3, expert_share=1.0)

@@ -22,7 +22,6 @@ from .config import ImpalaConfig, RewardClip
 
 Weights = dict[str, Tensor]
 State = dict[str, Any]
-_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def clipped(rewards: Tensor, kind: RewardClip) -> Tensor:
 
 
 class _FeatureRecorder:
-    """It wraps a policy and keeps its features, so that likelihoods need no second pass."""
+    """Keep a policy's features as it acts, so that likelihoods need no second pass."""
 
     def __init__(self, policy: NetPolicy):
         self._policy = policy
@@ -61,12 +60,11 @@ class LevelActor(Stateful):
     def __init__(self, level: Task, config: ImpalaConfig, seed: int, state: State | None = None):
         self._config, self._generator = config, make_generator(seed, "actions")
         self._observed = torch.uint8 if level.image_shape else torch.float32
-        self._policy = new_policy(
-            level, config.policy, config.normalise_observations, self._generator
-        )
-        self._env = Recorder(Simulator(level, config.envs, seed), _CPU, keeps_steps=False)
+        normalises = config.normalise_observations
+        self._policy = new_policy(level, config.policy, normalises, self._generator)
+        self._env = Recorder(Simulator(level, config.envs, seed))
         self._carry = Carry(self._policy.memory)
-        self._scaling = ScaledReward(config.vtrace.discount, _CPU)
+        self._scaling = ScaledReward(config.vtrace.discount, self._generator.device)
         if state:
             self.restore(state)
 

@@ -15,9 +15,6 @@ RewardClip = Literal["unit", "soft", "none"]
 class ImpalaConfig(LearningConfig):
     """`envs` and `rollout_steps` are the size of one actor's unroll."""
 
-    family = "impala"
-    apart_from_training = ("address",)
-
     learners: list[Literal["vtrace"]] = []  # type: ignore[assignment]
     # Tasks that the actors take in turn; [] means `task`.
     levels: Annotated[list[Annotated[str, Field(min_length=1)]], Field(max_length=1024)] = []

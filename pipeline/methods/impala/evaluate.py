@@ -5,9 +5,10 @@ from statistics import fmean
 from typing import Any
 
 from ...project.curves import read_curves
-from ..common.evaluate import measure_on
+from ..common.evaluate import measure
+from ..common.recipe import metric_key
 from ..stage import Stage
-from .levels import level_key, levels_of
+from .recipe import levels_of
 
 
 def _over_levels(each: list[dict[str, Any]]) -> dict[str, Any]:
@@ -23,12 +24,12 @@ def _over_levels(each: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def evaluate(stage: Stage) -> None:
-    each = {level_key(level): measure_on(stage, level, {}) for level in levels_of(stage)}
+    each = {metric_key(level): measure(stage, level) for level in levels_of(stage)}
     for level in each.values():
         shared = {key: level.pop(key) for key in ("env_steps", "samples")}
     curve = read_curves(stage.outputs)["train"]
     lag = {"policy_lag": fmean(row["policy_lag"] for row in curve)}
     metrics = _over_levels(list(each.values())) | shared | lag
-    stage.write_metrics(
-        stage.outputs.metrics, metrics | ({"levels": each} if len(each) > 1 else {})
-    )
+    if len(each) > 1:
+        metrics["levels"] = each
+    stage.write_metrics(stage.outputs.metrics, metrics)

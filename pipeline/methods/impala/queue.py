@@ -17,7 +17,7 @@ _DEATHS_IN_A_ROW = 5
 
 
 class ActorPool(Protocol):
-    """The actors run here, and each does its orders in turn."""
+    """A pool hosts the actors, each of which carries out its orders in turn."""
 
     def hire(self, actor: int, state: State | None) -> None: ...
 
@@ -88,6 +88,3 @@ class UnrollQueue(Stateful):
         self._orders.append((actor, self._offered))
         self._tickets.append(self._pool.order(actor, self._weights[self._offered]))
         return actor, self._version - version, delivery
-
-    def restore(self, state: dict[str, Any], device: Any = "cpu") -> None:
-        super().restore(state)  # Actors run on CPUs, wherever the learner is.

@@ -7,23 +7,22 @@ from statistics import fmean
 
 import torch
 
+from ...core.state import Stateful
 from ...core.task import Task
 from ...core.types import Metrics
+from ...envs.config import SystemConfig
+from ...envs.tasks import simulated_task
 from ...learners.vtrace import Unroll, VTrace
-from ..common.delivery import deliver
-from ..common.recipe import snapshot_returns
+from ..common.recipe import metric_key, train_loop
 from ..common.training import new_policy
-from ..loops.checkpoints import Snapshots, Watched
-from ..loops.rounds import Rounds
 from ..stage import Stage
 from .actor import LevelActor, MakeActor
 from .config import ImpalaConfig
-from .levels import level_key, levels_of
 from .queue import ActorPool, UnrollQueue
 
 
-class ImpalaTraining(Rounds):
-    state_fields = (*Rounds.state_fields, "_learner", "_queue", "_finished", "_lags")
+class ImpalaLoop(Stateful):
+    state_fields = ("_learner", "_queue", "_rollouts", "_finished", "_lags")
 
     def __init__(
         self,
@@ -32,11 +31,10 @@ class ImpalaTraining(Rounds):
         config: ImpalaConfig,
         generator: torch.Generator,
     ):
-        super().__init__(config)
-        self._levels, self._impala, self._device = levels, config, generator.device
+        self._levels, self._config, self._device = levels, config, generator.device
         self.policy = new_policy(levels[0], config.policy, config.normalise_observations, generator)
         self._learner = VTrace(self.policy, config.vtrace, generator)
-        self._queue = UnrollQueue(pool, config)
+        self._queue, self._rollouts = UnrollQueue(pool, config), 0
         self._queue.publish(self.policy.state_dict())
         # These cover the time since the last report.
         self._finished: list[tuple[str, Metrics]] = []
@@ -49,23 +47,24 @@ class ImpalaTraining(Rounds):
         self._frames += delivery.unroll.rewards.numel()
         if delivery.outcomes["episodes"]:
             level = self._levels[actor % len(self._levels)]
-            self._finished.append((level_key(level), delivery.outcomes))
+            self._finished.append((metric_key(level), delivery.outcomes))
         return delivery.unroll
 
-    def _advance(self) -> Metrics:
-        config, metrics = self._impala, {}
+    def advance(self, progress: float) -> Metrics:
+        config, metrics = self._config, {}
         unroll = Unroll.concatenate([self._take() for _ in range(config.unrolls)])
         unroll = unroll.map(lambda column: column.to(self._device))
         # As in the on-policy loop, the first rollout only sets the statistics.
         if self._rollouts or not config.normalise_observations:
-            metrics = self._learner.update(unroll, self._rollouts / config.rollouts)
+            metrics = self._learner.update(unroll, progress)
+        self._rollouts += 1
         if config.normalise_observations:
             rows = unroll.observations.flatten(0, 1).float()
-            self.policy.normaliser.blend(rows, 1 / (self._rollouts + 1))
+            self.policy.normaliser.blend(rows, 1 / self._rollouts)
         self._queue.publish(self.policy.state_dict())
         return metrics
 
-    def _outcomes(self) -> Metrics:
+    def take_outcomes(self) -> Metrics:
         now, finished = time.perf_counter(), self._finished
         metrics = {
             "policy_lag": fmean(self._lags),
@@ -85,6 +84,11 @@ class ImpalaTraining(Rounds):
         return metrics
 
 
+def levels_of(stage: Stage) -> list[Task]:
+    system = stage.config("system", SystemConfig)
+    return [simulated_task(name, system) for name in stage.settings["levels"]]
+
+
 def actor_makers(stage: Stage, config: ImpalaConfig) -> list[MakeActor]:
     levels = levels_of(stage)
     return [
@@ -94,21 +98,7 @@ def actor_makers(stage: Stage, config: ImpalaConfig) -> list[MakeActor]:
 
 
 def train(stage: Stage, config: ImpalaConfig, pool: ActorPool) -> None:
+    stage.threads = 1  # Playing on more cores would fork, which Ray's threads do not survive.
     levels = levels_of(stage)
-    training = ImpalaTraining(levels, pool, config, stage.generator("learning"))
-
-    def measure(_: int) -> Metrics:
-        if not training.is_at_snapshot:
-            return {}
-        # It plays on one core, since Ray's threads would not survive a fork.
-        each = {
-            f"real_return.{level_key(x)}": snapshot_returns(
-                stage, config, x, training.policy, 1
-            ).mean
-            for x in levels
-        }
-        return {"real_return": fmean(each.values()), **(each if len(each) > 1 else {})}
-
-    snapshots = Snapshots(stage.outputs.snapshots, 1, stage.folder)
-    stage.train("train", Watched(training, training.policy, snapshots, measure), config.total_steps)
-    deliver(stage, config.delivery, levels, training.policy)
+    loop = ImpalaLoop(levels, pool, config, stage.generator("learning"))
+    train_loop(stage, config, loop, levels, loop.take_outcomes)

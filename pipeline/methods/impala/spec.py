@@ -53,16 +53,14 @@ def conflicts(request: Request) -> Iterator[str]:
 
 def shares(request: Request) -> Shares:
     config, each = request.config, _by_level(request.params, request.config)
-    found = learning_shares(replace(request, params=each[0]))
-    code = {"code": {file: x for level in each for file, x in code_digests(level).items()}}
-    levels = code | {"levels": [level.task for level in each]}
+    # No stage depends on `cluster`, since where the actors run does not change the result.
+    found = learning_shares(replace(request, params=each[0]), cluster=["address"])
     del found["all"]["online"]["address"]
-    return {
-        "all": found["all"] | code | {"task": "+".join(config.levels) or request.params.task},
-        **{stage: found[stage] | levels for stage in ("train", "evaluate")},
-        # No stage depends on it: where the actors run does not change the result.
-        "cluster": {"address": config.address},
-    }
+    code = {"code": {file: x for level in each for file, x in code_digests(level).items()}}
+    found["all"] |= code | {"task": "+".join(config.levels) or request.params.task}
+    for stage in ("train", "evaluate"):
+        found[stage] |= code | {"levels": [level.task for level in each]}
+    return found
 
 
 METHOD: Method = replace(

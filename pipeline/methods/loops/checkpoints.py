@@ -61,7 +61,7 @@ class Checkpoints(Stateful):
 
 
 class Watched(Training):
-    """It adds measurements to a training's reports, and offers the policy for saving at each."""
+    """Add measurements to a training's reports, and offer the policy for saving at each."""
 
     state_fields = ("_training", "_checkpoints")
 

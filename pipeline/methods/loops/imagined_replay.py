@@ -46,6 +46,5 @@ class ImaginedReplay(Stateful):
     def sample(self, real: Experience, size: int) -> Experience:
         from_real = round(size * self._config.real_share)
         shown = real[random_rows(len(real), (from_real,), self._generator)]
-        return Experience.concatenate(
-            [shown, self._buffer.sample(size - from_real, self._generator)]
-        )
+        imagined = self._buffer.sample(size - from_real, self._generator)
+        return Experience.concatenate([shown, imagined])

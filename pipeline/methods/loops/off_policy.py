@@ -1,6 +1,7 @@
 """The off-policy loop: add new steps to a buffer, then update from samples of it."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 
@@ -15,44 +16,39 @@ from .replay import ReplayBuffer
 Minibatch = Callable[[Experience, int], Experience]
 
 
+@dataclass
 class OffPolicyLoop(Stateful):
-    """`explorer` acts during the warm-up, whose observations may set the policy's statistics."""
+    state_fields = ("learner", "env", "_buffer", "generator", "_seen", "_updates")
 
-    state_fields = ("_learner", "_env", "_buffer", "_generator", "_seen", "_updates")
+    env: BatchEnv
+    learner: SAC
+    explorer: Policy  # It acts during the warm-up.
+    steps: int  # Each environment takes this many in a round.
+    config: SACConfig
+    generator: torch.Generator
+    normalises: bool  # Whether the warm-up's observations set the policy's statistics.
+    minibatch: Minibatch | None = None
 
-    def __init__(
-        self,
-        env: BatchEnv,
-        learner: SAC,
-        explorer: Policy,
-        steps: int,
-        config: SACConfig,
-        generator: torch.Generator,
-        normalise: bool = False,
-        minibatch: Minibatch | None = None,
-    ):
-        self._env, self._learner, self._explorer, self._steps = env, learner, explorer, steps
-        self._config, self._generator, self._normalise = config, generator, normalise
-        self.policy, self._buffer = learner.policy, ReplayBuffer(config.buffer_size)
+    def __post_init__(self) -> None:
+        self.policy, self._buffer = self.learner.policy, ReplayBuffer(self.config.buffer_size)
         self._seen = self._updates = 0
-        self._draw = minibatch
 
-    def _minibatch(self) -> Experience:
-        if self._draw:
-            return self._draw(self._buffer.contents(), self._seen)
-        return self._buffer.sample(self._config.batch_size, self._generator)
+    def _sample(self) -> Experience:
+        if self.minibatch:
+            return self.minibatch(self._buffer.contents(), self._seen)
+        return self._buffer.sample(self.config.batch_size, self.generator)
 
     def advance(self, progress: float) -> Metrics:
-        config, generator = self._config, self._generator
-        for _ in range(self._steps):
-            actor = self._explorer if self._seen < config.warmup_steps else self.policy
-            step = self._env.step(actor.act(self._env.observations, generator)[0])
+        config = self.config
+        for _ in range(self.steps):
+            actor = self.explorer if self._seen < config.warmup_steps else self.policy
+            step = self.env.step(actor.act(self.env.observations, self.generator)[0])
             self._buffer.add(step)
             self._seen += len(step)
         metrics: Metrics = {}
         while self._updates + 1 <= (self._seen - config.warmup_steps) * config.updates_per_step:
-            if self._normalise and not self._updates:
+            if self.normalises and not self._updates:
                 self.policy.normaliser.blend(self._buffer.contents().observations, weight=1)
-            metrics = self._learner.update(self._minibatch())
+            metrics = self.learner.update(self._sample())
             self._updates += 1
         return metrics

@@ -1,47 +1,45 @@
-"""When a training in the simulator reports, and when it stops."""
+"""The outer loop of a training: how often it advances, and when it reports."""
 
-from abc import abstractmethod
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
 
 from ...core.state import Training
 from ...core.types import Metrics
 from ...nets.actor import Actor
-from ..common.config import LearningConfig
-
-_REPORTS = 200
 
 
-class Rounds(Training):
-    """Its `step` counts steps of the simulator. It reports at least once for each snapshot."""
-
-    state_fields: ClassVar[tuple[str, ...]] = ("_rollouts",)
-    policy: Actor
-
-    def __init__(self, config: LearningConfig):
-        self._config, self._rollouts = config, 0
-
-    @abstractmethod
-    def _advance(self) -> Metrics:
-        """Learn from one rollout."""
-
-    @abstractmethod
-    def _outcomes(self) -> Metrics:
-        """Return what happened since the last report."""
-
-    def _ends_a_part(self, parts: int) -> bool:
-        return self._rollouts * parts % self._config.rollouts < parts
-
+class Loop(Protocol):
     @property
-    def is_at_snapshot(self) -> bool:
-        return self._ends_a_part(self._config.evaluation.snapshots)
+    def policy(self) -> Actor: ...
+
+    def advance(self, progress: float) -> Metrics:
+        """Learn for one round. `progress` runs from 0 to 1 and drives schedules."""
+
+
+@dataclass
+class Rounds(Training):
+    """Advance a loop `count` times. It reports at even intervals, and at each snapshot."""
+
+    state_fields = ("loop", "done")
+
+    loop: Loop
+    count: int
+    round_size: int = 1  # A round adds this much to the reported `step`.
+    outcomes: Callable[[], Metrics] = dict  # It tells what happened since the last report.
+    snapshots: int = 1
+    reports: int = 200
+    done: int = 0
+
+    def ends_a_part(self, parts: int) -> bool:
+        """Tell whether the last round ended one of so many equal parts of the run."""
+        return self.done * parts % self.count < parts
 
     def steps(self) -> Iterator[Metrics]:
-        config = self._config
-        while self._rollouts < config.rollouts:
-            metrics = self._advance()
-            self._rollouts += 1
-            if self.is_at_snapshot or self._ends_a_part(_REPORTS):
-                yield {"step": self._rollouts * config.rollout_size, **metrics, **self._outcomes()}
+        while self.done < self.count:
+            metrics = self.loop.advance(self.done / self.count)
+            self.done += 1
+            if self.ends_a_part(self.snapshots) or self.ends_a_part(self.reports):
+                yield {"step": self.done * self.round_size, **metrics, **self.outcomes()}
             else:
                 yield {}

@@ -8,8 +8,6 @@ from ..common.config import LearningConfig
 
 
 class MBPOConfig(LearningConfig):
-    family = "mbpo"
-
     learners: list[Literal["sac"]] = []  # type: ignore[assignment]
     sac: SACConfig = SACConfig()
     model: ProbabilisticConfig = ProbabilisticConfig(

@@ -15,8 +15,8 @@ from ...dynamics.termination import learn_rule
 from ...envs.config import SystemConfig
 from ...envs.recorder import Recorder
 from ...envs.rules import with_given_rule
-from ..common.recipe import follow
-from ..common.training import OnlineTraining, sac_loop
+from ..common.recipe import open_simulator, train_loop
+from ..common.training import sac_loop
 from ..loops.imagined_replay import ImaginedReplay
 from ..stage import Stage
 from .config import MBPOConfig
@@ -31,7 +31,7 @@ class MBPOLoop(Stateful):
     state_fields = ("_loop", "_model", "elites", "_imagined", "_refit_at", "_fitted")
 
     def __init__(self, task: Task, env: Recorder, config: MBPOConfig, generator: torch.Generator):
-        self._loop = sac_loop(task, env, config, config.sac, generator, self._minibatch)
+        self._loop = sac_loop(env, config, config.sac, generator, self._minibatch)
         self.policy, self._generator = self._loop.policy, generator
         self._task, self._config, model = task, config, config.model
         shape = task.observation_size, task.action_size, model.members, model.hidden
@@ -51,9 +51,8 @@ class MBPOLoop(Stateful):
         is_held = torch.arange(len(real), device=real.rewards.device) % _HELD_OUT_EVERY == 0
         self._model.adopt_statistics(real)
         config, generator = self._config, self._generator
-        list(
-            fit := EnsembleFit(self._model, real[~is_held], real[is_held], config.model, generator)
-        )
+        fit = EnsembleFit(self._model, real[~is_held], real[is_held], config.model, generator)
+        list(fit)
         self.elites, self._fitted = fit.elites(), {"holdout_loss": float(fit.errors.mean())}
         progress = seen / config.total_steps
         self._imagined.branch(self.elites, self._with_rule(real), real, self.policy, progress)
@@ -70,13 +69,9 @@ class MBPOLoop(Stateful):
 
 def train(stage: Stage) -> None:
     """The last model is kept beside the policy."""
-    config, generator = stage.config("online", MBPOConfig), stage.generator("learning")
-
-    def recipe(task: Task, env: Recorder) -> OnlineTraining:
-        task = with_given_rule(task, stage.config("system", SystemConfig))
-        loop = MBPOLoop(task, env, config, generator)
-        return OnlineTraining("sac", task, env, config, generator, loop=loop)
-
-    loop = follow(stage, config, recipe).loop
-    assert isinstance(loop, MBPOLoop)
+    config = stage.config("online", MBPOConfig)
+    with open_simulator(stage, config) as env:
+        task = with_given_rule(env.task, stage.config("system", SystemConfig))
+        loop = MBPOLoop(task, env, config, stage.generator("learning"))
+        train_loop(stage, config, loop, [env.task], env.take_outcomes)
     loop.elites.save(stage.outputs.ensemble)

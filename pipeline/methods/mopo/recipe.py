@@ -1,10 +1,8 @@
 """MOPO (Yu et al., 2020): SAC inside a fixed model, whose rewards are cut where it is unsure."""
 
-from collections.abc import Iterator
-
 import torch
 
-from ...core.state import Training
+from ...core.state import Stateful
 from ...core.task import Task
 from ...core.types import Experience, Metrics
 from ...dynamics.probabilistic import ProbabilisticEnsemble
@@ -12,15 +10,14 @@ from ...project import layout
 from ..common.prepared_task import task_prepared_for
 from ..common.training import new_sac
 from ..loops.imagined_replay import ImaginedReplay
+from ..loops.rounds import Rounds
 from ..stage import Stage
 from .config import MOPOConfig
-from .experience import read_experience
-
-_REPORTS = 200
+from .ensemble import read_experience
 
 
-class MOPO(Training):
-    """Its `step` counts updates."""
+class MOPO(Stateful):
+    """Each round is one update."""
 
     state_fields = ("_learner", "_imagined", "_updates")
 
@@ -38,16 +35,13 @@ class MOPO(Training):
         self.policy.normaliser.blend(offline.observations, weight=1)
         self._imagined, self._updates = ImaginedReplay(config.branches, generator), 0
 
-    def steps(self) -> Iterator[Metrics]:
+    def advance(self, progress: float) -> Metrics:
         config, imagined = self._config, self._imagined
-        while self._updates < config.updates:
-            if self._updates % config.branches.every == 0:
-                progress = self._updates / config.updates
-                imagined.branch(self._model, self._task, self._offline, self.policy, progress)
-            metrics = self._learner.update(imagined.sample(self._offline, config.sac.batch_size))
-            self._updates += 1
-            is_due = self._updates * _REPORTS % config.updates < _REPORTS
-            yield {"step": self._updates, **metrics, **imagined.metrics} if is_due else {}
+        if self._updates % config.branches.every == 0:
+            imagined.branch(self._model, self._task, self._offline, self.policy, progress)
+        self._updates += 1
+        batch = imagined.sample(self._offline, config.sac.batch_size)
+        return self._learner.update(batch) | imagined.metrics
 
 
 def train(stage: Stage) -> None:
@@ -55,6 +49,6 @@ def train(stage: Stage) -> None:
     config, task = stage.config("online", MOPOConfig), task_prepared_for(stage, stage.device)
     model = ProbabilisticEnsemble.load(stage.outputs.ensemble, stage.device)
     offline = read_experience(stage, layout.TRAIN)
-    training = MOPO(model, task, offline, config, stage.generator("learning"))
-    stage.train("train", training, config.updates)
-    training.policy.save(stage.outputs.policy)
+    loop = MOPO(model, task, offline, config, stage.generator("learning"))
+    stage.train("train", Rounds(loop, config.updates), config.updates)
+    loop.policy.save(stage.outputs.policy)

@@ -1,15 +1,12 @@
 """MOPO. It takes its data and its baseline from the main pipeline's stages."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from ...core.files import read_json
-from ...project.layout import Outputs
+from ...project.layout import policy_path
 from ...project.validation import flatten
-from ..common.results import learner_results
-from ..common.template import base_share, offline_method
-from ..milo.results import data_tags, data_warnings
-from ..spec import Request, Results, Shares
+from ..common.results import offline_results
+from ..common.template import offline_method, split_settings, with_logs
+from ..spec import Request, Shares
 from .config import MOPOConfig
 
 _ONLINE_KEYS = {"updates_per_step", "warmup_steps", "buffer_size"}
@@ -21,24 +18,11 @@ def conflicts(request: Request) -> Iterator[str]:
 
 
 def shares(request: Request) -> Shares:
-    params, base = request.params, base_share(request)
     values = request.config.model_dump(exclude={"sac": _ONLINE_KEYS, "learners": True})
-    trained = dict(values)
-    model = {"model": trained.pop("model")}
-    evaluation = {key: trained.pop(key) for key in ("evaluation", "plans", "mppi")}
-    evaluation |= {"branches": values["branches"], "env_steps": 0}
-    return {
-        "all": base | params.model_dump(include={"data"}) | {"online": values},
-        "ensemble": base | model,
-        "train": base | {"online": trained},
-        "evaluate": base | evaluation | {"expert_return": params.evaluate.expert_return},
-    }
-
-
-def results(outputs: Outputs) -> Results:
-    found = learner_results(outputs, read_json(outputs.reports / "ensemble.json"))
-    warnings = [*data_warnings(outputs.root), *found.warnings]
-    return replace(found, tags=data_tags(outputs.root), warnings=warnings)
+    evaluated = ["evaluation", "plans", "mppi"]
+    own = split_settings(request, values, ensemble=["model"], evaluate=evaluated)
+    own["evaluate"]["branches"] = values["branches"]  # The planner takes the same penalty.
+    return with_logs(request, own, [policy_path("bc_offline")])
 
 
 METHOD = offline_method(
@@ -52,7 +36,7 @@ METHOD = offline_method(
         "evaluate": ".evaluate:evaluate",
     },
     shares=shares,
-    results=results,
+    results=lambda outputs: offline_results(outputs, ["ensemble.json"]),
     usual_learner="sac",
     conflicts=conflicts,
 )

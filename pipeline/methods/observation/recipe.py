@@ -28,7 +28,7 @@ from ...nets.optimisers import AdamW
 from ...nets.policy import NetPolicy, policy_for
 from ...nets.weights import copy_weights
 from ...project.console import say
-from ..common.stage_task import task_of
+from ..common.prepared_task import task_of
 from ..stage import Stage
 from .config import NetConfig, ObservationConfig
 from .success import Judge
@@ -58,14 +58,14 @@ def _fit_to_pictures(normaliser: Normaliser, rows: Tensor, config: NetConfig) ->
 def draw_mixture(
     random: Transitions, own: Transitions, share: float, count: int, generator: torch.Generator
 ) -> Transitions:
-    """`share` of the rows are from `own`."""
+    """Draw `count` steps, of which `share` are the policy's `own` and the rest random."""
     from_own = round(share * count)
     sources = ((random, count - from_own), (own, from_own))
     return Transitions.concatenate([x[random_rows(len(x), (n,), generator)] for x, n in sources])
 
 
 class _Trainer(Stateful):
-    """It trains a network on from one iteration to the next, at a falling rate."""
+    """Go on training one network from each iteration to the next, at a falling rate."""
 
     state_fields = ("_module", "_optimiser")
 

@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..common.checks import MAX_NUMBERS
-from ..common.results import imitation_results
-from ..common.template import (
-    EXPERT_KEYS,
-    ON_SIMULATOR,
-    SHARED_KEYS,
-    base_share,
-    with_demonstrations,
-)
+from ..common.template import IMITATING, beside_policy, split_settings, with_demonstrations
 from ..spec import Request, Shares, learners_of
 from .config import ObservationConfig
 
@@ -36,21 +29,15 @@ def conflicts(request: Request) -> Iterator[str]:
 
 
 def shares(request: Request) -> Shares:
-    base, values = base_share(request), request.config.model_dump(exclude={"learners"})
-    trained = {key: x for key, x in values.items() if key not in ("demonstrations", "evaluation")}
-    own = {
-        "all": base | {"online": values},
-        "train": base | {"online": trained},
-        "evaluate": base | {"evaluation": values["evaluation"]},
-    }
-    return with_demonstrations(request, own)
+    values = request.config.model_dump(exclude={"learners"})
+    own = split_settings(request, values, prepare=["demonstrations"], evaluate=["evaluation"])
+    return with_demonstrations(request, own, beside_policy(request, "last", "first"))
 
 
 METHOD = replace(
-    ON_SIMULATOR,
+    IMITATING,
     package=__package__,
     title="Imitation of states or pictures alone",
-    needs=("expert", "simulator"),
     config=ObservationConfig,
     stages={
         "prepare": "methods.common.demonstrations:prepare_states",
@@ -58,8 +45,6 @@ METHOD = replace(
         "evaluate": ".evaluate:evaluate",
     },
     shares=shares,
-    results=imitation_results,
-    reads=(*SHARED_KEYS, *EXPERT_KEYS),
     usual_learner="iupe",
     other_names={name: name for name in learners_of(ObservationConfig)},
     label="{learner}",

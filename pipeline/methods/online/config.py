@@ -15,9 +15,6 @@ class GradesConfig(Config):
 
 
 class OnlineConfig(LearningConfig):
-    family = "online"
-    apart_from_training = ("grades",)
-
     learners: list[LearnerName] = []  # type: ignore[assignment]
     grades: GradesConfig = GradesConfig()
     sac: SACConfig = SACConfig()

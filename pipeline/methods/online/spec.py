@@ -7,7 +7,7 @@ from ...core.files import read_record
 from ...project.layout import Outputs
 from ..common.checks import learning_conflicts, size_conflicts
 from ..common.results import learner_results
-from ..common.template import ON_SIMULATOR, base_share, learning_shares
+from ..common.template import ON_SIMULATOR, learning_shares
 from ..spec import Request, Results, Shares, learners_of
 from .config import OnlineConfig
 
@@ -24,9 +24,9 @@ def conflicts(request: Request) -> Iterator[str]:
 
 
 def shares(request: Request) -> Shares:
-    found, grades = learning_shares(request), request.config.grades
-    found["train"]["keeps_replay"] = grades.steps > 0
-    return found | {"collect": base_share(request) | {"grades": grades.model_dump()}}
+    found = learning_shares(request, collect=["grades"])
+    found["train"]["keeps_replay"] = request.config.grades.steps > 0
+    return found
 
 
 def results(outputs: Outputs) -> Results:
@@ -38,7 +38,7 @@ METHOD = replace(
     package=__package__,
     title="Online reinforcement learning",
     config=OnlineConfig,
-    stages={**ON_SIMULATOR.stages, "collect": ".collect:collect_grades"},
+    stages={**ON_SIMULATOR.stages, "collect": ".grades:collect_grades"},
     shares=shares,
     results=results,
     other_names={name: name for name in learners_of(OnlineConfig)},

@@ -37,6 +37,6 @@ class OPRLConfig(Config):
     ensemble: EnsembleConfig = EnsembleConfig(expert_share=0.0)
     threshold: ThresholdConfig = ThresholdConfig()
     warmstart: WarmstartConfig = WarmstartConfig()  # The chosen clips take the expert's place.
-    # Likewise. It has no `selection`, `checkpoint_every` or `learner`.
+    # As MILO's, but without `selection`, `checkpoint_every` and `learner`.
     optimize: OptimizeConfig = OptimizeConfig(iterations=100)
     evaluation: FinalEvaluationConfig = FinalEvaluationConfig()

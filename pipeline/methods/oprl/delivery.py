@@ -20,7 +20,6 @@ from ...report.signal_plots import SignalPlots
 from ...rewards.pessimistic import PessimisticReward
 from ..milo.imagination import Imagination
 from ..stage import Stage
-from .files import imagined_metrics_path, imagined_plot_path
 from .verdict import CHOSEN_CLONE, LOGS_CLONE, verdict_on
 
 _PLOTTED_STEPS, _LOGGED_ROWS = 200, 50_000
@@ -50,7 +49,7 @@ def imagined_outcome(rollout: Rollout, reward: PessimisticReward) -> Metrics:
 def _plot(stage: Stage, task: Task, rollouts: Mapping[str, Rollout]) -> None:
     firsts = {k: x.episodes()[0][:_PLOTTED_STEPS].map(Tensor.cpu) for k, x in rollouts.items()}
     clips = {title: (x.observations, x.actions) for title, x in firsts.items()}
-    with atomic_path(imagined_plot_path(stage.outputs)) as partial:
+    with atomic_path(stage.outputs.policy.with_name("imagined.svg")) as partial:
         partial.write_text(SignalPlots(task).draw(clips, max(map(len, firsts.values()))), "utf-8")
 
 
@@ -90,6 +89,5 @@ def deliver(
     policy = policies[verdict.delivered]
     scorer = Scorer(world.problem, world.model, stage.seed("scorecard"))
     card = asdict(scorer.scorecard(greedy(policy), policy.memory))
-    stage.write_metrics(
-        imagined_metrics_path(stage.outputs), {"in_model": imagined, "scorecard": card}
-    )
+    metrics = {"in_model": imagined, "scorecard": card}
+    stage.write_metrics(stage.outputs.reports / "imagined.json", metrics)

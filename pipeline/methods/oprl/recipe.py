@@ -31,11 +31,10 @@ from ...rewards.reward_model import RewardModel
 from ..common.prepared_task import task_prepared_for
 from ..milo.imagination import Imagination, read_problem
 from ..milo.policy_gradient import Milo
-from ..preferences.files import preferences_path, reward_model_path
+from ..preferences.feedback import PREFERENCES_FILE, REWARD_MODEL_FILE
 from ..stage import Stage
 from .delivery import deliver
-from .files import chosen_clone_path, reward_metrics_path
-from .verdict import ends_are_goals
+from .verdict import CHOSEN_CLONE, ends_are_goals
 
 
 def _chosen_steps(asked: Preferences, logs: Transitions) -> Demonstrations:
@@ -48,7 +47,7 @@ def _chosen_steps(asked: Preferences, logs: Transitions) -> Demonstrations:
 
 def _world(stage: Stage, task: Task) -> Imagination:
     problem = read_problem(task, stage.device, stage.root)
-    asked = read_batch(preferences_path(stage.outputs), Preferences, stage.device)
+    asked = read_batch(stage.outputs.policy.with_name(PREFERENCES_FILE), Preferences, stage.device)
     model = read_ensemble(stage.outputs.ensemble, stage.device)
     level = stage.config("threshold", ThresholdConfig).quantile
     usual = disagreements(model, problem.logs, stage.remember)
@@ -102,16 +101,16 @@ def _by_policy_gradient(
 def train(stage: Stage) -> None:
     task, config = task_prepared_for(stage, stage.device), stage.config("optimize", OptimizeConfig)
     world = _world(stage, task)
-    answers = read_json(reward_metrics_path(stage.outputs))
+    answers = read_json(stage.outputs.reports / "reward.json")
     reward = PessimisticReward(
-        RewardModel.load(reward_model_path(stage.outputs), stage.device),
+        RewardModel.load(stage.outputs.policy.with_name(REWARD_MODEL_FILE), stage.device),
         world.offline,
         stage.config("pessimism", PessimismConfig),
         ends_are_goals(answers),
         stage.weights_generator("anchors"),
     )
-    chosen = _clone(stage, task, world, "bc_preferred", stage.config("baseline", CloningConfig))
-    chosen.save(chosen_clone_path(stage.outputs))
+    chosen = _clone(stage, task, world, CHOSEN_CLONE, stage.config("baseline", CloningConfig))
+    chosen.save(stage.outputs.policy.with_stem(CHOSEN_CLONE))
 
     traits = read_record(stage.root / layout.DATA_SUMMARY)["traits"]
     policy = (

@@ -4,14 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...core.files import read_json
 from ...core.scorecard import Scorecard
 from ...core.verdict import Verdict
 from ...project.layout import Outputs
-from ..common.results import learner_results
-from ..milo.results import data_tags, data_warnings
+from ..common.results import offline_results
 from ..spec import Results
-from .files import imagined_metrics_path, reward_metrics_path
 
 _ROWS = {
     "optimised": "Optimised policy",
@@ -34,19 +31,10 @@ def _imagined_table(imagined: Mapping[str, Any]) -> str:
 
 
 def results(outputs: Outputs) -> Results:
-    paths = reward_metrics_path(outputs), imagined_metrics_path(outputs)
-    more = {
-        key: x
-        for path in (*paths, outputs.reports / "ensemble.json")
-        for key, x in read_json(path).items()
-    }
-    found, verdict = learner_results(outputs, more), Verdict.beside(outputs.policy)
-    parts = [found.text, _imagined_table(more["in_model"])]
-    parts += [str(Scorecard(**more["scorecard"]))] if "scorecard" in more else []
+    found = offline_results(outputs, ["reward.json", "imagined.json", "ensemble.json"], ["offline"])
+    metrics, verdict = found.metrics, Verdict.beside(outputs.policy)
+    parts = [found.text, _imagined_table(metrics["in_model"])]
+    parts += [str(Scorecard(**metrics["scorecard"]))] if "scorecard" in metrics else []
     parts += [str(verdict)] if verdict else []
-    return replace(
-        found,
-        text="\n\n".join(parts),
-        tags=data_tags(outputs.root) | (verdict.tags() if verdict else {}),
-        warnings=[*data_warnings(outputs.root, ["offline"]), *found.warnings],
-    )
+    tags = found.tags | (verdict.tags() if verdict else {})
+    return replace(found, text="\n\n".join(parts), tags=tags)

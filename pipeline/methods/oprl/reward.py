@@ -6,17 +6,15 @@ from ...core.errors import UnderstudyError
 from ...core.preferences import Labeller, Preferences
 from ...core.seeds import make_generator
 from ...core.types import Metrics, Rewards, Transitions
-from ...datasets.store import read_batch, write_tensors
+from ...datasets.store import read_batch
 from ...project import layout
 from ...rewards.reward_model import RewardModel
 from ...rewards.scripted_labeller import LoggedRewardLabeller
 from ...rewards.segments import LoggedSegments
 from ..common.prepared_task import task_prepared_for
 from ..preferences.feedback import Feedback
-from ..preferences.files import preferences_path, reward_model_path
 from ..stage import Stage
 from .config import OPRLConfig
-from .files import reward_metrics_path
 
 
 def _scripted_labeller(stage: Stage, config: OPRLConfig) -> Labeller:
@@ -53,8 +51,8 @@ def learn_reward(stage: Stage, person: Labeller | None = None) -> None:
     labeller, queries = person or _scripted_labeller(stage, config), config.queries
     logs = read_batch(stage.root / layout.TRAIN, Transitions)
     logs = replace(logs, observations=logs.observations[:, : task.state_layout.motion_size])
-    clips = LoggedSegments(queries.segment_length, logs)
-    feedback = Feedback(task, config, labeller, stage.generator("learning"), clips)
+    clips, generator = LoggedSegments(queries.segment_length, logs), stage.generator("learning")
+    feedback = Feedback(task, clips, labeller, queries, config.reward_model, generator)
 
     fitted = queries.budget - queries.test_queries
     for asked in range(0, fitted, queries.per_round):
@@ -70,7 +68,6 @@ def learn_reward(stage: Stage, person: Labeller | None = None) -> None:
             f"queries: all {queries.budget} were skipped or called equal, so there is no reward to "
             "learn. Another seed or queries.segment_length gives other queries"
         )
-    write_tensors(preferences_path(stage.outputs), every)
-    feedback.reward.model.save(reward_model_path(stage.outputs))
+    feedback.save(stage.outputs)
     metrics = {**every.counts(), "held_out": held_out, "endings": _endings(every, logs)}
-    stage.write_metrics(reward_metrics_path(stage.outputs), metrics)
+    stage.write_metrics(stage.outputs.reports / "reward.json", metrics)

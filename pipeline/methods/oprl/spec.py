@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from ...dynamics.config import MAX_SAMPLES
+from ...project.layout import policy_path
 from ...project.validation import flatten
-from ..common.template import base_share, offline_method
+from ..common.template import base_share, beside_policy, offline_method, split_settings, with_logs
 from ..milo.settings import adaptations
 from ..preferences.config import LABELLERS
 from ..spec import Request, Shares
@@ -13,8 +14,8 @@ from .config import OPRLConfig
 from .results import results
 
 _ONLY_MILO = {"selection", "checkpoint_every", "learner"}  # These are keys of `optimize`.
-_ASKING = {"teacher", "scripted", "page", "queries", "reward_model"}
-_TRAINING = {"pessimism", "threshold", "warmstart", "optimize"}
+_ASKING = ["teacher", "scripted", "page", "queries", "reward_model"]
+_TRAINING = ["pessimism", "threshold", "warmstart", "optimize"]
 
 
 def conflicts(request: Request) -> Iterator[str]:
@@ -44,19 +45,15 @@ def _adaptations(request: Request, sections: Collection[str]) -> dict[str, Any]:
 
 
 def shares(request: Request) -> Shares:
-    params, base = request.params, base_share(request)
     values = request.config.model_dump(exclude={"learners": True, "optimize": _ONLY_MILO})
-    trained = {key: values[key] for key in sorted(_TRAINING)}
-    trained["baseline"] = params.baselines.cloning()["bc_expert"].model_dump()
-    scale = {"env_steps": 0, "expert_return": params.evaluate.expert_return}
-    return {
-        "all": base | params.model_dump(include={"data"}) | {"online": values},
-        "reward": base | {"online": {key: values[key] for key in sorted(_ASKING)}},
-        "ensemble": base
-        | {"ensemble": values["ensemble"], "adaptations": _adaptations(request, ["ensemble"])},
-        "train": base | trained | {"adaptations": _adaptations(request, _TRAINING)},
-        "evaluate": base | scale | {"evaluation": values["evaluation"]},
-    }
+    keys = {"ensemble": ["ensemble"], "train": _TRAINING}
+    own = split_settings(request, values, evaluate=["evaluation"], **keys)
+    for stage, sections in keys.items():
+        own[stage]["adaptations"] = _adaptations(request, sections)
+    own["train"]["baseline"] = request.params.baselines.cloning()["bc_expert"].model_dump()
+    own["reward"] = base_share(request) | {"online": {key: values[key] for key in _ASKING}}
+    clones = [*beside_policy(request, "bc_preferred"), policy_path("bc_offline")]
+    return with_logs(request, own, clones)
 
 
 METHOD = offline_method(
@@ -68,7 +65,7 @@ METHOD = offline_method(
         "reward": "runtime.labelling.logged_stage:learn_reward_with_labeller",
         "ensemble": "methods.milo.ensemble:fit_ensemble",
         "train": ".recipe:train",
-        "evaluate": ".evaluate:evaluate",
+        "evaluate": "methods.common.evaluate:evaluate_offline",
     },
     shares=shares,
     results=results,

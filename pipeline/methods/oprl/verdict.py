@@ -60,8 +60,8 @@ def _best(evidence: Mapping[str, Any]) -> str:
     return max(safe, key=lambda name: candidates[name]["reward"] - candidates[name]["penalty"])
 
 
-def _policy_checks(evidence: Mapping[str, Any], name: str) -> Iterator[Check]:
-    own, failures = evidence["candidates"][name], _failures(evidence, name)
+def _policy_checks(evidence: Mapping[str, Any], candidate: str) -> Iterator[Check]:
+    own, failures = evidence["candidates"][candidate], _failures(evidence, candidate)
     ends = evidence["can_end"] and not ends_are_goals(evidence)
     how = f"run away{' or end early' * ends}"
     fault = f"In the model, some of its episodes {how}."

@@ -12,7 +12,7 @@ _CRITIC = CriticConfig(hidden=[64, 64], steps=10, batch_size=256)
 
 
 class RolloutLearnerConfig(Config):
-    """Of VPG and PPO, which learn from simulated rollouts that start at the present state."""
+    """VPG and PPO learn from simulated rollouts that start at the present state."""
 
     rollouts: BatchSize = 16
     steps: Annotated[Count, Field(le=1000)] = 32

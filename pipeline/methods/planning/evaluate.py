@@ -1,4 +1,4 @@
-"""Set the life beside one of random actions, and one of the learned policy without planning."""
+"""Compare the run with one of random actions, and one of the learned policy without planning."""
 
 from statistics import fmean
 

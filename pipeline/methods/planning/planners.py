@@ -25,7 +25,7 @@ def _learn_values(values: ValueEnsemble, step: Futures) -> Metrics:
 
 
 class Planner(Stateful):
-    """It is MPPI, or POLO if it `has_values`."""
+    """Plan by MPPI. With values this is POLO, which adds one to the end of each plan."""
 
     state_fields = ("_plan", "_values", "_generator")
 

@@ -31,7 +31,7 @@ class Agent(Protocol):
 
 
 class FixedPolicyAgent:
-    """It follows a policy, and neither plans nor learns."""
+    """Follow a policy, and neither plan nor learn."""
 
     def __init__(self, world: Physics, policy: Policy, generator: torch.Generator | None = None):
         self._world, self._policy, self._generator = world, policy, generator

@@ -16,7 +16,7 @@ from .config import PlanningConfig
 
 
 class _FromHere:
-    """It is a `BatchEnv` whose episodes all start at one state, and never end."""
+    """A `BatchEnv` whose episodes all start at one state, and never end."""
 
     def __init__(self, world: Physics, state: Tensor, count: int):
         self._world, self._states, self._steps = world, state.expand(count, -1), 0

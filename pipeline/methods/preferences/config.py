@@ -52,8 +52,6 @@ class PageConfig(Config):
 
 
 class PreferencesConfig(LearningConfig):
-    family = "preferences"
-
     learners: list[Literal["ppo"]] = []  # type: ignore[assignment]
     teacher: Teacher = "oracle"  # The preference labeller.
     scripted: ScriptedConfig = ScriptedConfig()
@@ -68,12 +66,12 @@ class PreferencesConfig(LearningConfig):
 
     @property
     def kept_steps(self) -> int:
-        """Of each environment."""
+        """Return how many of each environment's latest steps segments are drawn from."""
         wanted = min(self.queries.kept_steps, self.total_steps)
         return max(math.ceil(wanted / self.envs), self.queries.segment_length)
 
     def queries_due(self, rollouts: int) -> int:
-        """How many should have been asked in all, once so many rollouts are done."""
+        """Count the queries that should have been asked once so many rollouts are done."""
         queries, since = self.queries, rollouts - self.pretraining_rollouts
         if since < 0:
             return 0

@@ -1,12 +1,12 @@
-"""Measure the final policy beside random actions, and count the feedback that it took."""
+"""Measure the final policy, and count the feedback that it took."""
 
 from ...core.preferences import Preferences
 from ...datasets.store import read_batch
-from ..common.evaluate import measure
+from ..common import evaluate as shared
 from ..stage import Stage
-from .files import preferences_path
+from .feedback import PREFERENCES_FILE
 
 
 def evaluate(stage: Stage) -> None:
-    asked = read_batch(preferences_path(stage.outputs), Preferences)
-    stage.write_metrics(stage.outputs.metrics, measure(stage) | asked.counts())
+    asked = read_batch(stage.outputs.policy.with_name(PREFERENCES_FILE), Preferences)
+    shared.evaluate(stage, **asked.counts())

@@ -1,7 +1,5 @@
 """Rounds of queries, and the reward that is fitted to their answers."""
 
-from typing import Protocol
-
 import torch
 from torch import Tensor
 
@@ -10,43 +8,37 @@ from ...core.seeds import weights_generator
 from ...core.state import Stateful
 from ...core.task import Task
 from ...core.types import Metrics
+from ...datasets.store import write_tensors
+from ...project.layout import Outputs
 from ...rewards.config import RewardModelConfig
 from ...rewards.query_schemes import choose_queries
 from ...rewards.reward_model import PreferenceReward, RewardModel
 from ...rewards.segments import Segments
-from .config import AskingConfig, PreferencesConfig
+from .config import AskingConfig
 
-
-class FeedbackSettings(Protocol):
-    @property
-    def queries(self) -> AskingConfig: ...
-
-    @property
-    def reward_model(self) -> RewardModelConfig: ...
+PREFERENCES_FILE, REWARD_MODEL_FILE = "preferences.h5", "reward_model.safetensors"
 
 
 class Feedback(Stateful):
     """The reward reads a state's present and its latest change, but no older past."""
 
-    state_fields = ("reward", "segments", "metrics", "_labeller", "_columns", "_generator")
+    state_fields = ("reward", "_segments", "metrics", "_labeller", "_columns", "_generator")
 
     def __init__(
         self,
         task: Task,
-        config: FeedbackSettings,
+        segments: Segments,
         labeller: Labeller,
+        config: AskingConfig,
+        fitting: RewardModelConfig,
         generator: torch.Generator,
-        segments: Segments | None = None,  # By default, the latest steps of training are used.
     ):
-        self._config, self._labeller, self._generator = config.queries, labeller, generator
-        shape = config.reward_model.model_dump(include={"hidden", "members", "output"})
+        self._config, self._generator = config, generator
+        self._segments, self._labeller = segments, labeller
         inputs = task.state_layout.motion_size + task.action_size
-        model = RewardModel(inputs, **shape, generator=weights_generator(generator))
-        self.reward = PreferenceReward(model.to(generator.device), config.reward_model, generator)
-        if segments is None:
-            assert isinstance(config, PreferencesConfig)
-            segments = Segments(min(self._config.segment_length, task.horizon), config.kept_steps)
-        self.segments = segments
+        weights = weights_generator(generator)
+        model = RewardModel(inputs, fitting.hidden, fitting.members, fitting.output, weights)
+        self.reward = PreferenceReward(model.to(generator.device), fitting, generator)
         self.metrics: Metrics = {"queries": 0}
         self._columns: dict[str, Tensor] = {}
 
@@ -55,17 +47,15 @@ class Feedback(Stateful):
         return Preferences(**self._columns) if self._columns else None
 
     def _draw(self, count: int, is_uniform: bool) -> Queries | None:
-        """The first round is uniform: the model knows nothing yet."""
-        asked, scheme = self.preferences, "uniform" if is_uniform else self._config.scheme
+        """The first round is uniform, since the model knows nothing yet."""
+        config, asked = self._config, self.preferences
+        if asked is None or is_uniform or config.scheme == "uniform":
+            return self._segments.draw(count, self._generator)
         # A part-filled round is the start of a full one, so a larger budget keeps its answers.
-        full = max(count, self._config.per_round)
-        size = count if asked is None or scheme == "uniform" else full * self._config.pool_factor
-        if (pool := self.segments.draw(size, self._generator)) is None:
+        full = max(count, config.per_round)
+        if (pool := self._segments.draw(full * config.pool_factor, self._generator)) is None:
             return None
-        pool = pool.map(lambda x: x.to(self._generator.device))
-        if asked is None or scheme == "uniform":
-            return pool
-        return choose_queries(scheme, pool, full, self.reward.model.chances, asked)[:count]
+        return choose_queries(config.scheme, pool, full, self.reward.model.chances, asked)[:count]
 
     def ask(self, count: int, is_uniform: bool = False) -> Preferences | None:
         """Ask one round of queries, but learn nothing from it yet."""
@@ -83,3 +73,8 @@ class Feedback(Stateful):
     def ask_until(self, total: int) -> None:
         if new := self.ask(total - int(self.metrics["queries"])):
             self.learn(new)
+
+    def save(self, outputs: Outputs) -> None:
+        """Store the answers and the reward model beside the policy."""
+        write_tensors(outputs.policy.with_name(PREFERENCES_FILE), Preferences(**self._columns))
+        self.reward.model.save(outputs.policy.with_name(REWARD_MODEL_FILE))

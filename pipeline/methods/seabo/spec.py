@@ -1,31 +1,23 @@
 """SEABO. It takes its data and its baselines from the main pipeline's stages."""
 
-from dataclasses import replace
-
-from ...project.layout import Outputs
-from ..common.results import learner_results
-from ..common.template import base_share, offline_method
-from ..milo.results import data_tags, data_warnings
+from ...evaluation.labels import POLICIES
+from ...project.layout import Outputs, policy_path
+from ..common.results import offline_results
+from ..common.template import offline_method, split_settings, with_logs
 from ..spec import Request, Results, Shares
 from .config import SEABOConfig
 
 
 def shares(request: Request) -> Shares:
-    params, base = request.params, base_share(request)
     values = request.config.model_dump(exclude={"learners"})
-    scale = {"env_steps": 0, "expert_return": params.evaluate.expert_return}
-    return {
-        "all": base | params.model_dump(include={"data"}) | {"online": values},
-        "train": base | {"online": {"iql": values["iql"]}},
-        "evaluate": base | scale | {"evaluation": values["evaluation"]},
-    }
+    own = split_settings(request, values, evaluate=["evaluation"])
+    return with_logs(request, own, map(policy_path, POLICIES[1:]))
 
 
 def results(outputs: Outputs) -> Results:
-    found, root = learner_results(outputs), outputs.root
-    unjudged = "SEABO has no model, and so gives no verdict: its policy may be poor"
-    warnings = [*data_warnings(root), *found.warnings, unjudged]
-    return replace(found, tags=data_tags(root), warnings=warnings)
+    found = offline_results(outputs)
+    found.warnings.append("SEABO has no model, and so gives no verdict: its policy may be poor")
+    return found
 
 
 METHOD = offline_method(
@@ -33,7 +25,7 @@ METHOD = offline_method(
     title="Offline imitation without a model",
     needs=("logs", "expert"),
     config=SEABOConfig,
-    stages={"train": ".recipe:train", "evaluate": ".recipe:evaluate"},
+    stages={"train": ".recipe:train", "evaluate": "methods.common.evaluate:evaluate_offline"},
     shares=shares,
     results=results,
     usual_learner="iql",

@@ -42,7 +42,7 @@ class TeacherTraining(Training):
 
     def steps(self) -> Iterator[Metrics]:
         if not self._iteration:
-            self._loop.advance(0)
+            self._loop.advance(0)  # The first rollout only sets the observations' statistics.
         while self._iteration < self._config.iterations:
             metrics = self._loop.advance(self._iteration / self._config.iterations)
             self._iteration += 1
@@ -63,7 +63,5 @@ def train_teacher(stage: Stage, cores: int) -> None:
     task, config = TASKS[stage.settings["task"]], stage.config("train", TeacherConfig)
     with Simulator(task, config.envs, stage.seed("envs"), cores) as simulator:
         training = TeacherTraining(task, simulator, config, stage.seed("learner"))
-        watched = Watched(
-            training, training.policy, TeacherSnapshots(task.name, config, stage.folder)
-        )
-        stage.follow(task.name, watched, config.iterations)
+        snapshots = TeacherSnapshots(task.name, config, stage.folder)
+        stage.follow(task.name, Watched(training, training.policy, snapshots), config.iterations)

@@ -1,5 +1,7 @@
 """Choose the expert and the behaviour policies, measure them, and put them in data/teachers."""
 
+import statistics
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +16,31 @@ from ...project.console import say
 from ..common.collection import CARD
 from ..stage import Stage
 from .config import ShipConfig
-from .selection import choose_behaviours
 
 _EXPERT_CANDIDATES = 4
+
+
+def choose_behaviours(
+    snapshots: int, share_of: Callable[[int], float], config: ShipConfig
+) -> Sequence[int]:
+    """Choose evenly spread snapshots from before training first passed the highest share."""
+    shares: dict[int, float] = {}
+    for index in range(snapshots):
+        share = share_of(index)
+        if share > config.highest_share:
+            break
+        if share >= config.lowest_share:
+            shares[index] = share
+    candidates = list(shares)
+    while candidates:
+        count = min(len(candidates), config.max_snapshots)
+        chosen = [candidates[i * (len(candidates) - 1) // max(1, count - 1)] for i in range(count)]
+        if statistics.fmean(shares[index] for index in chosen) <= config.max_mean_share:
+            return chosen
+        candidates.pop()
+    raise UnderstudyError(
+        "no snapshot is mediocre enough: lower train.snapshot_every or ship.lowest_share"
+    )
 
 
 def ship_teachers(stage: Stage, cores: int) -> None:

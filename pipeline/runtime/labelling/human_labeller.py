@@ -29,9 +29,8 @@ def _camera(task: Task, config: PreferencesConfig, opengl_fault: str | None) -> 
 class HumanLabeller(PageLabeller):
     state_fields = ("_history", "_left")
 
-    def __init__(
-        self, task: Task, simulator: Simulator, config: PreferencesConfig, opengl_fault: str | None
-    ):
+    def __init__(self, simulator: Simulator, config: PreferencesConfig, opengl_fault: str | None):
+        task = simulator.task
         self._size, self._camera = config.page.size, _camera(task, config, opengl_fault)
         self._history = EpisodeHistory(simulator, config.kept_steps, task.horizon)
         super().__init__(task, config.page, config.queries.budget)

@@ -1,5 +1,7 @@
 """Run OPRL's queries, with the page open if a person labels."""
 
+from contextlib import closing
+
 from ...methods.common.prepared_task import task_prepared_for
 from ...methods.oprl.config import OPRLConfig
 from ...methods.oprl.reward import learn_reward
@@ -12,5 +14,6 @@ def learn_reward_with_labeller(stage: Stage) -> None:
     if config.teacher != "human":
         learn_reward(stage)
         return
-    with PageLabeller(task_prepared_for(stage), config.page, config.queries.budget) as person:
+    person = PageLabeller(task_prepared_for(stage), config.page, config.queries.budget)
+    with closing(person):
         learn_reward(stage, person)

@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -28,10 +27,7 @@ class PageLabeller(Stateful):
         self._plots = SignalPlots(task, page.signals)  # A wrong name is reported before training.
         self._server = LabelServer(page.port)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._server.close()
 
     def watch(self, step: Step) -> None:
