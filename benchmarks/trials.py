@@ -28,9 +28,8 @@ from pipeline.core.types import Transitions
 from pipeline.datasets.store import read_batch
 from pipeline.methods.refine import files
 from pipeline.methods.refine.config import RefineConfig
-from pipeline.methods.refine.offline_run import begin
 from pipeline.methods.refine.recipe import refine_round
-from pipeline.methods.refine.rounds import add_round
+from pipeline.methods.refine.rounds import add_round, begin
 from pipeline.methods.refine.simulated import simulated_trials
 from pipeline.project import layout
 from pipeline.project.console import say

@@ -18,8 +18,7 @@ from ..datasets.join import join
 from ..datasets.load import load_sources
 from ..datasets.sources import find_sources
 from ..dynamics.stored_ensembles import read_ensemble
-from ..methods.common.prepared_task import load_task
-from ..methods.milo.imagination import read_problem, with_goal
+from ..methods.milo.plant import problem_of
 from ..methods.refine.files import Round
 from ..methods.refine.recordings import reading_config, steps_and_rows
 from ..nets.stored_actors import read_actor
@@ -45,7 +44,7 @@ def _places(name: str, episodes: Episodes, period: float | None) -> tuple[list[s
 
 
 def _read_recordings(data: Data, config: DataConfig, task: Task) -> Recordings:
-    """The files are read one by one, since joining them forgets where each row came from."""
+    """Read the files one by one, since joining them forgets where each row came from."""
     with blaming(", ".join(paths := paths_in(data)) or "recordings"):
         files = {str(x.path): load_sources([x], config) for x in find_sources(paths)}
         files = files or {"the data": read(data, config)}
@@ -65,12 +64,11 @@ def _read_recordings(data: Data, config: DataConfig, task: Task) -> Recordings:
 def evaluate_recordings(
     run: Run, this: Round | None, data: Data, columns: Mapping[str, Any], output: Path | None
 ) -> Evaluation:
-    """With the policy and the model of `this` round, if one is given. The run is only read."""
+    """Evaluate the run's policy and model, or those of `this` round. The run is only read."""
     require_main_method(run, "shadow mode")
     params, root = run.card.results.params, run.folder
-    task = load_task(params, "cpu", root)
-    recordings = _read_recordings(data, reading_config(params, task, columns), task)
-    problem = with_goal(read_problem(task, "cpu", root), params, root)
+    problem = problem_of(params, root)
+    recordings = _read_recordings(data, reading_config(params, problem.task, columns), problem.task)
     model = read_ensemble(this.outputs.ensemble if this else root / layout.ENSEMBLE)
     policy = read_actor(weights := this.outputs.policy if this else run.policy)
     evaluation, traces = compare(recordings, problem, model, policy, params["seed"])
@@ -79,7 +77,8 @@ def evaluate_recordings(
     if output:
         from ..report.shadow_page import write_shadow_page  # Matplotlib is slow to import.
 
-        trail, files = trail_of(run, this) if this else run.card.trail, paths_in(data)
+        trail = trail_of(run, this) if this else run.card.trail
+        files = paths_in(data)
         origin = {"run": trail.run, "round": trail.round, "recordings": files}
         write_record(output / FIGURES, origin | asdict(evaluation))
         write_shadow_page(output / PAGE, evaluation, traces, str(trail), files)

@@ -22,7 +22,7 @@ _MOST_ROWS, _LITTLE_GAIN, _NAMED_COLUMNS = 10_000_000, 0.9, 4
 
 @dataclass(frozen=True)
 class Experiment:
-    """Printing it shows the instructions."""
+    """It holds the offsets to add to the commands. Printing it shows the instructions."""
 
     offsets: pd.DataFrame  # By time, what to add to each command.
     instructions: list[str]

@@ -44,7 +44,6 @@ def fit_model(*, logs: Data, seed: int = 0, **settings: Any) -> "Model":
     from .model import Model
 
     changes = data_changes(find_method()[0], logs, settings.pop("expert", None), None)
-    with run_until(
-        "ensemble", changes | {"seed": seed, "model_only": True} | _changes(settings)
-    ) as root:
+    changes |= {"seed": seed, "model_only": True} | _changes(settings)
+    with run_until("ensemble", changes) as root:
         return Model(read_plant(root))

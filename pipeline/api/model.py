@@ -71,10 +71,8 @@ class Model:
         if band is not None and not 0 < band < 1:
             raise UnderstudyError(f"band: must be between 0 and 1, such as 0.9; got {band}")
         check_period(table, self.period)
-        (recorded, labels), actions = (
-            observations_in(table, plant.task),
-            actions_in(table, plant.task),
-        )
+        recorded, labels = observations_in(table, plant.task)
+        actions = actions_in(table, plant.task)
         labels, predicted = labels or self.observation_names, plant.step.window.predicted
         is_bad = ~torch.cat([recorded, actions], 1).isfinite()
         is_bad[warm_up:, predicted] = is_bad[-1, len(labels) :] = False
@@ -99,7 +97,7 @@ class Model:
     @cached_property
     @using_threads(1)
     def errors(self) -> pd.DataFrame:
-        """By column, the root mean square errors of free runs on held-out logs, in its unit."""
+        """These are the root mean square errors of free runs on held-out logs, in users' units."""
         plant, found = self._plant, {}
         for steps, errors in held_out_errors(plant, self.warm_up, _HORIZONS).items():
             found[f"After {steps} step{'s' * (steps > 1)}"] = errors
@@ -109,7 +107,7 @@ class Model:
         return pd.DataFrame(table, self.observation_names).drop(self.input_names)
 
     def as_env(self) -> Any:
-        """A Gymnasium environment. Its reward is minus the cost of the aims, if there are any."""
+        """Make a Gymnasium environment, whose reward is minus the cost of any aims."""
         from ..envs.learned import LearnedEnv  # Gymnasium is slow to import.
 
         plant = self._plant
@@ -120,23 +118,22 @@ class Model:
     def _point(self, at: Mapping[str, float] | None) -> tuple[Tensor, Tensor]:
         from ..analysis.linear import operating_point  # The control library is slow to import.
 
-        observations, actions, is_at_rest = operating_point(
-            self._plant, {} if at is None else dict(at)
-        )
+        given = {} if at is None else dict(at)
+        observations, actions, is_at_rest = operating_point(self._plant, given)
         if not is_at_rest:
             warn("the model does not rest at this point with any command within the limits")
         return observations, actions
 
     @using_threads(1)
     def operating_point(self, at: Mapping[str, float] | None = None) -> pd.Series:
-        """All observations and commands with which the model rests at these values of some."""
+        """Find all observations and commands at which the model rests, given some of them."""
         observations, actions = self._point(at)
         values = torch.cat([self._plant.restored(observations), actions], 1)[0]
         return pd.Series(values.numpy(), self._plant.columns.names)
 
     @using_threads(1)
     def linearize(self, at: Mapping[str, float] | None = None) -> Any:
-        """A discrete python-control `StateSpace`, in distances from `operating_point(at)`.
+        """Return a discrete python-control `StateSpace`, in distances from `operating_point(at)`.
 
         Its inputs are the commands and then the input columns. Its outputs are the other columns.
         """
@@ -154,7 +151,7 @@ class Model:
 
     @using_threads(1)
     def loop(self, controller: Controller, at: Mapping[str, float] | None = None) -> Any:
-        """The linearised loop as a `StateSpace`, broken at the commands, for negative feedback."""
+        """Linearise the loop to a `StateSpace`, broken at the commands, for negative feedback."""
         from ..analysis.linear import open_loop
 
         return open_loop(self._plant, self._controller(controller), *self._point(at))
@@ -162,7 +159,7 @@ class Model:
     def margins(
         self, controller: Controller, at: Mapping[str, float] | None = None
     ) -> pd.DataFrame:
-        """By command, the factors on its gain and the further delay that the loop stands."""
+        """Find for each command the gain factors and the further delay that the loop stands."""
         from ..analysis.linear import loop_margins
 
         table = pd.DataFrame(loop_margins(self.loop(controller, at)), self.action_names)
@@ -170,7 +167,7 @@ class Model:
 
     @using_threads(1)
     def scorecard(self, controller: Controller, goal: Mapping[str, Any] | None = None) -> Scorecard:
-        """A controller's predicted figures, as a run gives them. `goal` replaces the run's aims."""
+        """Predict a controller's figures, as a run does. `goal` replaces the run's aims."""
         plant, problem = self._plant, self._plant.problem
         if goal is not None:
             function = goal.get("function")
@@ -187,7 +184,7 @@ class Model:
     def compare(
         self, controllers: Mapping[str, Controller], goal: Mapping[str, Any] | None = None
     ) -> pd.DataFrame:
-        """Their scorecards side by side, on the logs' starts and set-points."""
+        """Set their scorecards side by side, on the logs' starts and set-points."""
         table: dict[str, dict[str, float]] = {}
         for name, controller in controllers.items():
             rows = self.scorecard(controller, goal).rows.values()
@@ -199,7 +196,7 @@ class Model:
     def experiment(
         self, size: float | Mapping[str, float] | None = None, rows: int | None = None
     ) -> Experiment:
-        """What to record next, as offsets to add to the logged controller's commands.
+        """Plan what to record next, as offsets to add to the logged controller's commands.
 
         `size` is the largest offset, of all commands or by name. The default is a tenth of their
         range. `rows` is the number of steps to record.
@@ -207,32 +204,30 @@ class Model:
         return experiment_for(self._plant, size, rows)
 
     def save(self, path: Path | str) -> None:
-        """As safetensors, which `load_model` reads. The prepared recordings are inside."""
+        """Write safetensors for `load_model`. The prepared recordings are inside."""
         self._plant.save(Path(path))
 
     def export_onnx(self, path: Path | str) -> None:
-        """One step, from `observations`, `actions` and `state` to the next ones."""
+        """Write one step, from `observations`, `actions` and `state` to the next ones."""
         from ..export.onnx_model import to_onnx
 
         with atomic_path(Path(path)) as partial_file:
             partial_file.write_bytes(to_onnx(self._plant).SerializeToString())
 
     def export_fmu(self, path: Path | str) -> None:
-        """For Simulink or Modelica. It needs a C compiler, and starts as the first log does."""
+        """Write a unit that starts as the first log does. This needs a C compiler."""
         from ..export.description import columns
         from ..export.fmu import write_model_fmu
         from ..export.onnx_model import to_onnx
 
         plant, window = self._plant, self._plant.task.state_layout
-        first = plant.task.centring.restored(
-            window.observations(plant.problem.logs.observations[0])
-        )
+        first = plant.restored(window.observations(plant.problem.logs.observations[0]))
         signals = columns(self.observation_names), self.action_names, first.tolist(), window.inputs
         write_model_fmu(Path(path), to_onnx(plant), *signals, self.period)
 
     @using_threads(1)
     def write_page(self, path: Path | str) -> None:
-        """One HTML file, with free runs, errors, step responses and delays."""
+        """Write one HTML file, with free runs, errors, step responses and delays."""
         from ..report.model_page import write_model_page  # Matplotlib is slow to import.
 
         write_model_page(Path(path), self._plant, self._short_warm_up, self._error_table())
@@ -254,12 +249,11 @@ def _wrapped_like(angles: Tensor, recorded: Tensor, turn: float) -> Tensor:
 
 
 def load_model(path: Path | str = "model/model.safetensors") -> Model:
-    """From a file that `understudy fit` or `Model.save` wrote, or from a run's folder."""
+    """Read what `understudy fit` or `Model.save` wrote, or the model in a run's folder."""
     path = Path(path)
-    if not path.is_dir():
-        return Model(Plant.load(path))
-    if (path / "model.safetensors").exists():
-        return Model(Plant.load(path / "model.safetensors"))
+    file = path / "model.safetensors" if path.is_dir() else path
+    if file.exists() or not path.is_dir():
+        return Model(Plant.load(file))
     if not (path / layout.ENSEMBLE).exists():
         raise UnderstudyError(f"{path}: there is no model in this folder")
     return Model(read_plant(path))

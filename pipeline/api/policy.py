@@ -37,6 +37,8 @@ _FAULTS = {
 
 
 class TrainedPolicy:
+    """A policy with its guard. It keeps its state from one call of `act` to the next."""
+
     def __init__(self, net: Actor, verdict: Verdict | None = None, trail: Trail | None = None):
         self._net, self._controller = net, Controller(net)
         self.verdict, self.trail = verdict, trail
@@ -97,7 +99,7 @@ class TrainedPolicy:
     def act(
         self, observation: Any, last_action: Any = None, sample: bool | None = None
     ) -> NDArray[Any] | np.int64:
-        """The action for one observation (a row, dict or picture), or one for each of N.
+        """Return the action for one observation (a row, dict or picture), or one for each of N.
 
         Whatever comes in, continuous actions are within their bounds and their rate limit, and
         `status` then says what the guard found. Discrete actions are integers.
@@ -122,7 +124,7 @@ class TrainedPolicy:
         return actions[()]
 
     def status_text(self) -> str:
-        """The last step's status in words. Of several rows, it describes the worst."""
+        """Put the last step's status into words. Of several rows, the worst is described."""
         rows = self.status.reshape(-1, self.status.shape[-1])
         mode, *faults = rows[rows[:, 0].argmax()]
         pairs = zip(self.observation_names, faults, strict=True)
@@ -130,7 +132,7 @@ class TrainedPolicy:
         return f"{_MODES[mode]}: {causes}." if causes else "The readings look sound."
 
     def familiarity(self, observation: Any) -> NDArray[np.float32] | np.float32:
-        """From 0 to 1. Under 0.5, it lies further out than nearly all of the training data."""
+        """Rate it from 0 to 1. Under 0.5, it lies further out than nearly all training data."""
         values: NDArray[np.float32] = self._controller.familiarity(self._rows(observation)).numpy()
         return values[()]
 
@@ -146,7 +148,7 @@ class TrainedPolicy:
         return isinstance(observation, tuple) and min(self.observation_parts).startswith("_index_")
 
     def save(self, path: Path | str) -> None:
-        """As safetensors, which `load_policy` reads. The trail and the verdict are inside."""
+        """Write safetensors for `load_policy`. The trail and the verdict are inside."""
         self._net.save(Path(path), self.trail, self.verdict)
 
     def export(
@@ -158,7 +160,7 @@ class TrainedPolicy:
         sample: bool | None = None,
         allow_untrusted: bool = False,
     ) -> list[Path]:
-        """Write it with its guard, in the format that the name implies. Returns the files."""
+        """Write it with its guard, in the format that the name implies, and return the files."""
         from ..export.writers import write  # Acting needs no onnx package.
 
         format = format_of(path := Path(path), format)
@@ -172,19 +174,19 @@ class TrainedPolicy:
 
     @property
     def gains(self) -> dict[str, list[float]] | None:
-        """If it is a linear law: for each term, what one unit of it adds to each command."""
+        """For a linear law, this says what one unit of each term adds to each command."""
         from ..offline.linear_law import gains
 
         return gains(self._net)
 
     def review(self) -> str:
-        """What to check before it runs: its safe action, and its gains if it is a linear law."""
+        """Say what to check before it runs: its safe action, and a linear law's gains."""
         from ..offline.linear_law import gains_in_words
 
         return "\n".join([*self.description().guard_notes(), *gains_in_words(self._net)])
 
     def description(self, sample: bool | None = None) -> "Description":
-        """What every export is written from."""
+        """Return the description that every export is written from."""
         from ..export.description import Description
 
         return Description(self._net, self.verdict, self.trail, sample)
@@ -201,13 +203,12 @@ class TrainedPolicy:
 
 
 def load_policy(path: Path | str = "data/models/policy.safetensors") -> TrainedPolicy:
-    """From the safetensors file that any method wrote."""
+    """Read the safetensors file that any method wrote."""
     trail, verdict = read_origin(path := Path(path))
     if not trail and layout.runs_folder().is_dir():
         # DVC shares a stage's output among runs, so only their records know its trail.
         from ..runtime.records.index import run_that_made
 
-        trail, verdict = (
-            read_origin(run.policy) if (run := run_that_made(path)) else (None, verdict)
-        )
+        if run := run_that_made(path):
+            trail, verdict = read_origin(run.policy)
     return TrainedPolicy(read_actor(path), verdict or Verdict.beside(path), trail)

@@ -22,7 +22,7 @@ from .policy import load_policy
 
 
 def export_plan(run: Run, parent: Round, episodes: int, folder: Path) -> str:
-    """Writes each policy that is to be tried as ONNX, and says what to expect of it."""
+    """Write each policy that is to be tried as ONNX, and return the plan's text."""
     record, files = parent.record(), {}
     has_familiarity = task_of(parent).familiarity is not None
     trail, verdict = trail_of(run, parent), load_policy(parent.outputs.policy).verdict
@@ -37,9 +37,10 @@ def export_plan(run: Run, parent: Round, episodes: int, folder: Path) -> str:
 
 def _read_trials(parent: Round, trials: Data, columns: Mapping[str, Any]) -> list[Transitions]:
     """Read the trials with the logs' column names, except for those that `columns` gives."""
-    config = reading_config(parent.record()["params"], task_of(parent), columns)
+    task = task_of(parent)
+    config = reading_config(parent.record()["params"], task, columns)
     with blaming(", ".join(paths_in(trials)) or "trials"):
-        steps = trial_steps(recorded := read(trials, config), task_of(parent))
+        steps = trial_steps(recorded := read(trials, config), task)
     for warning in recorded.warnings:
         warn(f"trials: {warning}")
     return steps
@@ -52,12 +53,11 @@ def next_round(
     task: str | None,
     settings: Mapping[str, Any],
 ) -> Round | None:
-    """Give a round these trials, or else some from the simulator. None if they are not new."""
-    steps = (
-        simulated_trials(parent, settings["refine"]["episodes"], task)
-        if trials is None
-        else _read_trials(parent, trials, columns)
-    )
+    """Start a round with these trials or simulated ones, unless none of them is new."""
+    if trials is None:
+        steps = simulated_trials(parent, settings["refine"]["episodes"], task)
+    else:
+        steps = _read_trials(parent, trials, columns)
     if not (this := add_round(parent, steps, settings)):
         say(f"Round {parent.name} has all of these {len(steps)} episodes already.")
     elif trials is not None and (paths := paths_in(trials)):

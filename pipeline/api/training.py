@@ -25,8 +25,8 @@ from ..methods.common.input_digests import input_files
 from ..methods.refine import results as round_results
 from ..methods.refine.config import RefineConfig
 from ..methods.refine.files import STAGE, Round, numbered_rounds
-from ..methods.refine.offline_run import begin
 from ..methods.refine.recipe import refine_round
+from ..methods.refine.rounds import begin
 from ..methods.registry import DEFAULT, find_method
 from ..methods.spec import Method
 from ..methods.stage import Inputs

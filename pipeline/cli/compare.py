@@ -1,6 +1,5 @@
 """`understudy compare`."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +38,8 @@ def compare(
         raise UnderstudyError(f"{html}: the page's name must end in .html")
     if better and not metric:
         raise UnderstudyError("--better is about one metric: give --metric too")
-    from ..evaluation import comparison, groups
+    from ..evaluation.comparison import Comparison, compare_experiments
+    from ..evaluation.groups import named
     from ..report.comparison_page import write_comparison
     from ..runtime.tracking.stored_rows import StoredRows
     from ..runtime.tracking.views import result_metric, result_metrics
@@ -49,15 +49,7 @@ def compare(
         raise UnderstudyError(
             "MLflow has no experiments yet: run `dvc repro` or `understudy sweep`"
         )
-    if names:
-        matches = {
-            name: [x for x in chosen if x.name == name or fnmatchcase(x.name, name)]
-            for name in names
-        }
-        if unknown := [name for name in names if not matches[name]]:
-            newest = ", ".join(x.name for x in chosen[-5:])
-            raise UnderstudyError(f"no experiment is named {unknown[0]}. The newest are: {newest}")
-        chosen = [x for x in chosen if any(x in found for found in matches.values())]
+    chosen = named(chosen, names) if names else chosen
     known = {key for x in chosen for key in x.metrics}
     if metric and metric not in known:
         raise UnderstudyError(f"no experiment has the metric {metric}{did_you_mean(metric, known)}")
@@ -65,27 +57,16 @@ def compare(
     if not (metrics := [metric] if metric else result_metrics([x.metrics for x in chosen])):
         raise UnderstudyError("no experiment has a score or a return: choose a --metric")
 
-    tables, shown = [], 0
+    tables: list[Comparison] = []
+    shown = 0
     for key in metrics:
         measured = [
             x for x in chosen if key in x.metrics and key in (metric, result_metric(x.metrics))
         ]
-        grouped, shown = groups.group(measured), shown + len(measured)
-        result = comparison.compare(grouped, key, baseline if key == metrics[0] else None, better)
-        counted = {x.id for group in grouped for x in group.experiments}
-        if repeats := [x.name for x in measured if x.id not in counted]:
-            result.notes.append(
-                f"A newer run has the same settings and seed, so it replaces: {', '.join(repeats)}."
-            )
-        result.notes.extend(
-            f"Within {group.name}, the tasks' runs differ in {', '.join(keys)}."
-            for group in grouped
-            if (keys := groups.differing_between_tasks(group))
-        )
-        tables.append(result)
+        shown += len(measured)
+        tables.append(compare_experiments(measured, key, None if tables else baseline, better))
     if without := len(chosen) - shown:
-        result.notes.append(
-            f"{without} experiments have no {metric or 'result'}, and are left out."
-        )
+        note = f"{without} experiments have no {metric or 'result'}, and are left out."
+        tables[-1].notes.append(note)
     write_comparison(html, tables, store.curve)
     print(*(result.text() for result in tables), f"Wrote {html}", sep="\n\n")

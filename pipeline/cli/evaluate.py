@@ -36,7 +36,6 @@ def evaluate(
         from ..core.threads import using_threads
 
         with using_threads(1):
-            found = evaluate_recordings(
-                run, this, recordings, columns_named(observations, actions), output
-            )
+            columns = columns_named(observations, actions)
+            found = evaluate_recordings(run, this, recordings, columns, output)
     print(f"\n{found}\n\n  Page    {output / PAGE}\n  Report  {output / FIGURES}")

@@ -13,12 +13,15 @@ from .options import RunName
 
 
 def _sizes(texts: list[str]) -> float | dict[str, float] | None:
+    """Parse --size, which is either one number or a number for each named command."""
+    fault = UnderstudyError("--size: expected one number, or COMMAND=NUMBER once for each command")
+    parts = [x.rpartition("=") for x in texts]
     try:
-        sizes = {x.rpartition("=")[0].strip(): float(x.rpartition("=")[2]) for x in texts}
+        sizes = {name.strip(): float(number) for name, _, number in parts}
     except ValueError:
-        sizes = {"": 0.0, " ": 0.0}
-    if "" in sizes and len(sizes) > 1:
-        raise UnderstudyError("--size: expected one number, or COMMAND=NUMBER for each command")
+        raise fault from None
+    if len(sizes) < len(texts) or ("" in sizes and len(sizes) > 1):
+        raise fault
     return sizes.get("", sizes or None)
 
 

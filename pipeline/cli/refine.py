@@ -34,9 +34,8 @@ def _params(values: list[str], episodes: int | None) -> Params:
         raise UnderstudyError(f"{other[0]}: a round can change only {', '.join(_READ_NOW)}")
     given = {key: x for key, x in read_yaml(layout.PARAMS).items() if key in _READ_NOW}
     changes |= {"refine.episodes": episodes} if episodes else {}
-    return validate(
-        Params, layout.PARAMS, *changed({layout.PARAMS: given}, {layout.PARAMS: changes}).values()
-    )
+    files = changed({layout.PARAMS: given}, {layout.PARAMS: changes})
+    return validate(Params, layout.PARAMS, files[layout.PARAMS])
 
 
 def columns_named(observations: str | None, actions: str | None) -> dict[str, Any]:

@@ -63,16 +63,14 @@ def render(
     elif camera.can_replay:
         sources = find_sources(as_list(data.expert), layout.workspace())
         expert = load_sources(sources, data, is_expert=True)
-        films["Recorded expert"] = camera.replay(
-            expert.observations[: expert.lengths[0]], expert.rewards
-        )
+        first_episode = expert.observations[: expert.lengths[0]]
+        films["Recorded expert"] = camera.replay(first_episode, expert.rewards)
     else:
         warn(f"the expert is left out: {task.env_id} cannot be posed from recorded observations")
     returns = {x: metrics["return"][x] for x in POLICIES[1:] if metrics["return"][x] is not None}
     for shown in (*sorted(returns, key=returns.__getitem__)[-1:], "milo"):
-        films[labels_of(metrics)[shown]] = camera.film(
-            read_actor(run.folder / layout.policy_path(shown))
-        )
+        policy = read_actor(run.folder / layout.policy_path(shown))
+        films[labels_of(metrics)[shown]] = camera.film(policy)
     frames = with_progress("render", side_by_side(films, size), camera.frames, "frame")
     with closing(camera):
         write_video(output, frames, camera.frames_per_second)

@@ -1,1 +1,1 @@
-"""Real returns, scores and figures."""
+"""Measure real returns, tabulate results, and compare runs."""

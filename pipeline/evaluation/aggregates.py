@@ -26,7 +26,7 @@ class Estimate:
 def _estimate(
     strata: Sequence[Sequence[float]], statistic: Callable[[list[Array]], Array]
 ) -> Estimate:
-    """Each stratum is resampled on its own, so every resample has the same mix of tasks."""
+    """Resample each stratum on its own, so that every resample has the same mix of tasks."""
     arrays = [np.sort(runs) for runs in strata]
     value = float(statistic([runs[None] for runs in arrays])[0])
     if min(map(len, arrays)) < MIN_RUNS_FOR_INTERVAL:
@@ -42,7 +42,7 @@ def _estimate(
 
 
 def mean(runs: ByTask) -> Estimate:
-    """Every task counts the same, however many seeds it has."""
+    """Average so that every task counts the same, however many seeds it has."""
     return _estimate(list(runs.values()), lambda x: np.mean([task.mean(1) for task in x], 0))
 
 

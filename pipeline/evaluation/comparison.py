@@ -11,7 +11,8 @@ from ..project.console import aligned
 from . import aggregates
 from .aggregates import ByTask, Estimate
 from .direction import Direction, direction
-from .groups import Group
+from .groups import Experiment, Group, differing_between_tasks
+from .groups import group as grouped
 
 _TITLES = {
     "score.milo": "Score in the simulator, where random actions have 0 and the expert 1",
@@ -125,7 +126,7 @@ def compare(
     baseline: str | None = None,
     better: Direction | None = None,
 ) -> Comparison:
-    """The baseline is by default the first group, or beside a single one the best cloning."""
+    """Rank the groups. The default baseline is the first, or beside a single one the best clone."""
     if not (better := better or direction(metric)):
         raise UnderstudyError(
             f"is more or less of {metric} better? Add --better higher or --better lower"
@@ -166,8 +167,25 @@ def compare(
     return Comparison(metric, sign, lines, notes + _cautions(lines))
 
 
+def compare_experiments(
+    experiments: Sequence[Experiment], metric: str, baseline: str | None, better: Direction | None
+) -> Comparison:
+    """Group the experiments and rank the groups, with notes on what the grouping hides."""
+    groups = grouped(experiments)
+    result = compare(groups, metric, baseline, better)
+    counted = {x.id for group in groups for x in group.experiments}
+    if repeats := ", ".join(x.name for x in experiments if x.id not in counted):
+        result.notes.append(
+            f"A newer run has the same settings and seed, so it replaces: {repeats}."
+        )
+    for group in groups:
+        if keys := ", ".join(differing_between_tasks(group)):
+            result.notes.append(f"Within {group.name}, the tasks' runs differ in {keys}.")
+    return result
+
+
 def _names(groups: Sequence[Group]) -> dict[str, str]:
-    """Where the runs' names do not tell a group from the others, its settings are added."""
+    """Name each group by its runs, and add its settings if that does not tell it from others."""
     names = {x.label: x.name for x in groups}
     for group in groups:
         others = (x.name for other in groups if other is not group for x in other.experiments)

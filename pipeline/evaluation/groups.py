@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import takewhile
+
+from ..core.errors import UnderstudyError
 
 # These change at most the rounding, or only what is logged.
 _INCIDENTAL = ("task", "seed", "threads", "device", "monitor.")
@@ -63,6 +66,19 @@ class Group:
         return by_task
 
 
+def named(experiments: Sequence[Experiment], patterns: Sequence[str]) -> list[Experiment]:
+    """Keep the experiments that have one of these names, or that fit one as a pattern."""
+
+    def fits(experiment: Experiment, pattern: str) -> bool:
+        return experiment.name == pattern or fnmatchcase(experiment.name, pattern)
+
+    for pattern in patterns:
+        if not any(fits(x, pattern) for x in experiments):
+            newest = ", ".join(x.name for x in experiments[-5:])
+            raise UnderstudyError(f"no experiment is named {pattern}. The newest are: {newest}")
+    return [x for x in experiments if any(fits(x, pattern) for pattern in patterns)]
+
+
 def varying_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
     """List the keys that differ within some task. Between tasks, presets make many differ."""
     values: dict[tuple[str | None, str], set[str]] = {}
@@ -84,10 +100,11 @@ def distinguishing(keys: Sequence[str], params: Sequence[Mapping[str, str]]) -> 
     def kinds(chosen: Sequence[str]) -> int:
         return len({tuple(map(row.get, chosen)) for row in params})
 
-    named: list[str] = []
+    kept: list[str] = []
     for key in keys:
-        named += [key] if kinds([*named, key]) > kinds(named) else []
-    return named
+        if kinds([*kept, key]) > kinds(kept):
+            kept.append(key)
+    return kept
 
 
 def swept_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
@@ -104,7 +121,7 @@ def swept_keys(params: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def differing_between_tasks(group: Group) -> list[str]:
-    """Presets may account for these, but so may settings that were given for one task only."""
+    """List keys that differ between its tasks, by a preset or by what was given for one."""
     rows = [{k: x for k, x in run.params.items() if k != "task"} for run in group.experiments]
     return [key for key in varying_keys(rows) if not key.startswith(_INCIDENTAL) and key != "data"]
 
@@ -118,23 +135,18 @@ def _by_size(text: str) -> tuple[float, str]:
 
 def group(experiments: Sequence[Experiment]) -> list[Group]:
     """Group experiments that come oldest first. Of a repeated seed, the newest run counts."""
-    keys = [
-        key
-        for key in varying_keys([x.params for x in experiments])
-        if not key.startswith(_INCIDENTAL)
-    ]
+    params = [x.params for x in experiments]
+    keys = [key for key in varying_keys(params) if not key.startswith(_INCIDENTAL)]
     members: dict[tuple[str, ...], dict[tuple[str, str | None], Experiment]] = {}
     for x in experiments:
         setting = tuple(x.params.get(key, "-") for key in keys)
         members.setdefault(setting, {})[x.task, x.params.get("seed")] = x
-    named = [keys.index(x) for x in distinguishing(keys, [x.params for x in experiments])]
-    method = experiments[0].params.get("method", "milo").upper() if experiments else ""
-    more = f" (+{len(keys) - len(named)} more)" if len(named) < len(keys) else ""
-    return [
-        Group(
-            (", ".join(f"{keys[i]}={setting[i]}" for i in named) or method) + more,
-            dict(zip(keys, setting, strict=True)),
-            list(members[setting].values()),
-        )
-        for setting in sorted(members, key=lambda setting: [_by_size(x) for x in setting])
-    ]
+    shown = distinguishing(keys, params)
+    method = params[0].get("method", "milo").upper() if params else ""
+    more = f" (+{len(keys) - len(shown)} more)" if len(shown) < len(keys) else ""
+    groups = []
+    for values in sorted(members, key=lambda values: [_by_size(x) for x in values]):
+        settings = dict(zip(keys, values, strict=True))
+        label = ", ".join(f"{key}={settings[key]}" for key in shown) or method
+        groups.append(Group(label + more, settings, list(members[values].values())))
+    return groups

@@ -20,7 +20,7 @@ class Monitor:
     threads: int
 
     def measure(self, policy: Policy, iteration: int) -> Metrics:
-        """Empty, and no simulator is made, unless a measurement is due."""
+        """Play real episodes if a measurement is due. Otherwise no simulator is even made."""
         if not self.config.every or iteration % self.config.every:
             return {}
         metrics, space = {}, self.space

@@ -7,10 +7,16 @@ from ..core.scorecard import aligned, amount
 from .labels import LABELS, labels_of
 
 NOT_MEASURED = "No real return was measured: there is no simulator."
-
-
-def _cell(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
+_ONLINE_LABELS = LABELS | {
+    "policy": "Policy",
+    "greedy": "Policy, greedy",
+    "sampled": "Policy, sampled",
+    "first": "First iteration",
+    "last": "Last iteration",
+    "alone": "Learned policy alone",
+    "mppi": "MPPI in the model",
+    "bc_preferred": "Cloning, chosen clips",
+}
 
 
 def _in_the_model(metrics: Mapping[str, Any]) -> str:
@@ -28,35 +34,34 @@ def _in_the_model(metrics: Mapping[str, Any]) -> str:
     return f"  {NOT_MEASURED}\n\n{aligned(table)}"
 
 
-def _picks(metrics: Mapping[str, Any]) -> list[str]:
-    if "milo_oracle" not in (picks := metrics.get("iteration", {})):
-        return []
-    iteration = f"iteration {picks['milo']} of {picks['milo_last']}"
-    delivered = iteration if picks["milo"] else "the candidate named below"
-    return [
-        "",
-        f"The policy is {delivered}, selected without the "
-        f"simulator. The oracle's pick ({picks['milo_oracle']}) is by real return.",
-    ]
+def _table(columns: Mapping[str, tuple[Mapping[str, Any], str]], labels: Mapping[str, str]) -> str:
+    """Lay out a row for each label. A column has figures by name and a format, or is left out."""
+    shown = {title: column for title, column in columns.items() if column[0]}
+    rows = [["", *shown]]
+    for name, label in labels.items():
+        cells = ("-" if x.get(name) is None else f"{x[name]:{form}}" for x, form in shown.values())
+        rows.append([label, *cells])
+    return aligned(rows)
 
 
 def result_table(metrics: Mapping[str, Any]) -> str:
     if "imagined" in metrics:
         return _in_the_model(metrics)
-    rows = [("", "Score", "Return", "+/-", "Sampled")]
-    rows += [
-        (
-            label,
-            _cell(metrics["score"][name], "z.2f"),
-            _cell(metrics["return"][name], "z.0f"),
-            _cell(metrics["standard_error"].get(name), ".0f"),
-            _cell(metrics["sampled_return"].get(name), "z.0f"),
-        )
-        for name, label in labels_of(metrics).items()
-        if name in metrics["return"]
-    ]
-    lines = ["{:<22}{:>7}{:>9}{:>6}{:>9}".format(*row) for row in rows]
-    return "\n".join(f"  {line}".rstrip() for line in lines + _picks(metrics))
+    columns = {
+        "Score": (metrics["score"], "z.2f"),
+        "Return": (metrics["return"], "z.0f"),
+        "+/-": (metrics["standard_error"], ".0f"),
+        "Sampled": (metrics["sampled_return"], "z.0f"),
+    }
+    labels = {name: x for name, x in labels_of(metrics).items() if name in metrics["return"]}
+    if "milo_oracle" not in (picks := metrics.get("iteration", {})):
+        return _table(columns, labels)
+    iteration = f"iteration {picks['milo']} of {picks['milo_last']}"
+    delivered = iteration if picks["milo"] else "the candidate named below"
+    return (
+        f"{_table(columns, labels)}\n\n  The policy is {delivered}, selected without the "
+        f"simulator. The oracle's pick ({picks['milo_oracle']}) is by real return."
+    )
 
 
 def online_table(metrics: Mapping[str, Any]) -> str:
@@ -73,13 +78,6 @@ def online_table(metrics: Mapping[str, Any]) -> str:
         "Success": (metrics.get("success_rate", {}), ".0%"),
         "Steps": ({f"{k}.h5": x["steps"] for k, x in grades.items()}, ","),
     }
-    shown = {title: column for title, column in columns.items() if column[0]}
-    labels = LABELS | {"policy": "Policy", "greedy": "Policy, greedy", "sampled": "Policy, sampled"}
-    labels |= {"first": "First iteration", "last": "Last iteration"}
-    labels |= {"alone": "Learned policy alone", "mppi": "MPPI in the model"}
-    labels |= {"bc_preferred": "Cloning, chosen clips"}
-    rows = [["", *shown]]
     same_as_policy = "sampled" if metrics.get("samples") else "greedy"
-    for name in (x for x in columns["Return"][0] if x != same_as_policy):
-        rows.append([labels.get(name, name), *(_cell(x.get(name), f) for x, f in shown.values())])
-    return "\n".join(f"  {label:<22}" + "".join(f"{x:>9}" for x in cells) for label, *cells in rows)
+    names = (x for x in columns["Return"][0] if x != same_as_policy)
+    return _table(columns, {x: _ONLINE_LABELS.get(x, x) for x in names})

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..core.names import column_names
 from ..core.task import Task
+from ..nets.guard_fit import task_choices
 
 Chart = dict[str, Any]  # It has a `name`, and `lines` that are each a label and [x, y] points.
 _BINS, _HISTOGRAM_ROWS = 24, 50_000
@@ -22,14 +23,17 @@ def signal_names(task: Task) -> list[str]:
     ]
 
 
+def as_given(actions: Tensor, task: Task) -> Tensor:
+    """Turn each one-hot row into the number of its choice. Continuous commands stay as they are."""
+    if not task.is_discrete or not actions.shape[-1]:
+        return actions
+    return actions.new_tensor(task_choices(task))[actions.argmax(-1, keepdim=True)]
+
+
 def signal_values(task: Task, states: Tensor, actions: Tensor) -> Tensor:
     """Return (N, signals) true values, from states and actions as the pipeline holds them."""
-    states, actions = states.cpu(), actions.cpu()
-    if task.first_action is not None and actions.shape[-1]:
-        choices = task.choices or range(task.first_action, task.first_action + task.action_size)
-        actions = torch.tensor(choices)[actions.argmax(-1, keepdim=True)]
-    observations = task.centring.restored(task.state_layout.observations(states))
-    return torch.cat([observations.double(), actions.double()], -1)
+    observations = task.centring.restored(task.state_layout.observations(states.cpu()))
+    return torch.cat([observations.double(), as_given(actions.cpu(), task).double()], -1)
 
 
 def listed(values: Tensor) -> list[float]:
@@ -43,7 +47,7 @@ def points(xs: Tensor, ys: Tensor) -> list[tuple[float, float]]:
 
 
 def histograms(names: Sequence[str], samples: Mapping[str, Tensor]) -> list[Chart]:
-    """Each sample is (rows, columns). They share their bins, and each peaks at 1."""
+    """Chart each column of some (rows, columns) samples. They share bins, and each peaks at 1."""
     rows = {
         k: x[:: len(x) // _HISTOGRAM_ROWS + 1].double() for k, x in samples.items() if x.numel()
     }

@@ -14,11 +14,10 @@ from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 
 _CAPTION_HEIGHT = 20
-_FFMPEG_FORMATS = {".mp4": "mp4", ".webm": "webm"}
 
 
 def check_writable(path: Path) -> None:
-    if path.suffix not in (".gif", *_FFMPEG_FORMATS):
+    if path.suffix not in (".gif", ".mp4", ".webm"):
         raise UnderstudyError(f"{path}: the name must end in .gif, .mp4 or .webm")
     if path.suffix != ".gif" and not shutil.which("ffmpeg"):
         raise UnderstudyError(
@@ -27,7 +26,7 @@ def check_writable(path: Path) -> None:
 
 
 def side_by_side(films: Mapping[str, Iterable[Any]], size: int) -> Iterator[Image.Image]:
-    """A film gives pictures, each with the return so far. One that has ended stays, darkened."""
+    """Join films of pictures with their returns so far. One that has ended stays, darkened."""
     shown: dict[str, tuple[Image.Image, str]] = {}
     # Video codecs need even sides.
     width, height = (-(-side // 2) * 2 for side in (size * len(films), size + _CAPTION_HEIGHT))
@@ -46,24 +45,26 @@ def side_by_side(films: Mapping[str, Iterable[Any]], size: int) -> Iterator[Imag
         yield frame
 
 
-def write_video(path: Path, frames: Iterator[Image.Image], frames_per_second: float) -> None:
+def _encode(path: Path, kind: str, frames: Iterator[Image.Image], rate: float) -> bool:
+    """Pipe the frames through ffmpeg, and tell whether it succeeded."""
     first = next(frames)
+    source = f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {rate} -i -"
+    command = [
+        *f"ffmpeg -loglevel error {source} -pix_fmt yuv420p -f {kind}".split(),
+        f"file:{path}",
+    ]
+    with suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
+        assert ffmpeg.stdin
+        ffmpeg.stdin.writelines(frame.tobytes() for frame in chain([first], frames))
+    return not ffmpeg.returncode
+
+
+def write_video(path: Path, frames: Iterator[Image.Image], frames_per_second: float) -> None:
     with atomic_path(path) as partial:
         if path.suffix == ".gif":
-            duration = round(1000 / frames_per_second)
+            first, duration = next(frames), round(1000 / frames_per_second)
             first.save(
                 partial, "GIF", save_all=True, append_images=frames, duration=duration, loop=0
             )
-            return
-        source = (
-            f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -r {frames_per_second}"
-        )
-        options = (
-            f"-loglevel error {source} -i - -pix_fmt yuv420p -f {_FFMPEG_FORMATS[path.suffix]}"
-        )
-        command = ["ffmpeg", *options.split(), f"file:{partial}"]
-        with suppress(BrokenPipeError), subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
-            assert ffmpeg.stdin
-            ffmpeg.stdin.writelines(frame.tobytes() for frame in chain([first], frames))
-        if ffmpeg.returncode:
+        elif not _encode(partial, path.suffix[1:], frames, frames_per_second):
             raise UnderstudyError(f"{path}: ffmpeg failed; its message is above")

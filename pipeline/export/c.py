@@ -42,7 +42,7 @@ def _double(value: float) -> str:
 
 
 def write_c(policy: Description, path: Path) -> list[Path]:
-    """The file's name is the prefix of every name in the header."""
+    """Write the three files. Every name in the header begins with the file's name."""
     (name,) = identifiers([path.stem])
     header, test = path.with_name(f"{name}.h"), path.with_name(f"{name}_test.c")
     values = {"name": name, "policy": policy, "program": policy.program}

@@ -3,8 +3,9 @@
 import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import onnx
 import torch
 from torch import Tensor
 
@@ -20,8 +21,8 @@ from .text import identifiers
 
 
 class Column(NamedTuple):
-    name: str  # It is the name in the user's data, with its unit.
-    field: str  # Generated code calls the column so.
+    name: str  # The user's data calls the column so, with its unit.
+    field: str  # Generated code calls it so.
     origin: float = 0.0  # A graph takes the true value less this.
 
 
@@ -31,11 +32,11 @@ def columns(names: list[str], origins: list[float] | None = None) -> list[Column
 
 
 class _Step(torch.nn.Module):
-    """It is a step with the handover inside, so that no target has to know the state's layout."""
+    """Takes one step, and gives the outputs that are asked for by name."""
 
-    def __init__(self, controller: Controller, sample: bool):
+    def __init__(self, controller: Controller, sample: bool, outputs: list[str]):
         super().__init__()
-        self.controller, self._sample = controller, sample
+        self.controller, self._sample, self._outputs = controller, sample, outputs
 
     def forward(
         self,
@@ -44,12 +45,18 @@ class _Step(torch.nn.Module):
         manual: Tensor | None = None,
         applied: Tensor | None = None,
     ) -> tuple[Tensor, ...]:
-        controller, state = self.controller, observations[:, :0] if state is None else state
-        if manual is not None and applied is not None:
-            applied = applied[:, 0] if controller.actor.choices else applied
-            state = controller.with_last_action(applied, state).where(manual > 0.5, state)
-        commands, state, status = controller.step(observations, state, self._sample)
-        return commands.float(), status, *[state][: controller.memory]
+        controller = self.controller
+        if state is None:
+            actions, state, status = controller.screened_step(observations, None, self._sample)
+        else:
+            if manual is not None and applied is not None:
+                applied = applied[:, 0] if controller.actor.choices else applied
+                state = controller.with_last_action(applied, state).where(manual > 0.5, state)
+            actions, state, status = controller.step(observations, state, self._sample)
+        found = {"actions": actions, "next_state": state, "status": status, "mode": status[:, 0]}
+        if "familiarity" in self._outputs:
+            found["familiarity"] = controller.familiarity(observations)
+        return tuple(found[name] for name in self._outputs)
 
 
 @dataclass(frozen=True)
@@ -72,28 +79,37 @@ class Description:
         return self.actor.config.get("period")
 
     @cached_property
+    def facts(self) -> dict[str, list[Any]]:
+        return self.controller.description()
+
+    @cached_property
     def observations(self) -> list[Column]:
-        facts = self.controller.description()
-        return columns(facts["observation_names"], facts["observation_origin"])
+        return columns(self.facts["observation_names"], self.facts["observation_origin"])
 
     @cached_property
     def actions(self) -> list[Column]:
-        return columns(self.controller.description()["action_names"])
+        return columns(self.facts["action_names"])
+
+    @property
+    def outputs(self) -> list[str]:
+        """Name what one step gives in C, Structured Text, an FMU or a ROS 2 node."""
+        return ["actions", "status", *(["next_state"] if self.controller.memory else [])]
+
+    def graph(self, outputs: list[str], hands_over: bool = False) -> onnx.ModelProto:
+        """Trace one step. It takes `state` if it gives `next_state`, and is otherwise a first step.
+
+        With `hands_over`, it also takes `manual` and `applied`, and writes them into the state.
+        """
+        inputs = {"observations": len(self.observations)}
+        if "next_state" in outputs:
+            inputs["state"] = self.controller.memory
+        if hands_over:
+            inputs |= {"manual": 1, "applied": len(self.actions)}
+        return traced(_Step(self.controller, self.samples, outputs), inputs, outputs)
 
     @cached_property
     def program(self) -> Program:
-        """Lower one step, from `observations` to `actions` and `status`.
-
-        Most policies also take `state`, `manual` and `applied`, and give `next_state`.
-        """
-        controller = self.controller
-        inputs, outputs = {"observations": len(self.observations)}, ["actions", "status"]
-        if controller.memory:
-            inputs["state"] = controller.memory
-            outputs.append("next_state")
-        if controller.watches:
-            inputs |= {"manual": 1, "applied": len(self.actions)}
-        return lowered(traced(_Step(controller, self.samples), inputs, outputs))
+        return lowered(self.graph(self.outputs, hands_over=self.controller.watches))
 
     @property
     def unwatched(self) -> list[str]:
@@ -105,7 +121,7 @@ class Description:
 
     def guard_notes(self) -> list[str]:
         controller = self.controller
-        limits, values = controller.guard.limits, controller.description()["safe_action"]
+        limits, values = controller.guard.limits, self.facts["safe_action"]
         safe = ", ".join(f"{x.name} = {v:g}" for x, v in zip(self.actions, values, strict=True))
         if not controller.watches:
             return [f"While a reading is not finite, the command is the safe action: {safe}."]
@@ -121,10 +137,11 @@ class Description:
 
     def notes(self) -> list[str]:
         """Return the sentences for the head of a generated file."""
-        verdict = self.verdict
-        notes = [
-            self.trail and f"{self.trail}.",
-            verdict and " ".join([f"Verdict: {verdict.level}.", *verdict.reasons, *verdict.advice]),
-            self.period and f"Run one step every {self.period:g} s.",
-        ]
-        return [*(x for x in notes if isinstance(x, str)), *self.guard_notes()]
+        notes = [f"{self.trail}."] if self.trail else []
+        if verdict := self.verdict:
+            notes.append(
+                " ".join([f"Verdict: {verdict.level}.", *verdict.reasons, *verdict.advice])
+            )
+        if self.period:
+            notes.append(f"Run one step every {self.period:g} s.")
+        return notes + self.guard_notes()

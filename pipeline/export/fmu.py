@@ -5,7 +5,7 @@ import subprocess
 import sys
 import uuid
 import zipfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -20,13 +20,14 @@ from .program import Program, lowered
 from .text import identifiers, render, write_files
 
 _BINARY = "darwin64/{}.dylib" if sys.platform == "darwin" else "linux64/{}.so"
+Causality = Literal["input", "output", "parameter"]
 
 
 class Variable(NamedTuple):
-    """It is one cell of one of the program's arrays, plus an origin."""
+    """An FMU's variable is one cell of one of the program's arrays, plus an origin."""
 
     name: str
-    causality: Literal["input", "output", "parameter"]
+    causality: Causality
     array: str
     place: int
     meaning: str
@@ -36,26 +37,20 @@ class Variable(NamedTuple):
 
 
 def _variables(
-    pattern: str,
-    causality: Literal["input", "output", "parameter"],
+    prefix: str,
+    causality: Causality,
     array: str,
     known: Sequence[Column],
-    starts: Sequence[float] | None = None,
+    starts: Sequence[float] = (),
 ) -> list[Variable]:
-    starts = starts or [x.origin for x in known]
-    return [
-        Variable(
-            pattern.format(x.field),
-            causality,
-            array,
-            place,
-            x.name,
-            split_unit(x.name)[1],
-            x.origin,
-            starts[place],
+    """Make a variable for each column. It starts at the column's origin, unless `starts` differ."""
+    variables = []
+    for place, (name, field, origin) in enumerate(known):
+        unit, start = split_unit(name)[1], starts[place] if starts else origin
+        variables.append(
+            Variable(prefix + field, causality, array, place, name, unit, origin, start)
         )
-        for place, x in enumerate(known)
-    ]
+    return variables
 
 
 def _compiled(source: str) -> bytes:
@@ -73,18 +68,18 @@ def _compiled(source: str) -> bytes:
         return Path(folder, "unit").read_bytes()
 
 
-def write_fmu(
+def _write(
     path: Path,
     program: Program,
     variables: Sequence[Variable],
-    carried: Mapping[str, str],
     period: float | None,
     notes: Sequence[str],
 ) -> list[Path]:
-    """It evaluates the program as each period begins, with the inputs of that moment.
+    """Write a unit that evaluates the program as each period begins.
 
-    As the period ends, each input array in `carried` takes the values of the output that it names.
+    As the period ends, each input `x` takes the values of the output `next_x`, if there is one.
     """
+    carried = {x: f"next_{x}" for x in program.inputs if f"next_{x}" in program.outputs}
     (name,) = identifiers([path.stem])
     evaluate = evaluate_function(program)
     values = {"name": name, "variables": variables, "period": period or 1.0, "notes": notes}
@@ -102,11 +97,11 @@ def write_fmu(
 
 
 def write_policy_fmu(policy: Description, path: Path) -> list[Path]:
-    program, facts = policy.program, policy.controller.description()
+    program, facts = policy.program, policy.facts
     usual = [sum(x) / 2 for x in zip(*facts.get("training_range", []), strict=True)]
     variables = [
-        *_variables("in_{}", "input", "observations", policy.observations, usual),
-        *_variables("out_{}", "output", "actions", policy.actions),
+        *_variables("in_", "input", "observations", policy.observations, usual),
+        *_variables("out_", "output", "actions", policy.actions),
         Variable("mode", "output", "status", 0, "0 is normal, 1 bridging and 2 the safe action"),
         *(
             Variable(f"fault_{x.field}", "output", "status", place, f"The fault of {x.name}, or 0")
@@ -116,9 +111,8 @@ def write_policy_fmu(policy: Description, path: Path) -> list[Path]:
     if "manual" in program.inputs:
         meaning = "1 if another controller gave the last command, which applied_* then hold"
         variables.append(Variable("manual", "input", "manual", 0, meaning))
-        variables += _variables("applied_{}", "input", "applied", policy.actions)
-    carried = {"state": "next_state"} if "state" in program.inputs else {}
-    return write_fmu(path, program, variables, carried, policy.period, policy.notes())
+        variables += _variables("applied_", "input", "applied", policy.actions)
+    return _write(path, program, variables, policy.period, policy.notes())
 
 
 def write_model_fmu(
@@ -134,18 +128,15 @@ def write_model_fmu(
 
     The observation columns in `given` are inputs. The others are outputs, and begin at `starts`.
     """
-    program = lowered(step)
 
-    def observed(
-        pattern: str, causality: Literal["input", "output", "parameter"]
-    ) -> list[Variable]:
-        found = _variables(pattern, causality, "observations", observations, starts)
+    def observed(prefix: str, causality: Causality) -> list[Variable]:
+        found = _variables(prefix, causality, "observations", observations, starts)
         return [x for x in found if (x.place in given) == (causality == "input")]
 
     variables = [
-        *_variables("command_{}", "input", "actions", columns(action_names)),
-        *(*observed("in_{}", "input"), *observed("out_{}", "output")),
-        *observed("start_{}", "parameter"),
+        *_variables("command_", "input", "actions", columns(action_names)),
+        *observed("in_", "input"),
+        *observed("out_", "output"),
+        *observed("start_", "parameter"),
     ]
-    carried = {x: f"next_{x}" for x in program.inputs if f"next_{x}" in program.outputs}
-    return write_fmu(path, program, variables, carried, period, ["A model learned from logs."])
+    return _write(path, lowered(step), variables, period, ["A model learned from logs."])

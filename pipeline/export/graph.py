@@ -13,7 +13,11 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 OPSET = 17
-_RANDOM = "Random"  # These operators' results are no constants, whatever their inputs are.
+
+
+def is_random(node: onnx.NodeProto) -> bool:
+    """Tell whether the node draws numbers, so that even constant inputs give no constant."""
+    return str(node.op_type).startswith("Random")
 
 
 def evaluated(node: onnx.NodeProto, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
@@ -41,7 +45,7 @@ def _simplify(graph: onnx.GraphProto) -> None:
         node.name = node.doc_string = ""
         given = [x for x in node.input if x]
         key = node.op_type, *node.input, *(x.SerializeToString() for x in node.attribute)
-        if outputs & set(node.output) or node.op_type.startswith(_RANDOM):
+        if outputs & set(node.output) or is_random(node):
             nodes.append(node)
         elif all(x in constants for x in given):
             results = evaluated(node, {x: constants[x] for x in given})
@@ -63,7 +67,7 @@ def _simplify(graph: onnx.GraphProto) -> None:
 
 
 def _drop_idle_casts(model: onnx.ModelProto) -> None:
-    """Torch's tracer casts many tensors to the type that they have already."""
+    """Remove the many casts by which torch's tracer gives a tensor the type that it has."""
     graph = onnx.shape_inference.infer_shapes(model).graph
     values = *graph.input, *graph.value_info
     types = {x.name: x.type.tensor_type.elem_type for x in values}
@@ -76,7 +80,7 @@ def _drop_idle_casts(model: onnx.ModelProto) -> None:
 def traced(
     module: torch.nn.Module, inputs: Mapping[str, int], outputs: Sequence[str]
 ) -> onnx.ModelProto:
-    """`inputs` gives the widths of its (N, width) arguments by name."""
+    """Trace the module, whose (N, width) arguments have the names and widths in `inputs`."""
     file, examples = io.BytesIO(), tuple(torch.zeros(2, n) for n in inputs.values())
     # The tracing exporter is deprecated, but unlike its successor it needs no further package.
     with warnings.catch_warnings(action="ignore"):
@@ -95,8 +99,7 @@ def traced(
     _simplify(model.graph)
     with torch.no_grad():  # The tracer leaves some of the outputs' widths open.
         for declared, result in zip(model.graph.output, module(*examples), strict=True):
-            for size, dimension in zip(
-                result.shape[1:], declared.type.tensor_type.shape.dim[1:], strict=True
-            ):
+            dimensions = declared.type.tensor_type.shape.dim
+            for size, dimension in zip(result.shape[1:], dimensions[1:], strict=True):
                 dimension.dim_value = size
     return model

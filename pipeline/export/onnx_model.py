@@ -24,7 +24,7 @@ class _InUsersUnits(nn.Module):
 
 
 def to_onnx(plant: Plant) -> onnx.ModelProto:
-    """`state` is zeros at an episode's start. Input columns come out as they went in."""
+    """Trace one step. `state` starts as zeros, and input columns come out as they went in."""
     module, task, names = _InUsersUnits(plant), plant.task, plant.columns.names
     widths = {"observations": task.observation_size, "actions": task.action_size}
     widths["state"] = module.step.memory

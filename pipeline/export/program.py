@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from ..core.errors import UnderstudyError
-from .graph import evaluated
+from .graph import evaluated, is_random
 
 WORK = "work"
 MOST_WEIGHTS = 2_000_000
@@ -35,7 +35,7 @@ _REDUCTIONS = {"ReduceSum": "Add", "ReduceMean": "Add", "ReduceMax": "Max", "Red
 
 
 class Cells(NamedTuple):
-    """It stands for `array[start + stride * i]` in turn i of a loop."""
+    """These cells are `array[start + stride * i]` in turn i of a loop."""
 
     array: str
     start: int
@@ -54,7 +54,7 @@ class Loop(NamedTuple):
 
 
 class Product(NamedTuple):
-    """It multiplies a row by a table of `rows` x `columns` weights."""
+    """This statement multiplies a row by a table of `rows` x `columns` weights."""
 
     target: Cells
     source: Cells
@@ -74,7 +74,7 @@ class Program:
 
 @dataclass(frozen=True)
 class _Pending:
-    """It is an elementwise result that no loop has stored yet."""
+    """This elementwise result has not been stored by a loop yet."""
 
     operator: str
     arguments: tuple[Any, ...]
@@ -108,6 +108,8 @@ def _stretches(addresses: NDArray[Any]) -> Iterator[slice]:
 
 
 class _Lowering:
+    """Appends statements to a program. A value is an array of addresses, or is `_Pending`."""
+
     def __init__(self) -> None:
         self.program, self._pool = Program(), np.empty(0, np.float32)
         self.arrays: list[tuple[str, int]] = [("", 0)]
@@ -201,7 +203,7 @@ class _Lowering:
         return np.expand_dims(found, axis) if keeps else found
 
     def results(self, node: onnx.NodeProto, given: list[Any], known: list[Any]) -> list[Any]:
-        """`known` has the values of those inputs that are constants, and None for the others."""
+        """Lower one node. `known` has its constant inputs' values, and None for the others."""
         options = {x.name: helper.get_attribute_value(x) for x in node.attribute}
         kind, first, keeps = node.op_type, given[0], bool(options.get("keepdims", 1))
         if kind == "Gather" and known[1] is None:
@@ -209,15 +211,11 @@ class _Lowering:
                 "Equal", self.stored(given[1])[..., None], self.constant(range(len(first)))
             )
             return [self._reduced("Add", self.call("Where", is_it, first, 0.0), [-1], False)]
-        if kind in _MOVES:
+        if kind in _MOVES:  # These only rearrange values, so they work on addresses too.
             count = len(given) if kind == "Concat" else 1
             values = [*map(self.stored, given[:count]), *known[count:]]
-            renamed = helper.make_node(
-                kind,
-                [str(i) if x else "" for i, x in enumerate(node.input)],
-                node.output,
-                **options,
-            )
+            names = [str(i) if x else "" for i, x in enumerate(node.input)]
+            renamed = helper.make_node(kind, names, node.output, **options)
             return evaluated(renamed, {str(i): x for i, x in enumerate(values)})
         if kind in _REDUCTIONS:
             axes = options.get("axes") or (
@@ -253,7 +251,7 @@ class _Lowering:
                 result = self._first_largest(first, options.get("axis", 0), keeps)
             case _ if kind in _ELEMENTWISE:
                 result = self.call(kind, *given)
-            case _ if kind.startswith("Random"):
+            case _ if is_random(node):
                 raise UnderstudyError(
                     "it draws its actions at random. Export it greedy, or as ONNX"
                 )
@@ -291,7 +289,7 @@ def _share_memory(program: Program, sizes: dict[str, int]) -> None:
 
 
 def lowered(model: onnx.ModelProto) -> Program:
-    """Whole numbers and truth values become floats, which hold those of a policy exactly."""
+    """Lower a graph. Integers and truth values become floats, which hold a policy's exactly."""
     graph, lowering = model.graph, _Lowering()
     program, uses = lowering.program, Counter(x for node in graph.node for x in node.input)
     uses.update(x.name for x in graph.output)
@@ -308,9 +306,7 @@ def lowered(model: onnx.ModelProto) -> Program:
         return values[name]
 
     for node in graph.node:
-        is_known = all(x in known for x in node.input if x) and not node.op_type.startswith(
-            "Random"
-        )
+        is_known = all(x in known for x in node.input if x) and not is_random(node)
         if is_known or node.op_type == "Shape":
             inputs = {
                 x: known[x] if is_known else np.empty(values[x].shape) for x in node.input if x
@@ -321,8 +317,7 @@ def lowered(model: onnx.ModelProto) -> Program:
         for name, result in zip(node.output, results, strict=True):
             values[name] = lowering.stored(result) if uses[name] > 1 else result
     for name in (x.name for x in graph.output):
-        program.outputs[name] = lowering.assign(
-            lowering.new(value(name).shape, name), value(name)
-        ).size
+        target = lowering.new(value(name).shape, name)
+        program.outputs[name] = lowering.assign(target, value(name)).size
     _share_memory(program, dict(lowering.arrays))
     return program

@@ -10,7 +10,7 @@ from .text import identifiers, render, write_files
 
 
 def _paths(known: list[Column], topic: str) -> list[str]:
-    """A bag's column is a topic and a field. Others get places in a Float64MultiArray."""
+    """Keep a bag's topics and fields, and give other columns places in a Float64MultiArray."""
     if all(x.name.startswith("/") for x in known):
         return [x.name for x in known]
     return [f"{topic}/data/{place}" for place in range(len(known))]
@@ -35,7 +35,6 @@ def write_ros2(policy: Description, folder: Path) -> list[Path]:
         "choices": policy.actor.choices,
         "hands_over": controller.watches,
     }
-    outputs = ["actions", "status", *["next_state"] * bool(controller.memory)]
     files: dict[str, str | bytes] = {
         x: render(f"ros2/{x}", name=name, notes=policy.notes())
         for x in ("package.xml", "setup.py", "setup.cfg")
@@ -45,6 +44,6 @@ def write_ros2(policy: Description, folder: Path) -> list[Path]:
         f"{name}/__init__.py": "",
         f"{name}/node.py": render("ros2/node.py", name=name),
         f"{name}/settings.json": json.dumps(settings, indent=2),
-        f"{name}/policy.onnx": graph_of(policy, outputs).SerializeToString(),
+        f"{name}/policy.onnx": graph_of(policy, policy.outputs).SerializeToString(),
     }
     return write_files({folder / x: data for x, data in files.items()}, [folder / "package.xml"])

@@ -10,7 +10,7 @@ SUFFIXES: dict[Format, str] = {"onnx": ".onnx", "c": ".c", "st": ".st", "fmu": "
 
 
 def format_of(path: Path, given: Format | None) -> Format:
-    """A ROS 2 package is a folder, so only `given` can ask for one."""
+    """Find the format that the name implies. A ROS 2 package is a folder, so it must be given."""
     if given is not None and given not in SUFFIXES:
         raise UnderstudyError(f"the format must be one of {', '.join(SUFFIXES)}; got {given!r}")
     named = next((x for x, suffix in SUFFIXES.items() if suffix and suffix == path.suffix), None)

@@ -1,10 +1,10 @@
 """Fill the templates, so that a user's names stay text in any generated language."""
 
 import re
-import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from textwrap import TextWrapper
 from typing import Any
 
 import numpy as np
@@ -56,22 +56,16 @@ def comment(text: str) -> str:
 def real(value: float) -> str:
     """Return the shortest text for this float32, in a form that C and Structured Text share."""
     limit = 1e38  # Structured Text has no infinity.
-    number = np.float32(np.clip(value, -limit, limit) if abs(value) > 1 / limit else 0)
+    number = np.float32(min(max(value, -limit), limit) if abs(value) > 1 / limit else 0)
     if number == 0 or 1e-4 <= abs(number) < 1e7:
         return np.format_float_positional(number, trim="0")
     return np.format_float_scientific(number, trim="0").upper()
 
 
 def filled(text: str, indent: str = "    ") -> str:
-    lines = textwrap.wrap(
-        text,
-        100,
-        initial_indent=indent,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return "\n".join(lines)
+    """Wrap a text at its spaces only, since a hyphen may belong to a number."""
+    wrapper = TextWrapper(100, indent, indent, break_long_words=False, break_on_hyphens=False)
+    return wrapper.fill(text)
 
 
 _TEMPLATES = Environment(
@@ -96,7 +90,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def write_files(files: Mapping[Path, str | bytes], beside: Sequence[Path] = ()) -> list[Path]:
-    """The user did not name the files `beside`, so one that is theirs is not overwritten."""
+    """Write the files. The user did not name those `beside`, so only an export's are replaced."""
     for path in beside:
         if path.exists() and MARK.encode() not in path.read_bytes():
             raise UnderstudyError(

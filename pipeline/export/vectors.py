@@ -21,9 +21,9 @@ class Vector(NamedTuple):
 
 @torch.no_grad()
 def vectors(policy: Description) -> list[Vector]:
-    """The readings wobble about the middle of the data, and the results are Python's."""
+    """Record Python's results for readings that wobble about the middle of the data."""
     controller, size = policy.controller, len(policy.observations)
-    facts, jumps = controller.description(), controller.guard.limits.jump
+    facts, jumps = policy.facts, controller.guard.limits.jump
     low, high = torch.tensor(
         facts.get("training_range", [[-1] * size, [1] * size]), dtype=torch.float64
     )
@@ -48,5 +48,5 @@ def vectors(policy: Description) -> list[Vector]:
 
 def command_sizes(policy: Description) -> list[float]:
     """Return the sizes against which differences between two targets' commands are measured."""
-    bounds = policy.controller.description().get("action_bounds", [[0.0], [1.0]])
+    bounds = policy.facts.get("action_bounds", [[0.0], [1.0]])
     return [max(high - low, abs(low), abs(high)) for low, high in zip(*bounds, strict=True)]

@@ -32,8 +32,9 @@ def limits_of(actor: Actor) -> Limits:
 
 
 class Controller(nn.Module):
-    """Its state is zeros at an episode's start, and `layout` gives the parts' names and widths.
+    """Runs an actor behind its guard, and hands over smoothly from another controller.
 
+    Its state is zeros at an episode's start, and `layout` gives the parts' names and widths.
     A policy that was not learned from logs has no facts to bridge a fault with. It gives the safe
     action at once, and its state is only that of its GRU, if it has one.
     """
@@ -66,10 +67,8 @@ class Controller(nn.Module):
 
     def relative(self, observations: Tensor) -> Tensor:
         """Subtract the origin from true values, so that float32 holds them without loss."""
-        if any(self.centring.origin):
-            observations = observations.double() - torch.tensor(
-                self.centring.origin, dtype=torch.float64
-            )
+        if any(origin := self.centring.origin):
+            observations = observations.double() - torch.tensor(origin, dtype=torch.float64)
         return observations.float()
 
     def _in_units(self, readings: Tensor) -> Tensor:
@@ -113,7 +112,7 @@ class Controller(nn.Module):
     def step(
         self, readings: Tensor, state: Tensor, sample: bool | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """From (N, O) `relative` readings to commands, the next state and the guard's status."""
+        """Map (N, O) `relative` readings to commands, the next state and the guard's status."""
         if not self.watches:
             return self.screened_step(readings, state, sample)
         parts = finite_or(state, 0.0).split([x for x in self.layout.values() if x], 1)
@@ -153,7 +152,7 @@ class Controller(nn.Module):
     def forward(
         self, observations: Tensor, state: Tensor | None = None, sample: bool | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Commands and the next state, from true values with any leading dimensions."""
+        """Return commands and the next state, given true values with any leading dimensions."""
         shape, rows = observations.shape[:-1], observations.reshape(-1, observations.shape[-1])
         size = len(rows), self.memory
         state = torch.zeros(size) if state is None else state.reshape(size)

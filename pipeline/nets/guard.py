@@ -99,10 +99,9 @@ class Guard:
         angles = [x.column for x in window.angles]  # They may be given in any turn.
         self._low[angles], self._high[angles] = -LARGEST, LARGEST
         self.middle = (self._low + self._high) / 2
-        self._jump, self._misfit, self._repeats, self._abrupt, self._unanswered, self._stir = (
-            column(getattr(limits, x))
-            for x in ("jump", "misfit", "repeats", "abrupt", "unanswered", "stir")
-        )
+        self._jump, self._misfit = column(limits.jump), column(limits.misfit)
+        self._repeats, self._abrupt = column(limits.repeats), column(limits.abrupt)
+        self._unanswered, self._stir = column(limits.unanswered), column(limits.stir)
         self._predictor, self._centre = map(torch.tensor, (limits.predictor, limits.centre))
 
     def _implausible(self, readings: Tensor) -> Tensor:

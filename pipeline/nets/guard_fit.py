@@ -24,7 +24,7 @@ _RARE = 0.1
 
 
 def task_choices(task: Task) -> list[int]:
-    """The discrete actions. There are none if actions are continuous."""
+    """List the discrete actions. There are none if actions are continuous."""
     if (first := task.first_action) is None:
         return []
     return list(task.choices or range(first, first + task.action_size))
@@ -62,14 +62,14 @@ def _predictor(task: Task, steps: Transitions, is_watched: Tensor) -> tuple[Tens
 
 
 def _averaged(misses: Tensor) -> Tensor:
-    """The guard's moving average of (N, O) errors, through all episodes in turn."""
+    """Compute the guard's moving average of (N, O) errors, through all episodes in turn."""
     kernel = MISFIT_RATE * (1 - MISFIT_RATE) ** torch.arange(_AVERAGED_STEPS).flip(0)
     padded = functional.pad(misses.T[:, None], (_AVERAGED_STEPS - 1, 0))
     return functional.conv1d(padded, kernel[None, None])[:, 0].T
 
 
 def _load_effects(task: Task, weights: Tensor, actions: Tensor) -> Tensor:
-    """How far each column's change is off, if every command is off by its logged range."""
+    """Find how far each column's change is off, if every command is off by its logged range."""
     window = task.state_layout
     rows = weights[[*window.action_columns, *range(window.state_size, len(weights) - 1)]]
     effects = rows.view(-1, task.action_size, task.observation_size).sum(0)
@@ -79,6 +79,7 @@ def _load_effects(task: Task, weights: Tensor, actions: Tensor) -> Tensor:
 def _watching(
     task: Task, recordings: Sequence[Transitions], limits: Limits, ignored: list[int]
 ) -> Limits:
+    """Add the predictor, and the limits for readings that jump, stick or contradict it."""
     steps = Transitions.concatenate(recordings)
     changes = _changes(task, steps)
     sizes, has_moved = changes.abs(), changes != 0
@@ -100,19 +101,16 @@ def _watching(
     values = task.state_layout.observations(steps.observations)
     rounding = 1e-5 * (values.amax(0) - values.amin(0)) + 1e-6 * values.abs().amax(0)
     quantum = sizes.where(has_moved, LARGEST).amin(0).maximum(rounding)
-    abrupt, load = (
-        _ABRUPT_QUANTA * quantum,
-        _TOLERATED_LOAD * _load_effects(task, weights, steps.actions),
-    )
+    abrupt = _ABRUPT_QUANTA * quantum
+    load = _TOLERATED_LOAD * _load_effects(task, weights, steps.actions)
     rows = torch.arange(len(steps))[:, None]
     last_move = (rows * has_moved).cummax(0).values
     repeats = rows - last_move
     longest = (repeats * (sizes.gather(0, last_move) > abrupt)).amax(0)
     most_repeats = 2.0 * longest + _FEWEST_REPEATS
     unanswered = (misfits - misfits.gather(0, last_move)).abs() * (repeats > _FEWEST_REPEATS)
-    jump = (_RARE_MARGIN * misses.abs().maximum(sizes).amax(0)).maximum(
-        _MARGIN * _USUAL_ERRORS * usual
-    )
+    largest = misses.abs().maximum(sizes).amax(0)
+    jump = (_RARE_MARGIN * largest).maximum(_MARGIN * _USUAL_ERRORS * usual)
     found = {
         "jump": jump,
         "misfit": rarest.maximum(misfit + load),

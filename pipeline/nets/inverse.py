@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 1024
 
 
 class InverseModel(StoredModule):
-    """A policy over an observation and its change. As pictures, the two share one encoder."""
+    """It acts like a policy on an observation and its change. Pictures share one encoder."""
 
     kind = "inverse_model"
     # The mean squared error of each continuous action on held-out steps, with bounds of -1 and 1.
@@ -46,7 +46,11 @@ class InverseModel(StoredModule):
     def label(
         self, steps: Transitions | Demonstrations, generator: torch.Generator | None = None
     ) -> Tensor:
-        """The likeliest actions, or draws. Continuous draws get noise of the size of `error`."""
+        """Infer the likeliest actions, or draw them if there is a generator.
+
+        As in CILO (Gavenski et al., 2024), the noise's deviation is the mean squared error itself
+        and not its root, so exploration fades quickly as the model improves.
+        """
         is_discrete, parts = self._task.is_discrete, steps.split(_ROWS_AT_ONCE)
         choosing = generator if is_discrete else None
         actions = torch.cat([self.head.act(self.pairs(part), choosing)[0] for part in parts])

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from ..core.errors import UnderstudyError
@@ -25,21 +25,22 @@ _HEADER_KEY = "understudy"
 
 
 def copy_weights(module: nn.Module) -> dict[str, Tensor]:
-    """A snapshot that later training leaves alone, which `state_dict` is not."""
+    """Copy the weights, since later training would change those that `state_dict` returns."""
     return {name: tensor.clone() for name, tensor in module.state_dict().items()}
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+def _header_of(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the file's header. Whatever goes wrong within the block is blamed on the file."""
     try:
         with safe_open(path, "pt") as file:
-            yield file, json.loads((file.metadata() or {}).get(_HEADER_KEY, "{}"))
+            yield json.loads((file.metadata() or {}).get(_HEADER_KEY, "{}"))
     except (OSError, SafetensorError, ValueError, TypeError, KeyError, RuntimeError) as error:
         raise UnderstudyError(f"{path}: cannot load these weights ({error})") from None
 
 
 def stored_kind(path: Path) -> str | None:
-    with _opened(path) as (_, header):
+    with _header_of(path) as header:
         return header.get("kind")
 
 
@@ -49,7 +50,7 @@ def _write(path: Path, tensors: dict[str, Tensor], header: dict[str, Any]) -> No
 
 
 def origin_header(trail: Trail | None, verdict: Verdict | None) -> dict[str, Any]:
-    """The keys that weights and exports add to their header. Earlier releases pass over them."""
+    """Return the keys that weights and exports add to their header. Old releases ignore them."""
     found = {"trail": trail and trail.model_dump(), "verdict": verdict and asdict(verdict)}
     return {key: x for key, x in found.items() if x}
 
@@ -60,20 +61,19 @@ def origin_in(header: dict[str, Any]) -> tuple[Trail | None, Verdict | None]:
 
 
 def read_origin(path: Path) -> tuple[Trail | None, Verdict | None]:
-    with _opened(path) as (_, header):
+    with _header_of(path) as header:
         return origin_in(header)
 
 
 def write_origin(source: Path, target: Path, trail: Trail | None, verdict: Verdict | None) -> None:
     """Copy weights of any kind, with where they came from and how far they can be trusted."""
-    with _opened(source) as (file, header):
-        names = file.keys()
-        tensors = {name: file.get_tensor(name) for name in names}
+    with _header_of(source) as header:
+        tensors = load_file(source)
     _write(target, tensors, header | origin_header(trail, verdict))
 
 
 class StoredModule(nn.Module):
-    """A module that `cls(**config, generator=...)` rebuilds."""
+    """Loading rebuilds such a module as `cls(**config, generator=...)`."""
 
     kind: ClassVar[str]
 
@@ -89,12 +89,11 @@ class StoredModule(nn.Module):
     @classmethod
     def load(cls, path: Path | str, device: torch.device | str = "cpu") -> Self:
         path = Path(path)
-        with _opened(path) as (file, header):
+        with _header_of(path) as header:
             if header.get("kind") != cls.kind:
                 found = header.get("kind", "weights from another program")
                 raise UnderstudyError(f"{path}: expected {cls.kind}, found {found}")
             check_version(path, header.get("version"), WEIGHTS_VERSION)
             module = cls(**header["config"], generator=torch.Generator())
-            names = file.keys()
-            module.load_state_dict({name: file.get_tensor(name) for name in names})
+            module.load_state_dict(load_file(path))
         return module.to(device)

@@ -90,17 +90,12 @@ def _curves_figure(comparison: Comparison, task: str, curve_of: CurveOf) -> Figu
 def _runs_table(comparison: Comparison, groups: Sequence[Group]) -> list[list[str]]:
     runs = [(x, group) for group in groups for x in group.experiments]
     runs.sort(key=lambda x: -comparison.sign * x[0].metrics[comparison.metric])
-    return [
-        ["Run", "Result", "Verdict", "Task", "Seed", "Settings"],
-        *(
-            [
-                *(x.name, comparison.number(x.metrics[comparison.metric]), x.verdict or "-"),
-                *(x.task, x.params.get("seed", "")),
-                ", ".join(map("=".join, group.settings.items())),
-            ]
-            for x, group in runs
-        ),
-    ]
+    table = [["Run", "Result", "Verdict", "Task", "Seed", "Settings"]]
+    for x, group in runs:
+        result = comparison.number(x.metrics[comparison.metric])
+        settings = ", ".join(map("=".join, group.settings.items()))
+        table.append([x.name, result, x.verdict or "-", x.task, x.params.get("seed", ""), settings])
+    return table
 
 
 def write_comparison(path: Path, comparisons: Sequence[Comparison], curve_of: CurveOf) -> None:

@@ -6,15 +6,19 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from ..core.files import atomic_path, read_json, read_record
 from ..evaluation.labels import labels_of
 from ..evaluation.table import NOT_MEASURED
 from ..project.curves import read_curves
 from ..project.layout import Outputs
+from .page import plain
 from .panels import grid
 
 Curve = Sequence[Mapping[str, float]]
+_CELL = 4.6, 3.3  # This is a panel's width and height in inches.
+_LOGARITHMIC = 100  # A loss that falls by this factor gets a logarithmic axis.
 _IMAGINED = {
     "share_of_logs": "Errors as a share of the logged controller's",
     "mmd": "Distance from the expert's behaviour",
@@ -74,108 +78,94 @@ _LEGENDS = {
 }
 
 
-def _grid(panels: int, columns: int) -> tuple[Figure, list[Axes]]:
-    return grid(panels, columns, 4.6, 3.3)
-
-
-def _lines(axes: Axes, curve: Curve, x: str, columns: Sequence[str], **labels: str) -> None:
+def _lines(axes: Axes, curve: Curve, x: str, columns: Sequence[str], title: str) -> None:
     for column in columns:
         if points := [(row[x], row[column]) for row in curve if column in row]:
             marker = "." if len(points) < 25 else None
             label = _LEGENDS.get(column, column.replace("_", " "))
             axes.plot(*zip(*points, strict=True), marker=marker, label=label)
-    axes.set_title(labels.pop("title"), y=1)
-    axes.set(**labels)
+    axes.set_title(title, y=1)
     if len(axes.lines) > 1:
         axes.legend()
 
 
-def returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
-    axes, labels = figure.add_subplot(), labels_of(metrics)
+def _returns_figure(metrics: Mapping[str, Any], task: str) -> Figure:
+    """Draw the policy beside the baselines, by real returns or else by the model's figures."""
+    figure, labels = Figure(figsize=(7, 3.6)), labels_of(metrics)
+    axes = figure.add_axes((0.26, 0.14, 0.71, 0.76))
     if imagined := metrics.get("imagined"):
-        key, meaning = next((k, x) for k, x in _IMAGINED.items() if k in imagined)
-        distances = {labels[name]: x for name, x in imagined[key].items()}
-        axes.bar_label(axes.barh(list(distances), list(distances.values())), fmt="%.3g", padding=3)
-        axes.margins(x=0.15)
-        axes.invert_yaxis()
-        axes.set(title=NOT_MEASURED, xlabel=f"{meaning}, inside the model")
-        return figure
-    names = [name for name in labels if metrics["return"].get(name) is not None]
-    errors = metrics["standard_error"]
-    colours = ["C0" if n == "milo" else "C1" if n in errors else "lightgrey" for n in names]
-    bars = axes.barh(
-        [labels[name] for name in names],
-        [metrics["return"][name] for name in names],
-        xerr=[errors.get(name, 0) for name in names],
-        color=colours,
-    )
-    axes.bar_label(bars, fmt="%.0f", padding=3)
+        key = next(x for x in _IMAGINED if x in imagined)
+        bars = axes.barh([labels[x] for x in imagined[key]], list(imagined[key].values()))
+        axes.set(title=NOT_MEASURED, xlabel=f"{_IMAGINED[key]}, inside the model")
+    else:
+        names = [name for name in labels if metrics["return"].get(name) is not None]
+        errors = metrics["standard_error"]
+        bars = axes.barh(
+            [labels[name] for name in names],
+            [metrics["return"][name] for name in names],
+            xerr=[errors.get(name, 0) for name in names],
+            color=["C0" if x == "milo" else "C1" if x in errors else "lightgrey" for x in names],
+        )
+        axes.set(title=plain(task), xlabel="Return in the simulator (mean and standard error)")
+    axes.bar_label(bars, fmt="%.3g" if imagined else "%.0f", padding=3)
     axes.margins(x=0.15)
     axes.invert_yaxis()
-    axes.set_title(task, parse_math=False)
-    axes.set(xlabel="Return in the simulator (mean and standard error)")
     return figure
 
 
-def ensemble_figure(training: Curve, errors: Curve) -> Figure:
-    figure, (left, right) = _grid(2, 2)
-    losses = ("train_loss", "holdout_loss")
-    labels = {"xlabel": "Update", "ylabel": "Loss", "yscale": "log"}
-    _lines(left, training, "step", losses, title="Fitting the model", **labels)
-    labels = {"title": "The model on unseen logs", "xlabel": "Steps predicted"}
-    labels["ylabel"] = "Error [standard deviations]"
-    _lines(right, errors, "step", ("model", "no_change"), **labels)
+def _ensemble_figure(training: Curve, errors: Curve) -> Figure:
+    figure, (left, right) = grid(2, 2, *_CELL)
+    _lines(left, training, "step", ("train_loss", "holdout_loss"), "Fitting the model")
+    left.set(xlabel="Update", ylabel="Loss")
+    if left.dataLim.y1 > _LOGARITHMIC * left.dataLim.y0 > 0:
+        left.set_yscale("log")
+        # The usual labels are formulas, which are wide and slow to set.
+        left.yaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
+    _lines(right, errors, "step", ("model", "no_change"), "The model on unseen logs")
+    right.set(xlabel="Steps predicted", ylabel="Error [standard deviations]")
     return figure
 
 
-def coverage_figure(curve: Curve) -> Figure:
-    figure, (axes,) = _grid(1, 1)
+def _coverage_figure(curve: Curve) -> Figure:
+    figure, (axes,) = grid(1, 1, *_CELL)
     axes.axhline(1, color="grey", linestyle="--", label="usual below this")
-    labels = {"xlabel": "Percentile of steps", "ylabel": "The model's doubt"}
-    labels["title"] = "Do the logs cover the expert?"
-    _lines(axes, curve, "percentile", ("offline", "expert"), **labels)
+    _lines(axes, curve, "percentile", ("offline", "expert"), "Do the logs cover the expert?")
+    axes.set(xlabel="Percentile of steps", ylabel="The model's doubt")
     return figure
 
 
 def _panels(curve: Curve, wanted: Mapping[str, Sequence[str]], xlabel: str) -> Figure:
+    """Draw those of the wanted panels for which the curve has a column."""
     logged = {column for row in curve for column in row}
     panels = {title: keys for title, keys in wanted.items() if logged & set(keys)}
-    figure, charts = _grid(len(panels), 3)
+    figure, charts = grid(len(panels), 3, *_CELL)
     for axes, (title, columns) in zip(charts, panels.items(), strict=True):
-        _lines(axes, curve, "step", columns, title=title, xlabel=xlabel)
+        _lines(axes, curve, "step", columns, title)
+        axes.set_xlabel(xlabel)
     return figure
-
-
-def optimisation_figure(curve: Curve) -> Figure:
-    return _panels(curve, _OPTIMISATION_PANELS, "Iteration")
-
-
-def online_figure(curve: Curve, xlabel: str = "Steps in the simulator") -> Figure:
-    curve = [{**row, "step": row.get("env_steps", row["step"])} for row in curve]
-    levels = sorted({key for row in curve for key in row if key.startswith("return.")})
-    return _panels(curve, _ONLINE_PANELS | {"Return on each level": levels}, xlabel)
 
 
 def offline_figures(outputs: Outputs) -> dict[str, Figure]:
     curves, task = read_curves(outputs), read_record(outputs.settings / "evaluate.json")["task"]
     return {
-        "returns": returns_figure(read_json(outputs.metrics), task),
-        "ensemble": ensemble_figure(curves["ensemble"], curves["model_error"]),
-        "coverage": coverage_figure(curves["coverage"]),
-        "optimize": optimisation_figure(curves["optimize"]),
+        "returns": _returns_figure(read_json(outputs.metrics), task or ""),
+        "ensemble": _ensemble_figure(curves["ensemble"], curves["model_error"]),
+        "coverage": _coverage_figure(curves["coverage"]),
+        "optimize": _panels(curves["optimize"], _OPTIMISATION_PANELS, "Iteration"),
     }
 
 
-def training_figures(outputs: Outputs) -> dict[str, Figure]:
-    return {"train": online_figure(read_curves(outputs)["train"])}
+def training_figures(outputs: Outputs, xlabel: str = "Steps in the simulator") -> dict[str, Figure]:
+    curve = [{**x, "step": x.get("env_steps", x["step"])} for x in read_curves(outputs)["train"]]
+    levels = sorted({key for row in curve for key in row if key.startswith("return.")})
+    return {"train": _panels(curve, _ONLINE_PANELS | {"Return on each level": levels}, xlabel)}
 
 
 def update_figures(outputs: Outputs) -> dict[str, Figure]:
-    return {"train": online_figure(read_curves(outputs)["train"], "Updates")}
+    return training_figures(outputs, "Updates")
 
 
 def save_figures(figures: Mapping[str, Figure], folder: Path) -> None:
     for name, figure in figures.items():
         with atomic_path(folder / f"{name}.png") as partial:
-            figure.savefig(partial, format="png", dpi=110)
+            figure.savefig(partial, format="png", dpi=110, pil_kwargs={"compress_level": 1})

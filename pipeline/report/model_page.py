@@ -26,7 +26,7 @@ def _time_label(plant: Plant) -> str:
     return "Time [s]" if plant.task.period else "Step"
 
 
-def free_runs_figure(plant: Plant, warm_up: int) -> Figure:
+def _free_runs_figure(plant: Plant, warm_up: int) -> Figure:
     pieces, run, _ = held_out_runs(plant, warm_up)
     widths = half_widths(plant, pieces, run, min(warm_up, len(run)), _LEVEL) * plant.columns.units
     recorded, predicted = plant.restored(pieces.observations), plant.restored(run)
@@ -94,6 +94,6 @@ def write_model_page(path: Path, plant: Plant, warm_up: int, errors: list[list[s
         delay=plant.delay,
         warm_up=warm_up,
         errors=errors,
-        free_runs=free_runs_figure(plant, warm_up),
+        free_runs=_free_runs_figure(plant, warm_up),
         responses=None if plant.task.is_discrete else _step_responses(plant),
     )

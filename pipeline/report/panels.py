@@ -94,7 +94,7 @@ def _chart(figure: Figure, left: float, top: float, width: float, height: float)
 def grid(
     count: int, columns: int = 3, width: float = WIDTH / 3, height: float = 2.7
 ) -> tuple[Figure, list[Axes]]:
-    """Each cell has room for a title above its chart, and for the titles of both axes."""
+    """Lay out charts in cells of this size, with room for a title and for those of both axes."""
     figure = Figure(figsize=(width * columns, height * max(1, -(-count // columns))))
     corners = ((x % columns * width + 0.85, x // columns * height + 0.35) for x in range(count))
     return figure, [_chart(figure, *corner, width - 1, height - 1.05) for corner in corners]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
 
-from ..core.files import atomic_path
 from ..project.layout import Outputs
+from .figures import save_figures
 from .page import plain, write_page
 
 # This maps a title, and then a round and policy, to the trials' figures and any predicted one.
@@ -17,9 +17,8 @@ def _figure(panels: Panels) -> Figure:
     for place, (title, groups) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(1, len(panels), place)
         real = [(i, x) for i, (values, _) in enumerate(groups.values()) for x in values]
-        axes.plot(
-            [i for i, _ in real], [x for _, x in real], "C0o", alpha=0.5, label="A real trial"
-        )
+        places, figures = [i for i, _ in real], [x for _, x in real]
+        axes.plot(places, figures, "C0o", alpha=0.5, label="A real trial")
         known = {i: x for i, (_, x) in enumerate(groups.values()) if x is not None}
         axes.plot(list(known), list(known.values()), "C1_", markersize=18, label="Predicted")
         axes.set_xticks(range(len(groups)), list(groups), rotation=25, horizontalalignment="right")
@@ -31,6 +30,5 @@ def _figure(panels: Panels) -> Figure:
 
 def write_trial_page(outputs: Outputs, panels: Panels, **values: object) -> None:
     figure = _figure(panels)
-    with atomic_path(outputs.plots / "trials.png") as partial:
-        figure.savefig(partial, format="png")
+    save_figures({"trials": figure}, outputs.plots)
     write_page(outputs.page, "trial.html", figure=figure, **values)

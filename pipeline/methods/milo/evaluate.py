@@ -12,7 +12,6 @@ from ...evaluation.config import EvaluateConfig
 from ...evaluation.labels import LABELS, POLICIES
 from ...evaluation.oracle import oracle_pick
 from ...evaluation.returns import Returns, score
-from ...nets.actor import Actor
 from ...nets.stored_actors import read_actor
 from ...offline.checks import verdict_on
 from ...offline.scoring import Scorer
@@ -29,12 +28,11 @@ from .traces import write_traces
 _IMAGINED = "cost", "share_of_logs", "score", "likeness", "mmd", "falls", "uncertainty"
 
 
-def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> dict[str, int]:
+def _checkpoint_picks(
+    stage: Stage, saved: Mapping[int, Path], returns: Callable[[Path, int], Returns]
+) -> dict[str, int]:
     """Find the iterations of the delivered checkpoint, the last, and the best in the simulator."""
-    config, saved = (
-        stage.config("evaluate", EvaluateConfig),
-        saved_iterations(stage.root / layout.CHECKPOINTS),
-    )
+    config = stage.config("evaluate", EvaluateConfig)
     if not saved or not config.oracle_episodes:
         return {}
     digest = file_digest(stage.outputs.policy)
@@ -50,7 +48,8 @@ def checkpoint_picks(stage: Stage, returns: Callable[[Path, int], Returns]) -> d
     return picks
 
 
-def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[str, Any]:
+def _real_metrics(stage: Stage, task: Task, paths: Mapping[str, Path]) -> dict[str, Any]:
+    """Play each policy in the simulator. Equal weights under two names are played only once."""
     config = stage.config("evaluate", EvaluateConfig)
     known: dict[str, Returns] = {}
 
@@ -64,15 +63,12 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[s
         return known[key]
 
     real, sampled = {}, {}
-    for name in with_progress("evaluate", policies, len(policies), "policy"):
-        real[name] = measure(stage.root / layout.policy_path(name))
+    for name, path in with_progress("evaluate", paths.items(), len(paths), "policy"):
+        real[name] = measure(path)
         if config.sampled:
-            count = min(config.sampled_episodes, config.episodes)
-            sampled[name] = measure(stage.root / layout.policy_path(name), count, sampled=True)
-    picks, saved = (
-        checkpoint_picks(stage, measure),
-        saved_iterations(stage.root / layout.CHECKPOINTS),
-    )
+            sampled[name] = measure(path, min(config.sampled_episodes, config.episodes), True)
+    saved = saved_iterations(stage.root / layout.CHECKPOINTS)
+    picks = _checkpoint_picks(stage, saved, measure)
     real |= {name: measure(saved[iteration]) for name, iteration in picks.items()}
     random = measure(None, sampled=True).mean
     return {
@@ -84,7 +80,7 @@ def real_metrics(stage: Stage, task: Task, policies: dict[str, Actor]) -> dict[s
     }
 
 
-def imagined_metrics(evidence: Mapping[str, Any]) -> dict[str, Any]:
+def _imagined_metrics(evidence: Mapping[str, Any]) -> dict[str, Any]:
     """Collect the model's figures for the delivered policy and the baselines."""
     candidates = evidence["candidates"] | {"milo": evidence["candidates"][evidence["delivered"]]}
     imagined = {
@@ -97,7 +93,7 @@ def imagined_metrics(evidence: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _measured(scores: Mapping[str, float | None]) -> dict[str, float] | None:
-    """The scores that bear on the verdict. Logs without rewards count as random actions."""
+    """Pick the scores that bear on the verdict. Logs without rewards count as random actions."""
     if (own := scores["milo"]) is None:
         return None
     clones = [x for name in POLICIES[1:] if (x := scores[name]) is not None]
@@ -107,12 +103,11 @@ def _measured(scores: Mapping[str, float | None]) -> dict[str, float] | None:
 def evaluate(stage: Stage) -> None:
     task, config = task_prepared_for(stage), stage.config("evaluate", EvaluateConfig)
     paths = {name: stage.root / layout.policy_path(name) for name in POLICIES}
-    policies = {
-        name: read_actor(path) for name, path in paths.items() if name == "milo" or path.exists()
-    }
+    paths = {name: x for name, x in paths.items() if x.exists()}
+    policy = read_actor(stage.outputs.policy)
     evidence = read_record(stage.root / layout.EVIDENCE)
     metrics = (
-        real_metrics(stage, task, policies) if task.has_simulator else imagined_metrics(evidence)
+        _real_metrics(stage, task, paths) if task.has_simulator else _imagined_metrics(evidence)
     )
 
     data, given = read_record(stage.root / layout.DATA_SUMMARY), config.expert_return
@@ -123,9 +118,9 @@ def evaluate(stage: Stage) -> None:
     coverage = read_json(stage.outputs.reports / "coverage.json")["coverage"]
     world = Imagination.read(task, stage.settings, "cpu", stage.root)
     scorer = Scorer(world.problem, world.model, stage.seed("scorecard"))
-    card = scorer.scorecard(respond := greedy(policies["milo"]), policies["milo"].memory)
+    card = scorer.scorecard(respond := greedy(policy), policy.memory)
     verdict = verdict_on(evidence | coverage, card, _measured(scores))
     verdict.save_beside(stage.outputs.policy)
     metrics |= {"verdict": asdict(verdict), "aims": evidence["aims"], "scorecard": asdict(card)}
-    write_traces(stage, scorer, policies["milo"], respond)
+    write_traces(stage, scorer, policy, respond)
     stage.write_metrics(stage.outputs.metrics, {"score": scores, "return": returns, **metrics})

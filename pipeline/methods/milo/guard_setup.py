@@ -25,6 +25,7 @@ _ROWS, _STRETCH = 100_000, 2000
 
 
 def _safe_action(task: Task, given: float | list[float] | None) -> list[float] | None:
+    """Check the user's safe action, and make it one-hot if actions are discrete."""
     if given is None:
         return None
     if choices := task_choices(task):
@@ -34,14 +35,14 @@ def _safe_action(task: Task, given: float | list[float] | None) -> list[float] |
             )
         return [float(x == as_list(given)[0]) for x in choices]
     values = action_bound(given, task.action_low, None, "safe_action")
-    switches = task.state_layout.switches
+    stored = values.astype(np.float32)  # Bounds and a switch's levels were read from such numbers.
     low, high = np.array([task.action_low, task.action_high], np.float32)
-    if ((values.astype(np.float32) < low) | (values.astype(np.float32) > high)).any():
+    if ((stored < low) | (stored > high)).any():
         raise UnderstudyError(
             f"system.safe_action is {given}, but actions lie between {low} and {high}. "
             "Set system.action_low and system.action_high to the machine's real limits"
         )
-    stored = values.astype(np.float32)  # A switch's levels were read from such numbers.
+    switches = task.state_layout.switches
     if any(stored[x.column] not in np.array([x.off, x.on], np.float32) for x in switches):
         raise UnderstudyError(f"system.safe_action is {given}, but a switch is either on or off")
     return list(values.tolist())
@@ -68,9 +69,10 @@ def _stretches(task: Task, episodes: Episodes, rows: Array) -> Transitions:
     return gather(Transitions, episodes, rows[is_kept], task.window)
 
 
-def settle_guard(
+def with_guard(
     task: Task, system: SystemConfig, goal: Goal, offline: Episodes, expert: Episodes, pairs: Array
 ) -> Task:
+    """Fit the guard to the logs and the expert's `pairs`, and tell the user its safe action."""
     recordings = [_stretches(task, offline, np.arange(len(offline)))]
     if expert.actions.size and expert.has_successor[pairs].any():
         recordings.append(_stretches(task, expert, np.sort(pairs)))
@@ -79,8 +81,6 @@ def settle_guard(
     values = [task_choices(task)[values.index(1)]] if task.is_discrete else values
     names = column_names(task.action_parts, len(values), "action")
     safe = ", ".join(f"{name} = {x:g}" for name, x in zip(names, values, strict=True))
-    advice = (
-        "" if system.safe_action is not None else " Set system.safe_action if that is not safe."
-    )
+    advice = " Set system.safe_action if that is not safe." if system.safe_action is None else ""
     say(f"Guard: while a sensor fault lasts, the command is {safe}.{advice}")
     return replace(task, guard=limits.model_dump(exclude_defaults=True))

@@ -36,7 +36,7 @@ from ..common.prepared_task import save_task
 from ..stage import Stage
 from .checking import checked
 from .goal_setup import settle_goal
-from .guard_setup import settle_guard
+from .guard_setup import with_guard
 from .labelling import fit_inverse, labelled
 from .sizes import sizes_for
 from .task_setup import RuleCheck, settle_spaces, settle_termination
@@ -185,7 +185,7 @@ def prepare_data(stage: Stage) -> None:
     endings = endings.without(are_successes(task, goal.reach, endings))
     generator = stage.weights_generator("termination")
     task, rule = settle_termination(task, system, endings, bool(goal.reach), generator)
-    task = settle_guard(task, system, goal, offline, expert, shown)
+    task = with_guard(task, system, goal, offline, expert, shown)
     _write_goal(stage.root / layout.GOAL, goal)
     for line in described(goal, task):
         say(f"Aim: it {line}")

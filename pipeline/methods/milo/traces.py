@@ -26,6 +26,8 @@ _SHORTEST_RUN, _ROWS = 10, 20_000
 
 
 class _Tracer:
+    """Chooses the signals that are worth showing, and cuts them out of episodes."""
+
     def __init__(self, problem: Problem, played: Transitions):
         self._task, self._goal = task, goal = problem.task, problem.goal
         self.names, columns = signal_names(task), Columns(task)
@@ -56,7 +58,7 @@ class _Tracer:
         return signal_values(self._task, steps.observations, steps.actions)
 
     def _whole(self, episode: Transitions) -> Tensor:
-        """The last state is included, since a failure shows only there."""
+        """Return an episode's values with its last state, since a failure shows only there."""
         last = signal_values(self._task, episode.next_observations[-1:], episode.actions[-1:])
         return torch.cat([self._values(episode), last])
 
@@ -126,7 +128,7 @@ def _ranked(
 
 
 def _expert_runs(stage: Stage, scorer: Scorer) -> Transitions | None:
-    """If only isolated steps of the expert were kept, the openings of its runs stand in."""
+    """Return the expert's runs, or their openings if only isolated steps were kept."""
     if scorer.expert or not (path := stage.root / layout.EXPERT_EPISODES).exists():
         return scorer.expert
     openings = read_batch(path, Transitions, "cpu")

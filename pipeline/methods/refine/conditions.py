@@ -1,4 +1,4 @@
-"""How long a trial lasts, where it starts, and when to abort it. All follow from the run's data."""
+"""Derive from a run's data how long a trial lasts, where it starts, and when to abort it."""
 
 import math
 from functools import cached_property
@@ -33,7 +33,7 @@ class Conditions:
 
     @cached_property
     def steps(self) -> int:
-        """A trial's length, which is the usual length of the expert's runs, or else of the logs'.
+        """A trial lasts as long as the expert's runs usually do, or else as the logs' do.
 
         Where episodes end by success or by falling, the time limit is used instead.
         """
@@ -46,13 +46,13 @@ class Conditions:
 
     @cached_property
     def given(self) -> list[int]:
-        """The set-points, and other inputs that change in steps."""
+        """List the set-points, and any other inputs that change in steps."""
         stepwise = stepwise_columns(self._task, self._problem.logs)
         return sorted({*self._problem.aims.set_points, *{*self._window.inputs} & {*stepwise}})
 
     @cached_property
     def situations(self) -> list[Tensor]:
-        """The `values` of logged runs, whose starts and set-points the trials repeat."""
+        """Return the `values` of logged runs, whose starts and set-points the trials repeat."""
         logs, window = self._problem.logs, self._window
         longest = self.steps if len(logs.early_rows(1)) < _FEW_EPISODES else len(logs)
         runs = [
@@ -70,10 +70,8 @@ class Conditions:
         for name, aim in (goal.track | goal.reach).items():
             column, target = self.columns.resolved(name, aim, "")
             wanted = recorded[:, target] if isinstance(target, int) else low.new_tensor(target)
-            low[column], high[column] = (
-                low[column].minimum(wanted.min()),
-                high[column].maximum(wanted.max()),
-            )
+            low[column] = low[column].minimum(wanted.min())
+            high[column] = high[column].maximum(wanted.max())
         limits = torch.stack([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
         for side, names in enumerate((goal.minimise, goal.maximise)):
             for column in self._observed(list(names)):
@@ -96,7 +94,7 @@ class Conditions:
 
     @cached_property
     def limits(self) -> dict[int, tuple[float, float]]:
-        """Each column's abort limits. They lie a little beyond all data, and before a failure."""
+        """Set each column's abort limits a little beyond all data, and before a failure."""
         problem, restored = self._problem, self._task.centring.restored
         limits = self._widened_range(restored(problem.ranges).double().cpu())
         logged = self.values(thinned(problem.logs, _ROWS).observations)
@@ -121,7 +119,7 @@ class Conditions:
         }
 
     def was_aborted(self, episode: Transitions) -> bool:
-        """Whether it stopped early, just after crossing a limit."""
+        """Tell whether an episode stopped early, just after crossing a limit."""
         if len(episode) + self._window.steps >= CUT_SHORT * self.steps:
             return False
         last = self.values(episode.next_observations[-_REACTION:])

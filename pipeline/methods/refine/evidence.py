@@ -33,7 +33,7 @@ _CONFIDENCE, _FEWEST_PAIRS, _MOST_RIVALS = 0.95, 3, 2
 
 @dataclass(frozen=True)
 class Tried:
-    """One policy's real episodes, in the order in which they were given."""
+    """It holds one policy's real episodes, in the order in which they were given."""
 
     own: list[Record]
 
@@ -51,7 +51,7 @@ class Tried:
 
     @property
     def error(self) -> float:
-        """The score's standard error."""
+        """Estimate the score's standard error, assuming some spread while episodes are few."""
         score, count = self.score, self.episodes
         squares = sum((x - score) ** 2 for x in self.scores) + (_FIRST_SPREAD / count) ** 2
         return math.sqrt(max(squares / count, _LEAST_SPREAD**2) / count)
@@ -70,7 +70,7 @@ class Tried:
 
     @property
     def completed(self) -> int:
-        """The number of whole episodes. One that was stopped early counts in part."""
+        """Count the whole episodes. One that was stopped early counts in part."""
         return round(sum(float(x.get("completed", 1)) for x in self.own))
 
     def figure(self, key: str) -> float | None:
@@ -86,7 +86,7 @@ class Comparison(NamedTuple):
 
 
 def shown_name(name: str) -> str:
-    """What the user calls a policy, which is also the name of its exported file."""
+    """Return what the user calls a policy, which is also the name of its exported file."""
     return _SHOWN.get(name, name)
 
 
@@ -100,6 +100,7 @@ def score_meaning(record: Record) -> str:
 
 
 def tried(record: Record, only_round: int | None = None) -> dict[str, Tried]:
+    """Group the real episodes by the policy that acted in them."""
     groups: dict[str, Tried] = {}
     for episode in record["episodes"]:
         if episode["policy"] and only_round in (None, episode["round"]):
@@ -127,11 +128,10 @@ def _outcome(record: Record, before: str | None, after: str) -> Outcome:
     if after not in real or real[after].episodes < 2 or not (before in real if before else logged):
         return "not yet known"
     new, old = real[after], real[before] if before else None
-    score, failures = (
-        (old.score, old.failure_share)
-        if old
-        else (record["logged"][x] for x in ("score", "failed"))
-    )
+    if old:
+        score, failures = old.score, old.failure_share
+    else:
+        score, failures = record["logged"]["score"], record["logged"]["failed"]
     gain, doubt = _gain(old or score, new)
     if abs(gain) + doubt <= _SAME and new.failure_share == failures:
         return "the same"
@@ -198,7 +198,7 @@ def plan(record: Record, episodes: int) -> dict[str, tuple[int, str]]:
 
 
 def best_start(record: Record) -> str:
-    """The policy to optimise further: the newest, unless another optimised one did better."""
+    """Pick the policy to optimise further: the newest, unless another optimised one did better."""
     scores = {
         name: x.score for name, x in tried(record).items() if name not in (*_CLONES, "warmstart")
     }

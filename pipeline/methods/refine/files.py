@@ -29,7 +29,7 @@ class Round:
 
     @property
     def places(self) -> tuple[Path, ...]:
-        """The round's folders. It counts as a round once the last one holds its settings."""
+        """List the round's folders. It counts as a round once the last one holds its settings."""
         return self.folder, self.outputs.reports, self.outputs.settings
 
     @property
@@ -43,7 +43,7 @@ class Round:
 
     @property
     def trials(self) -> Path:
-        """The file that holds the trials of this round and of all rounds before it."""
+        """This file holds the trials of this round and of all rounds before it."""
         return self.folder / "trials.h5"
 
     @property

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ...core.protocols import Reward
 from ...core.state import Training
-from ...core.task import Task
 from ...core.types import Metrics, Rollout, Transitions
 from ...dynamics.coverage import COVERAGE_QUANTILE, disagreements, threshold_at
 from ...dynamics.member_pairs import MemberPairs
@@ -51,7 +50,7 @@ def _for_aims(
     errors: Tensor,
     config: RefineConfig,
 ) -> Actor:
-    """The offline optimiser goes on, with smaller steps since it begins at a good policy."""
+    """Go on with the offline optimiser, in smaller steps since it begins at a good policy."""
     usual, generator = stage.config("optimize", OptimizeConfig), _generator(stage, trials)
     rate = {"learning_rate": usual.gradients.learning_rate * _RATE_SHARE}
     iterations = math.ceil(config.iterations / usual.inner_steps)
@@ -69,14 +68,7 @@ class ThroughModel(Training):
 
     state_fields = ("learner", "_env", "_reward", "_iteration")
 
-    def __init__(
-        self,
-        learner: SHAC,
-        env: ModelEnv,
-        reward: Reward,
-        steps: int,
-        iterations: int,
-    ):
+    def __init__(self, learner: SHAC, env: ModelEnv, reward: Reward, steps: int, iterations: int):
         self.learner, self._env, self._reward = learner, env, reward
         self._steps, self._iterations = steps, iterations
         self._iteration = -int(_CRITIC_SHARE * iterations)
@@ -108,6 +100,11 @@ def _through_model(
     errors: Tensor,
     config: RefineConfig,
 ) -> NetPolicy:
+    """Follow the gradient of the reward for likeness, near a policy that has been tried.
+
+    Policy gradients mend a gait too slowly for a few rounds. The offline optimiser trains another
+    kind of policy, on another cost, and topples a walker.
+    """
     generator = _generator(stage, trials)
     world = copy.copy(world)
     pairs = MemberPairs(world.model.reunited())
@@ -136,13 +133,13 @@ def _through_model(
 
 def _by_policy_gradient(
     stage: Stage,
-    task: Task,
     world: Imagination,
     start: NetPolicy,
     trials: Transitions,
     errors: Tensor,
     config: RefineConfig,
 ) -> NetPolicy:
+    """Go on by natural policy gradient, once a new critic has caught up with the policy."""
     usual, generator = stage.config("optimize", OptimizeConfig), _generator(stage, trials)
     env = world.env(usual.imagination, generator, (trials, _TRIAL_STARTS))
     env.drifts = errors
@@ -158,7 +155,7 @@ def _by_policy_gradient(
             "iterations": iterations,
             "averaging": min(usual.averaging, 1 - 4 / max(iterations, 4)),
         }
-        return Milo(task, start, *parts, usual.model_copy(update=changes), generator)
+        return Milo(world.problem.task, start, *parts, usual.model_copy(update=changes), generator)
 
     iterations = config.iterations // _SHAC_PER_NPG + 1
     waiting = int(_CRITIC_SHARE * iterations) + 1
@@ -171,7 +168,6 @@ def _by_policy_gradient(
 
 def improve(
     stage: Stage,
-    task: Task,
     world: Imagination,
     start: Actor,
     trials: Transitions,
@@ -184,4 +180,4 @@ def improve(
     if isinstance(start, GaussianPolicy) and not world.has_aims:
         return _through_model(stage, world, start, trials, errors, config)
     assert isinstance(start, NetPolicy)
-    return _by_policy_gradient(stage, task, world, start, trials, errors, config)
+    return _by_policy_gradient(stage, world, start, trials, errors, config)

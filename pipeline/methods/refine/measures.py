@@ -1,20 +1,26 @@
 """The same measures of an episode, whether it is imagined or real. None reads a reward."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import torch
 
+from ...core.files import read_record
 from ...core.names import column_names
 from ...core.types import Metrics, Transitions, thinned
 from ...evaluation.labels import OPTIMISED
 from ...nets.actor import Actor
+from ...nets.stored_actors import read_actor
 from ...offline.judge import Judge
 from ...offline.measures import OVERALL, measure
 from ...offline.problem import Problem
 from ...offline.scoring import some_episodes
 from ...offline.simulator import Rollout
+from ...project import layout
+from ..common.prepared_task import load_task
+from ..milo.imagination import Imagination
 from .conditions import Conditions
 
 _ROWS, _LEAST_GAP, _NO_CEILING = 2000, 0.1, 100.0
@@ -35,7 +41,7 @@ class Measures:
         self._conditions = Conditions(problem)
 
     def expert_score(self) -> float:
-        """What the expert itself would score, since its pairs are only a sample."""
+        """Estimate what the expert itself would score, since its pairs are only a sample."""
         space = self._judge.space
         assert space
         features = space.features(space.expert_points[:: len(space.expert_points) // _ROWS + 1])
@@ -51,26 +57,20 @@ class Measures:
         if not (limit or self._has_goal):
             failed |= self._conditions.was_aborted(episode)
         lasted = 0 if self._has_goal else min(1, steps / (limit or self._task.horizon))
-        return {
-            "steps": min(steps, limit or steps),
-            "failed": failed,
-            "lasted": lasted,
-            # A recording that was stopped, or cut at a gap, is only part of an episode.
-            "completed": 1
-            if failed or self._has_goal
-            else min(1, steps / (limit or self._conditions.steps)),
-        }
+        # A recording that was stopped, or cut at a gap, is only part of an episode.
+        is_whole = failed or self._has_goal
+        completed = 1 if is_whole else min(1, steps / (limit or self._conditions.steps))
+        steps = min(steps, limit or steps)
+        return {"steps": steps, "failed": failed, "lasted": lasted, "completed": completed}
 
-    def figures(self, steps: Transitions) -> dict[str, Any]:
-        """Return the scorecard's `rows`, and each episode's total and count for every row."""
+    def figures(self, steps: Transitions) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """Return the scorecard's rows, and each episode's total and count for every row."""
         found = measure(steps, self._problem.aims, self._task)
         # A trial's failure is counted apart, since it may also have been aborted.
         found = {key: x for key, x in found.items() if key not in (OVERALL, "failures")}
         sums = {key: torch.stack([x.totals, x.counts], 1).tolist() for key, x in found.items()}
-        return {
-            "rows": {key: {"title": x.title, "unit": x.unit} for key, x in found.items()},
-            "episodes": [dict(zip(sums, x, strict=True)) for x in zip(*sums.values(), strict=True)],
-        }
+        rows = {key: {"title": x.title, "unit": x.unit} for key, x in found.items()}
+        return rows, [dict(zip(sums, x, strict=True)) for x in zip(*sums.values(), strict=True)]
 
     def _logged_score(self, episodes: list[Transitions]) -> float:
         return fmean(self.of(x)["score"] for x in episodes)
@@ -79,13 +79,11 @@ class Measures:
         """Measure the logged controller, with which the first trials are compared."""
         logs = some_episodes(self._problem.logs, _LOGGED_EPISODES)
         found = measure(logs, self._problem.aims, self._task)
-        return {
-            "score": self._logged_score(episodes := logs.episodes()),
-            "failed": fmean(self._course(x, self._task.horizon)["failed"] for x in episodes)
-            if self._has_goal
-            else found["failures"].value(),
-            "figures": {key: x.value() for key, x in found.items() if key != OVERALL},
-        }
+        episodes, failed = logs.episodes(), found["failures"].value()
+        if self._has_goal:
+            failed = fmean(self._course(x, self._task.horizon)["failed"] for x in episodes)
+        figures = {key: x.value() for key, x in found.items() if key != OVERALL}
+        return {"score": self._logged_score(episodes), "failed": failed, "figures": figures}
 
     def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
         """Score an episode by likeness. A failed one is scaled by the share that it lasted."""
@@ -94,13 +92,9 @@ class Measures:
         features = space.mean_features(space.points(thinned(episode, _ROWS)))
         likeness = max(0.0, 1 - (space.mmd(features) / space.mmd(0 * features)) ** 0.5)
         distances = self._judge.expert_states.distances(episode.observations)
-        return course | {
-            "likeness": likeness,
-            "distance": float(
-                distances.median() if self._task.state_layout.inputs else distances.mean()
-            ),
-            "score": likeness * (course["lasted"] if course["failed"] else 1),
-        }
+        distance = distances.median() if self._task.state_layout.inputs else distances.mean()
+        score = likeness * (course["lasted"] if course["failed"] else 1)
+        return course | {"likeness": likeness, "distance": float(distance), "score": score}
 
     def _means(self, policy: Actor, episodes: list[Rollout]) -> Metrics:
         return _mean([self.of(episode, self._judge.steps) for episode in episodes])
@@ -117,9 +111,8 @@ class Measures:
         task, rows = self._task, steps.uncertainty.topk(int(_LEAST_SURE * len(steps)) + 1).indices
         observed = task.state_layout.observations(steps.observations)
         values = observed[rows].median(0).values
-        unusual = (
-            (values - observed.mean(0)) / observed.std(0, correction=0).clamp(min=1e-9)
-        ).abs()
+        spreads = observed.std(0, correction=0).clamp(min=1e-9)
+        unusual = ((values - observed.mean(0)) / spreads).abs()
         names = task.centring.labels(
             column_names(task.observation_parts, task.observation_size, "observation")
         )
@@ -154,10 +147,8 @@ class AimMeasures(Measures):
 
     def _scored(self, course: Metrics, share: float) -> Metrics:
         score = (1 - share) / self._gap
-        return course | {
-            "distance": share,
-            "score": min(score, 0) if course["failed"] == 1 else score,
-        }
+        score = min(score, 0) if course["failed"] == 1 else score
+        return course | {"distance": share, "score": score}
 
     def of(self, episode: Transitions, limit: int | None = None) -> Metrics:
         """Score an episode. Its distance is its aims' cost over the logged controller's."""
@@ -167,3 +158,19 @@ class AimMeasures(Measures):
     def _means(self, policy: Actor, episodes: list[Rollout]) -> Metrics:
         course = _mean([self._course(episode, self._judge.steps) for episode in episodes])
         return self._scored(course, self._judge.predicted(policy)["share_of_logs"])
+
+
+def read_world(params: Mapping[str, Any], device: torch.device | str, root: Path) -> Imagination:
+    return Imagination.read(load_task(params, device, root), params, device, root)
+
+
+def measures_in(world: Imagination, seed: int, root: Path) -> Measures:
+    """Choose the measures for the run in `root`, by whether it has aims."""
+    judge, task = world.judge(seed), world.problem.task
+    if world.has_aims:
+        clone = read_actor(root / layout.policy_path("bc_offline"), world.offline.actions.device)
+        candidates = read_record(root / layout.EVIDENCE)["candidates"]
+        return AimMeasures(world.problem, judge, clone, candidates)
+    # Earlier releases stored no state to reach, and their rule also ended a success.
+    ended = read_record(root / layout.DATA_SUMMARY).get("expert_ended", 0)
+    return Measures(world.problem, judge, ended > 0.5 and bool(task.healthy or task.ends))

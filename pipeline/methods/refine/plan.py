@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from ...core.files import atomic_path
 from ...core.scorecard import aligned, amount, paragraph
-from ..common.prepared_task import load_task
-from ..milo.imagination import read_problem, with_goal
+from ..milo.plant import problem_of
 from .conditions import Conditions
 from .evidence import Record, plan, tried
 from .files import Round
@@ -81,18 +81,15 @@ def _limits_text(content: Mapping[str, Any], has_goal: bool) -> Iterator[str]:
 
 def save_plan(parent: Round, episodes: int, files: Mapping[str, Path], folder: Path) -> str:
     """Save the plan and return its text. `files` are the paths of the exported policies."""
-    record, root = parent.record(), parent.root
-    task = load_task(record["params"], "cpu", root)
-    problem = with_goal(read_problem(task, "cpu", root), record["params"], root)
+    record = parent.record()
+    problem = problem_of(record["params"], parent.root)
+    task = problem.task
     conditions, period, real = Conditions(problem), task.period or 1, tried(record)
     policies: dict[str, Any] = {}
     for name, (count, why) in plan(record, episodes).items():
         first = real[name].episodes + 1 if name in real else 1
-        policies[name] = {
-            "file": str(files[name]),
-            "trials": [*range(first, first + count)],
-            "why": why,
-        }
+        trials = list(range(first, first + count))
+        policies[name] = {"file": str(files[name]), "trials": trials, "why": why}
     numbers = sorted({x for entry in policies.values() for x in entry["trials"]})
     content = {
         "round": record["number"] + 1,
@@ -112,6 +109,6 @@ def save_plan(parent: Round, episodes: int, files: Mapping[str, Path], folder: P
     with atomic_path(folder / "plan.yaml") as partial:
         yaml.dump(content | {"policies": list(policies.values())}, partial)
     with atomic_path(folder / "plan.md") as partial:
-        indented = "".join(f"  {line}" for line in text.splitlines(keepends=True))
+        indented = indent(text, "  ")  # Markdown then shows it as it is printed.
         partial.write_text(f"# The trials of round {content['round']}\n\n{indented}\n", "utf-8")
     return text

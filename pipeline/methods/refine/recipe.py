@@ -1,7 +1,6 @@
 """One round: judge the trials, teach them to the model, and optimise the policy further."""
 
 from dataclasses import asdict
-from typing import Any
 
 from ...core.files import copy_file, write_record
 from ...core.types import Transitions
@@ -20,7 +19,7 @@ from .config import RefineConfig
 from .evidence import best_start, comparison
 from .files import Round
 from .improvement import improve
-from .offline_run import measures_in, world_of
+from .measures import measures_in, read_world
 from .verdict import judge, metrics
 
 _THRESHOLD_ROWS, _BATCH_SIZE = 20_000, 512
@@ -60,56 +59,47 @@ def _teach_model(
 
 
 def refine_round(stage: Stage) -> None:
-    this, config = Round(stage.root, stage.settings["round"]), stage.config("refine", RefineConfig)
+    config, seed = stage.config("refine", RefineConfig), stage.settings["seed"]
+    this = Round(stage.root, stage.settings["round"])
     parent = this.other(stage.settings["parent"])
-    before: dict[str, Any] = parent.record()
-    task, world = world_of(this.other(before["offline"]), stage.settings, stage.device)
+    record, world = parent.record(), read_world(stage.settings, stage.device, stage.root)
     # Real episodes are measured in the offline run's model, so that all rounds compare.
-    measures = measures_in(world, stage.settings, stage.root)
+    measures = measures_in(world, seed, stage.root)
     trials = new = read_batch(this.new_trials, Transitions, stage.device)
-    if before["number"]:
+    if record["number"]:
         world.model = read_ensemble(parent.outputs.ensemble, stage.device)
-        trials = Transitions.concatenate(
-            [read_batch(parent.trials, Transitions, stage.device), new]
-        )
-    policies = {
-        name: read_actor(parent.candidate(name), stage.device) for name in before["expected"]
-    }
-    number, expected = before["number"] + 1, before["expected"]
-    episodes = before["episodes"] + [
-        {"round": number, "policy": name, **measures.of(x)}
-        for name, x in zip(policies_behind(new, policies, task), new.episodes(), strict=True)
-    ]
-    figures = measures.figures(trials)  # Earlier releases stored none, so all are measured.
-    episodes = [x | {"figures": y} for x, y in zip(episodes, figures["episodes"], strict=True)]
+        known = read_batch(parent.trials, Transitions, stage.device)
+        trials = Transitions.concatenate([known, new])
+    policies = {x: read_actor(parent.candidate(x), stage.device) for x in record["expected"]}
 
-    generator = stage.generator(f"errors/{len(trials)}")
+    record["number"] += 1
+    names = policies_behind(new, policies, world.problem.task)
+    for name, episode in zip(names, new.episodes(), strict=True):
+        record["episodes"].append(
+            {"round": record["number"], "policy": name, **measures.of(episode)}
+        )
+    rows, figures = measures.figures(trials)  # Earlier releases stored none, so all are measured.
+    for entry, own in zip(record["episodes"], figures, strict=True):
+        entry["figures"] = own
+
     # Errors are measured before the model learns these trials, as the next policy will be new too.
+    generator = stage.generator(f"errors/{len(trials)}")
     errors = replayed_errors(world.model, new, _DRIFT, _NOISE, generator)
     _teach_model(stage, world, trials, config)
-    newest = f"round_{number}"
-    start = policies[best_start(before | {"episodes": episodes})]
-    policies[newest] = improve(stage, task, world, start, trials, errors, config)
-    record = before | {
-        "number": number,
-        "threshold": world.threshold,
-        "newest": newest,
-        "expected": expected
-        | {newest: measures_in(world, stage.settings, stage.root).expected(policies[newest])},
-        "episodes": episodes,
-        "rows": figures["rows"],
-        "logged": measures.logged(),
-    }
+    improved = improve(stage, world, policies[best_start(record)], trials, errors, config)
+    newest = f"round_{record['number']}"
+    record["expected"][newest] = measures_in(world, seed, stage.root).expected(improved)
+    record |= {"threshold": world.threshold, "newest": newest, "rows": rows}
+    record["logged"] = measures.logged()
+
     earlier = Verdict.beside(parent.outputs.policy)
-    verdict, compared = (
-        judge(record, earlier.level if earlier else None),
-        comparison(record)._asdict(),
-    )
+    verdict = judge(record, earlier.level if earlier else None)
+    compared = comparison(record)._asdict()
     record |= {"comparison": compared, "delivered": verdict.delivered, "parent": parent.name}
 
-    for name in expected:
+    for name in policies:
         copy_file(parent.candidate(name), this.candidate(name))
-    policies[newest].save(this.candidate(newest))
+    improved.save(this.candidate(newest))
     copy_file(this.candidate(verdict.delivered), this.outputs.policy)
     verdict.save_beside(this.outputs.policy)
     world.model.save(this.outputs.ensemble)

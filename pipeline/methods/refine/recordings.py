@@ -1,4 +1,4 @@
-"""From recordings of trials to the steps that a round learns from."""
+"""Turn recordings of trials into the steps that a round learns from."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -46,10 +46,12 @@ def steps_and_rows(recorded: Episodes, task: Task) -> list[tuple[Transitions, Ar
     """Convert each episode to the task's states, with the rows of `recorded` behind its steps."""
     if not recorded.actions.size:
         raise UnderstudyError("'actions' is missing; a recording must hold what was commanded")
-    names = dict(task.observation_parts), dict(task.action_parts)
-    align(
-        recorded, replace(recorded, observation_parts=names[0], action_parts=names[1]), "the logs"
+    logged = replace(
+        recorded,
+        observation_parts=dict(task.observation_parts),
+        action_parts=dict(task.action_parts),
     )
+    align(recorded, logged, "the logs")
     numbered = replace(recorded, stamps=np.arange(len(recorded)))
     episodes, window = encode_and_fit(without_outliers(numbered), task), task.state_layout
     assert episodes.stamps is not None
@@ -86,7 +88,9 @@ def _is_same(first: Transitions, second: Transitions) -> bool:
 
 
 def only_new(episodes: list[Transitions], known: list[Transitions]) -> list[Transitions]:
+    """Drop the episodes that are known already, or that are given twice."""
     new: list[Transitions] = []
     for episode in episodes:
-        new += [] if any(_is_same(episode, other) for other in (*known, *new)) else [episode]
+        if not any(_is_same(episode, other) for other in (*known, *new)):
+            new.append(episode)
     return new

@@ -15,7 +15,7 @@ _MAIN_ROWS = "mean_", "outside_", "successes", "time_to_succeed"
 
 
 def _headline(record: Record) -> tuple[str, str]:
-    """The outcome, and a sentence that says what was compared."""
+    """Return the outcome, and a sentence that says what was compared."""
     before, after, outcome = Comparison(**record["comparison"])
     old = f"`{shown_name(before)}`" if before else "the logged controller"
     new, kept = f"`{shown_name(after)}`", f" You keep {old}." if before else ""
@@ -38,11 +38,8 @@ def _column(record: Record, own: Tried | None, keys: list[str]) -> list[str]:
 
 
 def _before_and_after(record: Record, is_brief: bool = False) -> Table:
-    (before, after, _), real, rows = (
-        Comparison(**record["comparison"]),
-        tried(record),
-        record["rows"],
-    )
+    before, after, _ = Comparison(**record["comparison"])
+    real, rows = tried(record), record["rows"]
     keys = [x for x in rows if x.startswith(_MAIN_ROWS) or not is_brief]
     old = _column(record, real.get(before or ""), keys)
     if not before:
@@ -58,20 +55,23 @@ def _before_and_after(record: Record, is_brief: bool = False) -> Table:
     ]
 
 
+def _groups(record: Record) -> dict[str, tuple[Tried, Record]]:
+    """Label each round's trials of each policy, and pair them with what the model expected."""
+    return {
+        f"{number}: {shown_name(name)}": (real, record["expected"][name])
+        for number in range(1, record["number"] + 1)
+        for name, real in tried(record, number).items()
+    }
+
+
 def _history(record: Record) -> Table:
     """Tabulate every round's trials. Failures and scores have their prediction in brackets."""
     table = [["Round and policy", "Trials", "Mean steps", "Failures", "Score"]]
-    for number in range(1, record["number"] + 1):
-        for name, real in tried(record, number).items():
-            expected = record["expected"][name]
-            table.append(
-                [
-                    *(f"{number}: {shown_name(name)}", str(real.episodes)),
-                    f"{real.steps / real.episodes:.0f}",
-                    f"{real.failure_share:.0%} ({expected['failed']:.0%})",
-                    f"{real.score:z.2f} ({expected['score']:z.2f})",
-                ]
-            )
+    for label, (real, expected) in _groups(record).items():
+        steps = f"{real.steps / real.episodes:.0f}"
+        failures = f"{real.failure_share:.0%} ({expected['failed']:.0%})"
+        score = f"{real.score:z.2f} ({expected['score']:z.2f})"
+        table.append([label, str(real.episodes), steps, failures, score])
     return table
 
 
@@ -110,11 +110,7 @@ def results(this: Round, run: str) -> Results:
 
 def _panels(record: Record) -> dict[str, dict[str, tuple[list[float], float | None]]]:
     """Collect each trial's figure and the predicted one, by title and then by round and policy."""
-    groups = {
-        f"{number}: {shown_name(name)}": (real, record["expected"][name])
-        for number in range(1, record["number"] + 1)
-        for name, real in tried(record, number).items()
-    }
+    groups = _groups(record)
     panels: dict[str, Any] = {"Score": {k: (x.scores, y["score"]) for k, (x, y) in groups.items()}}
     for key in [x for x in record["rows"] if x.startswith("mean_")][:2]:
         panels[title_of(record["rows"][key])] = {

@@ -38,15 +38,13 @@ def _simulator(parent: Round, name: str | None) -> Task:
 def simulated_trials(parent: Round, episodes: int, name: str | None = None) -> list[Transitions]:
     """Run the planned trials one at a time, since there is only one machine. Drop their rewards."""
     record, task = parent.record(), _simulator(parent, name)
-    found = []
+    seed, found = record["params"]["seed"], []
     for policy, (count, _) in plan(record, episodes).items():
         net = read_actor(parent.candidate(policy))
         for number in range(count):
-            seed = derive_seed(
-                record["params"]["seed"], f"trials/{record['number']}/{policy}/{number}"
-            )
-            (steps,) = play(task, net, 1, seed, sampled=False)
-            found.append(
-                Transitions.concatenate([steps])[min(task.state_layout.steps, len(steps) - 1) :]
-            )
+            stream = f"trials/{record['number']}/{policy}/{number}"
+            (steps,) = play(task, net, 1, derive_seed(seed, stream), sampled=False)
+            # As in a recording, the first steps only fill the window.
+            first = min(task.state_layout.steps, len(steps) - 1)
+            found.append(Transitions.concatenate([steps])[first:])
     return found

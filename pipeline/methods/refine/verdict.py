@@ -15,18 +15,16 @@ _GOOD_SCORE, _UNDER_HALF, _MORE_FAILURES = 0.8, 0.499, 0.1
 
 def _checks(record: Record, own: Tried) -> Iterator[Check]:
     logged = record.get("logged", {})
-    yield Check(
-        "Trials that failed or were aborted",
-        *(own.failure_share, 0, min(_UNDER_HALF, logged.get("failed", 1) + _MORE_FAILURES)),
-        f"It failed in {round(own.failure_share * own.episodes)} of its {own.episodes} trials.",
-        "",
-    )
+    name = "Trials that failed or were aborted"
+    fault = f"It failed in {round(own.failure_share * own.episodes)} of its {own.episodes} trials."
+    harm = min(_UNDER_HALF, logged.get("failed", 1) + _MORE_FAILURES)
+    yield Check(name, own.failure_share, 0, harm, fault, "")
     if record.get("by_aims"):
         name = "Errors, against the logged controller's"
         fault = "It does not clearly beat the logged controller."
         yield Check(name, own.distance, 0.95, 1, fault, "")
         name, fault = "Score", "It falls short of the expert, or of what was predicted."
-        yield Check(name, own.score, _GOOD_SCORE, None, fault, "", True, "")
+        yield Check(name, own.score, _GOOD_SCORE, None, fault, "", is_minimum=True, unit="")
     else:
         name, fault = "Likeness to the expert", "It does not move as the expert does."
         yield Check(name, own.score, GOOD_LIKENESS, None, fault, "", is_minimum=True)
@@ -57,19 +55,19 @@ def _remarks(record: Record, name: str, own: Tried | None) -> Iterator[str]:
         yield f"{unknown} episodes match no policy's actions, so only the model learns from them."
 
 
+def _enough_trials(completed: int, earlier: Level | None) -> Check:
+    name, least = "Trials of the planned length", ENOUGH_EPISODES
+    fault, harm = f"Trust takes {least} whole trials without a failure.", None
+    if earlier == "untrusted":
+        fault, harm = f"It takes {least} whole trials to lift the earlier verdict.", least
+    return Check(name, completed, least, harm, fault, "", is_minimum=True, unit="")
+
+
 def judge(record: Record, earlier: Level | None = None) -> Verdict:
     """Give the round's verdict. Too few trials cannot lift an `earlier` one of `untrusted`."""
     own = tried(record).get(name := to_deliver(record))
-    is_open = earlier != "untrusted"
-    enough = Check(
-        "Trials of the planned length",
-        *(own.completed if own else 0, ENOUGH_EPISODES, None if is_open else ENOUGH_EPISODES),
-        f"Trust takes {ENOUGH_EPISODES} whole trials without a failure."
-        if is_open
-        else f"It takes {ENOUGH_EPISODES} whole trials to lift the earlier verdict.",
-        *("", True, ""),
-    )
-    checks = [enough, *(_checks(record, own) if own else ())]
+    checks = [_enough_trials(own.completed if own else 0, earlier)]
+    checks += _checks(record, own) if own else ()
     verdict = verdict_from(checks, name, [*_remarks(record, name, own)], _AGAIN)
     if verdict.level == "trusted":
         return replace(verdict, advice=["Watch it where the trials did not go."])

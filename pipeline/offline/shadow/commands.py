@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...core.task import Task
 from ...core.types import Transitions
+from ...evaluation.traces import as_given
 from ...nets.actor import Actor
 
 _SAME_ACTIONS = 0.03  # the median gap, where the bounds are -1 and 1
@@ -16,7 +17,7 @@ _NOTABLE_RANGE, _NOTABLE_SPREAD = 0.1, 0.5  # of a command's range, and of its s
 
 
 class Stretch(NamedTuple):
-    """Consecutive rows in which one command differs in one way."""
+    """In these consecutive rows, one command differs in one way."""
 
     column: int
     first: int
@@ -64,18 +65,10 @@ def policies_behind(
     ]
 
 
-def as_given(actions: Tensor, task: Task) -> Tensor:
-    """Continuous commands stay as they are, and a one-hot row becomes the number of its choice."""
-    if task.first_action is None:
-        return actions
-    choices = task.choices or range(task.first_action, task.first_action + task.action_size)
-    return actions @ actions.new_tensor(choices)[:, None]
-
-
 def differences(
     commands: Tensor, steps: Transitions, task: Task, logs: Transitions, count: int
 ) -> tuple[float, list[Stretch]]:
-    """The share of steps in which a command differs notably, and the weightiest stretches."""
+    """Return the share of steps in which a command differs notably, and the largest stretches."""
     gaps = as_given(commands, task) - as_given(steps.actions, task)
     if task.is_discrete:
         pairs = task.action_size * commands.argmax(-1, True) + steps.actions.argmax(-1, True)
@@ -91,10 +84,8 @@ def differences(
     begins, weights = begins.T.flatten(), (sizes * (ways != 0)).T.flatten()
     numbers, firsts = begins.cumsum(0) - 1, begins.nonzero()[:, 0]
     totals, lengths = numbers.bincount(weights), numbers.bincount()
-    found = []
-    for place in totals.argsort(descending=True, stable=True)[
-        : min(count, int((totals > 0).sum()))
-    ]:
+    found, count = [], min(count, int((totals > 0).sum()))
+    for place in totals.argsort(descending=True, stable=True)[:count]:
         column, first = divmod(int(firsts[place]), len(steps))
         found.append(Stretch(column, first, first + int(lengths[place]) - 1))
     return float((ways != 0).any(-1).float().mean()), found

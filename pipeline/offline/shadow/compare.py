@@ -1,6 +1,8 @@
 """Set a policy and its model against new recordings."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from ...core.types import Transitions, thinned
 from ...dynamics.ensemble import Ensemble
+from ...evaluation.traces import as_given
 from ...nets.actor import Actor
 from ..measures import OVERALL
 from ..model import feedback_of
@@ -15,7 +18,7 @@ from ..objectives.aims import Columns
 from ..problem import Problem
 from ..scoring import Scorer, some_episodes
 from ..simulator import greedy
-from .commands import Stretch, as_given, differences, mismatches, shadow_commands
+from .commands import Stretch, differences, mismatches, shadow_commands
 from .drift import drift_in
 from .evaluation import Evaluation
 
@@ -30,7 +33,7 @@ class Recordings(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """The surroundings of one difference. Each panel has a title, and its lines by their names."""
+    """It shows the steps around one difference. Each panel has a title, and lines by name."""
 
     name: str
     times: list[float]
@@ -82,9 +85,8 @@ class _Places:
     def trace(self, stretch: Stretch) -> Trace:
         task, goal, columns = self._problem.task, self._problem.goal, self._columns
         rows = (self._numbers == self._numbers[stretch.first]).nonzero()[:, 0]
-        rows = rows[
-            (rows >= stretch.first - _DRAWN_AROUND) & (rows <= stretch.last + _DRAWN_AROUND)
-        ]
+        first, last = stretch.first - _DRAWN_AROUND, stretch.last + _DRAWN_AROUND
+        rows = rows[(rows >= first) & (rows <= last)]
         rows = rows[:: len(rows) // (4 * _DRAWN_AROUND) + 1]
         states = self._recordings.steps.observations[rows]
         values = task.centring.restored(task.state_layout.observations(states))
@@ -123,9 +125,7 @@ def compare(
         scored_steps=len(scored),
         rows=rows,
         overall=overall,
-        own_share=float(
-            torch.tensor(mismatches(policy, commands, steps)).isfinite().float().mean()
-        ),
+        own_share=fmean(map(math.isfinite, mismatches(policy, commands, steps))),
         differing_share=share,
         differences=[places.described(x) for x in stretches],
         time_unit="s" if task.period else "steps",

@@ -96,15 +96,12 @@ def _checks(problem: Problem, logged: _Replays, new: _Replays, steps: int) -> Dr
         f"{amount(float(x[worst] * columns.units[worst]))} {columns.unit(worst)}".strip()
         for x in (misses, usual)
     )
-    checks = [
-        Check(
-            f"Model: miss in {steps} steps, as a multiple of that in the logs",
-            *(float((misses / scale)[worst]), _MOST_MISS, None),
-            f"After {steps} steps the model typically misses `{columns.short(worst)}` by {ours}. "
-            f"In logs that it was not trained on, it missed by {theirs}.",
-            *("", False, ""),
-        )
-    ]
+    name = f"Model: miss in {steps} steps, as a multiple of that in the logs"
+    fault = (
+        f"After {steps} steps the model typically misses `{columns.short(worst)}` by {ours}. "
+        f"In logs that it was not trained on, it missed by {theirs}."
+    )
+    checks = [Check(name, float((misses / scale)[worst]), _MOST_MISS, None, fault, "", unit="")]
     switches, gain = [x.column for x in task.state_layout.switches], None
     every = tuple(x for x in range(task.action_size) if x not in switches and not task.is_discrete)
     if every:
@@ -127,7 +124,7 @@ def _checks(problem: Problem, logged: _Replays, new: _Replays, steps: int) -> Dr
 
 @torch.no_grad()
 def drift_in(recorded: Transitions, problem: Problem, model: Ensemble) -> Drift:
-    """The last quarter is also checked alone, since a recent change would drown in the rest."""
+    """Check all steps, and the last quarter alone, since a recent change would drown in them."""
     ages = [x.steps_into_episode() for x in (recorded, problem.holdout)]
     steps, model = min(_STEPS, *(int(x.median()) + 1 for x in ages)), model.reunited()
     logged = _Replays(problem, model, problem.holdout, steps)

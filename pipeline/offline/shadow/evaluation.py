@@ -17,7 +17,7 @@ _MOSTLY, _OFTEN_UNFAMILIAR = 0.9, 0.2
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """What new recordings say of a policy and its model. Printing it shows everything.
+    """It holds what new recordings say of a policy and its model. Printing it shows everything.
 
     Each of the `rows` has a `title` and a `unit`, the figure as `recorded` and as `replayed` by the
     model, the `policy`'s predicted one with its 90% interval from `low` to `high`, and that of the
@@ -75,7 +75,7 @@ class Evaluation:
         )
 
     def comparison(self) -> str:
-        """Whether the policy would have done better, and how differently it would have acted."""
+        """Say whether the policy would have done better, and how often it would differ."""
         lines = ["The recorded commands are nearly the same as the policy gives."] * self.is_own
         lines += [self._outcome()] if self.overall else []
         if self.differing_share or not self.is_own:
@@ -113,9 +113,8 @@ class Evaluation:
         table = [["Largest differences", *times, "Command", "Recorded", "Policy"]]
         for x in self.differences:
             span = (f"{x[key]:,.10g}" for key in ("start", "end"))
-            table.append(
-                [x["file"], *span, x["command"], *map(amount, (x["recorded"], x["policy"]))]
-            )
+            means = amount(x["recorded"]), amount(x["policy"])
+            table.append([x["file"], *span, x["command"], *means])
         return table
 
     def checks_table(self) -> Table:
