@@ -77,16 +77,6 @@ class NPGConfig(CloningTermConfig, ActorCriticConfig):
     fisher_rows: Count | None = 2048  # Samples for the Fisher matrix; null is all.
 
 
-class SHACConfig(Config):
-    learning_rate: Positive = 1e-3  # The policy's peak learning rate.
-    discount: Decay = 0.99  # The discount factor (gamma).
-    trace_decay: Fraction = 0.95  # The critic's TD lambda.
-    action_std: Positive = 0.1  # The largest exploration std, where the bounds are -1 and 1.
-    kl_weight: NonNegative = 0.03  # The weight (beta) of the KL divergence from the first policy.
-    # The critic is smooth, because the policy follows its gradient.
-    critic: CriticConfig = CriticConfig(activation="silu", steps=8, learning_rate=2e-3)
-
-
 class DescentConfig(ActorCriticConfig):
     learning_rate: Positive = 5e-4
     anneal: bool = True  # Linear learning rate decay.

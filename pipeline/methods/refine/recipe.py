@@ -18,7 +18,7 @@ from ..stage import Stage
 from .config import RefineConfig
 from .evidence import best_start, comparison
 from .files import Round
-from .improvement import improve
+from .improvement import Improvement
 from .measures import measures_in, read_world
 from .verdict import judge, metrics
 
@@ -86,7 +86,8 @@ def refine_round(stage: Stage) -> None:
     generator = stage.generator(f"errors/{len(trials)}")
     errors = replayed_errors(world.model, new, _DRIFT, _NOISE, generator)
     _teach_model(stage, world, trials, config)
-    improved = improve(stage, world, policies[best_start(record)], trials, errors, config)
+    improvement = Improvement(stage, world, trials, errors, config.iterations)
+    improved = improvement.improved(policies[best_start(record)])
     newest = f"round_{record['number']}"
     record["expected"][newest] = measures_in(world, seed, stage.root).expected(improved)
     record |= {"threshold": world.threshold, "newest": newest, "rows": rows}

@@ -8,9 +8,9 @@ from pipeline.dynamics.config import ImaginationConfig
 from pipeline.dynamics.member_pairs import MemberPairs
 from pipeline.dynamics.model_env import ModelEnv
 from pipeline.learners.cloning import new_policy
-from pipeline.learners.config import CloningConfig, CriticConfig, SHACConfig
-from pipeline.learners.shac import SHAC, bootstrapped_return
-from pipeline.methods.refine.improvement import ThroughModel
+from pipeline.learners.config import CloningConfig, CriticConfig
+from pipeline.methods.refine import shac
+from pipeline.methods.refine.shac import SHAC, bootstrapped_return
 from pipeline.rewards.config import RewardConfig
 from pipeline.rewards.imitation import SmallBatchReward
 from pipeline.rewards.space import MatchingSpace
@@ -42,7 +42,13 @@ def test_a_pair_gives_the_mean_and_the_distance_of_two_members():
     torch.testing.assert_close(distances, model.changes.rescale(first - second).norm(dim=1))
 
 
-def training(kl_weight, iterations):
+@pytest.fixture(autouse=True)
+def _quick_learning(monkeypatch):
+    monkeypatch.setattr(shac, "_LEARNING_RATE", 0.005)
+    monkeypatch.setattr(shac, "_CRITIC", CriticConfig(hidden=[8], activation="silu", steps=1))
+
+
+def training(iterations):
     """Only states are rewarded, so all that the policy learns comes through the dynamics."""
     logs = toy.random_walks(generator := torch.Generator().manual_seed(0), 10)
     expert, moments = toy.expert_pairs(generator), toy.statistics_of(logs)
@@ -54,25 +60,22 @@ def training(kl_weight, iterations):
     with torch.no_grad():  # It comes to rest at 0.5.
         start.net.weights[0].fill_(0.3), start.net.weights[1].fill_(-3)
         start.net.biases[0].fill_(-0.3 * float(start.inputs(torch.tensor([0.5]))))
-    critic = CriticConfig(hidden=[8], activation="silu", steps=1)
-    settings = SHACConfig(learning_rate=0.005, kl_weight=kl_weight, critic=critic)
-    return ThroughModel(SHAC(start, settings, generator), env, reward, 8, iterations)
+    return SHAC(start, env, reward, 8, iterations, generator)
 
 
 @pytest.mark.parametrize(("kl_weight", "place"), [(0.01, 1), (100, 0.5)])
-def test_it_reaches_the_experts_place_unless_it_is_held_at_its_start(kl_weight, place):
-    list(run := training(kl_weight, 50))
-    walks = toy.walk(lambda x: run.learner.policy.act(x)[0], 20, torch.Generator().manual_seed(1))
+def test_it_reaches_the_experts_place_unless_it_is_held_at_its_start(kl_weight, place, monkeypatch):
+    monkeypatch.setattr(shac, "_KL_WEIGHT", kl_weight)
+    list(run := training(50))
+    walks = toy.walk(lambda x: run.policy.act(x)[0], 20, torch.Generator().manual_seed(1))
     assert abs(walks.next_observations[walks.ended].mean() - place) < 0.15
 
 
 def test_it_resumes_to_the_same_weights(tmp_path):
-    whole, resumed = training(0.01, 13), training(0.01, 13)
+    whole, resumed = training(13), training(13)
     for metrics in whole:
         if metrics["step"] == 6:
             write_snapshot(tmp_path / "state", whole.capture())
     resumed.restore(read_snapshot(tmp_path / "state"))
     assert len(list(resumed)) == 7
-    assert torch.equal(
-        *(parameters_to_vector(x.learner.policy.parameters()) for x in (whole, resumed))
-    )
+    assert torch.equal(*(parameters_to_vector(x.policy.parameters()) for x in (whole, resumed)))
