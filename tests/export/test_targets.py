@@ -1,5 +1,6 @@
 """Every target does what Python does, in closed loop and through faults."""
 
+import copy
 import json
 import re
 import shutil
@@ -18,7 +19,7 @@ from pipeline import TrainedPolicy, UnderstudyError
 from pipeline.core.task import Task
 from pipeline.core.verdict import Verdict
 from pipeline.export import text
-from pipeline.export.description import columns
+from pipeline.export.description import Description, columns
 from pipeline.export.fmu import write_model_fmu
 from pipeline.export.graph import traced
 from pipeline.nets.guard import Fault
@@ -33,6 +34,20 @@ pytestmark = [
 ]
 PIECES = ["int", "T", "t", "_2", "*/", "*)", "??/", "\\", "\n", "{", "é", "温", " ", "7"]
 POLICIES = {"tracking": rig.tracking, "choosing": rig.choosing}
+GRAPHS = {}
+
+
+@pytest.fixture(autouse=True)
+def _traced_once(monkeypatch):
+    """Several targets are written from the same graph, and tracing it takes most of their time."""
+    trace = Description.graph
+
+    def graph(policy, outputs, hands_over=False):
+        if (key := (policy.actor, policy.samples, hands_over, *outputs)) not in GRAPHS:
+            GRAPHS[key] = trace(policy, outputs, hands_over)
+        return copy.deepcopy(GRAPHS[key])
+
+    monkeypatch.setattr(Description, "graph", graph)
 
 
 @cache
@@ -121,13 +136,14 @@ def test_the_self_test_passes_and_can_fail(kind, generator, tmp_path):
         assert b"without -ffast-math" in refusal.stderr
 
 
-def test_a_real_parser_reads_the_function_block(generator, tmp_path):
+def test_a_real_parser_reads_the_function_block(tmp_path):
     from blark.parse import parse_source_code
 
     (path,) = policy_called("tracking").export(tmp_path / "rig.st")
-    # The parser is slow, so it gets short tables, and each kind of statement once.
+    # The parser is slow, so it gets short tables, and each kind of declaration and statement once.
     code = re.sub(r"(?s):= \[.*?\];", ":= [-1.5, 2.0E-07];", path.read_text())
     head, body = code.rsplit("END_VAR", 1)
+    head = re.sub(r"(?m)(^ +table_\d+ .*\n)+", r"\1", head)
     lines = {x for x in body.splitlines() if x.endswith(";") and "END_FOR" not in x}
     kinds = {word: x for x in sorted(lines, key=len)[::-1] for word in re.findall("[A-Z_]{3,}", x)}
     loop = "\n".join(["FOR i := 0 TO 1 DO", *sorted(set(kinds.values())), "END_FOR;"])

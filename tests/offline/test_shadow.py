@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,7 +21,9 @@ def folder(tmp_path_factory):
 def result(folder):
     data = {"logs": plants.LOGS, "data": plants.COLUMNS | {"period": 2}, "system": plants.SYSTEM}
     sizes = plants.QUICK | {"baselines": plants.BARELY["baselines"]}
-    return train(**data, goal={"track": {"level": "level_target"}}, output=folder / "run", **sizes)
+    goal = {"track": {"level": "level_target"}}
+    with mock.patch("pipeline.methods.drawing.draw"):  # No test here looks at the run's charts.
+        return train(**data, goal=goal, output=folder / "run", **sizes)
 
 
 def own_runs(result, count, gain=1.0):

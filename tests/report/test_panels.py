@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from pipeline.core.centring import Centring
+from pipeline.report.figures import _ensemble_figure
 from pipeline.report.panels import side_by_side, time_axis
 from pipeline.report.signal_plots import SignalPlots
 from tests import toy
@@ -44,6 +45,15 @@ def test_long_names_stay_inside_the_figure_and_apart():
     boxes = [x.get_window_extent() for x in (*texts, *figure.axes)]
     assert all(x.x0 >= 0 for x in boxes) and texts[1].get_text().endswith("b [degC]")
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("last", [0.39, 1e-5])
+def test_the_labels_of_the_models_loss_stay_inside_the_figure_and_apart(last):
+    training = [{"step": 1, "train_loss": 0.425}, {"step": 2, "train_loss": last}]
+    (figure := _ensemble_figure(training, [])).draw_without_rendering()
+    axis = figure.axes[0].yaxis
+    boxes = [x.get_window_extent() for x in axis.get_ticklabels(which="both") if x.get_text()]
+    assert len(boxes) > 1 and all(x.x0 > axis.label.get_window_extent().x1 for x in boxes)
 
 
 def test_time_is_in_a_unit_that_needs_no_exponent():
