@@ -24,7 +24,7 @@ from ..offline.model import linear_feedback, longest_replay, replaying
 from ..offline.simulator import Rollout, Simulator
 from .plant import Plant
 
-NOISY_SHARE = 0.3  # of the steps. A full wave and the noise then have about the same power.
+NOISY_SHARE = 0.3  # With noise in this share of the steps, it has about a full wave's power.
 _LOGGED_ROWS, _WAVES_AT_ONCE = 20_000, 50
 _PLANS, _PLANNED_STEPS, _UPDATES, _RATE = 192, 48, 12, 0.02  # The rate is a share of the range.
 _RUNS, _PLAYED_STEPS, _PARTS = 2, 300, 4
@@ -49,7 +49,7 @@ class Wave(NamedTuple):
     hold: int
 
     def offsets(self, steps: int, runs: int, generator: torch.Generator) -> Tensor:
-        """(T, runs, A). The holds vary, so that no two commands move in step."""
+        """Draw (T, runs, A) offsets. The holds vary, so that no two commands move in step."""
         size = self.levels.shape[1]
         draws = torch.rand(runs * size, 2 * steps // self.hold + 4, generator=generator)
         switches = (1 + _JITTER * (2 * draws - 1)).double().cumsum(1) - 2 * draws[:, -1:] - 1
@@ -64,13 +64,14 @@ class Wave(NamedTuple):
 class Design:
     parts: list[tuple[Wave, int]]  # Each wave comes with its number of steps.
     offsets: Tensor  # (T, A)
-    spans: Tensor  # (2, O): the 1st and 99th percentile of the observations in the model.
-    doubt_after: float  # A standard deviation, as a share of the present one.
-    doubt_otherwise: float  # Likewise, after as many rows without offsets.
+    spans: Tensor  # (2, O). They are the observations' 1st and 99th percentiles in the model.
+    # These shares of the present standard deviation are left, with the offsets and without them.
+    doubt_after: float
+    doubt_otherwise: float
 
 
 def _safe_box(plant: Plant) -> Tensor:
-    """(2, O + A): the user's limits, less a margin, since the model may be wrong near them."""
+    """Return the user's (2, O + A) limits less a margin, since the model may be wrong near them."""
     problem, columns = plant.problem, plant.columns
     commands = torch.tensor([[-torch.inf], [torch.inf]]).expand(-1, plant.task.action_size)
     box = torch.cat([plant.restored(torch.stack(plant.task.healthy_box())), commands], 1)
@@ -105,7 +106,7 @@ class _Rig:
         return Simulator(self._model, self._problem.task, *parts, range_of=self._reach)
 
     def _rollout(self, simulator: Simulator, rows: Tensor, offsets: Tensor) -> Rollout:
-        """The controller remembers its own commands, and learns of an offset only by its effect."""
+        """Roll out with these offsets. The controller learns of them only by their effect."""
         window, bounds = self._window, self._problem.task.action_bounds()
         controller, episodes = replaying(simulator, rows, self._feedback), simulator.reset(rows, 1)
         episodes.seen.copy_(episodes.plant)
@@ -124,7 +125,7 @@ class _Rig:
         return simulator.rollout(respond, episodes, len(offsets), noise=0, doubts=False)[0]
 
     def plans(self, recorded: Transitions, sizes: Tensor) -> tuple[Transitions, Tensor]:
-        """Runs that meet the aims, and the (T, B, A) gradient of their errors by each command.
+        """Plan runs that meet the aims, and give their errors' (T, B, A) gradient by each command.
 
         Without aims, each run only has a random constant offset.
         """
@@ -154,14 +155,14 @@ class _Rig:
         return rollout.map(Tensor.detach), found * (lengths.quantile(0.75) / lengths).clamp(max=1)
 
     def unsafe_share(self, rollout: Rollout) -> float:
-        """The share of steps that come near the user's limits, or go far beyond the data."""
+        """Measure the share of steps that come near the limits, or go far beyond the data."""
         values, (low, high) = self._plant.columns.values(rollout), self._safe_box
         is_beyond = ((values < low) | (values > high)).any(-1)
         return float((is_beyond | rollout.terminated | rollout.diverged).float().mean())
 
     @torch.no_grad()
     def play(self, waves: list[Wave]) -> Iterator[Rollout]:
-        """For each wave, its steps in a row. All start alike, and are played in every member."""
+        """Yield each wave's steps in a row. All start alike, and are played in every member."""
         simulator, members = self._simulator(self._problem.controlled), self._model.members
         steps, runs = longest_replay(simulator, _PLAYED_STEPS), members * _RUNS
         usable = (simulator.steps_left >= steps).nonzero()[:, 0]
@@ -204,17 +205,17 @@ class _Doubt:
         return variance
 
     def information(self, steps: Transitions) -> Tensor:
-        """The Fisher information of an average one of these steps."""
+        """Compute the Fisher information of an average one of these steps."""
         features = self._features(self._inputs(steps))
         return features.T @ features / len(features)
 
     def left(self, added: Tensor) -> float:
-        """The share of the present standard deviation that is left with this information."""
+        """Find the share of the present standard deviation that this information would leave."""
         return float((self._variance(self._known + added) / self._at_first).sqrt())
 
 
 def _candidates(sizes: Tensor, longest: int) -> list[Wave]:
-    """The first has no offsets."""
+    """List the waves to choose from. The first has no offsets."""
     varied = sizes.nonzero()[:, 0]
     singles = [*torch.diag(sizes)[varied]] if 1 < len(varied) <= _SINGLED_OUT else []
     holds = [x for x in _HOLDS if x == 1 or 3 * x <= longest]
@@ -225,7 +226,7 @@ def _candidates(sizes: Tensor, longest: int) -> list[Wave]:
 
 
 def design(plant: Plant, sizes: Tensor, rows: int | None) -> Design:
-    """`sizes` has each command's largest offset. Without `rows`, it finds out how many pay."""
+    """Design offsets of at most `sizes`. Without `rows`, it finds out how many rows pay."""
     rig, longest = _Rig(plant), min(_PLAYED_STEPS, plant.task.horizon)
     doubt, waves = _Doubt(plant, rig, sizes), _candidates(sizes, longest)
     each, unsafe = zip(

@@ -14,7 +14,7 @@ _PIECES, _LONGEST = 64, 1000
 
 @dataclass(frozen=True)
 class Pieces:
-    """(T, B) recorded steps. A piece that has ended repeats its last step."""
+    """It holds (T, B) recorded steps. A piece that has ended repeats its last step."""
 
     observations: Tensor
     actions: Tensor

@@ -19,7 +19,7 @@ from .controllers import Memory, UsersController
 from .plant import Plant
 
 control: Any = import_installed("control")  # Many projects have a control.py of their own.
-# From a state and an input to the next state and an output.
+# It maps a state and an input to the next state and an output.
 Update = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 _ROWS, _NEIGHBOURS, _PULL = 20_000, 50, 1e-3
 _SETTLING_STEPS, _AT_REST = 1000, 0.02  # The second is a share of a typical step's change.

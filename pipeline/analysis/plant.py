@@ -49,7 +49,7 @@ class _File(StoredModule):
 class Plant:
     ensemble: Ensemble
     problem: Problem
-    delay: int | None = None  # The steps until a command shows, if the logs tell.
+    delay: int | None = None  # A command shows after this many steps, if the logs tell.
     seed: int = 0  # The run's scorecard used it, so the model's gives the same figures.
 
     @property
@@ -62,18 +62,18 @@ class Plant:
 
     @cached_property
     def limits(self) -> Tensor:
-        """As in training, a free run stops a whole range beyond the recordings."""
+        """Return where a free run stops, which is a whole range beyond the recordings."""
         low, high = self.problem.ranges.aminmax(dim=0)
         return self.ensemble.saturate(torch.stack([2 * low - high, 2 * high - low]))
 
     @cached_property
     def step(self) -> ModelStep:
-        """It computes in float64, so that small differences give derivatives."""
+        """Return the model's step in float64, so that small differences give derivatives."""
         return ModelStep(self.ensemble, self.limits).double()
 
     @cached_property
     def typical_changes(self) -> Tensor:
-        """The standard deviation of each observation's change in a logged step."""
+        """Measure the standard deviation of each observation's change in a logged step."""
         return self.ensemble.recorded_changes(thinned(self.problem.logs, _ROWS)).std(0)
 
     def centred(self, observations: Tensor) -> Tensor:

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from ..core.errors import UnderstudyError
-from ..core.names import canonical, split_unit
+from ..core.names import canonical
 from ..core.observations import table_by_name
 from ..core.task import Task
+from ..datasets.assembly.names import find_clock, stated_time_unit
+from ..datasets.timing.signals import SAME_PERIOD
 
 _ACTION = re.compile(r"(?i)^(actions?|act|a)([\W_]+|(?=\d)|$)")
-_SAME_PERIOD = 1.05
 
 
 def choices_of(task: Task) -> list[int]:
@@ -70,14 +71,14 @@ def actions_in(table: pd.DataFrame, task: Task) -> Tensor:
 def check_period(table: pd.DataFrame, period: float | None) -> None:
     """Refuse rows at another rate, which would give a plausible result that is wrong."""
     for name, values in [(table.index.name, table.index.to_series()), *table.items()]:
-        bare, unit = split_unit(str(name))
+        unit = stated_time_unit(str(name)) or float(canonical(str(name)) == "time")
         if values.dtype.kind in "mM":
             spacing = values.diff().dt.total_seconds().median()
-        elif canonical(bare) == "time" and unit in ("", "s") and values.dtype.kind in "fi":
-            spacing = values.diff().median()
+        elif unit and find_clock([str(name)]) and values.dtype.kind in "fi":
+            spacing = unit * values.diff().median()
         else:
             continue
-        if period and (spacing > _SAME_PERIOD * period or 0 < _SAME_PERIOD * spacing < period):
+        if period and (spacing > SAME_PERIOD * period or 0 < SAME_PERIOD * spacing < period):
             raise UnderstudyError(
                 f"by {name or 'its index'}, the table's rows are {spacing:.3g} s apart, and the "
                 f"model's steps take {period:g} s. Resample it"

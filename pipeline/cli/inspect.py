@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..core.config import Config
 from ..core.errors import blaming
 from ..datasets.config import DataConfig
 from ..envs.config import SystemConfig
@@ -14,13 +13,6 @@ from ..project import layout
 from ..project.validation import read_yaml, validate
 from ..runtime.params.changes import changed
 from .options import Actions, Exclude, ExpertWhere, Observations, Period, reading_changes
-
-
-class _Params(Config):
-    """These are the sections of params.yaml that it reads. All of them take long to build."""
-
-    data: DataConfig = DataConfig()
-    system: SystemConfig = SystemConfig()
 
 
 def _parts(width: int, parts: dict[str, int]) -> str:
@@ -85,10 +77,10 @@ def inspect(
     data = given["data"] if isinstance(given.get("data"), dict) else {}
     reading = {key: data[key] for key in ("columns", "mask", "period", "exclude") if key in data}
     changes = reading_changes(observations, actions, period, expert_where, exclude)
-    sections = {"data": reading, "system": given.get("system", {}) if task else {}}
-    chosen = validate(_Params, source, changed({source: sections}, {source: changes})[source])
+    data = changed({source: {"data": reading}}, {source: changes})[source]["data"]
+    config = validate(DataConfig, Path(f"{source}: data"), data)
     try:
-        episodes = load_sources(find_sources(paths), chosen.data, is_expert=bool(expert_where))
+        episodes = load_sources(find_sources(paths), config, is_expert=bool(expert_where))
     except NoDataError as error:
         if not error.contents or as_json or task:
             raise
@@ -101,7 +93,8 @@ def inspect(
 
         with blaming("--task"):
             check_registered(task)
-        against = settle_spaces(task, chosen.system, episodes, episodes)
+        system = validate(SystemConfig, Path(f"{source}: system"), given.get("system") or {})
+        against = settle_spaces(task, system, episodes, episodes)
     with blaming(", ".join(paths)):
         facts = describe(episodes, against)
     if as_json:

@@ -53,9 +53,9 @@ def _limits(values: Array) -> tuple[Array, Array]:
 
     A real signal's rare values, such as an impact's, trail off without such a gap.
     """
-    sample = values[:: len(values) // _SAMPLE + 1].astype(np.float64)
-    median = np.median(sample, axis=0)
-    tail = np.sort(np.abs(sample - median), axis=0)[-2 - int(_RARE * len(sample)) :]
+    sample = np.ascontiguousarray(values[:: len(values) // _SAMPLE + 1].T, np.float64)
+    median = np.median(sample, axis=1)
+    tail = np.sort(np.abs(sample - median[:, None])).T[-2 - int(_RARE * sample.shape[1]) :]
     is_gap = np.vstack([tail[1:] > _APART * tail[:-1], np.ones_like(median, bool)])
     usual = np.take_along_axis(tail, is_gap.argmax(0)[None], 0)[0]
     return median, np.where(usual > 0, _APART * usual, np.inf)

@@ -16,9 +16,7 @@ _FLOAT64_NOISE, _FLOAT32_NOISE, _NOISE_VALUES = 1e-12, 5e-7, 8
 
 def precision(values: Array, is_whole: bool = False) -> type:
     """Choose float64 if some column needs it. In a piece of a data set, a constant one may."""
-    if np.can_cast(values.dtype, np.float32) or not values.size:
-        return np.float32
-    if values.ndim == 1 and not (values := values[~np.isnan(values)]).size:  # Every cell is blank.
+    if np.can_cast(values.dtype, np.float32):
         return np.float32
     sample = np.sort(values[:: len(values) // _SAMPLE + 1], axis=0).astype(np.float64)
     # The extremes are left out, since a receiver that has lost its fix reports 0.

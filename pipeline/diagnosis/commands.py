@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from ..datasets.episodes import Array, Episodes
 from .findings import Finding, Regression, duration, names_of, place, rows_with_past
@@ -84,10 +83,11 @@ def variation(logs: Episodes, inputs: Collection[int], may_go_on: bool) -> Itera
         return
     shares, slow_shares = _unexplained_shares(logs, rows), np.ones(len(names))
     if steps := _time_scale(logs, inputs):
-        count = len(rows_with_past(logs, 0))
+        count = max(len(rows_with_past(logs, 0)), 2 * steps)
         actions = logs.actions[:count].astype(float)
         if (law := Regression([logs.observations[:count]], actions)).is_sound:
-            own, total = (uniform_filter1d(x, steps, 0).var(0) for x in (law.residuals, actions))
+            sums = (x.cumsum(0) for x in (law.residuals, actions))
+            own, total = ((x[steps:] - x[:-steps]).var(0) for x in sums)  # Each sums some steps.
             slow_shares = own / total.clip(1e-30)
     for column in np.flatnonzero(varies):
         if (share := shares[column]) < _LITTLE:

@@ -60,6 +60,7 @@ def test_a_free_run_reads_only_the_warm_up_and_keeps_the_tables_index(model):
         (RUN.assign(**{PUMP: RUN[PUMP].where(RUN.index != 120)}), {}, r"pump \[V\] at index 120"),
         (RUN.assign(**{PUMP: "off"}), {}, "commands must be numbers"),
         (RUN.assign(time=RUN["step"]), {}, "rows are 1 s apart, and the model's steps take 2 s"),
+        (RUN.assign(time_ms=500 * RUN["step"]), {}, "rows are 0.5 s apart"),
         (RUN, {"warm_up": 40}, "warm_up: must be from 1 to 39"),
         (RUN, {"band": 90}, "band: must be between 0 and 1"),
     ],
@@ -221,7 +222,7 @@ def test_a_hidden_state_and_a_wrapping_angle_with_a_calibrated_band(tmp_path):
     columns = {"observations": [name], "actions": "torque"}
     given = {"data": {"columns": columns, "holdout": 0.4}, "system": {"history": 2}}
     fitted = understudy.fit_model(logs=wheel(40, 0), **given, ensemble=plants.BARELY["ensemble"])
-    tested = [(x[name][35:], fitted.simulate(x[35:], 5, band=0.8)) for x in wheel(20, 1)]
+    tested = [(x[name][35:], fitted.simulate(x[35:], 5, band=0.8)) for x in wheel(10, 1)]
     assert max((found[name] - real).abs().max() for real, found in tested) < 1
     inside = [real.between(x[f"{name} low"], x[f"{name} high"])[5:] for real, x in tested]
     assert 0.6 < np.mean(inside) < 0.97

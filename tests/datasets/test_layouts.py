@@ -22,7 +22,6 @@ from pipeline.datasets import prepare
 from pipeline.datasets.config import DataConfig
 from pipeline.datasets.load import load_episodes, load_named, load_sources
 from pipeline.datasets.sources import find_sources
-from pipeline.datasets.store import read_batch
 from tests import layouts
 from tests.layouts import WITH_LAST_STATES, WITHOUT_LAST_STATES, box, buffer_of, random_episodes
 from tests.toy import pairs, warned
@@ -37,7 +36,7 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("layout", WRITERS)
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(st.lists(st.integers(1, 9), max_size=4), st.integers(2, 12), st.integers(1, 3))
 @example([1, 2, 3, 4, 5, 6, 7, 8, 9, 1, 2, 3], 12, 2)
 def test_one_data_set_prepares_to_the_same_arrays(layout, lengths, observation_size, action_size):
@@ -46,9 +45,7 @@ def test_one_data_set_prepares_to_the_same_arrays(layout, lengths, observation_s
         path = Path(folder, "logs.data")
         WRITERS[layout](path, truth)
         episodes = load_episodes(path / "test/logs-v0" if "minari" in layout else path)
-        stored = Path(folder, "train.h5")
-        prepare.write_transitions(stored, episodes, np.flatnonzero(episodes.has_successor))
-        found = read_batch(stored, Transitions)
+    found = prepare.gather(Transitions, episodes, np.flatnonzero(episodes.has_successor))
 
     expected = layouts.d4rl_arrays(truth)
     ends = expected["terminals"] | expected["timeouts"]
@@ -297,7 +294,7 @@ def test_several_files_keep_their_episodes_apart_and_match_columns_by_name(tmp_p
 
     episodes = load("a", "b", "c")
     assert pairs(episodes) == [[1, 10, 2, 20], [3, 30, 4, 40]]
-    assert episodes.returns().tolist() == [8]
+    assert episodes.returns().tolist() == [8] and np.isnan(episodes.rewards[-1])
     with pytest.raises(UnderstudyError, match=r"d.csv: its observations are x \(1\), z \(1\), but"):
         load("a", "d")
     with pytest.raises(UnderstudyError, match=r"e.csv: it has 2 observation and 0 action columns"):

@@ -284,6 +284,13 @@ def test_a_condition_is_only_data(condition, message):
         load_data(plant(**MODES), NAMED, where=condition)
 
 
+def test_a_condition_reads_each_episodes_own_arrays_and_needs_one_value_in_a_row():
+    steps = {"obs": np.c_[ROWS, -ROWS], "action": np.sin(ROWS), "mode": ROWS // 60}
+    assert load_data([steps, steps], where="mode == 1").lengths.tolist() == [40, 40]
+    with pytest.raises(UnderstudyError, match="obs has several values in a row"):
+        load_data(steps, exclude="obs > 1")
+
+
 def test_training_takes_the_marked_rows_as_the_expert_and_all_as_the_logs(monkeypatch):
     def stop(_, inputs, __):
         raise UnderstudyError({role: len(x) for role, x in inputs.in_memory.items()})

@@ -38,6 +38,7 @@ SAVED_AS = {
     "utf-16": CLEAN.encode("utf-16"),
     "commas between thousands": CLEAN.replace("2000", '"2,000"'),
     "points between thousands": european(CLEAN).replace("2000", "2.000"),
+    "fixed spaces between thousands": european(CLEAN).replace("2000", "2\u00a0000,0"),
     "line breaks in the header": CLEAN.replace("obs_0,obs_1", '"obs\n0","obs\r\n1"'),
     "bom": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -117,6 +118,11 @@ def test_blank_and_ragged_lines_are_counted(tmp_path):
 def test_the_header_is_the_line_with_the_names_that_were_asked_for(tmp_path):
     text = "Logger,Site,Model,Program,Table\n" + CLEAN.replace("obs_", "tank")
     assert len(load(tmp_path, text, observations=["tank0", "tank1"])) == 4
+
+
+def test_a_historians_first_row_is_no_header_although_its_value_is_text(tmp_path):
+    rows = "".join(f"10:00:{x:02},level,{x or 'Bad Input'},Good\n" for x in range(20))
+    assert len(load(tmp_path, f"time,tag,value,quality\n{rows}", observations="level")) == 19
 
 
 def test_other_names_are_mapped(tmp_path):

@@ -80,6 +80,11 @@ def test_no_transition_spans_a_lost_row(lost, newest_first, seed):
     assert warned(episodes, " gap") == bool(lost) and 0.001 < episodes.jitter < 0.006
 
 
+def test_data_that_is_passed_on_does_not_warn_of_its_jitter_again():
+    first = load_data(table(time=SECONDS + np.random.default_rng(0).uniform(-0.008, 0.008, 40)))
+    assert warned(first, "jitter") and load_data(first).warnings == first.warnings
+
+
 def test_a_clock_that_jumps_back_ends_an_episode_that_keeps_its_return():
     episodes = load_data(pd.concat([table(), table(SECONDS[:30])]).assign(reward=1.0))
     assert episodes.returns().tolist() == [40, 30] and warned(episodes, "jumps back 1 times")

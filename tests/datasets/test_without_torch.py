@@ -11,7 +11,9 @@ from pipeline.core.centring import Centring
 from tests.projects import ROOT
 
 INSPECT = """
-import sys, pipeline.cli.__main__ as cli
+import sys, pipeline.datasets.sources
+assert "numpy" not in sys.modules  # Every `dvc repro` imports that module.
+import pipeline.cli.__main__ as cli
 cli.app(["inspect", sys.argv[1]], standalone_mode=False)
 print(*sys.modules, file=sys.stderr)
 """

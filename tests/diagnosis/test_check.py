@@ -96,6 +96,19 @@ def test_the_command_reads_a_projects_params_and_finds_the_expert_in_the_logs(tm
     assert f" and {runs * plants.STEPS} of an expert" in capsys.readouterr().out
 
 
+def test_inspect_lists_the_names_until_some_are_chosen(tmp_path, capsys):
+    LOGS.to_csv(tmp_path / "logs.csv", index=False)
+    command(tmp_path, "inspect", "logs.csv")
+    assert capsys.readouterr().out.startswith(f"logs.csv: the file has: {LEVEL}, {TARGET}, {PUMP}")
+    for options, message in [
+        (["--observations", "height"], "names height, but the file has"),
+        (["--json"], "'observations' is missing"),
+        (["--observations", "pump", "--actions", "level*", "--task", "hopper"], "has 11 and 3"),
+    ]:
+        with pytest.raises(SystemExit, match=message):
+            command(tmp_path, "inspect", "logs.csv", *options)
+
+
 def test_a_dead_sensor_stops_only_a_goal_that_needs_it():
     dead = LOGS.assign(**{LEVEL: 0.0})
     assert "`level [m]` reads 0 in every row" in stopped(dead, **TRACK)

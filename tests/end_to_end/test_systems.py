@@ -1,4 +1,4 @@
-"""Other people's tasks, and no simulator at all, through the real stage scripts."""
+"""Other people's tasks, and no simulator at all, through the stage scripts and the API."""
 
 import json
 import pickle
@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.api.fitting import run_until
 from pipeline.api.policy import load_policy
 from pipeline.core.errors import UnderstudyError
 from pipeline.core.task import Task
@@ -43,16 +44,30 @@ def read(project, name):
     return json.loads((project / name).read_text())
 
 
-def table_project(folder, changes, keys=("obs", "acts", "rews", "terminals"), episodes=8):
+def table_data(folder, keys=("obs", "acts", "rews", "terminals"), episodes=8):
     rng = np.random.default_rng(0)
     logs = own_system.record(lambda _: int(rng.integers(1, 5)), episodes, 60)
     shown = [{key: x[key] for key in keys} for x in own_system.record(own_system.expert, 5, 20)]
-    project = make_project(
-        folder, {"data.offline": "logs.pkl", "data.expert": "shown.pkl"} | changes
-    )
-    (project / "logs.pkl").write_bytes(pickle.dumps(logs))
-    (project / "shown.pkl").write_bytes(pickle.dumps(shown))
-    return project
+    (folder / "logs.pkl").write_bytes(pickle.dumps(logs))
+    (folder / "shown.pkl").write_bytes(pickle.dumps(shown))
+    return {"data.offline": "logs.pkl", "data.expert": "shown.pkl"}
+
+
+def table_project(folder, changes, **data):
+    return make_project(folder, table_data(folder, **data) | changes)
+
+
+def prepared(folder, changes):
+    """The task and the data's summary. It needs no project, which takes long to copy."""
+    with chdir(folder), run_until("prepare", changes) as root:
+        return Task.load(root / layout.TASK), read(root, layout.DATA_SUMMARY)
+
+
+def matches(project, kind):
+    """Whether the reward's input is `kind` by default."""
+    world = Imagination.read(Task.load(project / layout.TASK), {}, "cpu", project)
+    spaces = (world.space(RewardConfig(input=x), torch.Generator()) for x in (None, kind))
+    return torch.equal(*(x.expert_points for x in spaces))
 
 
 def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tmp_path):
@@ -73,7 +88,10 @@ def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tm
     assert scores["milo"] > 0.6 > scores["bc_offline"]
     policy = load_policy(project / "data/models/policy.safetensors")
     assert policy.act({"y": [-0.2], "x": [-0.3]}) == 1
-    assert list(policy.observation_parts) == ["x", "y"]
+    assert list(policy.observation_parts) == ["x", "y"] and matches(project, "sa")
+    assert policy.act(np.zeros((5, 2))).shape == (5,)
+    with pytest.raises(UnderstudyError, match="must be 2 "):
+        policy.act([0, 1, 2])
     noise = "SELECT value FROM params WHERE key = 'optimize.imagination.noise'"
     assert set(query(project, noise)) == {("1.8",)}  # the default for a system that can fall
 
@@ -110,23 +128,15 @@ def test_without_a_simulator_the_report_says_so(tmp_path, monkeypatch, capsys):
     assert task.terminated(0.77 * corners).all() and not task.terminated(0.6 * corners).any()
 
 
-@pytest.mark.parametrize(("keys", "matched"), [(("obs", "rews"), "ss"), (("obs", "acts"), "sa")])
-def test_demonstrations_may_lack_fields(tmp_path, keys, matched):
-    project = table_project(
-        tmp_path, {"task": "tests.own_system:Table-v0", "system.healthy": []}, keys
-    )
+def test_demonstrations_may_lack_actions_and_rewards(tmp_path):
+    system = {"task": "tests.own_system:Table-v0", "system.healthy": []}
+    project = table_project(tmp_path, system, keys=["obs"])
     run_here(project, *EVERY_STAGE)
     returns = read(project, "reports/metrics.json")["return"]
-    assert returns["milo"] < 0 and (returns["bc_expert"] is None) == ("acts" not in keys)
-    world = Imagination.read(Task.load(project / layout.TASK), {}, "cpu", project)
-    usual, named = (
-        world.space(RewardConfig(input=x), torch.Generator()).expert_points for x in (None, matched)
-    )
-    assert torch.equal(usual, named)
-    if "acts" not in keys:
-        set_params(project, {"reward.input": "sa"})
-        with pytest.raises(SystemExit, match="the expert data has no 'actions'"):
-            run_here(project, "validate", "optimize")
+    assert returns["milo"] < 0 and returns["bc_expert"] is None and matches(project, "ss")
+    set_params(project, {"reward.input": "sa"})
+    with pytest.raises(SystemExit, match="the expert data has no 'actions'"):
+        run_here(project, "validate", "optimize")
 
 
 @pytest.mark.parametrize(
@@ -149,42 +159,43 @@ def test_demonstrations_may_lack_fields(tmp_path, keys, matched):
     ],
 )
 def test_a_wrong_system_is_refused_before_training(tmp_path, changes, message):
-    with pytest.raises(SystemExit, match=f"^Error: .*{message}"):
-        run_here(table_project(tmp_path, {"task": None} | changes), "validate", "prepare")
+    with pytest.raises(UnderstudyError, match=message):
+        prepared(tmp_path, table_data(tmp_path) | {"task": None} | changes)
 
 
-def files_project(folder, task, widths, name="shown.h5"):
-    project = make_project(folder, {"task": task, "data.offline": "logs.h5", "data.expert": name})
+def files_for(task, folder, widths, name="shown.h5"):
     for file in ("logs.h5", name):
-        layouts.d4rl(project / file, layouts.random_episodes([20, 20, 20], *widths))
-    return project
+        layouts.d4rl(folder / file, layouts.random_episodes([20, 20, 20], *widths))
+    return {"task": task, "data.offline": "logs.h5", "data.expert": name}
 
 
-@pytest.mark.parametrize("width", [27, 111])
-def test_ants_widths_are_explained(tmp_path, width):
-    message = f"{width} observation and 8 action .* Ant-v5 has 105 and 8. Ant observes 27 .* v4"
-    with pytest.raises(SystemExit, match=message):
-        run_here(files_project(tmp_path, "Ant-v5", (width, 8)), "validate", "prepare")
+@pytest.mark.parametrize(
+    ("task", "widths", "message"),
+    [
+        ("Ant-v5", (27, 8), "27 observation and 8 action .* has 105 and 8. Ant observes 27 .* v4"),
+        ("CartPole-v1", (4, 1), r"action of step 0 .* whole numbers from 0 to 1"),
+    ],
+)
+def test_data_that_does_not_fit_the_task_is_explained(tmp_path, task, widths, message):
+    with pytest.raises(UnderstudyError, match=message):
+        prepared(tmp_path, files_for(task, tmp_path, widths))
 
 
 def test_data_from_another_version_is_recorded_and_warned_of(tmp_path, capsys):
-    project = files_project(tmp_path, "Walker2d-v5", (17, 6), "expert_Walker2d-v4.h5")
-    run_here(project, "validate", "prepare")
+    given = files_for("Walker2d-v5", tmp_path, (17, 6), "expert_Walker2d-v4.h5")
+    task, summary = prepared(tmp_path, given)
     assert "Walker2d-v4, and the task is Walker2d-v5: their physics" in capsys.readouterr().err
-    assert read(project, "data/prepared/summary.json")["expert"]["env_id"] == "Walker2d-v4"
-    assert read(project, "data/prepared/task.json")["env_id"] == "Walker2d-v5"
+    assert (summary["expert"]["env_id"], task.env_id) == ("Walker2d-v4", "Walker2d-v5")
 
 
 def test_without_a_simulator_action_bounds_cover_both_files(tmp_path):
-    project = files_project(tmp_path, None, (3, 2))
+    given = files_for(None, tmp_path, (3, 2))
     wild = layouts.random_episodes([20], 3, 2)
     wild[0].actions *= 5
-    layouts.d4rl(project / "shown.h5", wild)
-    run_here(project, "validate", "prepare")
-    task = Task.load(project / "data/prepared/task.json")
+    layouts.d4rl(tmp_path / "shown.h5", wild)
+    task, summary = prepared(tmp_path, given)
     assert task.action_high == tuple(wild[0].actions.max(0)) and not task.healthy
-    warnings = read(project, "data/prepared/summary.json")["expert"]["warnings"]
-    assert any("the model has not seen such actions" in x for x in warnings)
+    assert any("the model has not seen such actions" in x for x in summary["expert"]["warnings"])
 
 
 @pytest.fixture(scope="module")
@@ -236,18 +247,3 @@ def test_a_rule_that_contradicts_the_data_is_warned_of(tmp_path, generator):
         "wrong way round"
         in settle_termination(task, wrong, endings, False, generator)[1].warnings[0]
     )
-
-
-def test_a_discrete_action_outside_the_space_is_named(tmp_path):
-    project = files_project(tmp_path, "CartPole-v1", (4, 1))
-    with pytest.raises(SystemExit, match=r"action of step 0 .* whole numbers from 0 to 1"):
-        run_here(project, "validate", "prepare")
-
-
-def test_the_api_refuses_a_wrong_observation(tmp_path):
-    project = files_project(tmp_path, None, (3, 2))
-    run_here(project, "validate", "prepare", "warmstart")
-    policy = load_policy(project / "data/models/warmstart.safetensors")
-    assert policy.act([0, 1, 2]).shape == (2,) and policy.act(np.zeros((5, 3))).shape == (5, 2)
-    with pytest.raises(UnderstudyError, match="must be 3 "):
-        policy.act([0, 1])

@@ -20,11 +20,12 @@ _WORDS = {
     **dict.fromkeys(("false", "no", "off", "closed"), 0.0),
 }
 _OTHER = {".": ",", ",": "."}
+_SPACES = "' \u00a0\u202f"  # Besides the other mark, these may stand between thousands.
 # Such a number shows which mark is the decimal one. 1.250 does not, but 1.25 and 1,250,000 do.
 CLEAR_DECIMALS = {
     mark: re.compile(
-        rf"^[-+]?([\d{other}' ]*[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
-        rf"|(0\d*|[\d{other}' ]{{4,}})?[{mark}]\d{{3}}"
+        rf"^[-+]?([\d{other}{_SPACES}]*[{mark}](\d\d?|\d{{4,}}|\d+[eE][-+]?\d+)"
+        rf"|(0\d*|[\d{other}{_SPACES}]{{4,}})?[{mark}]\d{{3}}"
         rf"|\d+([{other}]\d{{3}}){{2,}})$"
     )
     for mark, other in _OTHER.items()
@@ -118,8 +119,8 @@ class Cells:
         # Whatever writes 988 without decimals does not write 1.1 as 1.100.
         if has_hundreds and _count(cells, rf"[{mark}]\d\d0$"):
             return _OTHER[mark]
-        others = [x.strip() for row in self.sample for x in row]
-        clear = {k: sum(bool(x.match(y)) for y in others) for k, x in CLEAR_DECIMALS.items()}
+        others = "\n".join(x.strip() for row in self.sample for x in row)
+        clear = {k: len(re.findall(f"(?m){x.pattern}", others)) for k, x in CLEAR_DECIMALS.items()}
         if shown := _commonest(clear):
             return shown
         if mark == "." and not (self.has_semicolons or has_hundreds):
@@ -157,7 +158,7 @@ class Cells:
         cells = compute.replace_substring_regex(cells, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
         cells = compute.utf8_rtrim(cells, "% ")
         mark = self._mark(name, cells)
-        between = f"{_OTHER[mark]}' \u00a0\u202f"
+        between = _OTHER[mark] + _SPACES
         thousands = rf"^[-+]?(0|[1-9]\d{{0,2}}([{between}]\d{{3}})*)([{mark}]\d*)?$"
         is_grouped = _matching(cells, thousands)
         ungrouped = compute.replace_substring_regex(cells, f"[{between}]", "")

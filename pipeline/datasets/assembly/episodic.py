@@ -9,7 +9,7 @@ from ...core.errors import UnderstudyError, blaming
 from ..config import ColumnsConfig
 from ..episodes import Array, Episodes
 from ..errors import listing
-from ..timing.clock import Clock, optional_clock
+from ..timing.clock import optional_clock
 from .arrays import Arrays, check_limits, choose, gather, named_parts
 from .columns import Column, as_matrix, as_states, assemble
 from .names import VECTORS, Selection
@@ -44,8 +44,8 @@ def _pieces(
     pieces: list[Array] = []
     for label, steps in lengths.items():
         with blaming(label):
-            if not (column := gather(episodes[label], selection, role)):
-                break
+            column = gather(episodes[label], selection, role)
+            assert column
             has_final = role == "observations" and len(column.values) == steps + 1
             if role.endswith("observations"):
                 pieces.append(as_states(column, steps + has_final))
@@ -64,14 +64,11 @@ def _joined(name: str, pieces: list[Array], lengths: dict[str, int]) -> Column:
     return Column(name, np.concatenate(steps))
 
 
-def _clock(
-    episodes: Mapping[str, Arrays], lengths: dict[str, int], selection: Selection, name: str
-) -> Clock | None:
-    """Join the episodes' stamps. Fewer than one for each step may be a recording's date."""
-    stamps = [np.ravel(episodes[label].get(name, [])) for label in lengths]
-    if all(0 <= len(x) - n <= 1 for x, n in zip(stamps, lengths.values(), strict=True)):
-        return optional_clock(_joined(name, stamps, lengths), selection)
-    return None
+def _optional(episodes: Mapping[str, Arrays], lengths: dict[str, int], name: str) -> Column | None:
+    """Join a clock or a mode, if it has a value for each step. It may be a recording's date."""
+    pieces = [np.ravel(episodes[label].get(name, [])) for label in lengths]
+    is_per_step = all(0 <= len(x) - n <= 1 for x, n in zip(pieces, lengths.values(), strict=True))
+    return _joined(name, pieces, lengths) if is_per_step else None
 
 
 def _terminated(episodes: Mapping[str, Arrays], selection: Selection) -> list[bool]:
@@ -129,10 +126,13 @@ def read_episodes(
             found.warnings.append(
                 f"the last step of {labels} has no next observation, so it is no transition"
             )
-    clock = _clock(episodes, lengths, selection, *time.values()) if time else None
+    stamps = _optional(episodes, lengths, *time.values()) if time else None
+    clock = optional_clock(stamps, selection) if stamps else None
+    marks = {mark: _optional(episodes, lengths, x) for mark, x in selection.marks.items()}
     return replace(
         found,
         env_id=env_id,
+        marks={mark: x.values for mark, x in marks.items() if x},
         times=clock.seconds if clock else None,
         origin=clock.origin if clock else None,
         observation_parts=named_parts(first, selection, "observations"),

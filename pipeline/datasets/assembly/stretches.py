@@ -18,7 +18,9 @@ _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?")
 
 def _column(episodes: Episodes, name: str, file: str) -> Array:
     if name in episodes.marks:
-        return episodes.marks[name].reshape(len(episodes))
+        if (values := episodes.marks[name]).size != len(episodes):
+            raise UnderstudyError(f"{name} has several values in a row, and a condition needs one")
+        return values.ravel()
     for values, names in zip(
         (episodes.observations, episodes.actions), episodes.names, strict=True
     ):

@@ -132,7 +132,7 @@ def _row_for_each_step(
             del selection.parts["step"], bad[name], values[name]
     keys = selection.names("episode") if clock else selection.names("episode", "step")
     if clock:
-        bad[clock.name] = np.isnan(clock.seconds)
+        bad[clock.name] = ~np.isfinite(clock.seconds)
         keys.append(clock.name)
     is_bad = np.any(list(bad.values()), axis=0)
     values |= {x: cells.numbers_or_text(x) for x in selection.marks.values() if x not in values}

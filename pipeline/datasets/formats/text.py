@@ -67,12 +67,15 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _merit(words: list[str], is_below_names: bool, columns: ColumnsConfig) -> tuple[float, ...]:
+def _merit(record: list[str], is_below_names: bool, columns: ColumnsConfig) -> tuple[float, ...]:
     """Rank a line as the header: by the names that were asked for, then by how many it has."""
+    cells = list(filter(None, _trimmed(record)))
+    words = [x for x in cells if not _VALUE.fullmatch(x)]
     wanted = [x for x in as_list(columns.observations or []) if isinstance(x, str) and "*" not in x]
     units = is_below_names * sum(bool(_UNIT.fullmatch(x[:20])) for x in words)
     return (
-        any(is_called(word, x) for word in words for x in wanted),
+        # A historian's row has such a name too, beside its time.
+        words == cells and any(is_called(word, x) for word in words for x in wanted),
         len(words) - units / 2,
         bool(find_clock(words) or any(map(field_of, words))),
     )
@@ -82,7 +85,7 @@ def _header(
     records: list[list[str]], width: int, columns: ColumnsConfig
 ) -> tuple[int | None, int | None]:
     """Find the header and the first row among the lines. Narrow lines belong to a title."""
-    titles: dict[int, list[str]] = {}
+    titles: list[int] = []
     rows: list[int] = []
     for place, record in enumerate(records):
         cells = list(filter(None, _trimmed(record)))
@@ -90,7 +93,7 @@ def _header(
         if 2 * len(record) <= width or not cells:
             continue
         if len(words) == len(cells) or (not rows and 2 * len(words) > len(cells) + 1):
-            titles[place] = words
+            titles.append(place)
         elif len(record) >= width:
             rows.append(place)
         if len(rows) == _FIRST_ROWS:
@@ -98,7 +101,7 @@ def _header(
     filled = len(_trimmed(records[rows[-1]])) if rows else 0
     wide = [x for x in titles if 2 * len(_trimmed(records[x])) > filled]
     if len(wide) > 1:
-        wide = [max(wide, key=lambda x: _merit(titles[x], x - 1 in titles, columns))]
+        wide = [max(wide, key=lambda x: _merit(records[x], x - 1 in titles, columns))]
     return next(iter(wide), None), next(iter(rows), None)
 
 

@@ -50,7 +50,6 @@ class Clock(NamedTuple):
     name: str
     seconds: Array  # They count from `origin`, and are NaN where a cell holds no time.
     origin: Origin
-    unit: float | None  # This many seconds are one unit of the column.
 
 
 @dataclass(frozen=True)
@@ -123,8 +122,8 @@ def _numbers(name: str, values: Array, first: Any, selection: Selection) -> Cloc
             # A count of days is too coarse for more digits.
             seconds, unix = seconds.round(3), round((first - offset) * _DAY, 3)
     if _SINCE_1970[0] < unix < _SINCE_1970[1]:
-        return Clock(name, seconds, Origin(name, np.datetime64(round(unix * 1e6), "us")), unit)
-    return Clock(name, seconds, Origin(name, first, unit), unit)
+        return Clock(name, seconds, Origin(name, np.datetime64(round(unix * 1e6), "us")))
+    return Clock(name, seconds, Origin(name, first, unit))
 
 
 def read_clock(column: Column, selection: Selection, may_lack: bool = False) -> Clock:
@@ -155,7 +154,7 @@ def read_clock(column: Column, selection: Selection, may_lack: bool = False) -> 
     first, second = values[is_known.argmax()], np.timedelta64(1, "s")
     is_date = values.dtype.kind == "M"
     origin = Origin(name, first, None, is_ambiguous) if is_date else Origin(name, first / second, 1)
-    return Clock(name, (values - first) / second, origin, None)
+    return Clock(name, (values - first) / second, origin)
 
 
 def optional_clock(column: Column, selection: Selection, may_lack: bool = False) -> Clock | None:

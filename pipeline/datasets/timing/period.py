@@ -139,7 +139,7 @@ def _on_period(episodes: Episodes, period: float, columns: ColumnsConfig) -> Epi
     are_samples = episodes.stored_successors is None and episodes.rewards is None
     if SAME_PERIOD * own < period or (is_uneven and are_samples):
         return _resampled(episodes, period, columns)
-    if (episodes.jitter or 0) > _NOTABLE_JITTER * period:
+    if episodes.times is not None and (episodes.jitter or 0) > _NOTABLE_JITTER * period:
         episodes.warnings.append(
             f"its steps' lengths jitter by {(episodes.jitter or 0) / period:.0%} of the period. "
             "They are taken as even; a longer data.period would lessen that error"

@@ -237,27 +237,15 @@ def _grid(pace: Signal, period: float, start: float, end: float) -> Array:
     return np.asarray(np.interp(np.arange(ticks[-1] + 1), ticks, stamps))
 
 
-def from_signals(
-    layout: str,
+def _covered(
     states: Sequence[Signal],
     commands: Sequence[Signal],
-    marks: Mapping[str, Signal],
-    config: DataConfig,
-    origin: Origin | None = None,
-) -> Episodes:
-    """Make one run of the times at which all signals have values, and cut it where one has none."""
-    columns, warnings = config.columns, []
-    states, commands = [x.checked(False) for x in states], [x.checked(True) for x in commands]
-    pace = _pace(
-        [x for x in states if not is_set_point(x.name, columns.set_points)] or states, commands
-    )
-    period = pace.period
-    if config.period and any(x.period <= SAME_PERIOD * config.period for x in states):
-        # Rows are made at the wanted period at once, so that nothing is resampled twice.
-        period = period if abs(config.period / period - 1) < 0.005 else config.period
-    ends = [x.times[-1] for x in states if not x.stands(period, False, columns)]
-    start, end = min(x.times[0] for x in states), max(ends or [x.times[-1] for x in states])
-    grid = _grid(pace, period, start, max(end, pace.times[0]))
+    grid: Array,
+    period: float,
+    columns: ColumnsConfig,
+    warnings: list[str],
+) -> Array:
+    """Mark the times at which every signal has a value, and refuse if too few are left."""
     covered = {x.name: x.covers(grid, period, False, columns) for x in states}
     covered |= {x.name: x.covers(grid, period, True, columns) for x in commands}
     keep = np.all(list(covered.values()), axis=0)
@@ -271,6 +259,30 @@ def from_signals(
         if keep.sum() < _FEWEST_ROWS:
             check_enough_is_left(int(keep.sum()), len(keep), cause)
         warnings.append(f"{(~keep).sum():,} of {len(keep):,} rows are left out, since {cause}")
+    return np.asarray(keep)
+
+
+def from_signals(
+    layout: str,
+    states: Sequence[Signal],
+    commands: Sequence[Signal],
+    marks: Mapping[str, Signal],
+    config: DataConfig,
+    origin: Origin | None = None,
+) -> Episodes:
+    """Make one run of the times at which all signals have values, and cut it where one has none."""
+    columns, warnings = config.columns, list[str]()
+    states, commands = [x.checked(False) for x in states], [x.checked(True) for x in commands]
+    readings = [x for x in states if not is_set_point(x.name, columns.set_points)]
+    pace = _pace(readings or states, commands)
+    period = pace.period
+    if config.period and any(x.period <= SAME_PERIOD * config.period for x in states):
+        # Rows are made at the wanted period at once, so that nothing is resampled twice.
+        period = period if abs(config.period / period - 1) < 0.005 else config.period
+    ends = [x.times[-1] for x in states if not x.stands(period, False, columns)]
+    start, end = min(x.times[0] for x in states), max(ends or [x.times[-1] for x in states])
+    grid = _grid(pace, period, start, max(end, pace.times[0]))
+    keep = _covered(states, commands, grid, period, columns, warnings)
     last = np.diff(np.flatnonzero(keep), append=-1) != 1
     states, commands, grid = [x.sound() for x in states], [x.sound() for x in commands], grid[keep]
     observations, actions = on_grid(states, commands, grid, period, columns, warnings)
@@ -286,16 +298,14 @@ def from_signals(
         warnings.append(
             f"its signals come {', '.join(sorted(rates))}, and give a row every {period:.3g} s"
         )
-    sorted_marks = {name: x.checked(True) for name, x in marks.items()}
+    marks = {name: x.checked(True) for name, x in marks.items()}
     return replace(
         episodes,
         times=grid,
         period=period,
         origin=origin,
         warnings=[*episodes.warnings, *warnings],
-        marks={
-            k: held(x.times, x.values, grid + _OFF_BEAT * period) for k, x in sorted_marks.items()
-        },
+        marks={k: held(x.times, x.values, grid + _OFF_BEAT * period) for k, x in marks.items()},
         observation_parts={x.name: x.values.shape[1] for x in states},
         action_parts={x.name: x.values.shape[1] for x in commands},
     )

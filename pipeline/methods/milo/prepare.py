@@ -141,11 +141,12 @@ def prepare_data(stage: Stage) -> None:
     config, system = stage.config("data", DataConfig), stage.config("system", SystemConfig)
     (offline_name, offline), (expert_name, expert) = _read_both(stage, config, system)
     system, offline, expert = checked(stage, system, offline, expert)
-    # A method that needs no expert is given the logs as one.
     has_expert, stated = stage.settings["has_expert"], stage.config("goal", Goal)
     if config.labelling.enabled and not has_expert:
         raise UnderstudyError("data.labelling.enabled: there is no expert whose actions to infer")
+    # A method that needs no expert is given the logs as one.
     expert_is_logs = np.array_equal(expert.observations, offline.observations)
+
     task = settle_spaces(stage.settings["task"], system, offline, expert)
     task = replace(task, period=task.period or config.period)
     with blaming(offline_name):
@@ -163,6 +164,7 @@ def prepare_data(stage: Stage) -> None:
         raise UnderstudyError(
             f"{offline_name}: its episodes are too short for a history of {steps} steps"
         )
+
     paused = paused_rows(expert, offline.observations[:: len(offline) // _SPREAD_ROWS + 1].std(0))
     if has_expert and not expert_is_logs and (count := int(paused.sum())):
         expert.warnings.append(f"{count} steps are left out, in which the operator only waited")
@@ -177,6 +179,7 @@ def prepare_data(stage: Stage) -> None:
             expert.warnings.append(
                 "its actions are inferred from the next step, which a delay makes unsound"
             )
+
     ruled, shown = with_given_rule(task, system), pairs[:0] if expert_is_logs else pairs
     goal, traits = settle_goal(ruled, stated, offline, split[0], expert, shown)
     if not has_expert and not stated.has_aims:  # A lone model is fitted as if for aims.
@@ -190,8 +193,9 @@ def prepare_data(stage: Stage) -> None:
     for line in described(goal, task):
         say(f"Aim: it {line}")
     offline.warnings.extend(rule.warnings)
+
     if offline.is_open_loop is not None:
-        # They come last, so that the logged controller is judged without them.
+        # Open-loop tests come last, so that the logged controller is judged without them.
         is_test = offline.is_open_loop[split[0]]
         split = np.append(split[0][~is_test], split[0][is_test]), split[1]
         found["closed_loop_steps"] = int((~is_test).sum())
