@@ -59,7 +59,7 @@ class _TrueReward(Stateful):
 def real_score(run: Run, has_true_reward: bool) -> float:
     """Optimise in the simulator and score the last policy, in the folder of a finished run."""
     settings = adapted(read_record(layout.MAIN.settings / "optimize.json"))
-    stage = Stage("optimize", settings, is_tracked=False)
+    stage = Stage("optimize", settings)
     task, config = task_prepared_for(stage), stage.config("optimize", OptimizeConfig)
     world, generator = Imagination.read(task, settings, "cpu", Path()), stage.generator("learning")
     sizes = config.imagination

@@ -65,11 +65,7 @@ def refine(run: Run) -> None:
         following = add_round(this, trials, {"refine": config.model_dump(), "threads": 1})
         assert following
         this, started = following, time.perf_counter()
-        refine_round(
-            Stage(
-                files.STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False
-            )
-        )
+        refine_round(Stage(files.STAGE, read_record(this.settings_file), None, this.outputs))
         found = read_json(this.outputs.metrics)
         rounds.append(
             {

@@ -3,7 +3,7 @@
 import sys
 
 # First of all, so that the settings of `pipeline.runtime` precede the import of torch.
-from pipeline.runtime.driver.fork_server import start_quickly
+from pipeline.runtime.driver.fork_server import hand_over
 from pipeline.runtime.driver.process import collect_garbage_rarely
 
 collect_garbage_rarely()
@@ -11,4 +11,4 @@ collect_garbage_rarely()
 sys.excepthook = lambda kind, *rest: (
     None if kind is KeyboardInterrupt else sys.__excepthook__(kind, *rest)
 )
-start_quickly()
+hand_over()

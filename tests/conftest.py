@@ -1,6 +1,5 @@
 import gc
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -65,17 +64,23 @@ def _short_probes(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _blank_pngs(request, monkeypatch):
-    """Figures are built, but rendering them takes longer than the rest of a tiny run."""
+def _blank_pictures(request, monkeypatch):
+    """Rendering the PNGs and drawing the page's charts take longer than the rest of a tiny run."""
     from matplotlib.figure import Figure
+
+    from pipeline.core.files import write_record
 
     save = Figure.savefig
 
     def save_blank(figure, path, **options):
         return path.touch() if options.get("format") == "png" else save(figure, path, **options)
 
+    def write_no_charts(outputs, *_):
+        write_record(outputs.charts, {})
+
     if not request.node.get_closest_marker("renders"):
         monkeypatch.setattr(Figure, "savefig", save_blank)
+        monkeypatch.setattr("pipeline.report.run_charts.write_charts", write_no_charts)
 
 
 @pytest.fixture
@@ -100,8 +105,6 @@ def finished(tmp_path_factory):
 
     project = make_project(tmp_path_factory.mktemp("finished"))
     run_here(project, *EVERY_STAGE)
-    for folder in list(project.rglob("__pycache__")):  # It is copied often.
-        shutil.rmtree(folder)
     return project
 
 

@@ -6,26 +6,14 @@ The stages run this checkout's code, and not the project's copy of it.
 import io
 import os
 from contextlib import chdir, redirect_stdout
-from copy import deepcopy
-from functools import cache
 from unittest import mock
 
 from dvc.cli import main
 from dvc.stage.exceptions import StageCmdFailedError
-from dvc.utils.serialize import parse_yaml
 
+from pipeline.runtime.driver.quick_dvc import alone_in_a_copy, parsing_once
 from tests.compatibility.tiny_runs import run_command
 from tests.projects import IDENTITY
-
-
-@cache
-def _parsed(text, typ):
-    return parse_yaml(text, "a DVC file", typ)
-
-
-def _parse_once(text, _path, typ="safe"):
-    """DVC parses the same files again after each stage, which takes longer than a tiny stage."""
-    return deepcopy(_parsed(text, typ))
 
 
 def dvc(project, *arguments, status=0):
@@ -45,8 +33,7 @@ def dvc(project, *arguments, status=0):
         chdir(project),
         mock.patch.dict(os.environ, IDENTITY),
         mock.patch("dvc.stage.run._run", run),
-        mock.patch("dvc.utils.serialize.parse_yaml", _parse_once),
-        mock.patch("dvc.utils.serialize._yaml.parse_yaml", _parse_once),
+        parsing_once(),
         redirect_stdout(io.StringIO()) as printed,
     ):
         assert main(list(map(str, arguments))) == status, printed.getvalue()
@@ -57,7 +44,7 @@ def keep_train_in_this_process(monkeypatch):
     """`understudy train` then does all that it usually does, except to start a process for DVC."""
 
     def run(arguments, folder, variables):
-        with mock.patch.dict(os.environ, variables):
+        with mock.patch.dict(os.environ, variables), alone_in_a_copy():
             dvc(folder, *arguments)
         return 0
 

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import gymnasium
 from mlflow import MlflowClient
-from ruamel.yaml import YAML
 
 from pipeline.cli.__main__ import app
 from pipeline.envs.simulator import Simulator
@@ -26,6 +25,7 @@ from pipeline.runtime.driver.dvc_files import stage_bodies
 from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.driver.run import run_stage
 from pipeline.runtime.params.resolver import configure, resolve
+from pipeline.runtime.sweeps import single
 from pipeline.runtime.tracking.store_location import sqlite_uri
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -41,20 +41,11 @@ IDENTITY = {
     for part, value in (("NAME", "Test"), ("EMAIL", "test@example.org"))
 }
 WEIGHTS = "data/models/**/*.safetensors"
-_SOURCES = ("pipeline", "stages", "data/teachers")
 _FILES = ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
 
 
 def set_params(project, changes):
-    yaml = YAML()
-    params = yaml.load(project / "params.yaml")
-    for key, value in changes.items():
-        *sections, name = key.split(".")
-        section = params
-        for part in sections:
-            section = section.setdefault(part, {})
-        section[name] = value
-    yaml.dump(params, project / "params.yaml")
+    single.set_params(project, {f"params.yaml:{key}": x for key, x in changes.items()})
 
 
 @cache
@@ -66,14 +57,20 @@ def empty_store():
 
 
 def make_project(project, changes=None):
-    for folder in _SOURCES:
-        shutil.copytree(ROOT / folder, project / folder)  # With its bytecode, which saves a second.
+    """It runs this checkout's `pipeline`, until `add_code` gives it a copy of its own."""
+    for folder in ("stages", "data/teachers"):
+        shutil.copytree(ROOT / folder, project / folder)
     (project / ".dvc").mkdir()
     for file in _FILES:
         shutil.copy(ROOT / file, project / file)
     (project / "mlflow.db").write_bytes(empty_store())
     changes = changes or {}
     set_params(project, (TINY if "task" in changes else SHORT_PENDULUM) | changes)
+    return project
+
+
+def add_code(project):
+    shutil.copytree(ROOT / "pipeline", project / "pipeline")  # Its bytecode saves a second.
     return project
 
 
@@ -129,7 +126,8 @@ def forbid_simulators(monkeypatch):
 
 
 def environment():
-    return os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
 
 
 def command(project, *arguments, check=True):

@@ -4,7 +4,6 @@ import re
 import shutil
 import weakref
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,6 @@ from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import UnderstudyError, blaming
-from ..core.files import read_record
 from ..core.references import reference_to
 from ..core.scorecard import Scorecard
 from ..core.threads import using_threads
@@ -20,7 +18,6 @@ from ..core.verdict import Verdict
 from ..datasets.config import ColumnsConfig
 from ..datasets.episodes import Episodes
 from ..datasets.timing.period import period_for_logs
-from ..methods.common.adaptation import adapted
 from ..methods.common.input_digests import input_files
 from ..methods.refine import results as round_results
 from ..methods.refine.config import RefineConfig
@@ -35,7 +32,7 @@ from ..project import layout
 from ..project.console import heartbeat, say
 from ..project.curves import read_curves
 from ..project.validation import validate
-from ..runtime.driver.stage import Stage
+from ..runtime.driver.run import run_plainly
 from ..runtime.params.changes import by_file, changed, data_changes
 from ..runtime.params.resolver import resolve_params
 from ..runtime.params.settings import MethodRun, with_upstream
@@ -45,7 +42,7 @@ from ..runtime.records.rounds import find_round, require_main_method, seal_round
 from ..runtime.records.run import Card, InputFiles, Run
 from ..runtime.tracking.experiment_row import row_name
 from ..runtime.tracking.experiment_row import track as track_row
-from ..runtime.tracking.report import source_tag
+from ..runtime.tracking.report import read_results
 from .data import Data, paths_in, read
 from .evaluation import evaluate_recordings
 from .policy import TrainedPolicy, load_policy
@@ -167,15 +164,10 @@ class Result:
                 f"load_run({self.name!r}, round={rounds[-1].name})"
             )
         with heartbeat(STAGE):
-            if not (
-                this := next_round(parent, trials, names, task, {"refine": config.model_dump()})
-            ):
-                return self
-            stage = Stage(
-                STAGE, read_record(this.settings_file), None, this.outputs, is_tracked=False
-            )
-            refine_round(stage)
-            stage.stopwatch.write_record(STAGE, this.outputs)
+            this = next_round(parent, trials, names, task, {"refine": config.model_dump()})
+        if not this:
+            return self
+        run_plainly(STAGE, refine_round, this.outputs)
         seal_round(files.run, this)
         if files.is_tracked or not files.temporary:
             round_results.draw(this, str(trail_of(files.run, this)))
@@ -213,11 +205,7 @@ def _run(run: MethodRun, inputs: Inputs, root: Path) -> None:
     run.write_settings(root)
     outputs = run.method.outputs(run.learner).under(root)
     for name in run.stages:
-        settings = adapted(read_record(outputs.settings / f"{name}.json"), root)
-        stage = Stage(name, settings, None, outputs, inputs, is_tracked=False)
-        with heartbeat(name):
-            run.method.load(run.method.stages[name])(stage)
-        stage.stopwatch.write_record(name, outputs)
+        run_plainly(name, run.method.load(run.method.stages[name]), outputs, inputs)
 
 
 def _result(files: _Files) -> Result:
@@ -234,8 +222,7 @@ def _result(files: _Files) -> Result:
 
 
 def _record(method: Method, learner: str, root: Path, inputs: InputFiles) -> Run:
-    found = method.results(outputs := method.outputs(learner).under(root))
-    found = replace(found, tags=found.tags | source_tag(method, outputs))
+    found = read_results(method, outputs := method.outputs(learner).under(root))
     trail = new_trail(row_name(found.params, found.metrics, outputs), found)
     card = Card(trail=trail, method=method.name, learner=learner, inputs=inputs, results=found)
     return seal(root, card)
@@ -297,10 +284,9 @@ def train(
             instead = " or `goal`" if need == "expert" and takes_goal else ""
             raise UnderstudyError(f"{method} needs `{need}`{instead}")
     changes = data_changes(spec, logs, expert, task) | {"seed": seed} | _changes(settings)
-    with ExitStack() as stack:
-        temporary = None if output else _TemporaryFolder()
-        root = Path(temporary.name if temporary else output or "").resolve()
-        stack.enter_context(using_threads(1))  # Each stage then sets its own number.
+    temporary = None if output else _TemporaryFolder()
+    root = Path(temporary.name if temporary else output or "").resolve()
+    with using_threads(1):  # Each stage then sets its own number.
         try:
             paths = {x: paths_in(changes.get(f"data.{x}", ())) for x in ("offline", "expert")}
             with heartbeat("reading"):

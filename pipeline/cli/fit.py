@@ -10,7 +10,7 @@ from ..core.errors import UnderstudyError
 from ..methods.registry import DEFAULT
 from ..project import layout
 from ..project.console import RELAY_SECONDS, heartbeat, tell
-from ..runtime.driver.workspace import workspace_lock
+from ..runtime.locks import workspace_lock
 from ..runtime.sweeps.single import run_single
 from .options import (
     Actions,

@@ -14,16 +14,9 @@ from ..runtime.driver.process import collect_garbage_rarely, run_command
 from ..runtime.git import ensure_repository, git_output, require_git, stand_in_identity
 from .project_files import PROJECT_FILES
 
-_CHECKOUT_FILES = (
-    "pipeline",
-    "tests",
-    "benchmarks",
-    ".ci",
-    "README.md",
-    "CHANGELOG.md",
-    "mkdocs.yml",
-)
-_USE_DVC = {"sweep", "train"}
+_CLONE_FOLDERS = "pipeline", "tests", "benchmarks", ".ci"
+_OUR_FILES = *PROJECT_FILES, *_CLONE_FOLDERS, "README.md", "CHANGELOG.md", "mkdocs.yml"
+_USE_DVC = {"fit", "sweep", "train"}
 
 
 def _make_ready_for_dvc() -> None:
@@ -32,13 +25,11 @@ def _make_ready_for_dvc() -> None:
     os.environ.update(stand_in_identity())
     is_tracked = Path(".git").exists() or git_output("ls-files", "dvc.yaml")
     if not is_tracked or not git_output("rev-parse", "--verify", "HEAD"):
-        from filelock import FileLock
+        from ..runtime.locks import lock
 
         say("This folder has no git history, which DVC needs. Starting one.")
-        with FileLock(layout.local_folder("locks") / "git"):
-            ensure_repository(
-                Path(), [Path(x) for x in (*PROJECT_FILES, *_CHECKOUT_FILES) if Path(x).exists()]
-            )
+        with lock("git"):
+            ensure_repository(Path(), [x for x in map(Path, _OUR_FILES) if x.exists()])
 
 
 def _used_dvc_files() -> list[str]:
@@ -59,27 +50,31 @@ def _changes_workspace(command: list[str]) -> bool:
     )
 
 
-def _check_output_folders() -> None:
-    """Refuse foreign files now, since DVC may skip `validate`, or delete their folder before it."""
-    from ..runtime.driver.output_files import refuse_foreign_files
-
-    for pipeline in (x for x in _used_dvc_files() if x.endswith(".yaml")):
-        refuse_foreign_files(Path(pipeline))
-
-
 def _run_in_workspace(command: list[str]) -> None:
     """Run DVC in this process, so that the lock lasts exactly as long as DVC does."""
-    from ..runtime.driver.dvc_hints import hide_dvc_hints
-    from ..runtime.driver.workspace import workspace_lock
+    from ..runtime.driver.quick_dvc import run_dvc
+    from ..runtime.locks import workspace_lock
 
     with workspace_lock():
-        if not sys.argv[1:]:
-            hide_dvc_hints()
-        else:
-            _check_output_folders()
-        sys.argv = command
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        runpy.run_module(sys.argv[0], run_name="__main__")
+        if not sys.argv[1:]:
+            sys.exit(run_dvc(["repro"]))
+        from ..runtime.driver.output_files import refuse_foreign_files
+
+        # With the user's own flags, DVC may skip `validate`, or delete a folder before it.
+        for pipeline in (x for x in _used_dvc_files() if x.endswith(".yaml")):
+            refuse_foreign_files(Path(pipeline))
+        sys.argv = command
+        runpy.run_module("dvc", run_name="__main__")
+
+
+def _become(command: list[str]) -> None:
+    if not shutil.which(command[0]):
+        raise UnderstudyError(f"{command[0]}: no such command")
+    # Python ignores these, and the next program would inherit that.
+    for name in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(name, signal.SIG_DFL)
+    os.execvp(command[0], command)
 
 
 def main() -> None:
@@ -91,16 +86,13 @@ def main() -> None:
         command += _used_dvc_files()
     if _changes_workspace(command):
         _run_in_workspace(command)
-        return
-    # The project is never installed, so that each experiment runs its own copy of the code.
-    if command[0] == "understudy":
-        command = [sys.executable, "-m", "pipeline.cli", *command[1:]]
-    if not shutil.which(command[0]):
-        raise UnderstudyError(f"{command[0]}: no such command")
-    # Python ignores these, and the next program would inherit that.
-    for name in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(name, signal.SIG_DFL)
-    os.execvp(command[0], command)
+    elif command[0] == "understudy":
+        # The project is never installed, so that each experiment runs its own copy of the code.
+        from .__main__ import app
+
+        app(command[1:], prog_name="understudy")
+    else:
+        _become(command)
 
 
 if __name__ == "__main__":

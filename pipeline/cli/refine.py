@@ -11,7 +11,7 @@ from ..methods.refine.files import STAGE, Round, numbered_rounds
 from ..project import layout
 from ..project.console import heartbeat, say, tell
 from ..project.validation import read_yaml, validate
-from ..runtime.driver.workspace import workspace_lock
+from ..runtime.locks import workspace_lock
 from ..runtime.params.changes import changed, parse_values
 from ..runtime.records.index import find_run, link_rounds_if_latest
 from ..runtime.records.rounds import require_main_method, seal_round, trail_of

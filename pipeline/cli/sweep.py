@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from typer import Argument, Option
 
 from ..core.errors import UnderstudyError
@@ -10,6 +10,7 @@ from ..methods.registry import DEFAULT
 from ..project import layout
 from ..project.console import heartbeat, say, warn
 from ..runtime.git import git_output
+from ..runtime.locks import lock
 from ..runtime.sweeps.cluster import Cluster, run_on_cluster
 from ..runtime.sweeps.dvc_queue import finished_names
 from ..runtime.sweeps.local import run_here
@@ -25,7 +26,7 @@ def _run(missing: list[Planned], jobs: int | None, cluster: Cluster | None) -> d
         files = ", ".join(untracked.splitlines()[:5])
         warn(f"experiments do not see files before `git add`: {files}")
     try:
-        with FileLock(layout.local_folder("locks") / "sweep", blocking=False):
+        with lock("sweep").acquire(blocking=False):
             if cluster:
                 return run_on_cluster(missing, cluster)
             return run_here(missing, jobs or _LOCAL_JOBS)

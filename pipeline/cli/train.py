@@ -10,7 +10,7 @@ from ..core.errors import UnderstudyError
 from ..methods.registry import DEFAULT, find_method
 from ..project import layout
 from ..project.console import RELAY_SECONDS, heartbeat
-from ..runtime.driver.workspace import workspace_lock
+from ..runtime.locks import workspace_lock
 from ..runtime.params.resolver import read_files
 from ..runtime.records.finishing import show_last_run
 from ..runtime.records.index import mark_started, runs_named

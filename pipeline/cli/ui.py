@@ -13,12 +13,12 @@ from typer import Option
 
 from ..core.errors import UnderstudyError
 from ..project import layout
-from ..runtime.tracking.deferred_log import mark_watched
+from ..runtime.tracking.stage_log import mark_watched
 from ..runtime.tracking.store_location import (
     EXPERIMENT,
     TABLE_PAGE,
     database,
-    error_summary,
+    explaining_faults,
     outbox_lock,
     shared_uri,
     sqlite_uri,
@@ -69,15 +69,11 @@ def ui(
     from ..runtime.tracking.store import open_experiment
     from ..runtime.tracking.views import save_view
 
-    try:
+    with explaining_faults():
         client, experiment_id = open_experiment(EXPERIMENT)
         save_view(client, experiment_id)
         with outbox_lock():
             send_stage_runs()
-    except Exception as error:  # Stores and transports each raise kinds of their own.
-        raise UnderstudyError(
-            f"the MLflow store cannot be opened: {error_summary(error)}"
-        ) from None
     store = shared_uri() or sqlite_uri(database())
     if store.startswith(("http:", "https:")):
         print(f"MLFLOW_TRACKING_URI names a server. Its table: {table_link(store, experiment_id)}")

@@ -43,8 +43,8 @@ def _require_released_params(root: Path) -> None:
 def upgrade(folder: Annotated[Path, Argument(help="The project")] = Path()) -> None:
     """Bring a project up to this release. Its params, data, runs and own methods stay."""
     from ..runtime.driver.process import uninterrupted
-    from ..runtime.driver.workspace import workspace_lock
     from ..runtime.git import require_git
+    from ..runtime.locks import workspace_lock
     from ..runtime.records.index import last_name
     from ..runtime.upgrading.manifest import Manifest
     from ..runtime.upgrading.upgrade import Upgrade

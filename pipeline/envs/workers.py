@@ -43,9 +43,9 @@ def can_fork() -> bool:
     return sys.platform == "linux"
 
 
-def in_processes(jobs: Sequence[Callable[[], T]]) -> list[T]:
+def in_processes(jobs: Sequence[Callable[[], T]], cores: int | None = None) -> list[T]:
     """The first job runs here, and each other one in a fork that ends if this process is killed."""
-    if len(jobs) == 1 or not can_fork():
+    if len(jobs) == 1 or cores == 1 or not can_fork():
         return [job() for job in jobs]
     context = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(len(jobs) - 1, context, _start_worker, (jobs,)) as pool:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core.files import read_record, write_record
+from ..envs.workers import in_processes
 from ..project import layout
 from ..project.layout import Outputs
 from .page import svg
@@ -131,10 +132,13 @@ def _grid(key: str, traces: Mapping[str, Any]) -> Section:
     return _section(title, meaning, figure, [x["name"] for x in charts])
 
 
-def write_charts(outputs: Outputs) -> None:
+def write_charts(outputs: Outputs, cores: int = 1) -> None:
     if not (path := outputs.root / layout.TRACES).exists():  # Earlier releases' runs have none.
         return
     traces = read_record(path)
-    policy = [x for key in _PAIRS if key in traces for x in _pair(key, traces)]
-    model = [_grid(key, traces) for key in _GRIDS if traces.get(key)]
+    jobs = (
+        lambda: [x for key in _PAIRS if key in traces for x in _pair(key, traces)],
+        lambda: [_grid(key, traces) for key in _GRIDS if traces.get(key)],
+    )
+    policy, model = in_processes(jobs, cores)
     write_record(outputs.charts, {"policy": policy, "model": model})

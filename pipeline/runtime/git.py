@@ -14,31 +14,30 @@ def require_git() -> None:
         raise UnderstudyError("DVC needs git, which is not installed")
 
 
-def _run(arguments: Sequence[str], folder: Path, given: bytes = b"", **variables: str) -> bytes:
+def git(*arguments: str, given: bytes = b"", folder: Path = Path(), index: str = "") -> bytes:
+    """Run git and return its output. `index` is a file to use instead of the repository's index."""
+    variables = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
+    if arguments[0].startswith("commit"):
+        variables |= stand_in_identity(folder)
     result = subprocess.run(
-        ["git", *arguments],
-        cwd=folder,
-        env=os.environ | variables,
-        input=given,
-        capture_output=True,
+        ["git", *arguments], cwd=folder, env=variables, input=given, capture_output=True
     )
     if result.returncode:
         raise UnderstudyError(f"git {arguments[0]} failed: {os.fsdecode(result.stderr).strip()}")
     return result.stdout
 
 
-def git(*arguments: str, given: bytes = b"", folder: Path = Path(), index: str = "") -> bytes:
-    """Run git and return its output. `index` is a file to use instead of the repository's index."""
-    own = {"GIT_INDEX_FILE": index} if index else {}
-    return _run(arguments, folder, given, **stand_in_identity(folder), **own)
-
-
 def git_output(*arguments: str, folder: Path = Path()) -> str:
     """Return what git prints, or an empty string if it fails."""
     try:
-        return os.fsdecode(_run(arguments, folder)).strip()
+        return os.fsdecode(git(*arguments, folder=folder)).strip()
     except (UnderstudyError, FileNotFoundError):
         return ""
+
+
+def baseline_commit() -> str:
+    """Return the commit on which this run builds, or an empty string outside a repository."""
+    return os.environ.get("DVC_EXP_BASELINE_REV") or git_output("rev-parse", "--verify", "HEAD")
 
 
 def stand_in_identity(folder: Path = Path()) -> dict[str, str]:
@@ -61,12 +60,5 @@ def ensure_repository(folder: Path, files: Sequence[Path]) -> None:
             git("init", "--quiet", folder=folder)
         git("add", "--", *names, folder=folder)
         if not git_output("rev-parse", "--verify", "HEAD", folder=folder):
-            git(
-                "commit",
-                "--quiet",
-                "-m",
-                "Start an Understudy project",
-                "--",
-                *names,
-                folder=folder,
-            )
+            message = "Start an Understudy project"
+            git("commit", "--quiet", "-m", message, "--", *names, folder=folder)

@@ -3,6 +3,8 @@
 import os
 import sys
 
+import pytest
+
 from pipeline.cli import launch
 from tests.projects import commit
 
@@ -28,10 +30,11 @@ def test_without_a_command_it_hands_the_untouched_project_to_dvc_repro(tmp_path,
     (lock := tmp_path / "dvc.lock").write_text("schema: '2.0'\nstages:\n  valid")
     monkeypatch.chdir(tmp_path)
     started = []
-    monkeypatch.setattr("runpy.run_module", lambda name, **_: started.append([name, *sys.argv[1:]]))
+    monkeypatch.setattr("pipeline.runtime.driver.quick_dvc.run_dvc", started.append)
     monkeypatch.setattr("subprocess.Popen", None)
     for name in ("collect_garbage_rarely", "_make_ready_for_dvc", "signal.signal"):
         monkeypatch.setattr(f"pipeline.cli.launch.{name}", lambda *_: True)
     monkeypatch.setattr(sys, "argv", ["run"])
-    launch.main()
-    assert started == [["dvc", "repro"]] and lock.read_text().endswith("valid")
+    with pytest.raises(SystemExit):
+        launch.main()
+    assert started == [["repro"]] and lock.read_text().endswith("valid")

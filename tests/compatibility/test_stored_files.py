@@ -255,6 +255,7 @@ def test_the_first_verdict_and_evidence_open_whole():
     assert read_record(folder / "evidence.json")["delivered"] == verdict.delivered == "linear"
 
 
+@pytest.mark.renders
 def test_the_first_traces_are_drawn_whole(tmp_path):
     outputs = find("pipeline.project.layout:MAIN").under(tmp_path)
     outputs.reports.mkdir()

@@ -21,7 +21,7 @@ from pipeline.envs.tasks import TASKS
 from pipeline.project.layout import TRAIN
 from pipeline.project.validation import read_yaml
 from pipeline.runtime.params.resolver import resolve_params
-from tests.projects import ROOT, digests, empty_store, make_project
+from tests.projects import ROOT, add_code, digests, empty_store, make_project
 
 
 def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
@@ -37,7 +37,7 @@ def test_every_planned_run_is_valid_and_has_a_stage(monkeypatch):
 
 
 def test_it_records_each_run_once_and_writes_the_tables(tmp_path, monkeypatch, capfd):
-    project = make_project(tmp_path)
+    project = add_code(make_project(tmp_path))
     shutil.copytree(
         ROOT / "benchmarks", project / "benchmarks", ignore=shutil.ignore_patterns("records")
     )

@@ -15,13 +15,14 @@ import pytest
 
 from benchmarks.rig import kill_tree, rig
 from pipeline.runtime.tracking.outbox import deliver_after_sweep
-from pipeline.runtime.tracking.runs import StageLog
+from pipeline.runtime.tracking.stage_log import StageLog
 from tests import stub_project as stub
 from tests.dvc_here import dvc
 from tests.methods.test_impala import POLICY, impala_project, trained_here
 from tests.projects import (
     IDENTITY,
     ROOT,
+    add_code,
     digests,
     environment,
     make_project,
@@ -55,7 +56,8 @@ def cluster():
 @contextmanager
 def start(project, variables, *arguments):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    words, variables = [sys.executable, "-m", *arguments], environment() | IDENTITY | variables
+    words = sys.executable, "-m", *arguments
+    variables = environment() | IDENTITY | {"PYTHONPATH": ""} | variables
     with psutil.Popen(words, cwd=project, env=variables, **streams) as process:
         try:
             yield process
@@ -110,7 +112,7 @@ def assert_gone(family):
 def test_impala_outlives_a_stop_and_an_actor_and_goes_on_in_a_cluster_that_lacks_its_code(
     cluster, tmp_path
 ):
-    project = impala_project(tmp_path, steps=1600)
+    project = add_code(impala_project(tmp_path, steps=1600))
     expected = trained_here(project)
     (slow := project / "slow").touch()
     set_constant(project, "pipeline.runtime.driver.stage", "CHECKPOINT_SECONDS", 0.5)
@@ -160,9 +162,11 @@ def test_after_a_sweep_the_stage_runs_that_its_dead_nodes_left_open_are_closed(
     tmp_path, monkeypatch
 ):
     monkeypatch.chdir(project := make_project(tmp_path))
+    monkeypatch.setattr("pipeline.runtime.tracking.stage_log.LIVE_AFTER_SECONDS", 0)
     for experiment in ("ours", "a colleague's"):
         monkeypatch.setenv("DVC_EXP_NAME", experiment)
-        StageLog("evaluate", {})
+        StageLog("evaluate", {}, tmp_path / experiment)
+        (tmp_path / ".resume/project_id").unlink()  # Each node has an id of its own.
     deliver_after_sweep(["ours"])
     assert [status for _, status in runs(project, "understudy-stages")] == ["KILLED", "RUNNING"]
 

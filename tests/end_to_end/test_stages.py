@@ -32,6 +32,11 @@ def project(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "copy é %20")
 
 
+@pytest.fixture
+def live(monkeypatch):
+    monkeypatch.setattr("pipeline.runtime.tracking.stage_log.LIVE_AFTER_SECONDS", 0)
+
+
 def forget(project):
     for folder in ("data/models", "data/prepared"):
         shutil.rmtree(project / folder)
@@ -212,7 +217,7 @@ def test_a_deleted_mlflow_experiment_comes_back(tmp_path, finished):
     assert len(runs(project, "understudy")) == 1
 
 
-def test_a_broken_store_warns_and_ends_no_stage(finished, project, capsys):
+def test_a_broken_store_warns_and_ends_no_stage(finished, project, live, capsys):
     (project / "mlflow.db").write_text("not a database" * 99)
     (project / "data/models/warmstart.safetensors").unlink()
     run_here(project, "warmstart", "report")
@@ -222,7 +227,7 @@ def test_a_broken_store_warns_and_ends_no_stage(finished, project, capsys):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_stop_waits_for_the_write_to_the_store(project, monkeypatch, stop):
+def test_a_stop_waits_for_the_write_to_the_store(project, live, monkeypatch, stop):
     write, written = MlflowClient.log_batch, []
 
     def stopped_write(client, run_id, metrics=(), **rest):
@@ -237,7 +242,7 @@ def test_a_stop_waits_for_the_write_to_the_store(project, monkeypatch, stop):
     assert written and runs(project, "understudy-stages")[-1] == ("warmstart", "KILLED")
 
 
-def test_a_fault_of_the_database_prints_no_traceback(project, monkeypatch, capsys, caplog):
+def test_a_fault_of_the_database_prints_no_traceback(project, live, monkeypatch, capsys, caplog):
     query(project, "CREATE TRIGGER t BEFORE INSERT ON runs BEGIN DELETE FROM absent; END")
     monkeypatch.setattr(logging.getLogger("mlflow"), "propagate", True)
     run_here(project, "prepare")

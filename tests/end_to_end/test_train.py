@@ -22,6 +22,7 @@ from tests.projects import (
     ROOT,
     SIZES,
     TINY,
+    add_code,
     command,
     commit,
     digests,
@@ -40,8 +41,8 @@ EDITED = "*params.yaml", "stages/*/params.yaml", "stages/*.py"
 def project(tmp_path_factory):
     """With edits that are not committed. Its stages run in this process, so it needs no library."""
     project = make_project(tmp_path_factory.mktemp("train") / "my project")
-    for folder in ("pipeline", *(f"data/teachers/{x}" for x in TASKS.keys() - {"pendulum"})):
-        shutil.rmtree(project / folder)
+    for name in TASKS.keys() - {"pendulum"}:
+        shutil.rmtree(project / "data/teachers" / name)
     commit(project)
     shrink(project)
     write_data(project, None)
@@ -141,12 +142,11 @@ def test_training_from_a_goal_costs_the_user_no_file(project, monkeypatch, capsy
     assert "no stage wrote this" in refusal and all((project / x).exists() for x in mine)
     set_params(project, {"data.offline": None})
     alone = sys.executable, "-m", "pipeline.cli.launch", "dvc", "repro", "--single-item", "plot"
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
     assert "no stage wrote this" in command(project, *alone, check=False)
 
 
 def test_the_manuals_new_method_learns_in_real_processes_from_files_that_git_lacks(tmp_path):
-    lighten(project := make_project(tmp_path / "my project"))
+    lighten(project := add_code(make_project(tmp_path / "my project")))
     commit(project)
     (page,) = (x for x in PAGES if "understudy train reach" in x.read_text("utf-8"))
     text = page.read_text("utf-8")

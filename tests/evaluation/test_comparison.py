@@ -25,7 +25,7 @@ from pipeline.runtime.sweeps.dvc_queue import flags
 from pipeline.runtime.sweeps.plan import plan, shared_rounds
 from pipeline.runtime.tracking.experiment_row import write_row
 from pipeline.runtime.tracking.views import _view
-from tests.projects import make_project, understudy
+from tests.projects import add_code, make_project, understudy
 
 
 def test_averages_by_hand():
@@ -141,7 +141,7 @@ def test_a_value_reaches_params_unchanged_through_dvc(tmp_path, value):
 
 
 def test_each_shared_stage_is_planned_once_after_what_it_needs(tmp_path):
-    with chdir(make_project(tmp_path)):
+    with chdir(add_code(make_project(tmp_path))):
         grid = {"ensemble.steps": [5, 6], "reward.penalty_weight": [0, 0.5], "seed": [0, 1]}
         planned = plan(grid)
         rounds = [[stages for _, stages in tasks] for tasks in shared_rounds(planned)]

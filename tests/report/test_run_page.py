@@ -41,6 +41,7 @@ def test_the_workspace_and_the_record_have_the_same_named_page(finished):
     assert f"<h1>Run {record.name}</h1>" in page and f"runs/{record.name}/policy" in page
 
 
+@pytest.mark.renders
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_a_browser_shows_all_that_was_printed_and_whole_episodes_and_fetches_nothing(tmp_path):
     logs, shown = (

@@ -20,7 +20,7 @@ def _in_the_project(monkeypatch):
 
 
 def files_of(method, stage):
-    return [str(x) for x in imported_files(stage_modules(find_method(method)[0])[stage])]
+    return imported_files(*stage_modules(find_method(method)[0])[stage])
 
 
 @METHODS
@@ -49,7 +49,8 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
         "pipeline/runtime/driver/fork_server.py",
         "pipeline/runtime/driver/output_files.py",
         "pipeline/runtime/driver/process.py",
-        "pipeline/runtime/tracking/deferred_log.py",
+        "pipeline/runtime/locks.py",
+        "pipeline/runtime/tracking/stage_log.py",
         "pipeline/runtime/tracking/store_location.py",
     }
 

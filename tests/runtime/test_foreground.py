@@ -25,21 +25,19 @@ from tests.projects import ROOT
 DEAF_DVC = """
 import signal, subprocess
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-print("Use `dvc push`")
 subprocess.run("echo started; sleep 60", shell=True)
 """
 COMMAND = """
 import sys
 import pipeline.runtime.sweeps.foreground as x
-x._SECONDS_TO_STOP = 0.1
-x.run_in_foreground([], sys.argv[1], {"PYTHONPATH": sys.argv[2]})
+x._SECONDS_TO_STOP, x._QUICK_DVC = 0.1, sys.argv[1]
+x.run_in_foreground([], ".", {})
 """
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_dvc_and_its_stage_end_with_the_command(stop, tmp_path):
-    (tmp_path / "dvc.py").write_text(DEAF_DVC)
-    command = sys.executable, "-c", COMMAND, tmp_path, ROOT
+def test_dvc_and_its_stage_end_with_the_command(stop):
+    command = sys.executable, "-c", COMMAND, DEAF_DVC
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline() == "started\n"
         os.kill(process.pid, stop)

@@ -48,6 +48,8 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forks")
     (folder / ".dvc/tmp").mkdir(parents=True)
     (folder / "stages").mkdir()
+    (folder / "data/settings").mkdir(parents=True)
+    (folder / "data/settings/collect.json").touch()
     shutil.copy(ROOT / "stages/__init__.py", folder / "stages")
     for name in ("collect", "plot", "mine"):
         (folder / f"stages/{name}.py").write_text(SCRIPT)

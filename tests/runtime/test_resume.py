@@ -21,9 +21,8 @@ from pipeline.methods.teachers.recipe import TeacherTraining
 from pipeline.project import digests as digests_module
 from pipeline.runtime.driver import stage as driver
 from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
-from pipeline.runtime.tracking.deferred_log import mark_watched
-from pipeline.runtime.tracking.runs import StageLog
-from tests.projects import WEIGHTS, digests, query, run_here, runs, set_params
+from pipeline.runtime.tracking.stage_log import StageLog, mark_watched
+from tests.projects import WEIGHTS, add_code, digests, query, run_here, runs, set_params
 
 
 @pytest.fixture
@@ -122,6 +121,7 @@ def edit(path):
     ids=["params", "data", "code", "unrelated code"],
 )
 def test_a_checkpoint_serves_only_the_same_params_data_and_code(project, capsys, change, resumes):
+    run_here(add_code(project), "validate")
     interrupt(project, "warmstart", 5)
     change(project)
     run_here(project, "validate", "warmstart")
@@ -195,6 +195,7 @@ def test_a_nan_loss_is_said_and_gives_no_weights(project, stage, changes, messag
 
 
 def test_the_run_of_a_stage_that_died_silently_is_closed(project, monkeypatch):
+    monkeypatch.setattr("pipeline.runtime.tracking.stage_log.LIVE_AFTER_SECONDS", 0)
     with monkeypatch.context() as patch:
         patch.setattr(StageLog, "finish", lambda *_: None)
         interrupt(project, "warmstart", 1)
@@ -261,25 +262,22 @@ def test_a_remembered_digest_notices_an_edit_that_keeps_size_and_date(tmp_path, 
         assert digests_module.file_digest(path) != before
 
 
-def test_under_dvc_a_stage_logs_at_once_only_if_it_is_watched_or_cut_short(project, monkeypatch):
+def test_a_stage_logs_at_once_only_if_it_is_watched_or_cut_short(project):
     def added():
         return runs(project, "understudy-stages")[len(before) :]
 
-    monkeypatch.setenv("DVC_STAGE", "any")
-    monkeypatch.setattr("pipeline.runtime.driver.run.stop_with_dvc", lambda: None)
     before = runs(project, "understudy-stages")
     run_here(project, "warmstart")
     assert added() == []
     run_here(project, "report")
     assert added() == [("warmstart", "FINISHED")] and not any(project.glob(".resume/stage_runs/*"))
-    curves = """SELECT group_concat(step || ' ' || value) FROM metrics JOIN runs USING (run_uuid)
-        WHERE name = 'warmstart' AND key = 'warmstart/train_loss' GROUP BY run_uuid"""
-    live, deferred = query(project, curves)
-    assert live == deferred
 
     interrupt(project, "ensemble", 5)
     run_here(project, "ensemble")
     with chdir(project):
         mark_watched()
-    run_here(project, "threshold")
-    assert added()[1:] == [("ensemble", "FINISHED"), ("threshold", "FINISHED")]
+    run_here(project, "warmstart")
+    assert added()[1:] == [("ensemble", "FINISHED"), ("warmstart", "FINISHED")]
+    curves = """SELECT group_concat(step || ' ' || value) FROM metrics JOIN runs USING (run_uuid)
+        WHERE name = 'warmstart' AND key = 'warmstart/train_loss' GROUP BY run_uuid"""
+    assert len(found := query(project, curves)) == 3 and len(set(found)) == 1

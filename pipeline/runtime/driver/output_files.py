@@ -8,6 +8,7 @@ stops the run before DVC reaches the stage.
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,10 +36,14 @@ def _of_method(method: "Method", learner: str) -> list[str]:
     return [*upstream, *_patterns(method.outputs().pipeline, item=learner)]
 
 
+@cache
+def _parsed(rules: str) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(rules.splitlines())
+
+
 def _files(patterns: Iterable[str], root: Path = Path()) -> dict[Path, bool | None]:
     """Map each file to True if .dvcignore ignores it, False if it is listed with `!`, else None."""
-    lines = RULES.read_text("utf-8").splitlines() if RULES.exists() else []
-    rules = GitIgnoreSpec.from_lines(lines)
+    rules = _parsed(RULES.read_text("utf-8") if RULES.exists() else "")
     found = (x for one in patterns for path in root.glob(one) for x in (path, *path.rglob("*")))
     files = (x.relative_to(root) for x in found if x.is_file() or x.is_symlink())
     return {x: rules.check_file(x).include for x in sorted(files) if not x.name.endswith(_LITTER)}

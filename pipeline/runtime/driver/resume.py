@@ -10,32 +10,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ...project import layout
-from ...project.console import say
+from ..locks import lock, waiting_for
 
 _FINISHED = "finished"
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
-def _lock(key: str) -> FileLock:
-    return FileLock(layout.local_folder("locks") / key)
-
-
-def is_running(key: str) -> bool:
-    try:
-        with _lock(key).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
 @contextmanager
 def claimed_folder(key: str) -> Iterator[Path]:
-    if is_running(key):
-        say("Another process is running this very stage. Waiting for it...")
-    with _lock(key):
+    with waiting_for(key, "Another process is running this very stage."):
         (folder := layout.local_folder("stages") / key).mkdir(exist_ok=True)
         (folder / _FINISHED).unlink(missing_ok=True)
         yield folder
@@ -51,6 +37,6 @@ def _is_spent(folder: Path) -> bool:
 
 def remove_spent_folders() -> None:
     for folder in layout.local_folder("stages").iterdir():
-        with suppress(Timeout, OSError), _lock(folder.name).acquire(blocking=False):
+        with suppress(Timeout, OSError), lock(folder.name).acquire(blocking=False):
             if _is_spent(folder):
                 shutil.rmtree(folder)

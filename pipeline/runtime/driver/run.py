@@ -1,4 +1,4 @@
-"""Run a stage for DVC: resume it if it was interrupted, track it, and show faults as messages."""
+"""Run one stage: for DVC, with checkpoints and tracking, or plainly for the Python API."""
 
 import inspect
 import uuid
@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.files import read_record
 from ...methods.common.adaptation import adapted
+from ...methods.stage import Inputs
 from ...project import layout
 from ...project.console import heartbeat, say
 from ...project.digests import fingerprint, tree_digests
@@ -18,9 +19,29 @@ from .provenance import library_versions
 from .resume import claimed_folder, remove_spent_folders
 from .stage import Stage, device_name, thread_count
 
+Recipe = Callable[[Stage], None]
+
+
+def _written_settings(name: str, outputs: layout.Outputs) -> dict[str, Any]:
+    return adapted(read_record(outputs.settings / f"{name}.json"), outputs.root)
+
+
+def _run(recipe: Recipe, stage: Stage, is_timed: bool = True) -> None:
+    with heartbeat(stage.name):
+        recipe(stage)
+    if is_timed:
+        stage.stopwatch.write_record(stage.name, stage.outputs)
+
+
+def run_plainly(
+    name: str, recipe: Recipe, outputs: layout.Outputs, inputs: Inputs | None = None
+) -> None:
+    """Run a stage without checkpoints or MLflow, and leave any fault to the caller."""
+    _run(recipe, Stage(name, _written_settings(name, outputs), None, outputs, inputs))
+
 
 def _resume_key(
-    name: str, main: Callable[[Stage], None], settings: Mapping[str, Any], outputs: layout.Outputs
+    name: str, main: Recipe, settings: Mapping[str, Any], outputs: layout.Outputs
 ) -> str:
     """Name the checkpoints' folder after everything that could change the stage's result."""
     module = inspect.getmodule(main)
@@ -38,25 +59,24 @@ def _resume_key(
 
 def run_stage(
     name: str,
-    main: Callable[[Stage], None],
+    main: Recipe,
     read_settings: Callable[[], Mapping[str, Any]] | None = None,
-    outputs: layout.Outputs | None = None,
+    outputs: layout.Outputs = layout.MAIN,
 ) -> None:
-    """By default, the settings are those that the `validate` stage wrote for this one."""
+    """Run a stage from its last checkpoint, track it, and show a fault as a message.
+
+    By default, the settings are those that the `validate` stage wrote for this one.
+    """
 
     def command() -> None:
         stop_with_dvc()
-        places = outputs or layout.MAIN
-        default = places.settings / f"{name}.json"
-        settings = read_settings() if read_settings else adapted(read_record(default))
-        with claimed_folder(_resume_key(name, main, settings, places)) as folder:
+        settings = read_settings() if read_settings else _written_settings(name, outputs)
+        with claimed_folder(_resume_key(name, main, settings, outputs)) as folder:
             remove_spent_folders()
-            stage, status = Stage(name, settings, folder, places), "FAILED"
+            stage, status = Stage(name, settings, folder, outputs), "FAILED"
             try:
-                with heartbeat(name), only_listed_files(places.pipeline):
-                    main(stage)
-                if outputs or not read_settings:
-                    stage.stopwatch.write_record(name, stage.outputs)
+                with only_listed_files(outputs.pipeline):
+                    _run(main, stage, is_timed=not read_settings)
                 status = "FINISHED"
             except KeyboardInterrupt:
                 status = "KILLED"

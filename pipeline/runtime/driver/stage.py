@@ -24,7 +24,7 @@ from ...project.console import progress_bar, say, warn
 from ...project.curves import write_curve
 from ...project.digests import fingerprint
 from .. import CORES
-from ..tracking.deferred_log import DeferredLog
+from ..tracking.stage_log import StageLog, curve_entry, now_in_milliseconds
 from .provenance import Stopwatch
 from .snapshots import read_snapshot, write_snapshot
 
@@ -64,7 +64,7 @@ def device_name(settings: Mapping[str, Any]) -> str:
 
 
 class Stage:
-    """A stage that has a `folder` keeps its checkpoints there, and resumes from them."""
+    """A stage that has a `folder` keeps its checkpoints there, resumes, and logs to MLflow."""
 
     def __init__(
         self,
@@ -73,13 +73,12 @@ class Stage:
         folder: Path | None = None,
         outputs: layout.Outputs = layout.MAIN,
         inputs: Inputs | None = None,
-        is_tracked: bool = True,
     ):
         self.name, self.settings, self.folder, self.outputs = name, settings, folder, outputs
         self.inputs, self.root = inputs or Inputs(), outputs.root
         self.threads, self.device = thread_count(settings), torch.device(device_name(settings))
         set_threads(self.threads)
-        self.tracker = DeferredLog(name, settings, folder) if is_tracked else None
+        self.tracker = StageLog(name, settings, folder) if folder else None
         self.stopwatch = Stopwatch(folder)
 
     def config(self, section: str, kind: type[C]) -> C:
@@ -139,7 +138,7 @@ class Stage:
             for metrics in training.steps() if training else progress:
                 if metrics:
                     _check_losses(metrics)
-                    history.append((int(time.time() * 1000), metrics))
+                    history.append((now_in_milliseconds(), metrics))
                     bar.update(int(metrics["step"]) - bar.n)
                 if metrics.get("step") == steps or time.monotonic() > due_at:
                     publish()
@@ -153,11 +152,11 @@ class Stage:
 
     def _log_curve(self, label: str, points: list[tuple[int, Metrics]]) -> None:
         if self.tracker:
-            self.tracker.log_curve(label, points)
+            self.tracker.log(curve_entry(label, x, timestamp) for timestamp, x in points)
 
     def log(self, metrics: Mapping[str, object]) -> None:
         if self.tracker:
-            self.tracker.log(metrics)
+            self.tracker.log([(metrics, 0, "", now_in_milliseconds())])
 
     def write_metrics(self, path: Path, metrics: Mapping[str, object]) -> None:
         write_json(path, metrics)

@@ -1,14 +1,15 @@
 """Digests of the code that a stage imports, so that an edit reruns just what it can affect."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 
 import grimp
 
+from ...core.files import sha256
 from ...methods.spec import Method, Shares
-from ...project.digests import file_digest, fingerprint
+from ...project.digests import fingerprint
 from ...project.layout import PACKAGE
 from ..driver.dvc_files import stage_bodies
 
@@ -19,6 +20,7 @@ _WITHOUT_EFFECT = tuple(
         "project.console",
         "runtime.driver.output_files",
         "runtime.driver.process",
+        "runtime.locks",
         "runtime.tracking",
     )
 )
@@ -33,23 +35,33 @@ def _graph(*packages: str) -> grimp.ImportGraph:
     return grimp.build_graph(*packages, exclude_type_checking_imports=True, cache_dir=None)
 
 
-def imported_files(modules: Collection[str]) -> list[Path]:
-    """List the files of these modules, of all they import, and of their packages' `__init__`."""
+@cache
+def imported_files(*modules: str) -> list[str]:
+    """List the files that may hold these modules, all that they import, and their packages."""
     graph = _graph(*sorted({PACKAGE, *(x.partition(".")[0] for x in modules)}))
     known, found, waiting = graph.modules, set[str](), set(modules)
     while waiting:
         found.add(module := waiting.pop())
         imported = graph.find_modules_directly_imported_by(module) if module in known else ()
         waiting |= {x for x in imported if x not in found and not x.startswith(_WITHOUT_EFFECT)}
-    root, names = _root(), [module.split(".") for module in found]
+    names = [module.split(".") for module in found]
     files = {"/".join(x) + ".py" for x in names}
     files |= {"/".join([*x[:n], "__init__.py"]) for x in names for n in range(1, len(x) + 1)}
-    return [Path(file) for file in sorted(files) if (root / file).is_file()]
+    return sorted(files)
+
+
+def _source_digests(groups: Mapping[str, Collection[str]]) -> dict[str, str]:
+    """Return a digest for each group of modules. A file that several import is read only once."""
+    files, root = {name: imported_files(*x) for name, x in groups.items()}, _root()
+    paths = {file: root / file for file in set().union(*files.values())}
+    digests = {file: sha256(path) for file, path in paths.items() if path.is_file()}
+    return {
+        name: fingerprint({x: digests[x] for x in files[name] if x in digests}) for name in files
+    }
 
 
 def source_digest(modules: Collection[str]) -> str:
-    root = _root()
-    return fingerprint({str(x): file_digest(root / x) for x in imported_files(modules)})
+    return _source_digests({"": modules})[""]
 
 
 def _references(method: Method) -> dict[str, str]:
@@ -66,8 +78,8 @@ def stage_modules(method: Method, scripts: bool = True) -> dict[str, list[str]]:
 
 
 def with_sources(method: Method, shares: Shares, scripts: bool = True) -> Shares:
-    references = _references(method)
+    references, digests = _references(method), _source_digests(stage_modules(method, scripts))
     return shares | {
-        name: shares.get(name, {}) | {"source": fingerprint(references[name], source_digest(x))}
-        for name, x in stage_modules(method, scripts).items()
+        name: shares.get(name, {}) | {"source": fingerprint(references[name], digest)}
+        for name, digest in digests.items()
     }

@@ -13,7 +13,7 @@ from ...project.digests import file_digest
 from ..driver.output_files import output_files, remove_stale_outputs
 from ..driver.resume import remove_spent_folders
 from ..tracking.experiment_row import row_name, track
-from ..tracking.report import show, source_tag
+from ..tracking.report import read_results, show
 from ..tracking.store_location import local_row
 from .index import find_run, finished_runs, mark_finished, runs_named
 from .keeping import keep, new_trail, records_lock, unused_name
@@ -50,11 +50,10 @@ def _record(method: Method, learner: str, results: Results) -> Run:
 
 
 def _copy_to_workspace(method: Method, learner: str) -> None:
-    """Copy the outputs and dvc.lock from the temporary folder of `train` to the project."""
+    """Copy the outputs from the temporary folder of `train` to the project."""
     files = output_files(method, learner)
     remove_stale_outputs(method, learner, files)
-    outputs = method.outputs(learner)
-    for file in filter(Path.exists, (*files, outputs.page, outputs.pipeline.with_suffix(".lock"))):
+    for file in filter(Path.exists, (*files, method.outputs(learner).page)):
         copy_file(file, layout.workspace() / file)
 
 
@@ -78,8 +77,7 @@ def _show(run: Run, places: layout.Outputs, tracked: str) -> None:
 def finish(method: Method, learner: str) -> None:
     outputs = method.outputs(learner)
     with heartbeat("report"):
-        results = method.results(outputs)
-        results = replace(results, tags=results.tags | source_tag(method, outputs))
+        results = read_results(method, outputs)
         run = _record(method, learner, results)
         write_run_page(run, outputs, layout.RUNS / run.name)
         if is_copy := layout.FOR_WORKSPACE in os.environ:

@@ -1,21 +1,20 @@
 """Make the record of a run that has just finished."""
 
-import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from ...core.files import md5
 from ...core.trail import Trail
 from ...core.verdict import Verdict
 from ...methods.spec import Results
 from ...project import layout
-from ..git import git_output
+from ..git import baseline_commit, git_output
 from .page import write_run_page
 from .run import Card, Run, timestamp
 
@@ -24,7 +23,7 @@ _READ_ONLY = 0o444
 
 
 def new_trail(name: str, results: Results) -> Trail:
-    commit = os.environ.get("DVC_EXP_BASELINE_REV") or git_output("rev-parse", "--verify", "HEAD")
+    commit = baseline_commit()
     edits = commit and git_output("diff-index", "--patch", commit, "--", "*.py")
     digests = ((re.fullmatch(r"data\.(\w+)\.sha256", key), x) for key, x in results.tags.items())
     return Trail(
@@ -65,11 +64,9 @@ def _keep_file(file: Path, target: Path) -> None:
     target.chmod(_READ_ONLY)
 
 
-@contextmanager
-def records_lock() -> Iterator[None]:
+def records_lock() -> BaseFileLock:
     """Let one process at a time write records, since queued experiments finish side by side."""
-    with FileLock(layout.local_folder("locks") / "runs", is_singleton=True):
-        yield
+    return FileLock(layout.local_folder("locks") / "runs", is_singleton=True)
 
 
 def unused_name(wanted: str) -> str:

@@ -65,7 +65,7 @@ def run_experiment(
 
     def dvc(*arguments: str) -> None:
         begun = time.monotonic()
-        status, output = dvc_queue.run(*arguments, tethered=True)
+        status, output = dvc_queue.run(*arguments, is_tethered=True)
         log.append(output)
         seconds[arguments[0]] = time.monotonic() - begun
         if status:

@@ -19,21 +19,25 @@ _NO_KEY = re.compile(
     r"[^\w/+.$%*@?|\\()\[\]{}:=, -]|^[+-]?(\.?\d[\d._]*(e[+-]?\d+)?|inf|nan|null|true|false)$",
     re.ASCII | re.IGNORECASE,
 )
-# `dvc queue status` has no --json, and `dvc exp show --json` says nothing of the workers.
+# `dvc queue status` has no --json. Its roll call alone would miss a worker on a busy machine.
 _QUEUE_AS_JSON = """
-import json, dvc.repo
+import json, os, dvc.repo, psutil
 queue = dvc.repo.Repo(_wait_for_lock=True).experiments.celery_queue
-print(json.dumps([queue.status(), len(queue.worker_status())], default=str))
+is_here = lambda x: f"{x['cwd']}/".startswith(f"{os.getcwd()}/")
+processes = (x.info for x in psutil.process_iter(["cmdline", "cwd"]))
+has_worker = any("queue-worker" in (x["cmdline"] or ()) and is_here(x) for x in processes)
+print(json.dumps([queue.status(), has_worker or bool(queue.worker_status())], default=str))
 """
+_PLAIN_DVC = "import runpy; runpy.run_module('dvc', run_name='__main__')"
 
 
-def tethered_program(pipe: int) -> str:
-    """Return a program that runs DVC, and kills it and its stages when the idle `pipe` closes."""
+def tethered(program: str, pipe: int) -> str:
+    """Return this program, changed to kill its process group when the idle `pipe` closes."""
     return f"""
-import os, runpy, signal, threading
+import os, signal, threading
 watch = lambda: (os.read({pipe}, 1), os.killpg(0, signal.SIGKILL))
 threading.Thread(target=watch, daemon=True).start()
-runpy.run_module("dvc", run_name="__main__")
+{program}
 """
 
 
@@ -51,11 +55,8 @@ def _hydra(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{_hydra_key(key)}:{_hydra(x)}" for key, x in value.items()) + "}"
     if isinstance(value, str):
-        return (
-            "'"
-            + re.sub(r"(\\*)('|\$\{|$)", lambda m: m[1] * 2 + ("\\" + m[2] if m[2] else ""), value)
-            + "'"
-        )
+        escaped = re.sub(r"(\\*)('|\$\{|$)", lambda m: m[1] * 2 + (m[2] and f"\\{m[2]}"), value)
+        return f"'{escaped}'"
     return "null" if value is None else str(value).lower()
 
 
@@ -76,14 +77,14 @@ def environment() -> dict[str, str]:
 
 
 def start(
-    *arguments: str, log: IO[bytes] | int = subprocess.DEVNULL, tethered: bool = False
+    *arguments: str, log: IO[bytes] | int = subprocess.DEVNULL, is_tethered: bool = False
 ) -> "subprocess.Popen[bytes]":
-    """Start DVC. If `tethered`, it and its stages end with this process, however that ends."""
-    program = ("-c", tethered_program(0)) if tethered else ("-m", "dvc")
+    """Start DVC. If `is_tethered`, it and its stages end with this process, however that ends."""
+    program = ("-c", tethered(_PLAIN_DVC, 0)) if is_tethered else ("-m", "dvc")
     return subprocess.Popen(
         [sys.executable, *program, "--wait-for-lock", *arguments],
         env=environment() | {"COLUMNS": "500"},
-        stdin=subprocess.PIPE if tethered else subprocess.DEVNULL,
+        stdin=subprocess.PIPE if is_tethered else subprocess.DEVNULL,
         stdout=log,
         stderr=subprocess.STDOUT,
         start_new_session=True,
@@ -95,10 +96,10 @@ def interrupt(process: "subprocess.Popen[bytes]") -> None:
         os.killpg(process.pid, signal.SIGINT)
 
 
-def run(*arguments: str, tethered: bool = False) -> tuple[int, str]:
+def run(*arguments: str, is_tethered: bool = False) -> tuple[int, str]:
     """Run DVC to its end even after Ctrl-C, since it stashes the user's edits while it queues."""
     # Queue workers would inherit a pipe, and reading it would last as long as they do.
-    with TemporaryFile() as log, start(*arguments, log=log, tethered=tethered) as process:
+    with TemporaryFile() as log, start(*arguments, log=log, is_tethered=is_tethered) as process:
         try:
             process.wait()
         except KeyboardInterrupt:
@@ -136,7 +137,7 @@ class QueueStatus:
         )
         if result.returncode:
             raise UnderstudyError(f"DVC's queue cannot be read: {cause_in(result.stderr)}")
-        self._tasks, self.workers = json.loads(result.stdout)
+        self._tasks, self.has_worker = json.loads(result.stdout)
 
     def tasks(self, names: set[str], *states: str) -> dict[str, str]:
         """Map task ids to names, for the tasks that have one of these names and states."""

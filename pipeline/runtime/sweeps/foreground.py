@@ -13,10 +13,14 @@ from pathlib import Path
 from threading import Thread
 
 from ...project.console import relay
-from .dvc_queue import environment, tethered_program
+from .dvc_queue import environment, tethered
 
 _SECONDS_TO_STOP = 10
-_WITHOUT_HINTS = "import pipeline.runtime.driver.dvc_hints as hints; hints.hide_dvc_hints()"
+_QUICK_DVC = """
+import sys
+from pipeline.runtime.driver.quick_dvc import run_dvc
+sys.exit(run_dvc(sys.argv[1:], is_copy=True))
+"""
 
 
 def _error_channel() -> tuple[int, int]:
@@ -40,7 +44,7 @@ def run_in_foreground(arguments: Sequence[str], folder: Path, variables: Mapping
     """Run DVC and return its exit status. `folder` must be disposable, since DVC may be killed."""
     (watched, tether), (errors, theirs) = os.pipe(), _error_channel()
     process = subprocess.Popen(
-        [sys.executable, "-c", _WITHOUT_HINTS + tethered_program(watched), *arguments],
+        [sys.executable, "-c", tethered(_QUICK_DVC, watched), *arguments],
         cwd=folder,
         env=environment() | dict(variables),
         stderr=theirs,

@@ -55,7 +55,7 @@ def _clear_earlier_attempts(names: set[str]) -> set[str]:
     """Clear these names' stale tasks from the queue, and return the names that still run."""
     status = QueueStatus()
     running = status.tasks(names, "Running")
-    if running and not status.workers:
+    if running and not status.has_worker:
         dvc("queue", "kill", "--force", *running, check=False)
         status, running = QueueStatus(), {}
     if stale := status.tasks(names, "Queued", "Failed", "Success"):
@@ -67,7 +67,7 @@ def _follow(names: set[str], jobs: int) -> None:
     """Run the queue until these have ended. `dvc exp run --run-all` would hang if workers died."""
     earlier = set(_RESULTS.glob("*"))
     dvc("queue", "start", "--jobs", str(jobs))
-    asked_at, was_abandoned = time.monotonic(), False
+    asked_at = time.monotonic()
     with progress_bar("experiments", len(names), "experiment") as bar:
         while left := names - finished_names():
             bar.update(len(names) - len(left) - bar.n)
@@ -84,12 +84,10 @@ def _follow(names: set[str], jobs: int) -> None:
             )
             if not running and not status.tasks(left, "Queued"):
                 break
-            # Workers must be absent twice, since a busy one may miss one roll call.
-            if was_abandoned and not status.workers:
+            if not status.has_worker:
                 if running:
                     dvc("queue", "kill", "--force", *running, check=False)
                 dvc("queue", "start", "--jobs", str(jobs))
-            was_abandoned = not status.workers
         bar.update(len(names & finished_names()) - bar.n)
 
 

@@ -18,6 +18,7 @@ from configobj import ConfigObj
 from ruamel.yaml import YAML
 
 from ...core.errors import UnderstudyError
+from ...core.files import copy_file
 from ...project import layout
 from ...project.console import say
 from ...project.digests import fingerprint
@@ -149,4 +150,7 @@ def run_single(
             ExperimentCommit.of(checkout.head, name, root).adopt()
             if then:
                 then(root)
+            else:
+                lock = experiment.pipelines[-1].with_suffix(".lock")
+                copy_file(root / lock, lock)
         return status

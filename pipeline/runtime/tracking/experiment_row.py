@@ -16,8 +16,8 @@ from ...project.console import warn
 from ...project.curves import read_curves
 from ...project.digests import fingerprint
 from ..driver.provenance import read_timings
-from ..git import git_output
-from .deferred_log import waiting_records
+from ..git import baseline_commit
+from .stage_log import waiting_records
 from .store_location import error_summary, local_row, outbox_lock, shared_uri, table_link
 
 # This is set on a cluster's nodes, whose rows go back to the sweep that started them.
@@ -67,10 +67,10 @@ def write_row(
     outputs: layout.Outputs = layout.MAIN,
     origin: Mapping[str, str] | None = None,
 ) -> str:
-    """Add the row unless it is there already. Returns the MLflow experiment's id."""
+    """Add the row unless it is there already. Return the MLflow experiment's id."""
     curves, name = read_curves(outputs), row_name(params, metrics, outputs)
     results = fingerprint(params, metrics, curves)
-    commit = os.environ.get("DVC_EXP_BASELINE_REV") or git_output("rev-parse", "--verify", "HEAD")
+    commit = baseline_commit()
     # A plain `dvc repro` is no new experiment if any row has its results; a named one always is.
     identity = {"understudy.results": results}
     if "DVC_EXP_NAME" in os.environ:

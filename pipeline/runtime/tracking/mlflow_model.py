@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+from unittest import mock
 
 from .runs import Run
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from onnx import ModelProto, ValueInfoProto
 
 MODEL_FOLDER, BY_NAME_FOLDER = "policy", "policy_by_name"
+# It lists the files of every installed package, only to find that ours are there.
+_VERSION_CHECK = "mlflow.utils.environment.warn_dependency_requirement_mismatches"
 
 
 def _schema(values: Iterable["ValueInfoProto"]) -> "Schema":
@@ -59,7 +62,7 @@ def _log(run: Run, name: str, model: "ModelProto", inputs: "Schema | None") -> N
     import mlflow.onnx
     from mlflow.models import ModelSignature
 
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, mock.patch(_VERSION_CHECK, create=True):
         mlflow.onnx.save_model(
             model,
             folder := Path(scratch, name),

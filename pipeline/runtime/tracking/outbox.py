@@ -13,7 +13,7 @@ from ...core.files import read_record
 from ...project import layout
 from ...project.console import warn
 from .mlflow_model import log_policy
-from .runs import STAGE_EXPERIMENT, Run, send_stage_runs
+from .runs import STAGE_EXPERIMENT, send_stage_runs, start_run
 from .store import open_experiment
 from .store_location import EXPERIMENT, error_summary, outbox_lock
 from .views import save_view
@@ -35,15 +35,15 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
     ended = (folder / "row.json").stat().st_mtime_ns // 10**6
     started = ended - round(1000 * row["metrics"]["seconds"]["total"])
     name = tags.pop("mlflow.runName", row["name"])
-    run = Run(client, experiment_id, name, row["params"], tags, start_time=started)
-    run.log(row["metrics"])
+    run = start_run(client, experiment_id, name, row["params"], tags, started)
+    run.add([(row["metrics"], 0, "", ended)])
     for label, curve in row["curves"].items():
-        for point in curve:
-            (_, step), *values = point.items()
-            run.log(dict(values), int(step), f"{label}/")
+        # A curve's first column counts its steps, whatever its name.
+        points = (list(point.items()) for point in curve)
+        run.add((dict(values), int(step), f"{label}/", ended) for (_, step), *values in points)
     # MLflow's page for comparing runs looks into no folder.
     for file in (*folder.glob(f"{layout.PLOTS.name}/*"), *folder.glob(layout.MAIN.page.name)):
-        run.attach_file(file)
+        run.attach(file)
     if (policy := folder / layout.POLICY.name).exists():
         log_policy(run, policy)
     if "understudy.experiment" in tags:

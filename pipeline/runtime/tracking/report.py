@@ -1,4 +1,6 @@
-"""The summary that ends a run, and the tag for its code."""
+"""A finished run's results, and the summary of them that ends it."""
+
+from dataclasses import replace
 
 from ...core.files import read_record
 from ...methods.spec import Method, Results
@@ -7,12 +9,12 @@ from ...project.digests import fingerprint
 from ...project.layout import Outputs
 
 
-def source_tag(method: Method, outputs: Outputs) -> dict[str, str]:
-    """Return a tag with a digest of the code that the results depend on, including the user's."""
+def read_results(method: Method, outputs: Outputs) -> Results:
+    """Read the results, and tag them with a digest of their code, including the user's."""
     settings = (read_record(outputs.settings / f"{name}.json") for name in method.stages)
-    return {
-        "understudy.code": fingerprint([(x.get("source"), x.get("code")) for x in settings])[:8]
-    }
+    code = fingerprint([(x.get("source"), x.get("code")) for x in settings])[:8]
+    results = method.results(outputs)
+    return replace(results, tags=results.tags | {"understudy.code": code})
 
 
 def show(results: Results, outputs: Outputs, **more: object) -> None:

@@ -1,11 +1,10 @@
-"""MLflow runs that are written in batches. A tracking fault warns and never ends training."""
+"""MLflow runs, which are written in batches."""
 
-import os
 import re
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
@@ -13,16 +12,13 @@ from mlflow.exceptions import MlflowException
 
 from ...core.files import atomic_path, read_record
 from ...project import layout
-from ...project.console import warn
 from ...project.validation import flatten
 from ..driver.process import uninterrupted
-from ..driver.resume import is_running
-from .deferred_log import Entry, curve_entries, now_in_milliseconds, waiting_records
+from ..locks import is_held
+from .stage_log import Entry, waiting_records
 from .store import open_experiment
-from .store_location import RUN_NOTE, error_summary
 
 STAGE_EXPERIMENT = "understudy-stages"
-_FLUSH_SECONDS = 5
 _KEY_TAG = "understudy.resume_key"
 
 
@@ -41,153 +37,85 @@ def _as_params(tree: Mapping[str, object], prefix: str = "") -> Iterator[Param]:
 
 
 class Run:
-    """This starts an MLflow run, or continues the one with `run_id`."""
-
-    def __init__(
-        self,
-        client: MlflowClient,
-        experiment_id: str,
-        name: str,
-        params: Mapping[str, object],
-        tags: Mapping[str, str],
-        run_id: str | None = None,
-        start_time: int | None = None,
-    ):
-        self._client = client
-        if run_id:
-            client.update_run(run_id, "RUNNING")
-        self.id: str = (
-            run_id or client.create_run(experiment_id, start_time, dict(tags), name).info.run_id
-        )
-        client.log_batch(self.id, params=list(_as_params(params)))
+    def __init__(self, client: MlflowClient, run_id: str):
+        self._client, self.id = client, run_id
         self._pending: list[Metric] = []
-        self._flushed_at = time.monotonic()
 
-    def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
-        self.add(metrics, step, prefix, now_in_milliseconds())
-        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
-            self.flush()
+    def add(self, entries: Iterable[Entry]) -> None:
+        """Keep these metrics until the next flush. MLflow takes only those that are numbers."""
+        for metrics, step, prefix, timestamp in entries:
+            values = flatten(metrics, prefix).items()
+            numbers = ((key, x) for key, x in values if isinstance(x, int | float))
+            self._pending += [Metric(_legal(key), x, timestamp, step) for key, x in numbers]
 
-    def add(self, metrics: Mapping[str, object], step: int, prefix: str, timestamp: int) -> None:
-        values = flatten(metrics, prefix).items()
-        numbers = ((key, x) for key, x in values if isinstance(x, int | float))
-        self._pending += [Metric(_legal(key), x, timestamp, step) for key, x in numbers]
-
-    def add_all(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            self.add(*entry)
-
-    def attach(self, folder: Path) -> None:
-        self._client.log_artifacts(self.id, str(folder), folder.name)
-
-    def attach_file(self, path: Path) -> None:
+    def attach(self, path: Path) -> None:
+        """Store a file or a folder with the run."""
         self._client.log_artifact(self.id, str(path))
-
-    def finish(self, status: str = "FINISHED", end_time: int | None = None) -> None:
-        self.flush()
-        self._client.set_terminated(self.id, status, end_time)
 
     def flush(self) -> None:
         # An interrupted write can keep SQLite's lock, and then the run could not be closed.
         with uninterrupted():
             self._client.log_batch(self.id, metrics=self._pending)
-            self._pending, self._flushed_at = [], time.monotonic()
+            self._pending = []
+
+    def finish(self, status: str = "FINISHED", end_time: int | None = None) -> None:
+        self.flush()
+        self._client.set_terminated(self.id, status, end_time)
 
 
-def close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
+def start_run(
+    client: MlflowClient,
+    experiment_id: str,
+    name: str,
+    params: Mapping[str, object],
+    tags: dict[str, str],
+    start_time: int,
+) -> Run:
+    run_id = client.create_run(experiment_id, start_time, tags, name).info.run_id
+    client.log_batch(run_id, params=list(_as_params(params)))
+    return Run(client, run_id)
+
+
+def _start_stage_run(client: MlflowClient, experiment_id: str, record: Mapping[str, Any]) -> Run:
+    stage, started = record["stage"], record["times"][0]
+    tags = {"stage": stage, "dvc_experiment": record["experiment"], _KEY_TAG: record["key"]}
+    tags["understudy.project"] = layout.project_id()
+    return start_run(client, experiment_id, stage, record["params"], tags, started)
+
+
+def _close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
     """Mark this project's stage runs as killed if their process has gone without closing them."""
     query = f"attributes.status = 'RUNNING' and tags.`understudy.project` = '{layout.project_id()}'"
     for run in client.search_runs([experiment_id], query):
         # Its status is read again, since it may have finished after the search.
         if (
-            not is_running(run.data.tags[_KEY_TAG])
+            not is_held(run.data.tags[_KEY_TAG])
             and client.get_run(run.info.run_id).info.status == "RUNNING"
         ):
             client.set_terminated(run.info.run_id, "KILLED")
 
 
-def _earlier_run(client: MlflowClient, note: Path) -> str | None:
-    """Return the run id in `note`, or None if that run was deleted or is in another store."""
-    with suppress(OSError, ValueError, MlflowException):
-        info = client.get_run(note.read_text()).info
-        return str(info.run_id) if info.lifecycle_stage == "active" else None
-    return None
-
-
-def _stage_tags(stage: str, experiment: str, key: str | None) -> dict[str, str]:
-    own = {"understudy.project": layout.project_id(), _KEY_TAG: key} if key else {}
-    return {"stage": stage, "dvc_experiment": experiment, **own}
+def open_stage_run(record: Mapping[str, Any], note: Path) -> Run:
+    """Continue the run whose id is in `note`, or else start one and write its id there."""
+    client, experiment_id = open_experiment(STAGE_EXPERIMENT)
+    _close_dead_runs(client, experiment_id)
+    with suppress(OSError, ValueError, MlflowException):  # The run may be in another store.
+        if client.get_run(earlier := note.read_text()).info.lifecycle_stage == "active":
+            client.update_run(earlier, "RUNNING")
+            return Run(client, earlier)
+    run = _start_stage_run(client, experiment_id, record)
+    with atomic_path(note) as partial:
+        partial.write_text(run.id)
+    return run
 
 
 def send_stage_runs() -> None:
     """Send the stage runs that wait on disk to MLflow. The caller must hold `outbox_lock`."""
     client, experiment_id = open_experiment(STAGE_EXPERIMENT)
     for path in waiting_records():
-        record = read_record(path)
-        (started, ended), stage = record["times"], record["stage"]
-        tags = _stage_tags(stage, record["experiment"], record["key"])
-        run = Run(client, experiment_id, stage, record["params"], tags, start_time=started)
-        run.add_all(record["entries"])
+        run = _start_stage_run(client, experiment_id, record := read_record(path))
+        run.add(record["entries"])
         with uninterrupted():
-            run.finish(end_time=ended)
+            run.finish(end_time=record["times"][1])
             path.unlink()
-    close_dead_runs(client, experiment_id)
-
-
-class StageLog:
-    """The live run of a stage that really executes; a resumed stage keeps its run.
-
-    After a fault it stays quiet until the stage's end, and then tries once more.
-    """
-
-    def __init__(
-        self,
-        stage: str,
-        params: Mapping[str, object],
-        folder: Path | None = None,
-        start_time: int | None = None,
-    ):
-        self._run: Run | None = None
-        self._is_reachable = True
-        with self._tolerating_faults():
-            client, experiment_id = open_experiment(STAGE_EXPERIMENT)
-            tags = _stage_tags(
-                stage, os.environ.get("DVC_EXP_NAME", ""), folder.name if folder else None
-            )
-            if not folder:
-                self._run = Run(client, experiment_id, stage, params, tags)
-                return
-            close_dead_runs(client, experiment_id)
-            earlier = _earlier_run(client, note := folder / RUN_NOTE)
-            self._run = Run(client, experiment_id, stage, params, tags, earlier, start_time)
-            with atomic_path(note) as partial:
-                partial.write_text(self._run.id)
-
-    @contextmanager
-    def _tolerating_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # Stores and transports each raise kinds of their own.
-            if self._is_reachable:
-                warn(f"MLflow is not recording this stage, which goes on: {error_summary(error)}")
-            self._is_reachable = False
-
-    def log(self, metrics: Mapping[str, object], step: int = 0, prefix: str = "") -> None:
-        if self._run:
-            self._run.add(metrics, step, prefix, now_in_milliseconds())
-
-    def log_curve(self, label: str, points: Sequence[tuple[int, Mapping[str, float]]]) -> None:
-        """Each point is a timestamp in milliseconds, and metrics that include their `step`."""
-        self.log_entries(curve_entries(label, points))
-
-    def log_entries(self, entries: Sequence[Entry]) -> None:
-        if self._run and entries:
-            self._run.add_all(entries)
-            if self._is_reachable:
-                with self._tolerating_faults():
-                    self._run.flush()
-
-    def finish(self, status: str) -> None:
-        if self._run:
-            with self._tolerating_faults():
-                self._run.finish(status)
+    _close_dead_runs(client, experiment_id)

@@ -3,14 +3,16 @@
 import os
 import re
 import sqlite3
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock
 
+from ...core.errors import UnderstudyError
 from ...project import layout
+from ..locks import lock
 
 EXPERIMENT, VIEW, TABLE_PAGE = "understudy", "main", "/table"
 RUN_NOTE = "mlflow_run"  # This file in a stage's folder holds the id of its MLflow run.
@@ -33,13 +35,21 @@ def error_summary(error: Exception) -> str:
     return without_credentials(cause)[:300]
 
 
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Stores and transports each raise kinds of their own.
+        raise UnderstudyError(f"the MLflow store cannot be read: {error_summary(error)}") from None
+
+
 def database() -> Path:
     return layout.workspace() / "mlflow.db"
 
 
 def outbox_lock() -> BaseFileLock:
     """Return the lock that is held while rows and stage runs are posted or sent."""
-    return FileLock(layout.local_folder("locks") / "outbox")
+    return lock("outbox")
 
 
 def sqlite_uri(path: Path) -> str:

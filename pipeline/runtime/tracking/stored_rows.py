@@ -1,23 +1,12 @@
 """Read the experiments' rows back from MLflow."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from ...core.errors import UnderstudyError
 from ...evaluation.groups import Experiment
 from .store import open_experiment
-from .store_location import EXPERIMENT, error_summary
+from .store_location import EXPERIMENT, explaining_faults
 
 _COLLECTED = {"offline": "collect.offline_steps", "expert": "collect.expert_episodes"}
-
-
-@contextmanager
-def _explaining_faults() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Stores and transports each raise kinds of their own.
-        raise UnderstudyError(f"the MLflow store cannot be read: {error_summary(error)}") from None
 
 
 def experiment_of(run: Any) -> Experiment:
@@ -40,13 +29,13 @@ def experiment_of(run: Any) -> Experiment:
 
 class StoredRows:
     def __init__(self) -> None:
-        with _explaining_faults():
+        with explaining_faults():
             self._client, self._experiment_id = open_experiment(EXPERIMENT)
 
     def experiments(self) -> list[Experiment]:
         """Return the finished experiments, oldest first."""
         found, token = [], None
-        with _explaining_faults():
+        with explaining_faults():
             while True:
                 page = self._client.search_runs(
                     [self._experiment_id],
@@ -59,5 +48,5 @@ class StoredRows:
                     return found
 
     def curve(self, experiment: Experiment, metric: str) -> dict[int, float]:
-        with _explaining_faults():
+        with explaining_faults():
             return {x.step: x.value for x in self._client.get_metric_history(experiment.id, metric)}
