@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from .api.fitting import fit_model
     from .api.model import Model, load_model
     from .api.policy import TrainedPolicy, load_policy
-    from .api.training import Result, load_run, train
+    from .api.result import Result, load_run
+    from .api.training import train
 
 __all__ = [
     "Model",
@@ -29,6 +30,7 @@ __all__ = [
 ]
 _HOMES = {"load_data": "data", "load_policy": "policy", "TrainedPolicy": "policy"}
 _HOMES |= {"fit_model": "fitting", "load_model": "model", "Model": "model"}
+_HOMES |= {"Result": "result", "load_run": "result"}
 
 
 def __getattr__(name: str) -> Any:

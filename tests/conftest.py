@@ -65,22 +65,10 @@ def _short_probes(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _blank_pictures(request, monkeypatch):
-    """Rendering the PNGs and drawing the page's charts take longer than the rest of a tiny run."""
-    from matplotlib.figure import Figure
-
-    from pipeline.core.files import write_record
-
-    save = Figure.savefig
-
-    def save_blank(figure, path, **options):
-        return path.touch() if options.get("format") == "png" else save(figure, path, **options)
-
-    def write_no_charts(outputs, *_):
-        write_record(outputs.charts, {})
+    from tests.projects import leave_pictures_blank
 
     if not request.node.get_closest_marker("renders"):
-        monkeypatch.setattr(Figure, "savefig", save_blank)
-        monkeypatch.setattr("pipeline.report.run_charts.write_charts", write_no_charts)
+        leave_pictures_blank(monkeypatch)
 
 
 @pytest.fixture

@@ -13,9 +13,11 @@ from functools import cache, partial
 from pathlib import Path
 
 import gymnasium
+from matplotlib.figure import Figure
 from mlflow import MlflowClient
 
 from pipeline.cli.__main__ import app
+from pipeline.core.files import write_record
 from pipeline.envs.simulator import Simulator
 from pipeline.methods.milo.settings import STAGE_KEYS
 from pipeline.methods.registry import find_method
@@ -115,6 +117,20 @@ def run_here(project, *names):
 def understudy(folder, *arguments):
     with chdir(folder):
         run_command(lambda: app(list(arguments), standalone_mode=False))
+
+
+def leave_pictures_blank(monkeypatch):
+    """Rendering the PNGs and drawing the page's charts take longer than the rest of a tiny run."""
+    save = Figure.savefig
+
+    def save_blank(figure, path, **options):
+        return path.touch() if options.get("format") == "png" else save(figure, path, **options)
+
+    def write_no_charts(outputs, *_):
+        write_record(outputs.charts, {})
+
+    monkeypatch.setattr(Figure, "savefig", save_blank)
+    monkeypatch.setattr("pipeline.report.run_charts.write_charts", write_no_charts)
 
 
 def forbid_simulators(monkeypatch):

@@ -1,21 +1,19 @@
 """Check the data with the params that `understudy train` would use, and train nothing."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..core.errors import UnderstudyError
 from ..core.files import read_record
-from ..core.threads import using_threads
 from ..methods.registry import find_method
 from ..methods.stage import Inputs
 from ..project import layout
 from ..runtime.params.changes import by_file, changed
 from ..runtime.params.resolver import Files, read_files, resolve_params
 from ..runtime.params.settings import runs_of
-from .training import _run
+from .recipes import run_stages
 
 
 def data_summary(changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,6 +28,6 @@ def data_summary(changes: Mapping[str, Any]) -> dict[str, Any]:
     if not params.data.expert and not params.goal.has_aims:  # Such logs are for `fit`.
         files = changed(files, {layout.PARAMS: {"model_only": True}})
     (run,) = runs_of(method, files, scripts=False)
-    with TemporaryDirectory(prefix="understudy-") as folder, using_threads(1):
-        _run(replace(run, stages=("collect", "prepare")), Inputs(), Path(folder))
+    with TemporaryDirectory(prefix="understudy-") as folder:
+        run_stages(run, Inputs(), Path(folder), last="prepare")
         return read_record(Path(folder) / layout.DATA_SUMMARY)

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import UnderstudyError
-from ..core.threads import using_threads
 from ..methods.milo.plant import read_plant
 from ..methods.registry import find_method
-from ..project.console import heartbeat
 from ..runtime.params.changes import data_changes
 from .data import Data
-from .training import _PARAMS_FILE, _changes, _resolve, _run
+from .recipes import dotted, run_recipes
 
 if TYPE_CHECKING:
     from .model import Model
@@ -24,14 +20,8 @@ if TYPE_CHECKING:
 def run_until(stage: str, changes: Mapping[str, Any]) -> Iterator[Path]:
     """Yield a temporary folder with the outputs of this stage and of those before it."""
     method, learner = find_method()
-    with TemporaryDirectory(prefix="understudy-") as folder, using_threads(1):
-        try:
-            with heartbeat("reading"):
-                (run,), inputs = _resolve(method, learner, dict(changes))
-            stages = run.stages[: run.stages.index(stage) + 1]
-            _run(replace(run, stages=stages), inputs, Path(folder))
-        except UnderstudyError as error:
-            raise UnderstudyError(_PARAMS_FILE.sub("", str(error))) from None
+    with TemporaryDirectory(prefix="understudy-") as folder:
+        run_recipes(method, learner, changes, Path(folder), last=stage)
         yield Path(folder)
 
 
@@ -44,6 +34,6 @@ def fit_model(*, logs: Data, seed: int = 0, **settings: Any) -> "Model":
     from .model import Model
 
     changes = data_changes(find_method()[0], logs, settings.pop("expert", None), None)
-    changes |= {"seed": seed, "model_only": True} | _changes(settings)
+    changes |= {"seed": seed, "model_only": True} | dotted(settings)
     with run_until("ensemble", changes) as root:
         return Model(read_plant(root))

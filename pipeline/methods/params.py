@@ -25,7 +25,7 @@ class Params(Config):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     # null follows OMP_NUM_THREADS, or else takes every core that it may use, up to 8.
     threads: Annotated[Count, Field(le=1024)] | None = None
-    model_only: bool = False  # Needs no expert and no goal. `understudy fit` sets it.
+    model_only: bool = False  # It needs no expert and no goal. `understudy fit` sets it.
     system: SystemConfig = SystemConfig()
     goal: Goal = Goal()
     collect: CollectConfig = CollectConfig()
@@ -44,7 +44,7 @@ class Params(Config):
 
     @property
     def has_expert(self) -> bool:
-        """With the user's own logs, a stated goal can take its place."""
+        """Say whether an expert is needed. With the user's own logs, a goal can replace it."""
         can_do_without = self.model_only or self.goal.has_aims
         return not (can_do_without and self.data.offline and self.data.expert is None)
 

@@ -25,15 +25,15 @@ def methods() -> list[Method]:
 
 
 def find_method(name: str = DEFAULT) -> tuple[Method, str]:
-    """And its learner, from a name such as `gail`, `gail-npg` or `sac`."""
-    if name in _names():
-        return (method := _load(name)), method.usual_learner
+    """Return the method and the learner that a name such as `gail`, `gail-npg` or `sac` means."""
+    if name.lower() in _names():  # Then no other method has to be imported.
+        return (method := _load(name.lower())), method.usual_learner
     known: dict[str, tuple[Method, str]] = {}
     for method in methods():
         learners = {f"{method.name}-{x}": x for x in method.learners} | dict(method.other_names)
         known |= {key: (method, learner) for key, learner in learners.items()}
-    if name.lower() in (*known, *_names()):
-        return known.get(name.lower()) or find_method(name.lower())
+    if name.lower() in known:
+        return known[name.lower()]
     raise UnderstudyError(
         f"{name}: unknown method{did_you_mean(name, [*_names(), *known]) or '.'} "
         "`understudy methods` lists them"
@@ -41,6 +41,6 @@ def find_method(name: str = DEFAULT) -> tuple[Method, str]:
 
 
 def main_metric(known: Container[str]) -> str:
-    """The first of the methods' headline metrics that is known."""
+    """Return the first of the methods' headline metrics that is among the known ones."""
     headlines = [metric for method in methods() for metric in method.headline_metrics]
     return next((metric for metric in headlines if metric in known), headlines[0])

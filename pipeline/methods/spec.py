@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from .params import Params
 
 Need = Literal["logs", "expert", "simulator", "rewards"]
-# By stage, what it reads and nothing else, so that no other change runs it again; and `all`.
+# This maps each stage to the settings that it reads, so that no other change runs it again.
+# The key `all` has every setting.
 Shares = dict[str, dict[str, Any]]
 
 
@@ -30,7 +31,7 @@ def learners_of(kind: type[Config]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Request:
-    """One learner of a method, with its presets applied."""
+    """This asks for a run of one learner of a method, whose presets have been applied."""
 
     method: "Method"
     learner: str
@@ -43,7 +44,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Results:
-    """What a finished run shows, and puts in its MLflow row."""
+    """A finished run shows these, and puts them in its MLflow row."""
 
     params: dict[str, Any]
     metrics: dict[str, Any]
@@ -54,27 +55,28 @@ class Results:
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    package: str  # its folder, which gives it its name
+    """A reference is a `module:function`, in which a leading dot means the method's own folder."""
+
+    package: str  # Its last part is the method's name.
     title: str
     needs: tuple[Need, ...]
     config: type[Config]
-    # The recipe: in order, each stage's `module:function`. A leading dot means its own folder.
-    stages: Mapping[str, str]
+    stages: Mapping[str, str]  # This is the recipe: a reference for each stage, in order.
     shares: Callable[[Request], Shares]
     results: Callable[[Outputs], Results]
-    figures: str  # a `module:function` from its outputs to figures by name
-    headline_metrics: tuple[str, ...]  # runs are ranked by the first that they have
-    reads: tuple[str, ...] = ()  # the keys of params.yaml that it reads beside its own file
-    upstream: tuple[str, ...] = ()  # the main pipeline's stages that it builds on
-    page: str = ""  # a `module:function` that draws the charts of its page from its outputs
+    figures: str  # It refers to a function from the outputs to figures by name.
+    headline_metrics: tuple[str, ...]  # Runs are ranked by the first of these that they have.
+    reads: tuple[str, ...] = ()  # It reads these keys of params.yaml, besides its own file.
+    upstream: tuple[str, ...] = ()  # It builds on these stages of the main pipeline.
+    page: str = ""  # It refers to a function of the outputs and cores that draws the page's charts.
     usual_learner: str = ""
-    other_names: Mapping[str, str] = field(default_factory=dict)  # each with its learner
-    label: str = "{name}-{learner}"  # in its MLflow row
-    shared_presets: tuple[Path, ...] = ()  # beneath presets.yaml in its folder
-    # Those that it runs a simulator of. The first chooses presets.
+    other_names: Mapping[str, str] = field(default_factory=dict)  # Each stands for one learner.
+    label: str = "{name}-{learner}"  # Its MLflow rows name the method so.
+    shared_presets: tuple[Path, ...] = ()  # Its own presets.yaml overrides these.
+    # It simulates these tasks. The first of them, and its traits, choose among the presets.
     tasks: Callable[["Params", Any], Sequence["Task"]] = lambda params, config: ()
-    traits: Callable[[Any, str], Collection[str]] = lambda config, learner: ()  # choose presets
-    conflicts: Callable[[Request], Iterable[str]] = lambda request: ()  # why it cannot run
+    traits: Callable[[Any, str], Collection[str]] = lambda config, learner: ()
+    conflicts: Callable[[Request], Iterable[str]] = lambda request: ()  # Each prevents the run.
 
     @property
     def name(self) -> str:
@@ -82,7 +84,7 @@ class Method:
 
     @property
     def learners(self) -> tuple[str, ...]:
-        """None for the main pipeline, whose params and outputs are at the top level."""
+        """The main pipeline has none, and keeps its params and outputs at the top level."""
         return learners_of(self.config)
 
     @property

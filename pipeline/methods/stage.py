@@ -22,7 +22,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Inputs:
     teachers: Path = layout.TEACHERS
-    # By role, `offline` or `expert`: data that is read already, instead of its path in params.
+    # For the role `offline` or `expert`, data that is read already replaces its path in params.
     in_memory: Mapping[str, "Episodes"] = field(default_factory=dict)
 
 
@@ -30,8 +30,8 @@ class Stage(Protocol):
     settings: Mapping[str, Any]
     inputs: Inputs
     outputs: Outputs
-    root: Path  # of the paths in `layout`
-    folder: Path | None  # survives an interruption
+    root: Path  # The paths in `layout` are relative to this.
+    folder: Path | None  # Its files survive an interruption.
     threads: int
     device: "torch.device"
 

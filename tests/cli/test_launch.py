@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from pipeline.cli import launch
+from pipeline.runtime.git import git_output
 from tests.projects import commit
 
 
@@ -24,6 +25,16 @@ def test_dvc_status_is_asked_only_about_what_has_run(tmp_path, monkeypatch):
         monkeypatch.setattr(sys, "argv", ["run", "dvc", "status", *arguments])
         launch.main()
     assert list(map(set, started)) == [used, {"stages/teachers/dvc.yaml"}]
+
+
+def test_fit_gets_a_git_history_in_a_download_that_has_none(tmp_path, monkeypatch):
+    (tmp_path / "dvc.yaml").touch()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(sys, "argv", ["run", "understudy", "fit", "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        launch.main()
+    assert git_output("ls-tree", "--name-only", "HEAD") == "dvc.yaml"
 
 
 def test_without_a_command_it_hands_the_untouched_project_to_dvc_repro(tmp_path, monkeypatch):

@@ -292,10 +292,10 @@ def test_a_condition_reads_each_episodes_own_arrays_and_needs_one_value_in_a_row
 
 
 def test_training_takes_the_marked_rows_as_the_expert_and_all_as_the_logs(monkeypatch):
-    def stop(_, inputs, __):
+    def stop(_, inputs, *__):
         raise UnderstudyError({role: len(x) for role, x in inputs.in_memory.items()})
 
-    monkeypatch.setattr("pipeline.api.training._run", stop)
+    monkeypatch.setattr("pipeline.api.recipes.run_stages", stop)
     data = {"columns": NAMED, "expert_where": 'mode == "manual"', "exclude": "level > 70"}
     with pytest.raises(UnderstudyError, match="'expert': 30, 'offline': 70"):
         train(logs=plant(**MODES), data=data)

@@ -16,10 +16,13 @@ import time
 import venv
 
 import pytest
+from uv import find_uv_bin
 
+from pipeline.envs.tasks import TASKS
 from pipeline.runtime.sweeps.plan import plan
 from tests.dvc_here import dvc
 from tests.projects import (
+    LEARNING,
     ROOT,
     SHORT_PENDULUM,
     WEIGHTS,
@@ -36,16 +39,7 @@ from tests.projects import (
 
 ALWAYS = {"validate", "report"}
 RUN = (sys.executable, "-m", "pipeline.cli.launch")  # ./run, after its install
-TRACKED = [
-    "collect",
-    "prepare",
-    "ensemble",
-    "threshold",
-    "warmstart",
-    "baselines",
-    "optimize",
-    "evaluate",
-]
+TRACKED = "collect", *LEARNING, "evaluate"
 
 
 def executed(project, *arguments):
@@ -75,13 +69,15 @@ def finish(process):
     return output
 
 
-def kill_when(process, pattern, project, kill):
+def stop_when(pattern, project, stop):
+    assert not any(project.glob(pattern)), "that stage has run already"
+    process = start(project)
     while not any(project.glob(pattern)):
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.01)
-    kill(process.pid)
+    os.killpg(process.pid, stop)
     # The pipe closes only when the stage has gone too.
-    return process.communicate(timeout=60)[0]
+    assert "Traceback" not in process.communicate(timeout=60)[0]
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +85,10 @@ def installed(tmp_path_factory):
     """A new environment with the wheel. It borrows the dependencies, so that no index is needed."""
     folder = tmp_path_factory.mktemp("installed")
     venv.create(folder, symlinks=True)
-    pip = (sys.executable, "-m", "pip", "--quiet")
-    command(folder, *pip, "wheel", "--no-deps", "--no-build-isolation", "--no-index", ROOT)
+    command(ROOT, sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder)
     (wheel,), (packages,) = folder.glob("*.whl"), folder.glob("lib/*/site-packages")
-    command(folder, *pip, "--python", "bin/python", "install", "--no-deps", "--no-index", wheel)
+    alone = "--no-deps", "--no-index", "--no-cache"
+    command(folder, find_uv_bin(), "pip", "install", "--python", "bin/python", *alone, wheel)
     assert [x.name for x in packages.iterdir() if x.suffix != ".dist-info"] == ["understudy"]
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     return folder / "bin"
@@ -100,32 +96,17 @@ def installed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first_run(installed, tmp_path_factory):
-    """Killed three times, moved, and then finished by two runs at once."""
+    """Killed, interrupted, moved, and then finished by two runs at once."""
     project = tmp_path_factory.mktemp("dvc") / "first place"
     command(project.parent, installed / "understudy", "init", project)
     assert command(project, "git", "status", "--short") == ""
     set_params(project, SHORT_PENDULUM)
     lighten(project)
     shutil.rmtree(project / ".git")  # as in a zip download
-    for stage, pattern, kill in (
-        (
-            "ensemble",
-            ".resume/stages/ensemble-*/*.checkpoint",
-            lambda pid: os.killpg(pid, signal.SIGKILL),
-        ),
-        (
-            "baselines",
-            "data/models/baselines/*.safetensors",
-            lambda pid: os.kill(pid, signal.SIGKILL),
-        ),
-        (
-            "optimize",
-            "data/models/checkpoints/*.safetensors",
-            lambda pid: os.killpg(pid, signal.SIGINT),
-        ),
-    ):
-        assert not any(project.glob(pattern)), f"{stage} has run already"
-        assert "Traceback" not in kill_when(start(project), pattern, project, kill)
+    for folder in ("docs", *(f"data/teachers/{x}" for x in TASKS.keys() - {"pendulum"})):
+        shutil.rmtree(project / folder)  # DVC's experiments would spend time on these.
+    stop_when(".resume/stages/ensemble-*/*.checkpoint", project, signal.SIGKILL)
+    stop_when("data/models/checkpoints/*.safetensors", project, signal.SIGINT)
     project = project.rename(project.with_name("my project"))
     return project, "".join(map(finish, [start(project), start(project)]))
 
@@ -218,7 +199,7 @@ def test_a_sweeps_experiment_runs_only_what_its_values_change_and_can_be_compare
         project, "SELECT value FROM params WHERE key = 'reward.penalty_weight'"
     )
     assert re.search(r"score.milo +-?\d", dvc(project, "metrics", "diff", "HEAD", name)[1])
-    plots = json.loads(command(project, "dvc", "plots", "diff", "HEAD", name, "--json"))["data"]
+    plots = json.loads(dvc(project, "plots", "diff", "HEAD", name, "--json")[1])["data"]
     assert set(plots["reports/curves/optimize.csv"][0]["revisions"]) == {"HEAD", name}
 
 

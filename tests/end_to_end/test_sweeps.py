@@ -1,9 +1,12 @@
 """A sweep in DVC's real queue, on stages that learn nothing. test_dvc.py has the real stages."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
+from pipeline.runtime.sweeps.dvc_queue import QueueStatus
 from tests import stub_project as stub
 from tests.dvc_here import dvc
 from tests.projects import make_project, runs, understudy
@@ -24,6 +27,13 @@ def test_a_sweep_shares_stages_names_its_failure_and_then_does_only_what_is_miss
 
     understudy(project, *sweep, "evaluate.episodes=3")
     assert "1 done already, 0 to run" in capsys.readouterr().err
+
+
+def test_a_worker_that_is_too_busy_to_answer_is_not_taken_for_dead(tmp_path, monkeypatch):
+    monkeypatch.chdir(stub.stub_project(tmp_path))
+    silent = sys.executable, "-c", "import sys; sys.stdin.read()", "queue-worker"
+    with subprocess.Popen(silent, stdin=subprocess.PIPE):
+        assert QueueStatus().has_worker
 
 
 def test_a_value_that_cannot_work_is_named_and_never_queued(tmp_path):

@@ -23,6 +23,8 @@ if "late" in sys.argv:  # Ctrl-C reaches only the process that waits for this fo
     time.sleep(0.2)
     os.kill(int(open("waiting").read()), 2)
 if "hang" in sys.argv:
+    from pipeline.runtime.driver.process import stop_with_dvc
+    stop_with_dvc()
     open("hanging", "w").close()
     time.sleep(60)
 """
@@ -39,7 +41,10 @@ DVC_STAGE=plot "$PYTHON" -m stages.plot late <&0 & echo $! > waiting; wait $!; e
 DVC_STAGE=plot "$PYTHON" -m stages.plot hang <&0 &
 until [ -e hanging ]; do sleep 0.01; done
 kill -KILL $!
-wait $! || true  # Or this shell could end first, which the server takes for the end of DVC.
+wait $! || true
+rm hanging
+DVC_STAGE=plot "$PYTHON" -m stages.plot hang orphan <&0 &
+until [ -e hanging ]; do sleep 0.01; done  # The shell then ends, as a DVC that is killed alone.
 """
 
 
@@ -54,7 +59,7 @@ def run(tmp_path_factory):
     for name in ("collect", "plot", "mine"):
         (folder / f"stages/{name}.py").write_text(SCRIPT)
     variables = os.environ | {"PYTHONPATH": str(ROOT), "PYTHON": sys.executable}
-    # It returns only when the server and the hanging fork have let go of the pipe.
+    # It returns only when the server and the hanging forks have let go of the pipe.
     output = subprocess.check_output(["bash", "-c", RUN], cwd=folder, env=variables, timeout=50)
     return folder, [json.loads(line) for line in output.splitlines()]
 
@@ -74,9 +79,9 @@ def test_a_ctrl_c_that_its_fork_missed_still_fails_the_stage(run):
     assert run[1][8][1:3] == [["late"], True] and run[1][9] == 130
 
 
-def test_a_fork_dies_with_its_stage_and_the_server_leaves_nothing(run):
+def test_a_fork_dies_with_its_stage_or_with_dvc_and_the_server_leaves_nothing(run):
     folder, lines = run
-    assert lines[-1][1:3] == [["hang"], True]
+    assert [x[1:3] for x in lines[-2:]] == [[["hang"], True], [["hang", "orphan"], True]]
     deadline = time.monotonic() + 5
     while any((folder / ".dvc/tmp").iterdir()):
         assert time.monotonic() < deadline

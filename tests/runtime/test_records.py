@@ -24,6 +24,7 @@ from tests.projects import (
     EVERY_STAGE,
     TINY,
     digests,
+    leave_pictures_blank,
     query,
     run_here,
     run_online,
@@ -53,12 +54,13 @@ def history(finished, tmp_path_factory):
     """Two rounds on the pendulum, MILO with a round on other logs, and then SEABO."""
     project = Path(shutil.copytree(finished, tmp_path_factory.mktemp("records") / "project"))
     (first,) = (x.name for x in project.glob("runs/[!.]*"))
-    understudy(project, *ONE_ROUND, "--rounds", "2")
-    sealed = digests(project, f"runs/{first}/**/*")
     write_data(project, None)
     for file in (*project.glob("logs/*"), project / "shown.csv"):
         file.write_text(file.read_text().replace("obs_", "obs_rig_"))
     with pytest.MonkeyPatch.context() as patch:
+        leave_pictures_blank(patch)
+        understudy(project, *ONE_ROUND, "--rounds", "2")
+        sealed = digests(project, f"runs/{first}/**/*")
         patch.setattr("pipeline.dynamics.identification._PROBE_STEPS", 10)
         patch.setenv("DVC_EXP_NAME", "rig")
         set_params(project, {"task": None, "data.offline": "logs", "data.expert": "shown.csv"})

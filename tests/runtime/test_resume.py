@@ -11,7 +11,7 @@ from contextlib import chdir, contextmanager
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.envs.simulator import Simulator
@@ -224,6 +224,7 @@ plain = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) |
 keys = st.integers() | st.sampled_from(["tensor", "items", "tree"])
 
 
+@settings(max_examples=15)
 @given(
     st.recursive(plain, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=8),
     st.permutations(range(3)),

@@ -7,10 +7,8 @@ from typing import Any
 from ...project import layout
 from ...project.validation import read_yaml
 
-MAIN = layout.PIPELINE
 
-
-def stage_bodies(path: Path = MAIN) -> dict[str, Any]:
+def stage_bodies(path: Path = layout.PIPELINE) -> dict[str, Any]:
     stages = read_yaml(path)["stages"]
     return {name: stage.get("do", stage) for name, stage in stages.items()}
 
@@ -31,7 +29,7 @@ def stage_dependencies(pipeline: Path, name: str) -> list[str]:
 
 def dependencies(module: str) -> list[str] | None:
     """Return globs for the inputs of the stage that runs this module, or None if no stage does."""
-    for path in filter(Path.exists, [MAIN, *sorted(Path().glob("stages/*/dvc.yaml"))]):
+    for path in filter(Path.exists, [layout.PIPELINE, *sorted(Path().glob("stages/*/dvc.yaml"))]):
         for name, body in stage_bodies(path).items():
             if module in str(body["cmd"]).split():
                 return stage_dependencies(path, name)

@@ -56,13 +56,10 @@ def _carrier(file: Path, tracked: Collection[str]) -> str | None:
 def _data_files(experiments: Sequence[Planned]) -> list[str]:
     given = {x for one in experiments for paths, _ in one.data.values() for x in as_list(paths)}
     relative = [x for x in given if not Path(x).expanduser().is_absolute()]
-    files = (
-        x for path in relative for source in find_sources([path], Path()) for x in source.files
-    )
+    sources = (source for path in relative for source in find_sources([path], Path()))
+    files = (file for source in sources for file in source.files if not file.is_absolute())
     tracked = set(git_output("ls-files", "-z").split("\0"))
-    return sorted(
-        {x for file in files if not file.is_absolute() and (x := _carrier(file, tracked))}
-    )
+    return sorted({x for file in files if (x := _carrier(file, tracked))})
 
 
 def prepare_inputs(experiments: Sequence[Planned]) -> SweepInputs:

@@ -81,13 +81,8 @@ def run_experiment(
                 dvc("exp", "run", "--pull", "-n", experiment.name, *experiment.arguments(stages))
                 locks = filter(Path.exists, (x.with_suffix(".lock") for x in experiment.pipelines))
                 with carrier(map(Path.read_text, locks), experiment.pipelines) as metrics:
-                    dvc(
-                        "push",
-                        "--run-cache",
-                        "--with-deps",
-                        metrics,
-                        *(stages or [experiment.target]),
-                    )
+                    targets = stages or [experiment.target]
+                    dvc("push", "--run-cache", "--with-deps", metrics, *targets)
                 commit = ExperimentCommit.of(inputs.checkout.head, experiment.name, Path())
                 seconds["total"] = time.monotonic() - started
                 return Result("".join(log), seconds, None, None if stages else commit, _outbox())

@@ -69,11 +69,14 @@ def _reference(head: str, name: str) -> str:
 
 
 def commit_experiment(head: str, name: str, folder: Path) -> None:
-    """Record what a pipeline has added to an unpacked checkout, as `dvc exp run` would."""
+    """Record in this repository what a pipeline has made of a checkout, as `dvc exp run` would."""
     git("add", "--ignore-removal", ".", ":(exclude,glob)**/__pycache__", folder=folder)
     tree = _line("write-tree", folder=folder)
-    commit = _line("commit-tree", "--no-gpg-sign", "-p", head, "-m", name, tree, folder=folder)
-    git("update-ref", _reference(head, name), commit, folder=folder)
+    wanted = f"{tree}\n".encode()  # With --local, what the checkout has borrowed is left out.
+    pack = git("pack-objects", "--revs", "--local", "--stdout", given=wanted, folder=folder)
+    git("unpack-objects", "-q", given=pack)
+    commit = _line("commit-tree", "--no-gpg-sign", "-p", head, "-m", name, tree)
+    git("update-ref", _reference(head, name), commit)
 
 
 @dataclass(frozen=True)

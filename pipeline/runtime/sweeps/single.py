@@ -23,10 +23,10 @@ from ...project import layout
 from ...project.console import say
 from ...project.digests import fingerprint
 from ..driver.dvc_files import stage_bodies
-from ..git import git, git_output
+from ..git import git_output
 from ..records.finishing import finish_again
 from .foreground import run_in_foreground
-from .git_packs import Checkout, ExperimentCommit, commit_experiment
+from .git_packs import Checkout, commit_experiment
 from .plan import Planned
 
 _CODE_AND_PARAMS = ("*.py", "dvc.yaml", "params.yaml", "presets.yaml")
@@ -103,6 +103,11 @@ def _sees_only_the_copy(pipelines: Sequence[Path]) -> bool:
     )
 
 
+def _folder_for_a_copy() -> "TemporaryDirectory[str]":
+    shutil.rmtree(layout.local_folder("copies"), ignore_errors=True)  # A kill leaves one.
+    return TemporaryDirectory(dir=layout.local_folder("copies"), ignore_cleanup_errors=True)
+
+
 def _reproduce(root: Path, target: str, variables: Mapping[str, str]) -> int:
     # What a committed lock names may be in the cache without an entry in the run cache.
     if git_output("ls-files", "*dvc.lock", "*.dvc", folder=root):
@@ -132,10 +137,7 @@ def run_single(
     if not stage and is_repeatable and finish_again(name):
         say("Nothing has changed since this command last ran.")
         return 0
-    shutil.rmtree(layout.local_folder("copies"), ignore_errors=True)  # A kill leaves one.
-    with TemporaryDirectory(
-        dir=layout.local_folder("copies"), ignore_cleanup_errors=True
-    ) as folder:
+    with _folder_for_a_copy() as folder:
         set_params(root := checkout.unpack(Path(folder)), experiment.changes)
         _share_cache(root)
         _share_bytecode(root)
@@ -143,11 +145,7 @@ def run_single(
         variables = {"DVC_EXP_NAME": name, "DVC_EXP_BASELINE_REV": checkout.head}
         variables[layout.FOR_WORKSPACE] = str(layout.workspace())
         if not (status := _reproduce(root, target, variables)):
-            for key in ("user.name", "user.email"):  # They may be set for one repository alone.
-                if value := git_output("config", key):
-                    git("config", "--", key, value, folder=root)
             commit_experiment(checkout.head, name, root)
-            ExperimentCommit.of(checkout.head, name, root).adopt()
             if then:
                 then(root)
             else:

@@ -79,17 +79,8 @@ def write_row(
     with outbox_lock():
         if not (experiment_id := local_row(identity)):
             tags = {"mlflow.source.git.commit": commit, "understudy.project": layout.project_id()}
-            _post(
-                {
-                    "name": name,
-                    "identity": identity,
-                    "tags": tags | dict(origin or {}),
-                    "params": params,
-                    "metrics": metrics,
-                    "curves": curves,
-                },
-                outputs,
-            )
+            row = {"name": name, "identity": identity, "tags": tags | dict(origin or {})}
+            _post(row | {"params": params, "metrics": metrics, "curves": curves}, outputs)
         elif not any(layout.local_folder("outbox").iterdir()) and not waiting_records():
             return experiment_id
         if KEEPS_ROWS in os.environ:

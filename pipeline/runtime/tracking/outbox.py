@@ -1,5 +1,6 @@
 """Send the rows that wait in the outbox to MLflow, oldest first."""
 
+import os
 import shutil
 from collections.abc import Collection
 from pathlib import Path
@@ -17,6 +18,8 @@ from .runs import STAGE_EXPERIMENT, send_stage_runs, start_run
 from .store import open_experiment
 from .store_location import EXPERIMENT, error_summary, outbox_lock
 from .views import save_view
+
+_REFUSED = "INVALID_PARAMETER_VALUE"
 
 
 def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder: Path) -> None:
@@ -48,29 +51,23 @@ def _send(client: MlflowClient, experiment_id: str, row: dict[str, Any], folder:
         log_policy(run, policy)
     if "understudy.experiment" in tags:
         # `dvc exp run --force` replaces an experiment, and so its row.
-        outdated += search(
-            {key: tags[key] for key in ("understudy.experiment", "understudy.project")}
-        )
+        outdated += search({x: tags[x] for x in ("understudy.experiment", "understudy.project")})
     for run_id in {other.info.run_id for other in outdated} - {run.id}:
         client.delete_run(run_id)
     run.finish(end_time=ended)
 
 
 def deliver() -> str:
+    """Return the MLflow experiment's id. The caller must hold `outbox_lock`."""
     client, experiment_id = open_experiment(EXPERIMENT)
-    for folder in sorted(
-        layout.local_folder("outbox").iterdir(), key=lambda x: x.stat().st_mtime_ns
-    ):
+    for folder in sorted(layout.local_folder("outbox").iterdir(), key=os.path.getmtime):
         # Without its record, its report was interrupted, and will run again.
         if (record := folder / "row.json").exists():
             try:
                 _send(client, experiment_id, read_record(record), folder)
             except (UnderstudyError, MlflowException) as error:
                 # An outage ends the delivery. A row that can never go must not hold up the rest.
-                if (
-                    isinstance(error, MlflowException)
-                    and error.error_code != "INVALID_PARAMETER_VALUE"
-                ):
+                if isinstance(error, MlflowException) and error.error_code != _REFUSED:
                     raise
                 warn(f"an MLflow row cannot be written, and is dropped: {error_summary(error)}")
             record.unlink()

@@ -1,4 +1,4 @@
-"""Opening the MLflow store: SQLite in the project, unless MLFLOW_TRACKING_URI names another."""
+"""Open the MLflow store, which is SQLite in the project unless MLFLOW_TRACKING_URI is set."""
 
 import logging
 import sqlite3
