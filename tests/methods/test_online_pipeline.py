@@ -142,7 +142,6 @@ def test_training_depends_on_no_setting_of_later_stages_or_other_learners():
 @pytest.fixture(scope="module")
 def ppo_by_dvc(tmp_path_factory):
     project = make_project(tmp_path_factory.mktemp("ppo"), {"task": "CartPole-v1"})
-    shutil.rmtree(project / "pipeline")  # DVC would search it, and the stages do not use it.
     (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": []}))
     command(project, "git", "init")
     # Here DVC reads every method's pipeline, and would refuse two stages with one output.
@@ -156,7 +155,6 @@ def ppo_by_dvc(tmp_path_factory):
 @pytest.fixture(scope="module")
 def sac_by_stages(tmp_path_factory):
     project = make_project(tmp_path_factory.mktemp("sac"))
-    shutil.rmtree(project / "pipeline")  # The project is copied often.
     (project / layout.params_of("online")).write_text(json.dumps(TINY | {"learners": ["sac"]}))
     run_online(project, "sac")
     return project, "sac"

@@ -32,7 +32,7 @@ from pipeline.runtime.labelling.server import LabelServer, Round
 from pipeline.runtime.labelling.stage import train_with_labeller
 from tests.methods.test_preferences import config_of, preferences_project
 from tests.online_runs import task_named
-from tests.projects import ROOT, run_online
+from tests.projects import ROOT, environment, run_online
 from tests.rewards.test_preference_parts import queries_of
 from tests.runtime.test_servers import CHROMIUM, NO_BACKGROUND_TRAFFIC
 
@@ -118,7 +118,9 @@ def browser():
 def labelling(project, page):
     """The train stage, with its page open. It is killed at the end."""
     command = [sys.executable, "-m", "stages.run", "preferences", "train", "ppo"]
-    with subprocess.Popen(command, cwd=project, stderr=subprocess.PIPE, text=True) as stage:
+    with subprocess.Popen(
+        command, cwd=project, env=environment(), stderr=subprocess.PIPE, text=True
+    ) as stage:
         try:
             link = next(x[0] for line in stage.stderr if (x := re.search(r"http://\S+", line)))
             listening = psutil.Process(stage.pid).net_connections()
