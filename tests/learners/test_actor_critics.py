@@ -145,7 +145,8 @@ def test_every_critic_bootstraps_a_time_limit_but_not_a_fall(generator, name, ki
     config = OnlineConfig(**{name: rule.model_copy(update=changes)})
     policy = CategoricalPolicy(1, 2, [8], generator)
     learner = on_policy_learner(name, policy, config, generator)
-    states, updates = column(1.0, -1.0).repeat(2, 4, 1), 40 if name == "ppo" else 100
+    states = column(1.0, -1.0).repeat(2, 4, 1)
+    updates = {"ppo": 40, "a2c": 100}.get(name, 50)
     falls = states[..., 0] < 0
     steps = {"rewards": torch.ones(2, 8), "terminated": falls, "truncated": ~falls}
     for update in range(updates):

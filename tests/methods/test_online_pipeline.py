@@ -234,8 +234,8 @@ def test_exports_hold_the_same_steps(trained, tmp_path, monkeypatch):
             understudy(tmp_path, "export-data", *arguments)
 
 
-def test_a_resumed_run_ends_with_the_same_files(trained, tmp_path, monkeypatch, capsys):
-    project, learner = shutil.copytree(trained[0], tmp_path / "p"), trained[1]
+def test_a_resumed_run_ends_with_the_same_files(sac_by_stages, tmp_path, monkeypatch, capsys):
+    project, learner = shutil.copytree(sac_by_stages[0], tmp_path / "p"), "sac"
     patterns = (f"data/online/{learner}/**/*", f"reports/online/{learner}/curves/*")
     expected = [digests(project, x) for x in patterns]
     monkeypatch.setattr(driver, "CHECKPOINT_SECONDS", 0)

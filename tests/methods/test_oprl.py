@@ -63,6 +63,13 @@ def logs(paid=None):
     return pd.DataFrame({k: x.numpy() for k, x in (table | {"timeouts": steps.truncated}).items()})
 
 
+@pytest.fixture(autouse=True)
+def _no_plot_of_imagined_episodes(request, monkeypatch):
+    """It takes as long as a brief run, so only the test of the stages draws it."""
+    if request.function is not test_its_stages_end_with_a_row:
+        monkeypatch.setattr("pipeline.methods.oprl.delivery._plot", lambda *_: None)
+
+
 def trained(data, expert=None, **changes):
     return train("oprl", logs=data, expert=expert, **overlay(SMALL, changes))
 
@@ -107,6 +114,7 @@ def test_its_stages_end_with_a_row(tmp_path):
     run_online(project, "npg", family="oprl")
     ((name, status),) = runs(project, "understudy")
     assert "oprl" in name and status == "FINISHED"
+    assert "The policy, imagined" in (project / "data/oprl/npg/imagined.svg").read_text("utf-8")
 
 
 @pytest.fixture

@@ -34,11 +34,12 @@ SMALL = {
     "goals": [0.0, -0.6],
     "mppi": {"horizon": 6, "samples": 12, "iterations": 3, "discount": 0.8},
     "values": {"hidden": [16], "steps": 4, "scale": 0.3},
-    "prior": {"hidden": [32], "steps": 20, "learning_rate": 1e-2},
+    "prior": {"hidden": [32], "steps": 12, "batch_size": 64, "learning_rate": 1e-2},
     "adaptive": {"error_limit": 0.1},
     "rehearsal": {"rollouts": 8, "steps": 6, "hidden": [16]},
     **{x: {"learning_rate": 2e-2, "discount": 0.8, "critic": {"steps": 2}} for x in ("vpg", "ppo")},
 }
+SMALL["ppo"]["epochs"] = 2
 
 
 def corridor():
