@@ -72,7 +72,7 @@ def test_a_digest_covers_every_module_that_a_stage_really_loads():
         ),
         ("milo", ["ensemble", "warmstart", "optimize"], ["formats/", "tables/", "gail", "spec.py"]),
         ("gail", ["prepare", "baseline"], ["learners/ppo", "adversarial", "milo/"]),
-        ("sac", ["train"], ["common/evaluate", "online/collect", "figures"]),
+        ("sac", ["train"], ["common/evaluate", "online/grades", "figures"]),
     ],
 )
 def test_a_stage_depends_on_no_code_that_it_does_not_use(method, stages, parts):
