@@ -134,14 +134,17 @@ def expert_beyond_logs(logs: Episodes, expert: Episodes) -> Iterator[Finding]:
             f"{ranges(np.argsort(-shares)[:count])}. In {shares.max():.0%} of its steps the expert "
             "is beyond the logs, where the model has only those steps to go by"
         )
-    if expert.actions.size:
-        low, high = logs.actions.min(0), logs.actions.max(0)
-        margin = _MARGIN * (high - low)
-        if count := expert.count_actions_outside(low - margin, high + margin):
-            yield Finding(
-                f"{count} of its action values lie beyond the range of the logs, "
-                "so the model has not seen such actions"
-            )
+
+
+def actions_beyond_logs(logs: Episodes, expert: Episodes) -> Iterator[str]:
+    """Count the expert's unseen actions. Both must have been clipped to the task's bounds."""
+    low, high = logs.actions.min(0), logs.actions.max(0)
+    margin = _MARGIN * (high - low)
+    if expert.actions.size and (count := expert.count_actions_outside(low - margin, high + margin)):
+        yield (
+            f"{count} of its action values lie beyond the range of the logs, "
+            "so the model has not seen such actions"
+        )
 
 
 def targets_beyond(

@@ -24,6 +24,7 @@ from ...datasets.states import with_past
 from ...datasets.statistics import compute_statistics
 from ...datasets.timing.period import on_period_of, period_for_logs
 from ...diagnosis.pauses import paused_rows
+from ...diagnosis.ranges import actions_beyond_logs
 from ...envs.config import SystemConfig
 from ...envs.rules import with_given_rule
 from ...offline.config import Goal
@@ -155,6 +156,7 @@ def prepare_data(stage: Stage) -> None:
         split = prepare.split_holdout(offline, config.holdout, rng)
     with blaming(expert_name):
         expert = encode_and_fit(expert, task)
+    expert.warnings.extend(actions_beyond_logs(offline, expert))
     task, history = settle_window(
         task, system, offline, split, expert, stage.weights_generator("window")
     )
