@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from pipeline.core.errors import UnderstudyError
 from pipeline.methods.milo.settings import STAGE_KEYS
 from pipeline.methods.registry import find_method, methods
 from pipeline.runtime.driver.dvc_files import stage_bodies
@@ -37,6 +38,14 @@ def test_a_main_stage_declares_its_params_and_runs_the_specs_recipe(name):
     milo, _ = find_method()
     assert tuple(stage_bodies()[name]["params"]) == STAGE_KEYS[name]
     assert importlib.import_module(f"stages.{name}").main is milo.load(milo.stages[name])
+
+
+def test_a_syntax_error_in_any_module_is_named(tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/__init__.py").write_text("import os\ndef (")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(UnderstudyError, match=r"mine/__init__\.py, line 2"):
+        imported_files("mine")
 
 
 def test_a_digest_covers_every_module_that_a_stage_really_loads():

@@ -67,7 +67,7 @@ def hand_over() -> None:
     if not is_starting or "DVC_STAGE" not in os.environ:
         return
     script = sys.orig_argv[2].removeprefix("stages.")
-    if script not in ("plot", "report"):  # These may not need torch, and so start no server.
+    if script not in ("plot", "report"):  # These may be all that runs, so they start no server.
         # A user's own script may have to do something before torch is imported.
         if script != "run" and not (layout.SETTINGS / f"{script}.json").exists():
             return

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ...core.task import Task
 
 Layers = dict[str, dict[str, Any]]
-Files = Mapping[Path, Mapping[str, Any]]  # the content of params files
+Files = Mapping[Path, Mapping[str, Any]]  # It maps each params file to its content.
 
 
 class Presets(Config):

@@ -17,7 +17,7 @@ from .source_digests import with_sources
 
 @dataclass(frozen=True)
 class MethodRun:
-    """One learner of a method, ready to start."""
+    """This is one learner of a method, ready to start."""
 
     method: Method
     learner: str

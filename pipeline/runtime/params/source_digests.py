@@ -6,7 +6,9 @@ from functools import cache
 from pathlib import Path
 
 import grimp
+from grimp.exceptions import SourceSyntaxError
 
+from ...core.errors import UnderstudyError
 from ...core.files import sha256
 from ...methods.spec import Method, Shares
 from ...project.digests import fingerprint
@@ -32,7 +34,10 @@ def _root() -> Path:
 
 @cache
 def _graph(*packages: str) -> grimp.ImportGraph:
-    return grimp.build_graph(*packages, exclude_type_checking_imports=True, cache_dir=None)
+    try:
+        return grimp.build_graph(*packages, exclude_type_checking_imports=True, cache_dir=None)
+    except SourceSyntaxError as error:
+        raise UnderstudyError(str(error)) from None
 
 
 @cache

@@ -30,9 +30,9 @@ class Card(BaseModel, frozen=True):
     trail: Trail
     method: str
     learner: str = ""
-    experiment: str | None = None  # DVC's name for it
+    experiment: str | None = None  # This is DVC's name for the run.
     inputs: InputFiles = {}
-    files: dict[str, str] = {}  # the SHA-256 of each output
+    files: dict[str, str] = {}  # It maps each output to its SHA-256.
     results: Results
 
     def save(self, folder: Path) -> None:

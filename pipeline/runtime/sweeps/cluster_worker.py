@@ -25,7 +25,7 @@ class SweepInputs:
 
     checkout: Checkout
     local_config: str  # This is DVC's config.local, which names the remote.
-    data_files: Sequence[str]  # the .dvc files of the user's own data
+    data_files: Sequence[str]  # These .dvc files bring the user's own data.
     environment: Mapping[str, str]
 
 
@@ -35,7 +35,7 @@ class Result:
     seconds: dict[str, float]
     fault: str | None = None
     experiment: ExperimentCommit | None = None
-    outbox: dict[str, bytes] = field(default_factory=dict)  # its MLflow row's files
+    outbox: dict[str, bytes] = field(default_factory=dict)  # It holds the MLflow row's files.
 
 
 def _check_data(experiment: Planned) -> None:

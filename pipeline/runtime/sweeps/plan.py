@@ -26,15 +26,15 @@ _LABEL_LENGTH = 80
 @dataclass(frozen=True)
 class Planned:
     name: str
-    changes: dict[str, Any]  # as `dvc_queue.flags` takes them
+    changes: dict[str, Any]  # Each key starts with its file's name and a colon.
     stage_keys: dict[str, str] = field(default_factory=dict)  # Equal keys mean equal results.
-    fault: str | None = None  # why it cannot run
+    fault: str | None = None  # It says why the experiment cannot run.
     threads: int | None = None
     # This maps each role of data to the user's own paths and their digest.
     data: dict[str, tuple[str | list[str], str]] = field(default_factory=dict)
     pipelines: tuple[Path, ...] = (layout.PIPELINE,)  # The method's own comes last.
-    target: str = "report"  # its last stage
-    code: tuple[str, ...] = ()  # the files of the user's own simulator and rule
+    target: str = "report"  # This is its last stage.
+    code: tuple[str, ...] = ()  # These files hold the user's own simulator and rules.
 
     def arguments(self, stages: Sequence[str] = ()) -> list[str]:
         """Return the arguments for `dvc exp run`."""
