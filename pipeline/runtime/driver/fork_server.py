@@ -91,6 +91,8 @@ def hand_over() -> None:
 
 def _import_for_later(arguments: list[str]) -> None:
     """Import what the stages after this one need. If that fails, they meet and report the fault."""
+    if arguments[0] == "stages.report":
+        return
     with suppress(Exception):
         from ...methods.registry import find_method
 
@@ -144,7 +146,11 @@ def _serve(listener: socket.socket, dvc: int) -> socket.socket:
 def main() -> None:
     collect_garbage_rarely()
     listening, dvc = map(int, sys.argv[1:])
+    # An import may start a program, which would complain if the server ended in the meantime.
+    errors = os.dup(sys.stderr.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     with socket.socket(fileno=listening) as listener, _serve(listener, dvc) as connection:
+        os.dup2(errors, sys.stderr.fileno())
         runtime.STARTED_BY = os.getppid()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
         with suppress(OSError):  # If nobody waits any more, the server kills this fork.
