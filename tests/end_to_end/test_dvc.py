@@ -199,7 +199,7 @@ def test_a_sweeps_experiment_runs_only_what_its_values_change_and_can_be_compare
         project, "SELECT value FROM params WHERE key = 'reward.penalty_weight'"
     )
     assert re.search(r"score.milo +-?\d", dvc(project, "metrics", "diff", "HEAD", name)[1])
-    plots = json.loads(dvc(project, "plots", "diff", "HEAD", name, "--json")[1])["data"]
+    plots = json.loads(command(project, "dvc", "plots", "diff", "HEAD", name, "--json"))["data"]
     assert set(plots["reports/curves/optimize.csv"][0]["revisions"]) == {"HEAD", name}
 
 
