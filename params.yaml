@@ -83,7 +83,7 @@ reward:                     # only for a run without aims
 
 optimize:
   iterations: auto          # at most, since it may stop early [200]; with aims, 100
-  checkpoint_every: 20      # one of these checkpoints is selected, without the simulator
+  checkpoint_every: auto    # one checkpoint is selected, without the simulator [20]; with aims, 8
   imagination:
     episodes: auto          # imagined side by side [1024]; with aims, 128
     steps: auto             # per episode and policy step [16]; with aims, 32

@@ -11,12 +11,14 @@ MARGIN = 0.01  # Scores that close differ by the trial's luck.
 LIKE_THE_EXPERT = 0.95
 
 
-def has_plateaued(scores: Sequence[float], patience: int | None) -> bool:
-    """A policy that is still unlike the expert often improves again after a long pause."""
+def has_plateaued(
+    scores: Sequence[float], patience: int | None, least: float = LIKE_THE_EXPERT
+) -> bool:
+    """A policy that still scores below `least` often improves again after a long pause."""
     if patience is None or len(scores) <= patience:
         return False
     earlier, latest = scores[:-patience], scores[-patience:]
-    return min(latest) > LIKE_THE_EXPERT and max(latest) < max(earlier) + MARGIN
+    return min(latest) > least and max(latest) < max(earlier) + MARGIN
 
 
 @torch.inference_mode()

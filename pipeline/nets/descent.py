@@ -49,3 +49,10 @@ def flattened(parameters: list[Tensor]) -> Tensor:
     flat = nn.utils.parameters_to_vector(parameters).detach()
     nn.utils.vector_to_parameters(flat, parameters)
     return flat
+
+
+@torch.no_grad()
+def average_into(average: nn.Module, current: nn.Module, decay: float) -> None:
+    """Update an exponential moving average of another module's parameters."""
+    for mean, latest in zip(average.parameters(), current.parameters(), strict=True):
+        mean.lerp_(latest, 1 - decay)

@@ -208,7 +208,7 @@ class Judge:
         self,
         candidates: Mapping[str, Actor],
         by_aims: bool = True,
-        behaviours: Mapping[str, Any] | None = None,
+        behaviours: Mapping[str, Any] | None = None,  # of the candidates that have played already
         **known: Any,
     ) -> dict[str, Any]:
         """Gather what `checks` reads. `known` adds the caller's facts, such as the coverage."""
@@ -218,8 +218,10 @@ class Judge:
             "reproduction": Scorer(self._problem, self._model, self._seed).reproduction(feedback)
             if by_aims and not task.is_discrete
             else {},
-            "candidates": behaviours
-            or {name: self.behaviour(x, by_aims) for name, x in candidates.items()},
+            "candidates": {
+                name: (behaviours or {}).get(name) or self.behaviour(x, by_aims)
+                for name, x in candidates.items()
+            },
             "steps": self.steps,
             "has_expert": bool(self._problem.runs_with_actions),
             "logged_steps": len(self._problem.logs),

@@ -19,7 +19,7 @@ from .simulator import Simulator
 
 AS_GOOD = 1.03  # The law is preferred while its cost is within this factor of the lowest.
 _EPISODES, _STEPS, _FIRST_STARTS, _PENALTY, _AT_LIMIT = 64, 128, 0.5, 1e-4, 0.01
-_UPDATE_SHARE, _MOST_UPDATES, _RATE = 0.12, 60, 0.05
+_UPDATE_SHARE, _MOST_UPDATES, _RATE = 0.12, 40, 0.05
 
 
 def _terms(policy: TrackingPolicy) -> Tensor:

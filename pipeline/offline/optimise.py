@@ -1,5 +1,6 @@
 """Short-horizon actor-critic (Xu et al., 2022): follow the cost's gradient through the model."""
 
+import copy
 from collections.abc import Iterator
 from statistics import fmean
 
@@ -11,7 +12,8 @@ from ..core.seeds import random_rows, weights_generator
 from ..core.state import Training
 from ..core.threads import single_threaded
 from ..core.types import Metrics, Transitions
-from ..nets.descent import Descent
+from ..evaluation.selection import has_plateaued
+from ..nets.descent import Descent, average_into
 from ..nets.mlp import MLP
 from ..nets.precision import large_products
 from ..nets.soap import SOAP
@@ -24,18 +26,25 @@ from .simulator import Episodes, Rollout, Simulator
 _FIRST_STARTS, _LIFE = 0.5, 300  # the share of rollouts from an episode's start; their mean steps
 _CRITIC_WIDTHS = 64, 64
 _CRITIC_STEPS, _CRITIC_RATE, _TRACE_DECAY = 4, 3e-3, 0.95
-_WARM_UP, _CRITIC_TRUSTED = 0.04, 0.15  # shares of the updates
+# The learning rate and the trust in the critic rise over these shares of the first updates.
+_WARM_UP, _CRITIC_TRUSTED, _FIRST_UPDATES = 0.04, 0.15, 250
+_DOUBTS_EVERY = 4  # steps. The disagreement changes slowly, and costs as much as the step itself.
+_GOOD_ENOUGH = 0.5  # Training stops early only above this score, where the logs have 0.
 _BATCH, _BEYOND_BOUNDS_WEIGHT, _LARGEST_SLOPE = 256, 0.01, 2.0
 _WAITING = 0.2  # the share of rollouts whose inputs come later than they were recorded
 _MOMENTUM, _BASIS_EVERY = 0.8, 20
 
 
 class Optimiser(Training):
-    """Rollouts go on from one update to the next, and a critic stands for what comes after."""
+    """Rollouts go on from one update to the next, and a critic stands for what comes after.
+
+    `policy` is the result so far: a moving average of the weights that are being trained. It
+    evens out their large steps, so training can stop at any time.
+    """
 
     state_fields = (
-        *("policy", "_critic", "_optimiser", "_critic_descent"),
-        *("_generator", "_iteration", "_episodes"),
+        *("policy", "_learner", "_critic", "_optimiser", "_critic_descent"),
+        *("_generator", "_iteration", "last_iteration", "_scores", "_episodes"),
     )
 
     def __init__(
@@ -47,17 +56,22 @@ class Optimiser(Training):
         config: OptimizeConfig,
         generator: torch.Generator,
     ):
-        self.policy, self.simulator = policy.requires_grad_(True), simulator
+        self.policy, self.simulator = policy, simulator
+        self._learner, self._averaging = copy.deepcopy(policy).requires_grad_(), config.averaging
         self._objective, self._adjoint = objective, Adjoint(simulator)
         self._config, self._generator, self._iteration = config.gradients, generator, 0
         self.last_iteration, self._inner_steps = config.iterations, config.inner_steps
+        self._updates = config.iterations * config.inner_steps
+        self._scores, self._patience = list[float](), config.selection.patience
         self._steps, self._count = config.imagination.steps, config.imagination.episodes
         self._shown = expert and (policy.features(expert.observations), expert.actions)
         sizes = [len(policy.linear), *_CRITIC_WIDTHS, 1]
         self._critic = MLP(sizes, "silu", weights_generator(generator), output_gain=0.1)
         self._critic_descent = Descent(self._critic.to(generator.device).parameters(), _CRITIC_RATE)
         rate = self._config.learning_rate
-        self._optimiser = SOAP(policy.parameters(), rate, 0.0, False, _MOMENTUM, _BASIS_EVERY)
+        self._optimiser = SOAP(
+            self._learner.parameters(), rate, 0.0, False, _MOMENTUM, _BASIS_EVERY
+        )
         self._episodes = self._fresh().columns()
 
     def _fresh(self) -> Episodes:
@@ -92,7 +106,7 @@ class Optimiser(Training):
             values = self._values(features.index_select(0, rows))
             self._critic_descent.step(functional.huber_loss(scale * values, scale * returns[rows]))
 
-    def _cost(self, rollout: Rollout, costs: Tensor, features: Tensor, progress: float) -> Tensor:
+    def _cost(self, rollout: Rollout, costs: Tensor, features: Tensor, trust: float) -> Tensor:
         """Train the critic, and return the cost per step with its estimate of what follows."""
         discount, alive = self._config.discount, rollout.alive
         costs = costs + rollout.terminated * (FAILURE_COST / (1 - discount))
@@ -104,20 +118,21 @@ class Optimiser(Training):
         ends = self.policy.features(rollout.next_observations[last], rollout.memories[last])
         later = self._values(ends) * ~rollout.terminated[last] * discount ** (last[0] + 1)
         weights = alive * discount ** torch.arange(self._steps, device=alive.device)[:, None]
-        total = (weights * costs).sum(0) + min(1, progress / _CRITIC_TRUSTED) * later
+        total = (weights * costs).sum(0) + trust * later
         return total.mean() / self._steps
 
-    def _slopes(self, progress: float) -> tuple[Tensor, Tensor, Metrics]:
+    def _slopes(self, trust: float) -> tuple[Tensor, Tensor, Metrics]:
         """The commands that the policy wants in a rollout, and the cost's gradient by each."""
-        policy, simulator = self.policy, self.simulator
+        policy, simulator = self._learner, self.simulator
         starts = simulator.with_waits(Episodes(**self._episodes), _WAITING)
         trace, episodes = simulator.trace(policy.respond, starts, self._steps)
         with large_products():
-            costs, metrics = self._objective.costs(rollout := simulator.steps_of(trace, starts))
+            rollout = simulator.steps_of(trace, starts, _DOUBTS_EVERY)
+            costs, metrics = self._objective.costs(rollout)
         metrics["falls"] = float((rollout.terminated & rollout.alive).sum())
         self._episodes = self._restarted(episodes, rollout, costs.detach()).columns()
         features = policy.features(trace.states.detach(), trace.memories.detach())
-        cost = self._cost(rollout, costs, features, progress)
+        cost = self._cost(rollout, costs, features, trust)
         with large_products(), policy.net.recording() as layers:
             cost.backward(inputs=[x for x in trace[:-1] if x.requires_grad])
             wanted = policy.wanted(features[:-1])
@@ -125,9 +140,10 @@ class Optimiser(Training):
         self._adjoint.pull_back(trace, starts, backward)
         return wanted, backward.slopes.nan_to_num(0, 0, 0), metrics
 
-    def _improve(self, progress: float) -> Metrics:
-        config, policy = self._config, self.policy
-        wanted, slopes, metrics = self._slopes(progress)
+    def _improve(self, update: int) -> Metrics:
+        config, policy = self._config, self._learner
+        risen = update / min(self._updates, _FIRST_UPDATES)
+        wanted, slopes, metrics = self._slopes(min(1, risen / _CRITIC_TRUSTED))
         # One chaotic episode must not decide the update.
         lengths = torch.linalg.vector_norm(slopes * policy.commands.scale, dim=(0, 2), keepdim=True)
         slopes *= (_LARGEST_SLOPE * lengths.quantile(0.75) / (lengths + 1e-20)).clamp(max=1)
@@ -144,16 +160,23 @@ class Optimiser(Training):
         with large_products():
             loss.backward()
         nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
-        share = min(progress / _WARM_UP + 0.1, 1, 1.5 * (1 - progress))
+        share = min(risen / _WARM_UP + 0.1, 1, 1.5 * (1 - update / self._updates))
         self._optimiser.param_groups[0]["lr"] = config.learning_rate * share
         self._optimiser.step()
+        # Small steps need no averaging, which would only lag behind them.
+        average_into(self.policy, policy, self._averaging * share)
         return metrics
 
+    def note_score(self, score: float) -> None:
+        """Stop once the checkpoints' scores have levelled."""
+        self._scores.append(score)
+        if has_plateaued(self._scores, self._patience, _GOOD_ENOUGH):
+            self.last_iteration = self._iteration
+
     def steps(self) -> Iterator[Metrics]:
-        updates = self.last_iteration * self._inner_steps
         while self._iteration < self.last_iteration:
             done = self._iteration * self._inner_steps
             with single_threaded():  # Its products are too small to share.
-                found = [self._improve((done + x) / updates) for x in range(self._inner_steps)]
+                found = [self._improve(done + x) for x in range(self._inner_steps)]
             self._iteration += 1
             yield {"step": self._iteration, **{k: fmean(x[k] for x in found) for k in found[0]}}

@@ -249,15 +249,17 @@ class Simulator:
         trace.layers.extend(hidden[x : x + depth] for x in range(0, len(hidden), depth))
         return trace, after
 
-    def steps_of(self, trace: Trace, starts: Episodes, doubts: bool = True) -> Rollout:
+    def steps_of(self, trace: Trace, starts: Episodes, doubts_every: int = 1) -> Rollout:
+        """Turn a trace into steps. The disagreement is measured every so many, or for 0 never."""
         states, successors = trace.states[:-1], trace.states[1:]
         times = torch.arange(1, len(states) + 1).to(starts.rows)[:, None]
         reached = self.window.observations(successors.detach())
         terminated = self._task.terminated(reached)
         is_far = ((reached <= self._far[0]) | (reached >= self._far[1])) & (self.spread > 0)
         uncertainty = torch.zeros_like(reached[..., 0])
-        if doubts:
-            uncertainty = self._disagreement(trace.inputs, trace.outputs)
+        if doubts_every:
+            gaps = self._disagreement(trace.inputs[::doubts_every], trace.outputs[::doubts_every])
+            uncertainty = gaps.repeat_interleave(doubts_every, 0)[: len(states)]
         ends = terminated, (times >= self.steps_to_go(starts)) & ~terminated
         steps = states, trace.commands, successors, *ends
         return Rollout(*steps, trace.memories[1:], is_far.any(-1), uncertainty)
@@ -272,4 +274,4 @@ class Simulator:
     ) -> tuple[Rollout, Episodes]:
         """Roll a controller out. Also return the episodes after it, detached from the graph."""
         trace, after = self._trace(respond, episodes, steps, noise)
-        return self.steps_of(trace, episodes, doubts), after
+        return self.steps_of(trace, episodes, int(doubts)), after

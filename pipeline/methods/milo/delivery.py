@@ -1,15 +1,17 @@
 """Set the optimised policy against the clones, and keep the evidence for the verdict."""
 
+from functools import partial
 from typing import Any
 
 from ...core.files import read_record, write_record
-from ...core.task import Task
+from ...core.threads import single_threaded
 from ...dynamics.termination import EndClassifier
 from ...evaluation.labels import LINEAR_LAW, OPTIMISED, POLICIES
 from ...learners.linear import fit_linear
 from ...nets.actor import Actor
 from ...nets.stored_actors import read_actor
 from ...nets.tracking_policy import TrackingPolicy
+from ...offline.checks import choice
 from ...offline.config import OptimizeConfig
 from ...offline.judge import Judge
 from ...offline.linear_law import gains_in_words, linear_law
@@ -21,47 +23,63 @@ from ..stage import Stage
 from .imagination import Imagination
 
 
-def _clones(stage: Stage, task: Task) -> dict[str, Actor]:
+def _rivals(stage: Stage, world: Imagination) -> tuple[dict[str, Actor], float | None]:
+    """Gather the clones and the linear fit, with the share of the expert that it cannot explain."""
+    task = world.problem.task
     paths = {x: stage.root / layout.policy_path(x) for x in POLICIES[1:]}
     paths["warmstart"] = stage.root / layout.WARMSTART
     found = {name: read_actor(x, stage.device) for name, x in paths.items() if x.exists()}
     # A script that runs `baselines` after `optimize` may have left another system's here.
     sizes = {"observation_size": task.state_layout.state_size, "action_size": task.action_size}
-    return {name: x for name, x in found.items() if x.config.items() >= sizes.items()}
-
-
-def deliver(
-    stage: Stage, world: Imagination, judge: Judge, optimised: Actor, may_choose: bool
-) -> None:
-    task, summary = world.problem.task, read_record(stage.root / layout.DATA_SUMMARY)
-    policies = {OPTIMISED: optimised}
+    found = {name: x for name, x in found.items() if x.config.items() >= sizes.items()}
     if linear := fit_linear(task, world.expert):
-        policies["linear"] = linear[0].to(stage.device)
-    clones = _clones(stage, task)
+        return {"linear": linear[0].to(stage.device), **found}, linear[1]
+    return found, None
 
-    def behaviours(candidates: dict[str, Actor]) -> dict[str, Any]:
-        return {name: judge.behaviour(x, world.has_aims) for name, x in candidates.items()}
 
-    def with_linear_law() -> dict[str, Any]:
+class Contest:
+    """The optimised policy's rivals can play while it is still being trained."""
+
+    def __init__(self, stage: Stage, world: Imagination, judge: Judge, config: OptimizeConfig):
+        self._stage, self._world, self._judge, self._config = stage, world, judge, config
+        self._rivals, self._unexplained = _rivals(stage, world)
+
+    @single_threaded()
+    def play_rivals(self) -> dict[str, Any]:
+        has_aims = self._world.has_aims
+        return {name: self._judge.behaviour(x, has_aims) for name, x in self._rivals.items()}
+
+    def _evidence(self, optimised: Actor, played: dict[str, Any]) -> dict[str, Any]:
+        problem, summary = self._world.problem, read_record(self._stage.root / layout.DATA_SUMMARY)
+        return self._judge.evidence(
+            {OPTIMISED: optimised, **self._rivals},
+            self._world.has_aims,
+            played,
+            aims=described(problem.goal, problem.task),
+            linear_unexplained=self._unexplained,
+            history=summary["history"],
+            has_learned_failures=isinstance(problem.task.ends, EndClassifier),
+            fails_in_logs=bool(summary["termination"]["explained"]),
+        )
+
+    def _play_linear_law(self, network: TrackingPolicy) -> dict[str, Any]:
+        world, generator = self._world, self._stage.generator("linear_law")
+        parts = world.problem, world.model, world.threshold, network, self._config
+        self._law = linear_law(*parts, generator)
+        return self._judge.behaviour(self._law, world.has_aims)
+
+    @single_threaded()
+    def deliver(self, optimised: Actor, played: dict[str, Any]) -> None:
+        stage, policies = self._stage, {OPTIMISED: optimised, **self._rivals}
+        may_choose = self._config.selection.rule == "cautious"
+        gather = partial(self._evidence, optimised, played)
         if may_choose and isinstance(optimised, TrackingPolicy):
-            config = stage.config("optimize", OptimizeConfig)
-            parts = world.problem, world.model, world.threshold, optimised, config
-            policies[LINEAR_LAW] = linear_law(*parts, stage.generator("linear_law"))
-        return behaviours(policies)
-
-    ours, theirs = side_by_side(stage, [with_linear_law, lambda: behaviours(clones)])
-    evidence = judge.evidence(
-        policies := policies | clones,
-        world.has_aims,
-        ours | theirs,
-        aims=described(world.problem.goal, task),
-        linear_unexplained=linear and linear[1],
-        history=summary["history"],
-        has_learned_failures=isinstance(task.ends, EndClassifier),
-        fails_in_logs=bool(summary["termination"]["explained"]),
-    )
-    evidence["delivered"] = evidence["delivered"] if may_choose else OPTIMISED
-    policies[evidence["delivered"]].save(stage.outputs.policy)
-    for line in gains_in_words(policies[evidence["delivered"]]):
-        say(line)
-    write_record(stage.root / layout.EVIDENCE, evidence)
+            law, evidence = side_by_side(stage, [partial(self._play_linear_law, optimised), gather])
+            policies[LINEAR_LAW], evidence["candidates"][LINEAR_LAW] = self._law, law
+        else:
+            evidence = gather()
+        evidence["delivered"] = choice(evidence)[0] if may_choose else OPTIMISED
+        policies[evidence["delivered"]].save(stage.outputs.policy)
+        for line in gains_in_words(policies[evidence["delivered"]]):
+            say(line)
+        write_record(stage.root / layout.EVIDENCE, evidence)

@@ -16,6 +16,7 @@ from ...learners.config import CriticConfig, PPOConfig
 from ...learners.npg import NPG
 from ...learners.ppo import PPO
 from ...learners.prior import Prior
+from ...nets.descent import average_into
 from ...nets.policy import GaussianPolicy, NetPolicy
 from ...nets.precision import large_products
 from ...nets.weights import copy_weights
@@ -67,7 +68,7 @@ class Milo(Training):
     def steps(self) -> Iterator[Metrics]:
         while self._iteration < self.last_iteration:
             metrics = self._iterate(self._progress)
-            self._average()
+            average_into(self.policy, self.learner.policy, self._config.averaging)
             self._progress += (1 - self._progress) / (self.last_iteration - self._iteration)
             self._iteration += 1
             yield {"step": self._iteration, **metrics}
@@ -99,9 +100,3 @@ class Milo(Training):
         if self._task.estimate_reward:
             metrics["task_reward"] = float(self._task.estimate_reward(rollout).mean())
         return metrics
-
-    @torch.no_grad()
-    def _average(self) -> None:
-        pairs = zip(self.policy.parameters(), self.learner.policy.parameters(), strict=True)
-        for average, current in pairs:
-            average.lerp_(current, 1 - self._config.averaging)

@@ -93,7 +93,13 @@ traits:
     threshold: {expert_quantile: 0.9}
     warmstart: {steps: 600, expert_input_noise: 0.0}
     baselines: {bc_expert: {steps: 1500}, bc_offline: {steps: 1500}, bc_both: {steps: 1500}}
-    optimize: {iterations: 100, inner_steps: 5, imagination: {episodes: 128, steps: 32}}
+    optimize:
+      iterations: 100
+      inner_steps: 5
+      checkpoint_every: 8
+      selection: {patience: 2}
+      imagination: {episodes: 128, steps: 32}
+      gradients: {learning_rate: 0.02}
   # The rest are for likeness alone. Noise teaches a policy to keep clear of a fall, and where
   # nothing can fall it only slows it. A longer view makes a fall cost more. The margin from a
   # fall grows after the score has levelled.

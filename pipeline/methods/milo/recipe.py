@@ -1,6 +1,8 @@
 """The optimize stage. It learns from no simulator and no true reward; a monitor may log them."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 
@@ -21,10 +23,11 @@ from ...project import layout
 from ...project.console import say, warn
 from ...rewards.config import RewardConfig
 from ...rewards.imitation import ImitationReward
+from ..common.parallel import side_by_side
 from ..common.prepared_task import task_prepared_for
 from ..loops.checkpoints import Checkpoints, Watched
 from ..stage import Stage
-from .delivery import deliver
+from .delivery import Contest
 from .imagination import Imagination
 from .policy_gradient import Milo
 
@@ -89,20 +92,18 @@ def optimize(stage: Stage) -> None:
         if iteration % config.checkpoint_every == 0 or iteration == training.last_iteration:
             with single_threaded():
                 metrics["selection_score"] = score(training.policy)
-            if isinstance(training, Milo) and not world.has_aims:
+            if isinstance(training, Optimiser) or not world.has_aims:
                 training.note_score(metrics["selection_score"])
         return metrics
 
     folder = stage.root / layout.CHECKPOINTS
     checkpoints = Checkpoints(folder, config.checkpoint_every, stage.folder)
-    stage.train(
-        "optimize", Watched(training, training.policy, checkpoints, measure), config.iterations
-    )
+    loop = Watched(training, training.policy, checkpoints, measure)
+    train = partial(stage.train, "optimize", loop, config.iterations)
+    contest = Contest(stage, world, judge, config)
+    jobs: list[Callable[[], Any]] = [train, contest.play_rivals]
+    _, played = side_by_side(stage, jobs)
     if training.last_iteration < config.iterations:
         say(f"optimize: stopped after {training.last_iteration} iterations, as the score is level")
     selected = read_actor(folder / "selected.safetensors", stage.device)
-    rule = config.selection.rule
-    with single_threaded():
-        deliver(
-            stage, world, judge, training.policy if rule == "last" else selected, rule == "cautious"
-        )
+    contest.deliver(training.policy if config.selection.rule == "last" else selected, played)
