@@ -68,10 +68,8 @@ class Optimiser(Training):
         sizes = [len(policy.linear), *_CRITIC_WIDTHS, 1]
         self._critic = MLP(sizes, "silu", weights_generator(generator), output_gain=0.1)
         self._critic_descent = Descent(self._critic.to(generator.device).parameters(), _CRITIC_RATE)
-        rate = self._config.learning_rate
-        self._optimiser = SOAP(
-            self._learner.parameters(), rate, 0.0, False, _MOMENTUM, _BASIS_EVERY
-        )
+        weights, rate = self._learner.parameters(), self._config.learning_rate
+        self._optimiser = SOAP(weights, rate, 0.0, False, _MOMENTUM, _BASIS_EVERY)
         self._episodes = self._fresh().columns()
 
     def _fresh(self) -> Episodes:

@@ -25,7 +25,7 @@ from .shac import CRITIC_SHARE, SHAC
 
 _TRIAL_STARTS = 0.1  # This share of the imagined episodes starts within a trial.
 _KL_FIRST, _KL_LAST, _WHITENING_RIDGE = 0.02, 0.003, 0.003
-_THRESHOLD_ROWS, _RATE_SHARE = 12_000, 0.3
+_THRESHOLD_ROWS, _LEARNING_RATE = 12_000, 1.2e-3
 _SHAC_PER_NPG = 5  # This many SHAC iterations take as long as one of NPG.
 # Episodes are whole, and mostly from their start, since a fall often follows a slow gain in speed.
 _WHOLE_EPISODES = {
@@ -70,7 +70,7 @@ class Improvement:
     ) -> Actor:
         """Go on with the offline optimiser, in smaller steps since it begins at a good policy."""
         world, trials = self.world, self.trials
-        rate = {"learning_rate": usual.gradients.learning_rate * _RATE_SHARE}
+        rate = {"learning_rate": _LEARNING_RATE}
         iterations = math.ceil(self.iterations / usual.inner_steps)
         changes = {"iterations": iterations, "gradients": usual.gradients.model_copy(update=rate)}
         repeated = [trials] * math.ceil(_TRIAL_STARTS * len(world.offline) / len(trials))
