@@ -107,7 +107,7 @@ traits:
     optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}, selection: {patience: null}}
   # Continuous actions without aims. The names stand for the formulas in sizes.py.
   gait:
-    ensemble: {hidden: model_widths, steps: 1200}
+    ensemble: {hidden: narrow_model_widths, steps: 1600, batch_size: 512, learning_rate: 0.02}
     warmstart: {hidden: policy_widths, steps: cloning_steps, best_share: 0.2, expert_share: expert_weight, log_std: -1.2}
     baselines: {bc_expert: &wide {hidden: policy_widths}, bc_offline: *wide, bc_both: *wide}
     reward: {excess_penalty: 0.5, tolerated_uncertainty: 0.0}
@@ -119,7 +119,7 @@ traits:
   # A model's small error only slows a body that cannot fall, but topples one that can.
   # The members' mean lacks the errors by which they differ, so it needs more noise.
   gait_can_fall:
-    ensemble: {steps: 2400}
+    ensemble: {hidden: model_widths, steps: 2400, batch_size: 1024, learning_rate: 0.01}
     reward: {survival_bonus: 0.2}
     optimize: {iterations: 250, imagination: {noise: 2.2}, npg: {trace_decay: 0.9, critic: {steps: 60}}}
   # What even a history cannot show, such as a hopper's speed in flight, the model takes to be usual.

@@ -15,6 +15,7 @@ def sizes_for(task: Task, logged_steps: int, expert_pairs: int) -> dict[str, Any
     policy = _STEP * max(2, round(2 * columns / _STEP))
     return {
         "model_widths": [model] * 4,
+        "narrow_model_widths": [model - _STEP] * 4,
         "policy_widths": [policy] * 2,
         "cloning_steps": 32 * policy,
         # A few pairs would only be learned by heart, and many are the best thing to clone.
