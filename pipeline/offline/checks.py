@@ -167,7 +167,7 @@ def _data_checks(evidence: Evidence) -> list[Check]:
 
 
 def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
-    """Check that the policy beats the logged controller, and comes close to the expert."""
+    """Check that the policy beats the logged controller, and nears the expert or the goal."""
     own, nearer = evidence["candidates"][evidence["delivered"]], _nearer_logs(evidence)
     if "share_of_logs" not in own:
         return
@@ -177,6 +177,26 @@ def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
         name = "Policy: share of the way from that controller to the expert"
         fault = "It is predicted to fall short of the expert."
         yield Check(name, own["score"], 0.85, None, fault, nearer, is_minimum=True)
+    else:
+        yield from _offset_checks(evidence, card)
+
+
+def _offset_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
+    """With no expert to compare with, the goal's own tolerances say what is good enough."""
+    for name, tolerance in evidence.get("tolerances", {}).items():
+        row = card.rows.get(f"remaining_offset_{name}")
+        if not row or row["policy"] is None:
+            continue
+        # Logs that never come near a target do not show how their controller would do there.
+        harm = tolerance if name in evidence.get("never_met", ()) else None
+        yield Check(
+            f"Policy: remaining offset of {name}",
+            *(row["policy"], tolerance, harm),
+            f"It is predicted to leave `{name}` further from its target than the tolerance.",
+            f"A policy keeps to what the logs show. Record runs in which `{name}` comes near its "
+            "targets, such as those that `understudy experiment` proposes.",
+            unit=row["unit"],
+        )
 
 
 def _likeness_checks(evidence: Evidence, candidate: str) -> Iterator[Check]:
@@ -286,8 +306,10 @@ def verdict_on(
     name, (best, cause) = evidence["delivered"], choice(evidence)
     own = [*_gain_checks(evidence, card), *_likeness_checks(evidence, name)]
     own += _safety_checks(evidence, card)
-    # A poor model that also finds fault with the policy leaves no evidence of a gain.
-    model = [x._replace(harm=x.limit) if if_failed(*own) else x for x in model_checks(evidence)]
+    model = [*model_checks(evidence)]
+    # A poor model with a further fault, its own or the policy's, leaves no evidence of a gain.
+    if len(if_failed(*model, *own)) > 1:
+        model = [x._replace(harm=x.limit) for x in model]
     checks = [*model, *own, *history_checks(evidence), *_data_checks(evidence)]
     remarks = [f"The policy is {CANDIDATES[name]}, since {cause}."] * (name != OPTIMISED)
     if best != name:

@@ -12,7 +12,6 @@ from ..core.seeds import make_generator
 from ..core.types import Metrics, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.errors import one_step_error
-from ..evaluation.labels import OPTIMISED
 from ..nets.actor import Actor
 from ..rewards.space import MatchingSpace
 from .checks import choice
@@ -212,8 +211,9 @@ class Judge:
         **known: Any,
     ) -> dict[str, Any]:
         """Gather what `checks` reads. `known` adds the caller's facts, such as the coverage."""
-        task = self._problem.task
-        feedback = feedback_of(candidates[OPTIMISED])
+        task, goal = self._problem.task, self._problem.goal
+        # A copy of the logged controller reacts as it did. A bolder one would leave its path.
+        feedback = feedback_of(candidates.get("bc_offline") or candidates["warmstart"])
         found = {
             "reproduction": Scorer(self._problem, self._model, self._seed).reproduction(feedback)
             if by_aims and not task.is_discrete
@@ -225,6 +225,7 @@ class Judge:
             "steps": self.steps,
             "has_expert": bool(self._problem.runs_with_actions),
             "logged_steps": len(self._problem.logs),
+            "tolerances": {name: aim.tolerance for name, aim in goal.track.items()},
             "never_met": self._problem.aims.never_met(self._problem.ranges),
             "can_end": bool(task.healthy or task.ends),
             "model": self.model_evidence(candidates.get("bc_offline")),
