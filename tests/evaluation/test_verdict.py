@@ -33,7 +33,7 @@ def verdict_of(model=None, policy=None, rows=None, at_worst=0.6, scores=None, cl
     candidates = {"optimised": GOOD | (policy or {}), "bc_offline": GOOD | {"likeness": clone}}
     evidence = {"model": MODEL | (model or {}), "candidates": candidates, "delivered": "optimised"}
     rows = {
-        key: {"title": key, "logged": logged, "policy": own}
+        key: {"title": key, "unit": "m", "logged": logged, "policy": own}
         for key, (logged, own) in ({"failures": (0, 0)} | (rows or {})).items()
     }
     return verdict_on(evidence | known, Scorecard(rows, [], {}, {"high": at_worst}, None), scores)
@@ -82,6 +82,27 @@ def test_a_poor_model_that_faults_the_policy_is_no_ground_for_a_try():
     model, policy = {"error": 0.6}, {"likeness": 0.7}
     levels = [verdict_of(*x).level for x in ((model, None), (None, policy), (model, policy))]
     assert levels == ["doubtful", "doubtful", "untrusted"]
+
+
+def test_a_model_with_two_faults_is_no_ground_for_a_try():
+    assert verdict_of({"error": 0.6}, reproduction={"logs": 0.3}).level == "untrusted"
+
+
+@pytest.mark.parametrize(
+    ("offset", "known", "level"),
+    [
+        (0.1, {}, "trusted"),
+        (0.3, {}, "doubtful"),
+        (0.3, {"never_met": ["level"]}, "untrusted"),
+        (0.3, {"policy": AIMS | {"score": 1.0}}, "trusted"),
+    ],
+)
+def test_without_an_expert_a_policy_must_come_within_the_tolerance(offset, known, level):
+    rows = {"remaining_offset_level": (0.8, offset)}
+    verdict = verdict_of(rows=rows, tolerances={"level": 0.2}, **{"policy": AIMS} | known)
+    assert verdict.level == level and ("leave `level` further" in str(verdict)) == (
+        level != "trusted"
+    )
 
 
 def test_advice_names_the_column():
@@ -173,7 +194,8 @@ def test_a_hidden_state_gets_a_warning(monkeypatch, capsys):
 
 
 def test_a_clone_is_the_floor_and_is_not_called_milo():
-    result = learn(system := Regulator(log_episodes=30), goal={"from_expert": True})
+    barely = {"optimize.iterations": 1, "optimize.inner_steps": 1}
+    result = learn(system := Regulator(log_episodes=30), goal={"from_expert": True}, **barely)
     assert (result.verdict.level, result.verdict.delivered) == ("trusted", "linear")
     assert system.score(result.policy.act) > 0.9
     assert "Delivered clone" in repr(result) and "MILO" not in repr(result)

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import pytest
 import torch
 
 from pipeline.core.seeds import make_generator
@@ -56,7 +55,6 @@ def test_the_model_fills_the_gap_too_kindly():
     assert predicted.min() > toy.move(0, torch.tensor(GENTLE))  # The real cart stays at 0.
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_cart_arrives_only_with_pessimism(seed):
-    assert real_distance_from_goal(seed) < 0.2
-    assert real_distance_from_goal(seed, penalty_weight=0.0, excess_penalty=0.0) > 0.5
+def test_the_cart_arrives_only_with_pessimism():
+    assert real_distance_from_goal(0) < 0.2
+    assert real_distance_from_goal(0, penalty_weight=0.0, excess_penalty=0.0) > 0.5

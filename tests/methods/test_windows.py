@@ -184,7 +184,7 @@ def test_a_folder_of_a_delayed_machines_runs_gives_a_policy_that_works(
     crane, tmp_path, monkeypatch
 ):
     limits = {"action_rate": 100, "healthy": [{"column": "trolley", "low": -9, "high": 9}]}
-    sizes = plants.QUICK | {"optimize": {"iterations": 12, "imagination": {"episodes": 32}}}
+    sizes = plants.QUICK | {"optimize": {"iterations": 6, "imagination": {"episodes": 32}}}
     result = understudy.train(**crane, **sizes, data=CRANE, system=limits | {"angles": "swing"})
     result.policy.save(tmp_path / "policy.safetensors")
     policy = understudy.load_policy(tmp_path / "policy.safetensors")

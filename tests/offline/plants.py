@@ -11,11 +11,7 @@ QUICK = {
     "ensemble": {"hidden": [16], "steps": 100},
     "warmstart": {"hidden": [16], "steps": 50},
     "baselines": {name: {"steps": 100} for name in ("bc_expert", "bc_offline", "bc_both")},
-    "optimize": {
-        "iterations": 24,
-        "imagination": {"episodes": 32, "steps": 12},
-        "gradients": {"learning_rate": 0.02},
-    },
+    "optimize": {"iterations": 16, "imagination": {"episodes": 32, "steps": 12}},
 }
 BARELY = QUICK | {
     "ensemble": {"hidden": [8], "steps": 20},

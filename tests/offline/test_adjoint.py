@@ -93,7 +93,7 @@ def test_the_gradient_of_the_members_weights_under_a_linear_law(parts, generator
         return states @ gains, own
 
     trace, _ = simulator.trace(respond, starts, STEPS, noise=0)
-    cost_of(simulator.steps_of(trace, starts, doubts=False), policy).backward()
+    cost_of(simulator.steps_of(trace, starts, doubts_every=0), policy).backward()
     slopes = Adjoint(simulator).pull_back(trace, starts, through_gains(gains))
     outputs = torch.stack([simulator.net(x)[..., :3] for x in trace.inputs.detach()])
     rollout, _ = simulator.rollout(respond, starts, STEPS, noise=0, doubts=False)

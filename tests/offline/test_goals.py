@@ -216,11 +216,11 @@ def test_an_ending_that_the_expert_only_puts_off_is_no_goal():
     assert not any(line.startswith("brings") for line in aims)
 
 
-def test_a_target_beyond_all_recordings_is_a_doubt():
-    reasons = learn(
-        BARELY, goal={"track": {"level": {"target": 5, "tolerance": 0.1}}}
-    ).verdict.reasons
-    assert any("No recording brings `level` to its target" in reason for reason in reasons)
+def test_a_target_beyond_all_recordings_is_not_to_be_tried():
+    verdict = learn(BARELY, goal={"track": {"level": {"target": 5, "tolerance": 0.1}}}).verdict
+    assert "No recording brings `level` to its target" in " ".join(verdict.reasons)
+    results = {x["check"]: x["result"] for x in verdict.checks}
+    assert results["Policy: remaining offset of level"] == "failed badly"
 
 
 def test_an_operators_pause_teaches_no_waiting_but_waiting_for_a_cue_is_kept():

@@ -22,7 +22,7 @@ from pipeline.dynamics.config import EnsembleConfig, ImaginationConfig
 from pipeline.learners.config import CloningConfig
 from pipeline.nets.familiarity import Familiarity
 from pipeline.offline import train
-from pipeline.offline.config import Goal, GradientsConfig, OptimizeConfig
+from pipeline.offline.config import Goal, GradientsConfig, OptimizeConfig, SelectionConfig
 from pipeline.offline.judge import Judge
 from pipeline.offline.model import fit_model
 from pipeline.offline.objectives.aims import Aims, completed
@@ -202,6 +202,19 @@ def test_the_whole_method_reaches_the_goal_in_the_true_system(generator):
     steps = toy.walk(lambda x: torch.tensor(running.act(x.numpy())), 10, generator)
     assert (steps.next_observations[steps.ended] - 1).abs().max() < 0.05
     assert (verdict.level, verdict.delivered) == ("trusted", "optimised")
+
+
+@pytest.mark.parametrize(("scores", "last"), [([0.8] * 3, 3), ([0.4] * 3, 4), ([0.6, 0.7, 0.8], 4)])
+def test_the_optimiser_stops_only_at_a_good_and_level_score(scores, last, generator):
+    problem, model = problem_and_model()
+    start = train.warm_start(problem, CLONING, True, generator)
+    changes = {"iterations": 4, "inner_steps": 1, "selection": SelectionConfig(patience=2)}
+    config = OPTIMIZE.model_copy(update=changes)
+    training = train.optimiser(problem, model, 1.0, start, config, generator)
+    for score in scores:
+        next(training)
+        training.note_score(score)
+    assert 3 + len(list(training)) == last
 
 
 def test_the_optimiser_resumes_to_the_same_weights(tmp_path):
