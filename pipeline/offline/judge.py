@@ -72,24 +72,30 @@ class Judge:
         return simulator.rollout(greedy(policy), episodes, min(steps, self.steps))[0], rows
 
     def play(self, policy: Actor) -> Rollout:
-        """Play a policy from the logs' starts. An episode stops once it succeeds or runs away."""
-        rollout = self._play(policy, self._logged)[0]
+        """Play a policy from the logs' starts."""
+        return self._stopped(self._play(policy, self._logged)[0])
+
+    def _stopped(self, rollout: Rollout) -> Rollout:
+        """Stop each episode once it succeeds or runs away."""
         is_over = (rollout.diverged | self._problem.aims.reached(rollout)) & ~rollout.terminated
         return replace(rollout, truncated=rollout.truncated | is_over)
 
+    @cached_property
+    def _anywhere(self) -> Simulator:
+        return self._simulator(self._problem.recorded)
+
     def on_varied_plants(self, policy: Actor) -> Metrics:
         """Measure the training cost per step, and the failures, on plants varied as in training."""
-        rollout = self._play(policy, self._simulator(self._problem.recorded), is_varied=True)[0]
+        rollout = self._play(policy, self._anywhere, is_varied=True)[0]
         counts = replace(rollout, terminated=rollout.terminated & False).alive
         costs, alive = self._problem.objective.costs(rollout)[0], rollout.alive
         has_failed = ((rollout.terminated | rollout.diverged) & alive).cumsum(0) > 0
         cost = _mean((costs * alive).masked_fill(has_failed, FAILURE_COST), counts)
         return {"cost": cost, "varied_failures": float(has_failed[-1].float().mean())}
 
-    def _against(self, policy: Actor, simulator: Simulator) -> float:
-        """Divide the policy's aims' cost by the recordings', with the same starts and inputs."""
-        (rollout, rows), aims = self._play(policy, simulator), self._problem.aims
-        times = torch.arange(len(rollout)).to(rows)[:, None]
+    def _against(self, simulator: Simulator, rollout: Rollout, rows: Tensor) -> float:
+        """Divide a rollout's aims' cost by the recordings', with the same starts and inputs."""
+        aims, times = self._problem.aims, torch.arange(len(rollout)).to(rows)[:, None]
         left = simulator.steps_left[rows]
         theirs = simulator.recorded[rows + times.minimum(left - 1)]
         has_failed = (rollout.terminated | rollout.diverged).cumsum(0) > 0
@@ -97,11 +103,15 @@ class Judge:
         return _mean(costs[0], times < left) / max(_mean(costs[1], times < left), 1e-6)
 
     def share_against(self, policy: Actor, recorded: Transitions) -> float:
-        return self._against(policy, self._simulator(recorded))
+        simulator = self._simulator(recorded)
+        return self._against(simulator, *self._play(policy, simulator))
 
-    def predicted(self, policy: Actor) -> Metrics:
+    def share_of_logs(self, policy: Actor) -> float:
+        return self._against(self._logged, *self._play(policy, self._logged))
+
+    def _predicted(self, policy: Actor, rollout: Rollout, rows: Tensor) -> Metrics:
         """Predict the cost as a share of the logs', and a score from 0 (logs) to 1 (expert)."""
-        share, runs = self._against(policy, self._logged), self._problem.runs
+        share, runs = self._against(self._logged, rollout, rows), self._problem.runs
         if not runs:
             return {"share_of_logs": share}
         if self._problem.whole_runs:
@@ -149,7 +159,8 @@ class Judge:
 
     @torch.no_grad()
     def behaviour(self, policy: Actor, by_aims: bool) -> dict[str, Any]:
-        alive = (rollout := self.play(policy)).alive
+        played = self._play(policy, self._logged)
+        alive = (rollout := self._stopped(played[0])).alive
 
         def share(flags: Tensor) -> float:
             return float((flags & alive).any(0).float().mean())
@@ -164,7 +175,7 @@ class Judge:
         found |= self._beyond(rollout[alive])
         found |= self._likeness(rollout, self.space) if self.space else {}
         if by_aims:
-            return found | self.on_varied_plants(policy) | self.predicted(policy)
+            return found | self.on_varied_plants(policy) | self._predicted(policy, *played)
         return found | {"cost": 1 - found["likeness"]}
 
     @torch.no_grad()

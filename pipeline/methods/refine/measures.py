@@ -157,7 +157,7 @@ class AimMeasures(Measures):
 
     def _means(self, policy: Actor, episodes: list[Rollout]) -> Metrics:
         course = _mean([self._course(episode, self._judge.steps) for episode in episodes])
-        return self._scored(course, self._judge.predicted(policy)["share_of_logs"])
+        return self._scored(course, self._judge.share_of_logs(policy))
 
 
 def read_world(params: Mapping[str, Any], device: torch.device | str, root: Path) -> Imagination:
