@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UnderstudyError
+from ..core.threads import using_threads
 from ..methods.registry import DEFAULT, find_method
 from ..methods.spec import Method
 from ..runtime.params.changes import data_changes
@@ -16,6 +17,7 @@ from .recipes import dotted, run_recipes
 from .result import Result, RunFiles, TemporaryFolder, result_of
 
 
+@using_threads(1)
 def _record(method: Method, learner: str, root: Path, inputs: InputFiles) -> Run:
     found = read_results(method, outputs := method.outputs(learner).under(root))
     trail = new_trail(row_name(found.params, found.metrics, outputs), found)
