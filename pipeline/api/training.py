@@ -17,7 +17,6 @@ from .recipes import dotted, run_recipes
 from .result import Result, RunFiles, TemporaryFolder, result_of
 
 
-@using_threads(1)
 def _record(method: Method, learner: str, root: Path, inputs: InputFiles) -> Run:
     found = read_results(method, outputs := method.outputs(learner).under(root))
     trail = new_trail(row_name(found.params, found.metrics, outputs), found)
@@ -62,4 +61,5 @@ def train(
         from ..methods.drawing import draw  # Matplotlib is slow to import.
 
         draw(spec, spec.outputs(learner).under(root))
-    return result_of(RunFiles(_record(spec, learner, root, inputs), temporary, track))
+    with using_threads(1):
+        return result_of(RunFiles(_record(spec, learner, root, inputs), temporary, track))

@@ -91,7 +91,7 @@ class SelectionConfig(Config):
     rule: Literal["cautious", "imagined", "last"] = "cautious"
     episodes: BatchSize = 32  # Model rollouts per checkpoint.
     steps: Count = 1000  # Maximum length of those rollouts.
-    # Early stopping: checkpoints in a row that score like the expert but gain nothing; null is off.
+    # Early stopping: checkpoints in a row that score well but gain nothing; null is off.
     patience: Count | None = 3
 
 
