@@ -18,18 +18,12 @@ from ..datasets.timing.signals import SAME_PERIOD
 _ACTION = re.compile(r"(?i)^(actions?|act|a)([\W_]+|(?=\d)|$)")
 
 
-def choices_of(task: Task) -> list[int]:
-    """List the discrete actions, in the order of their one-hot columns."""
-    first = task.first_action or 0
-    return list(task.choices or range(first, first + task.action_size))
-
-
 def encoded(task: Task, commands: Any) -> Tensor:
     """Turn discrete commands into one-hot rows. One that is none of the choices becomes NaN."""
     values = torch.tensor(np.array(commands, float))
     if not task.is_discrete or values.shape[-1] > 1:
         return values
-    is_chosen = (values == values.new_tensor(choices_of(task))).double()
+    is_chosen = (values == values.new_tensor(task.discrete_actions)).double()
     return is_chosen / is_chosen.sum(-1, keepdim=True)
 
 

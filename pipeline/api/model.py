@@ -14,7 +14,7 @@ from ..analysis.controllers import UsersController
 from ..analysis.episode import Episode
 from ..analysis.free_runs import Pieces, free_run, half_widths, held_out_errors, held_out_runs
 from ..analysis.plant import Plant
-from ..analysis.tables import actions_in, check_period, choices_of, observations_in
+from ..analysis.tables import actions_in, check_period, observations_in
 from ..core.errors import UnderstudyError
 from ..core.files import atomic_path
 from ..core.references import reference_to, resolve
@@ -111,7 +111,7 @@ class Model:
         from ..envs.learned import LearnedEnv  # Gymnasium is slow to import.
 
         plant = self._plant
-        choices = choices_of(plant.task) if plant.task.is_discrete else []
+        choices = plant.task.discrete_actions
         limits = plant.restored(plant.limits).numpy()
         return LearnedEnv(plant.task, limits, choices, partial(Episode, plant))
 

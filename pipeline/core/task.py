@@ -77,6 +77,13 @@ class Task:
     def is_discrete(self) -> bool:
         return self.first_action is not None
 
+    @property
+    def discrete_actions(self) -> list[int]:
+        """List them in the order of their one-hot columns. Continuous actions give none."""
+        if (first := self.first_action) is None:
+            return []
+        return list(self.choices or range(first, first + self.action_size))
+
     def action_bounds(self, device: torch.device | str = "cpu") -> tuple[Tensor, Tensor]:
         low, high = torch.tensor([self.action_low, self.action_high], device=device)
         return low, high

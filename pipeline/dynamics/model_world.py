@@ -5,7 +5,6 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from ..core.protocols import Dynamics
 from ..core.task import Task
 from ..core.worlds import Futures
 from .config import BranchConfig
@@ -13,11 +12,6 @@ from .probabilistic import ProbabilisticEnsemble, uncertainty
 
 # Observations and actions -> next observations and rewards.
 Advance = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
-
-
-def with_known_reward(model: Dynamics, reward: Callable[[Tensor, Tensor], Tensor]) -> Advance:
-    """Step with the members' mean, and take rewards from the given function."""
-    return lambda *step: (model.predict(*step)[0].mean(0), reward(*step))
 
 
 def with_learned_reward(model: ProbabilisticEnsemble, config: BranchConfig) -> Advance:

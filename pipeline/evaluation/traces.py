@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ..core.names import column_names
 from ..core.task import Task
-from ..nets.guard_fit import task_choices
 
 Chart = dict[str, Any]  # It has a `name`, and `lines` that are each a label and [x, y] points.
 _BINS, _HISTOGRAM_ROWS = 24, 50_000
@@ -27,7 +26,7 @@ def as_given(actions: Tensor, task: Task) -> Tensor:
     """Turn each one-hot row into the number of its choice. Continuous commands stay as they are."""
     if not task.is_discrete or not actions.shape[-1]:
         return actions
-    return actions.new_tensor(task_choices(task))[actions.argmax(-1, keepdim=True)]
+    return actions.new_tensor(task.discrete_actions)[actions.argmax(-1, keepdim=True)]
 
 
 def signal_values(task: Task, states: Tensor, actions: Tensor) -> Tensor:

@@ -29,13 +29,9 @@ def _dot(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
     return torch.stack([(x * y).sum() for x, y in zip(first, second, strict=True)]).sum()
 
 
-def fisher_product(policy: NetPolicy, observations: Tensor) -> Callable[[Tensor], Tensor]:
+def fisher_product(policy: NetPolicy, geometry: Geometry) -> Callable[[Tensor], Tensor]:
     """v -> Fv over `policy.parameters()`, as J' M J v with M the distribution's own metric."""
-    return _fisher_product(list(policy.parameters()), policy.geometry(observations))
-
-
-def _fisher_product(parameters: list[Tensor], geometry: Geometry) -> Callable[[Tensor], Tensor]:
-    outputs, metric = geometry
+    parameters, (outputs, metric) = list(policy.parameters()), geometry
     probes = [torch.zeros_like(output, requires_grad=True) for output in outputs]
     # Each gradient is of a scalar: torch imports SymPy to check the shapes of any other.
     pulled_back = parameters_to_vector(grad(_dot(outputs, probes), parameters, create_graph=True))
@@ -82,7 +78,7 @@ class NPG(ActorCritic):
             count = max(1, config.fisher_rows // samples.length)
             samples = samples[random_subset(len(samples), count, self._generator)]
         geometry = policy.distribution(samples.features(policy)).geometry()
-        fisher = _fisher_product(parameters, geometry)
+        fisher = fisher_product(policy, geometry)
         direction = conjugate_gradient(
             lambda v: fisher(v) + config.damping * v, gradient, config.cg_steps
         )

@@ -108,6 +108,3 @@ class Fit(Training):
         if (loss := float(self._holdout_loss())) < self._best_loss:
             self._best_loss, self._best_weights = loss, copy_weights(self._module)
         return {"holdout_loss": loss}
-
-
-fit = Fit

@@ -23,19 +23,12 @@ _FEWEST_REPEATS, _AVERAGED_STEPS = 3, 48
 _RARE = 0.1
 
 
-def task_choices(task: Task) -> list[int]:
-    """List the discrete actions. There are none if actions are continuous."""
-    if (first := task.first_action) is None:
-        return []
-    return list(task.choices or range(first, first + task.action_size))
-
-
 def usual_safe_action(task: Task, actions: Tensor) -> Tensor:
     """Choose zero where the logs push both ways, and otherwise their median. A switch is off.
 
     A bound could be full heat as well as none, but the median held the plant in its usual range.
     """
-    if choices := task_choices(task):
+    if choices := task.discrete_actions:
         place = choices.index(0) if 0 in choices else int(actions.sum(0).argmax())
         return torch.eye(task.action_size)[place]
     low, median, high = actions.quantile(torch.tensor([_RARE, 0.5, 1 - _RARE]), 0)

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from ..core.task import Task
 from .actor import Actor, BoundedActor
-from .distributions import Categorical, Distribution, Gaussian, Geometry
+from .distributions import Categorical, Distribution, Gaussian
 from .weights import stored_kind
 
 _MIN_STD = 0.01
@@ -25,9 +25,6 @@ class NetPolicy(Actor, ABC):
 
     def log_likelihood(self, observations: Tensor, actions: Tensor) -> Tensor:
         return self.distribution(self.features(observations)).log_likelihood(self.to_units(actions))
-
-    def geometry(self, observations: Tensor) -> Geometry:
-        return self.distribution(self.features(observations)).geometry()
 
     @abstractmethod
     def cloning_loss(self, outputs: Tensor, actions: Tensor) -> Tensor: ...

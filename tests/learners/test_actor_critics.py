@@ -225,7 +225,9 @@ def test_state_dependent_noise_lasts_and_has_the_spread_that_its_likelihood_says
         torch.autograd.grad(scores, parameters, weights, create_graph=True)
     )
     along = torch.autograd.grad(pulled @ vector, weights)[0]
-    quadratic = vector @ fisher_product(policy, states[:3])(vector)
+    quadratic = vector @ fisher_product(
+        policy, policy.distribution(policy.features(states[:3])).geometry()
+    )(vector)
     assert quadratic.item() == pytest.approx(along.square().mean().item(), rel=0.05)
 
 

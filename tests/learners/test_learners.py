@@ -33,7 +33,7 @@ def test_the_fisher_product_is_the_hessian_of_the_kl(generator):
         return torch.cat([part.flatten() for part in parts])
 
     hessian = torch.stack([gradient(entry) for entry in gradient(kl)])
-    product = fisher_product(policy, observations)
+    product = fisher_product(policy, policy.distribution(policy.features(observations)).geometry())
     columns = torch.stack([product(unit) for unit in torch.eye(len(hessian)).double()])
     torch.testing.assert_close(columns, hessian.detach())
 
@@ -130,4 +130,9 @@ def test_a_categorical_policys_samples_and_fisher_product(generator):
     slopes = torch.autograd.grad(cross_entropy, parameters, create_graph=True)
     curvature = torch.autograd.grad(torch.cat([x.flatten() for x in slopes]) @ vector, parameters)
     expected = torch.cat([x.flatten() for x in curvature])
-    torch.testing.assert_close(fisher_product(policy, observations)(vector), expected)
+    torch.testing.assert_close(
+        fisher_product(policy, policy.distribution(policy.features(observations)).geometry())(
+            vector
+        ),
+        expected,
+    )

@@ -77,7 +77,7 @@ def test_an_iteration_reads_no_more_for_more_steps():
         space = MatchingSpace(expert, moments, RewardConfig(), generator)
         start = new_policy(toy.LINE, moments, CloningConfig(hidden=[8]), generator)
         reward = ImitationReward(space, RewardConfig())
-        return reads_of(Milo(toy.LINE, start, env, reward, expert, config, generator).run())
+        return reads_of(Milo(toy.LINE, start, env, reward, expert, config, generator))
 
     assert 0 < reads(3) == reads(9)
 

@@ -40,7 +40,7 @@ def build(seed, kind, **settings):
 
 def final_distance(seed, kind, **settings):
     milo = build(seed, kind, **settings)
-    list(milo.run())
+    list(milo)
     steps = toy.walk(lambda x: milo.policy.act(x)[0], 20, make_generator(seed, "test"))
     return (steps.next_observations[steps.ended] - 1).abs().mean().item()
 
@@ -66,13 +66,13 @@ def test_the_critic_with_the_lowest_loss_outlives_the_inner_steps():
         return losses.pop(0)
 
     critic.regress = regress
-    assert next(milo.run())["value_loss"] == 0.1
+    assert next(milo)["value_loss"] == 0.1
     assert critic.net.biases[-1].item() == 2
 
 
 def test_the_result_is_a_moving_average():
     milo = build(0, "mmd", averaging=0.75)
-    next(milo.run())
+    next(milo)
     trained = milo.learner.policy.log_std.item()
     assert trained != -1
     assert milo.policy.log_std.item() == pytest.approx(0.75 * -1 + 0.25 * trained)

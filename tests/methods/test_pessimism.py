@@ -45,7 +45,7 @@ def real_distance_from_goal(seed, **pessimism):
         ),
     )
     matched = RewardConfig(input="s", features=64, **pessimism)
-    list((milo := milo_in(world(), config, matched, -1.5, generator)).run())
+    list(milo := milo_in(world(), config, matched, -1.5, generator))
     steps = toy.walk(lambda x: with_grip(milo.policy.act(x)[0]), 20, generator)
     return (steps.next_observations[steps.ended] - 1).abs().mean().item()
 

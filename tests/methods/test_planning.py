@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.planning import lqr
 from pipeline.core.seeds import make_generator
 from pipeline.core.task import HealthyRange
-from pipeline.dynamics.model_world import ModelWorld, with_known_reward
+from pipeline.dynamics.model_world import ModelWorld
 from pipeline.envs.changing_maze import changing_maze, walls_of
 from pipeline.envs.physics import Physics
 from pipeline.envs.registry import make_env
@@ -80,7 +80,7 @@ class Line:
 @pytest.mark.parametrize(("edge", "furthest"), [(9.0, 2.0), (1.0, 1.0)])
 def test_a_plan_earns_nothing_past_a_termination(generator, edge, furthest):
     task = replace(toy.LINE, healthy=(HealthyRange(slice(0, 1), high=edge),))
-    world = ModelWorld(with_known_reward(Line(), lambda places, _: 1 + places[:, 0]), task)
+    world = ModelWorld(lambda x, pushes: (Line().predict(x, pushes)[0].mean(0), 1 + x[:, 0]), task)
     planner, places, plans = (
         MPPI(world, task, MPPIConfig(horizon=8), generator),
         torch.zeros(2, 1),

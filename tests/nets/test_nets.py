@@ -11,7 +11,7 @@ from pipeline.core.errors import UnderstudyError
 from pipeline.dynamics.ensemble import Ensemble
 from pipeline.envs.tasks import TASKS
 from pipeline.nets import optimisers, weights
-from pipeline.nets.fit import fit
+from pipeline.nets.fit import Fit
 from pipeline.nets.mlp import MLP
 from pipeline.nets.normaliser import Normaliser
 from pipeline.nets.policy import GaussianPolicy
@@ -116,14 +116,14 @@ def test_large_products_are_not_rounded_and_leave_no_setting_behind(generator):
 def test_fit_ends_with_the_best_holdout_weights():
     module = torch.nn.ParameterList([torch.zeros(())])
     optimiser = torch.optim.SGD(module.parameters(), 1.0)
-    list(fit(module, optimiser, lambda: -module[0], 10, lambda: (module[0] - 3) ** 2, anneal=False))
+    list(Fit(module, optimiser, lambda: -module[0], 10, lambda: (module[0] - 3) ** 2, anneal=False))
     assert module[0].item() == 3
 
 
 def test_fit_refuses_a_loss_that_is_not_finite():
     module = torch.nn.ParameterList([torch.zeros(())])
     with pytest.raises(UnderstudyError, match="not finite"):
-        list(fit(module, torch.optim.SGD(module.parameters(), 1.0), lambda: module[0] / 0, 5))
+        list(Fit(module, torch.optim.SGD(module.parameters(), 1.0), lambda: module[0] / 0, 5))
 
 
 def test_soap_beats_adam_on_correlated_inputs(generator):
@@ -134,7 +134,7 @@ def test_soap_beats_adam_on_correlated_inputs(generator):
     def final_loss(kind):
         net = MLP([12, 3], "relu", torch.Generator().manual_seed(1), members=1)
         optimiser = kind(net.parameters(), 0.1, weight_decay=0)
-        history = list(fit(net, optimiser, lambda: (net(inputs) - targets).square().mean(), 300))
+        history = list(Fit(net, optimiser, lambda: (net(inputs) - targets).square().mean(), 300))
         return history[-1]["train_loss"]
 
     assert final_loss(SOAP) < 0.1 * final_loss(torch.optim.AdamW)

@@ -16,7 +16,7 @@ from ...datasets.states import with_past
 from ...envs.config import SystemConfig
 from ...envs.tasks import action_bound
 from ...nets.guard import Limits
-from ...nets.guard_fit import fit_guard, task_choices
+from ...nets.guard_fit import fit_guard
 from ...offline.config import Goal
 from ...offline.objectives.aims import Columns
 from ...project.console import say
@@ -28,7 +28,7 @@ def _safe_action(task: Task, given: float | list[float] | None) -> list[float] |
     """Check the user's safe action, and make it one-hot if actions are discrete."""
     if given is None:
         return None
-    if choices := task_choices(task):
+    if choices := task.discrete_actions:
         if len(as_list(given)) > 1 or as_list(given)[0] not in choices:
             raise UnderstudyError(
                 f"system.safe_action is {given}, but must be one of the actions {choices}"
@@ -78,7 +78,7 @@ def with_guard(
         recordings.append(_stretches(task, expert, np.sort(pairs)))
     limits = limits_for(task, system, goal, recordings)
     values = limits.safe_action
-    values = [task_choices(task)[values.index(1)]] if task.is_discrete else values
+    values = [task.discrete_actions[values.index(1)]] if task.is_discrete else values
     names = column_names(task.action_parts, len(values), "action")
     safe = ", ".join(f"{name} = {x:g}" for name, x in zip(names, values, strict=True))
     advice = " Set system.safe_action if that is not safe." if system.safe_action is None else ""

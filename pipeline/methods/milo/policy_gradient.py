@@ -73,8 +73,6 @@ class Milo(Training):
             self._iteration += 1
             yield {"step": self._iteration, **metrics}
 
-    run = steps
-
     def note_score(self, score: float) -> None:
         """After a plateau, the schedules run to their ends within one more checkpoint."""
         self._scores.append(score)
