@@ -6,8 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..core.errors import UnderstudyError
-from ..methods.registry import find_method
-from ..runtime.params.changes import data_changes, parse_values
 
 Logs = Annotated[list[str] | None, Option(help="A file or folder of logs; may be repeated")]
 Expert = Annotated[list[str] | None, Option(help="A file or folder of demonstrations; likewise")]
@@ -85,6 +83,10 @@ def grid_of(
     method: str, values: Sequence[str], logs: Logs, expert: Expert, task: TaskName
 ) -> dict[str, list[Any]]:
     """Map each key to its values. Paths are taken as they are, and not parsed as YAML."""
+    # These import every config, which commands that only share the options do not need.
+    from ..methods.registry import find_method
+    from ..runtime.params.changes import data_changes, parse_values
+
     grid, spec = parse_values(values), find_method(method)[0]
     paths = [(x[0] if len(x) == 1 else x) if x else None for x in (logs, expert)]
     for key, value in {"data.offline": logs, "data.expert": expert, "task": task}.items():
