@@ -80,9 +80,11 @@ class SOAP(UncompiledOptimiser):
             ):
                 state[side] = state[side].lerp_(product, 1 - _SQUARE_DECAY) if step else product
         if step % self._basis_every == 0:
-            # Eigenvectors come sorted, so the second moments stay roughly aligned as they are.
             left, right = _eigenbasis(state["left"]), _eigenbasis(state["right"])
             if step:
-                mean = state["left_basis"] @ state["exp_avg"] @ state["right_basis"].mT
-                state["exp_avg"] = left.mT @ mean @ right
+                # Both moments turn with the basis. A large mean that met another direction's
+                # small second moment would make a step a hundred times too long.
+                rows, columns = left.mT @ state["left_basis"], state["right_basis"].mT @ right
+                state["exp_avg"] = rows @ state["exp_avg"] @ columns
+                state["exp_avg_sq"] = rows.square() @ state["exp_avg_sq"] @ columns.square()
             state.update(left_basis=left, right_basis=right)
