@@ -12,13 +12,16 @@ LIKE_THE_EXPERT = 0.95
 
 
 def has_plateaued(
-    scores: Sequence[float], patience: int | None, least: float = LIKE_THE_EXPERT
+    scores: Sequence[float],
+    patience: int | None,
+    least: float = LIKE_THE_EXPERT,
+    margin: float = MARGIN,
 ) -> bool:
     """A policy that still scores below `least` often improves again after a long pause."""
     if patience is None or len(scores) <= patience:
         return False
     earlier, latest = scores[:-patience], scores[-patience:]
-    return min(latest) > least and max(latest) < max(earlier) + MARGIN
+    return min(latest) > least and max(latest) < max(earlier) + margin
 
 
 @torch.inference_mode()

@@ -29,7 +29,8 @@ _CRITIC_STEPS, _CRITIC_RATE, _TRACE_DECAY = 4, 3e-3, 0.95
 # The learning rate and the trust in the critic rise over these shares of the first updates.
 _WARM_UP, _CRITIC_TRUSTED, _FIRST_UPDATES = 0.04, 0.15, 250
 _DOUBTS_EVERY = 4  # steps. The disagreement changes slowly, and costs as much as the step itself.
-_GOOD_ENOUGH = 0.5  # Training stops early only above this score, where the logs have 0.
+# Training stops early once its cost is under half of the logs', and falls by less than this share.
+_GOOD_ENOUGH, _LEAST_GAIN = 0.5, 0.025
 _BATCH, _BEYOND_BOUNDS_WEIGHT, _LARGEST_SLOPE = 256, 0.01, 2.0
 _WAITING = 0.2  # the share of rollouts whose inputs come later than they were recorded
 _MOMENTUM, _BASIS_EVERY = 0.8, 20
@@ -166,9 +167,9 @@ class Optimiser(Training):
         return metrics
 
     def note_score(self, score: float) -> None:
-        """Stop once the checkpoints' scores have levelled."""
+        """Stop once the checkpoints' scores, which are 1 minus their costs, have levelled."""
         self._scores.append(score)
-        if has_plateaued(self._scores, self._patience, _GOOD_ENOUGH):
+        if has_plateaued(self._scores, self._patience, _GOOD_ENOUGH, _LEAST_GAIN * (1 - score)):
             self.last_iteration = self._iteration
 
     def steps(self) -> Iterator[Metrics]:

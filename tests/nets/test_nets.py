@@ -140,6 +140,15 @@ def test_soap_beats_adam_on_correlated_inputs(generator):
     assert final_loss(SOAP) < 0.1 * final_loss(torch.optim.AdamW)
 
 
+def test_soap_takes_no_long_step_when_another_direction_becomes_the_steepest():
+    weights = torch.zeros(2, 2)
+    optimiser = SOAP([weights], 1.0, 0.0, basis_every=5)
+    for slopes in [[1e-3, 0], *[[0, 1]] * 4, [0, 0]]:
+        before, weights.grad = weights.clone(), torch.tensor(slopes).float().diag()
+        optimiser.step()
+    assert 0.1 < (weights - before).abs().max() < 1.5
+
+
 def test_mixed_precision_follows_float32_and_keeps_its_type(monkeypatch, generator):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
     net, rows = MLP([5, 32, 3], "relu", generator, 2), torch.randn(2, 50, 5, generator=generator)

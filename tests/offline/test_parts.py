@@ -204,7 +204,9 @@ def test_the_whole_method_reaches_the_goal_in_the_true_system(generator):
     assert (verdict.level, verdict.delivered) == ("trusted", "optimised")
 
 
-@pytest.mark.parametrize(("scores", "last"), [([0.8] * 3, 3), ([0.4] * 3, 4), ([0.6, 0.7, 0.8], 4)])
+@pytest.mark.parametrize(
+    ("scores", "last"), [([0.8] * 3, 3), ([0.4] * 3, 4), ([0.95, 0.952, 0.954], 4)]
+)
 def test_the_optimiser_stops_only_at_a_good_and_level_score(scores, last, generator):
     problem, model = problem_and_model()
     start = train.warm_start(problem, CLONING, True, generator)
