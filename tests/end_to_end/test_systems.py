@@ -83,7 +83,7 @@ def test_an_own_module_with_dict_observations_and_discrete_actions_is_learned(tm
     # Without the cloning term, only the reward can lead it to the expert.
     unaided = {"optimize.npg.cloning_weight": 0, "optimize.selection.rule": "imagined"}
     project = table_project(tmp_path, budgets | system | unaided, episodes=150)
-    run_here(project, "validate", "collect", *LEARNING, "evaluate")
+    run_here(project, "validate", "collect", *LEARNING, "evaluate", "plot", "report")
     scores = read(project, "reports/metrics.json")["score"]
     assert scores["milo"] > 0.6 > scores["bc_offline"]
     policy = load_policy(project / "data/models/policy.safetensors")
