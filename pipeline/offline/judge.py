@@ -12,6 +12,7 @@ from ..core.seeds import make_generator
 from ..core.types import Metrics, Transitions, thinned
 from ..dynamics.ensemble import Ensemble
 from ..dynamics.errors import one_step_error
+from ..evaluation.labels import OPTIMISED
 from ..nets.actor import Actor
 from ..rewards.space import MatchingSpace
 from .checks import choice
@@ -223,10 +224,10 @@ class Judge:
     ) -> dict[str, Any]:
         """Gather what `checks` reads. `known` adds the caller's facts, such as the coverage."""
         task, goal = self._problem.task, self._problem.goal
-        # A copy of the logged controller reacts as it did. A bolder one would leave its path.
-        feedback = feedback_of(candidates.get("bc_offline") or candidates["warmstart"])
+        clone = candidates.get("bc_offline") or candidates["warmstart"]
+        feedback = feedback_of(clone), feedback_of(candidates[OPTIMISED])
         found = {
-            "reproduction": Scorer(self._problem, self._model, self._seed).reproduction(feedback)
+            "reproduction": Scorer(self._problem, self._model, self._seed).reproduction(*feedback)
             if by_aims and not task.is_discrete
             else {},
             "candidates": {

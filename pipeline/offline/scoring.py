@@ -217,19 +217,22 @@ class Scorer:
         margins = self._margins(respond, memory)
         return Scorecard(rows, **margins, overall=overall, period=self.problem.task.period)
 
-    def reproduction(self, feedback: Respond) -> dict[str, float]:
-        """How far off the model's cost of each recorded controller is. The logs' cost is 1."""
-        problem, unit = self.problem, self.measure(self.logs)[OVERALL].value() or 1e-9
-        sources = {"logs": some_episodes(problem.holdout, _EPISODES)}
-        sources |= {"expert": self.expert} if self.expert and problem.expert.has_actions else {}
-        found = {}
-        for name, recorded in sources.items():
-            real, replayed = (
-                self.measure(x)[OVERALL] for x in (recorded, self.replay(recorded, feedback))
-            )
-            misses = _by_episode(replayed).view(-1, len(real.totals)) - _by_episode(real)
-            # Even the true equations would lose the odd episode of an unstable plant.
-            found[name] = float(misses.abs().median()) / unit
+    def _miss(self, recorded: Transitions, feedback: Respond | None) -> float:
+        """How far off the model's cost of these recordings is, where the logs' cost is 1."""
+        replayed = self.replay(recorded, feedback)
+        real, imagined = (self.measure(x)[OVERALL] for x in (recorded, replayed))
+        misses = _by_episode(imagined).view(-1, len(real.totals)) - _by_episode(real)
+        # Even the true equations would lose the odd episode of an unstable plant.
+        return float(misses.abs().median()) / (self.measure(self.logs)[OVERALL].value() or 1e-9)
+
+    def reproduction(self, clone: Respond, policy: Respond) -> dict[str, float]:
+        """Replay the logs with their controller's clone as feedback, and then the expert's runs.
+
+        Those are too few to clone, so they are replayed with the policy, and with no feedback.
+        """
+        found = {"logs": self._miss(some_episodes(self.problem.holdout, _EPISODES), clone)}
+        if self.expert and self.problem.expert.has_actions:
+            found["expert"] = min(self._miss(self.expert, x) for x in (policy, None))
         return found
 
 
