@@ -26,8 +26,8 @@ from pipeline.core.files import read_record, write_json, write_record
 from pipeline.envs.config import SystemConfig
 from pipeline.export.vectors import command_sizes
 from pipeline.methods.common.prepared_task import load_task
-from pipeline.methods.milo.guard_setup import limits_for
 from pipeline.methods.milo.imagination import read_problem, with_goal
+from pipeline.methods.milo.setup.guard import limits_for
 from pipeline.nets.stored_actors import read_actor
 from pipeline.project import layout
 from pipeline.runtime.driver.process import run_command

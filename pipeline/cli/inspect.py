@@ -89,7 +89,7 @@ def inspect(
     against = None
     if task:
         from ..envs.registry import check_registered
-        from ..methods.milo.task_setup import settle_spaces
+        from ..methods.milo.setup.task import settle_spaces
 
         with blaming("--task"):
             check_registered(task)

@@ -25,7 +25,7 @@ from pipeline.envs.play import RandomPolicy, play
 from pipeline.envs.tasks import TASKS
 from pipeline.methods.common.prepared_task import load_task
 from pipeline.methods.milo.imagination import Imagination
-from pipeline.methods.milo.task_setup import settle_termination
+from pipeline.methods.milo.setup.task import settle_termination
 from pipeline.project import layout
 from pipeline.rewards.config import RewardConfig
 from tests import layouts, own_system

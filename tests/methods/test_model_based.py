@@ -46,10 +46,11 @@ ONLINE = overlay(SMALL, ONLINE | {"evaluation": {"snapshots": 1, "snapshot_episo
 OFFLINE = SMALL | {"updates": 200, "hidden": [32]}
 
 
-def mbpo(task, **changes):
+def mbpo(task, healthy=None, **changes):
     config = configured("mbpo", task, overlay(ONLINE, changes))
     env = recorded(task, config)
-    return rounds_of(MBPOLoop(task, env, config, make_generator(0, "")), config, env.take_outcomes)
+    loop = MBPOLoop(SystemConfig(healthy=healthy), env, config, make_generator(0, ""))
+    return rounds_of(loop, config, env.take_outcomes)
 
 
 def assert_same_weights(*runs):
@@ -70,6 +71,8 @@ def test_mbpo_learns_where_episodes_end_and_resumes_exactly(tmp_path):
     assert not task.healthy and 0.05 < last["imagined_falls"] < 0.7
     list(taken_over(first, second, 130, tmp_path))
     assert_same_weights(second, whole)
+    *_, last = mbpo(task, healthy=[], **quick)
+    assert last["imagined_falls"] == 0
 
 
 @cache

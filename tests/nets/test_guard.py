@@ -13,7 +13,7 @@ from pipeline.core.task import Task
 from pipeline.core.types import Transitions
 from pipeline.core.window import Switch, Window
 from pipeline.envs.config import SystemConfig
-from pipeline.methods.milo.guard_setup import limits_for
+from pipeline.methods.milo.setup.guard import limits_for
 from pipeline.nets.controller import Controller
 from pipeline.nets.guard import BRIDGED_STEPS, Fault, Limits, Mode
 from pipeline.nets.policy import GaussianPolicy

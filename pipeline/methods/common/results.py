@@ -1,17 +1,38 @@
-"""The result of one learner's run, from its files."""
+"""The result of one learner's run, and what is known of its data, from its files."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ...core.files import read_json, read_record
 from ...evaluation.table import online_table
+from ...project import layout
+from ...project.digests import file_digest
 from ...project.layout import Outputs
-from ..milo.results import data_tags, data_warnings
 from ..spec import Results
 
 _SAMPLES = "  The policy samples its actions, and so do `act`, its ONNX file and its MLflow model."
+
+
+def data_tags(root: Path = Path()) -> dict[str, str]:
+    """Return tags that identify the data which `prepare` read."""
+    supplied = read_record(root / layout.SETTINGS / "prepare.json")["sha256"]
+    summary, tags = read_record(root / layout.DATA_SUMMARY), {}
+    for role in (x for x in ("offline", "expert") if x in summary):
+        collected = root / layout.COLLECTED / f"{role}.h5"
+        tags[f"data.{role}.sha256"] = supplied.get(role) or file_digest(collected)
+        if env_id := summary[role]["env_id"]:
+            tags[f"data.{role}.env_id"] = env_id
+    return tags
+
+
+def data_warnings(root: Path, roles: Sequence[str] = ("offline", "expert")) -> list[str]:
+    summary = read_record(root / layout.DATA_SUMMARY)
+    return [
+        f"{role} data: {x}" for role in roles for x in summary.get(role, {}).get("warnings", ())
+    ]
 
 
 def _is_clearly_better(metrics: Mapping[str, Any], other: str) -> bool:

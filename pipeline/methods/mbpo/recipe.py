@@ -30,7 +30,12 @@ class MBPOLoop(Stateful):
 
     state_fields = ("_loop", "_model", "elites", "_imagined", "_refit_at", "_fitted")
 
-    def __init__(self, task: Task, env: Recorder, config: MBPOConfig, generator: torch.Generator):
+    def __init__(
+        self, system: SystemConfig, env: Recorder, config: MBPOConfig, generator: torch.Generator
+    ):
+        task = with_given_rule(env.task, system)
+        # An empty list of bounds says that nothing can fail.
+        self._has_rule = bool(task.healthy or task.ends) or system.healthy == []
         self._loop = sac_loop(env, config, config.sac, generator, self._minibatch)
         self.policy, self._generator = self._loop.policy, generator
         self._task, self._config, model = task, config, config.model
@@ -41,7 +46,7 @@ class MBPOLoop(Stateful):
         self._fitted: Metrics = {}
 
     def _with_rule(self, real: Experience) -> Task:
-        if self._task.healthy or self._task.ends or not real.terminated.any():
+        if self._has_rule or not real.terminated.any():
             return self._task
         rule = learn_rule(Endings.of_steps(real), weights_generator(self._generator))
         ends = rule.classifier and rule.classifier.to(self._generator.device)
@@ -71,7 +76,7 @@ def train(stage: Stage) -> None:
     """The last model is kept beside the policy."""
     config = stage.config("online", MBPOConfig)
     with open_simulator(stage, config) as env:
-        task = with_given_rule(env.task, stage.config("system", SystemConfig))
-        loop = MBPOLoop(task, env, config, stage.generator("learning"))
+        system = stage.config("system", SystemConfig)
+        loop = MBPOLoop(system, env, config, stage.generator("learning"))
         train_loop(stage, config, loop, [env.task], env.take_outcomes)
     loop.elites.save(stage.outputs.ensemble)

@@ -35,13 +35,13 @@ from ...project.console import say, warn
 from ..common.data import read_given
 from ..common.prepared_task import save_task
 from ..stage import Stage
-from .checking import checked
-from .goal_setup import settle_goal
-from .guard_setup import with_guard
-from .labelling import fit_inverse, labelled
-from .sizes import sizes_for
-from .task_setup import RuleCheck, settle_spaces, settle_termination
-from .window_setup import settle_window
+from .setup.checking import checked
+from .setup.goal import settle_goal
+from .setup.guard import with_guard
+from .setup.labelling import fit_inverse, labelled
+from .setup.sizes import sizes_for
+from .setup.task import RuleCheck, settle_spaces, settle_termination
+from .setup.window import settle_window
 
 _SPREAD_ROWS = 100_000
 

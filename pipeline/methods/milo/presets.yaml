@@ -105,7 +105,7 @@ traits:
   # fall grows after the score has levelled.
   can_fall:
     optimize: {imagination: {noise: 1.8, fall_rate: 0.003}, npg: {discount: 0.995}, selection: {patience: null}}
-  # Continuous actions without aims. The names stand for the formulas in sizes.py.
+  # Continuous actions without aims. The names stand for the formulas in setup/sizes.py.
   gait:
     ensemble: {hidden: narrow_model_widths, steps: 1600, batch_size: 512, learning_rate: 0.02}
     warmstart: {hidden: policy_widths, steps: cloning_steps, best_share: 0.2, expert_share: expert_weight, log_std: -1.2}

@@ -1,7 +1,5 @@
 """The result of a run of the main pipeline, from its files."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from ...core.files import read_json, read_record
@@ -9,30 +7,11 @@ from ...core.scorecard import Scorecard, amount
 from ...core.verdict import Verdict
 from ...evaluation.table import result_table
 from ...project import layout
-from ...project.digests import file_digest
 from ...project.layout import Outputs
 from ..common.adaptation import adapted
+from ..common.results import data_tags, data_warnings
 from ..spec import Results
 from .settings import ADAPTED, STAGE_KEYS
-
-
-def data_tags(root: Path = Path()) -> dict[str, str]:
-    """Return tags that identify the data which `prepare` read."""
-    supplied = read_record(root / layout.SETTINGS / "prepare.json")["sha256"]
-    summary, tags = read_record(root / layout.DATA_SUMMARY), {}
-    for role in (x for x in ("offline", "expert") if x in summary):
-        collected = root / layout.COLLECTED / f"{role}.h5"
-        tags[f"data.{role}.sha256"] = supplied.get(role) or file_digest(collected)
-        if env_id := summary[role]["env_id"]:
-            tags[f"data.{role}.env_id"] = env_id
-    return tags
-
-
-def data_warnings(root: Path, roles: Sequence[str] = ("offline", "expert")) -> list[str]:
-    summary = read_record(root / layout.DATA_SUMMARY)
-    return [
-        f"{role} data: {x}" for role in roles for x in summary.get(role, {}).get("warnings", ())
-    ]
 
 
 def _timing(data: dict[str, Any]) -> str:

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...core.centring import Centring
-from ...core.errors import UnderstudyError
-from ...core.names import column_names
-from ...core.task import HealthyRange, Task
-from ...datasets.endings import Endings
-from ...datasets.episodes import Episodes
-from ...datasets.precision import find_centring
-from ...datasets.spaces import action_range, observation_range, spaces_of
-from ...dynamics.termination import ENOUGH_EXPLAINED, classify, learn_rule
-from ...envs.config import SystemConfig, preset_named
-from ...envs.rules import with_given_rule
-from ...envs.tasks import USUAL_HORIZON, action_bound, is_preset, named_task
+from ....core.centring import Centring
+from ....core.errors import UnderstudyError
+from ....core.names import column_names
+from ....core.task import HealthyRange, Task
+from ....datasets.endings import Endings
+from ....datasets.episodes import Episodes
+from ....datasets.precision import find_centring
+from ....datasets.spaces import action_range, observation_range, spaces_of
+from ....dynamics.termination import ENOUGH_EXPLAINED, classify, learn_rule
+from ....envs.config import SystemConfig, preset_named
+from ....envs.rules import with_given_rule
+from ....envs.tasks import USUAL_HORIZON, action_bound, is_preset, named_task
 
 _MAX_FALSE_ALARMS = 0.01
 # Data whose episodes are all shorter than this is shuffled, and shows no time limit.

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from ...core.task import Task
+from ....core.task import Task
 
 _STEP = 32  # Widths are multiples of this, which suits vector instructions.
 

@@ -4,14 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...core.task import Task
-from ...core.types import Demonstrations, Transitions
-from ...datasets.episodes import Array, Episodes
-from ...datasets.prepare import gather
-from ...offline.config import Goal, Target
-from ...offline.objectives.aims import completed
-from ...offline.objectives.endings import is_reached, state_to_reach
-from ...offline.objectives.reading import filled_in, is_gait, read_aims
+from ....core.task import Task
+from ....core.types import Demonstrations, Transitions
+from ....datasets.episodes import Array, Episodes
+from ....datasets.prepare import gather
+from ....offline.config import Goal, Target
+from ....offline.objectives.aims import completed
+from ....offline.objectives.endings import is_reached, state_to_reach
+from ....offline.objectives.reading import filled_in, is_gait, read_aims
 
 _ROWS, _MUCH_LATER = 50_000, 2
 

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...core.errors import UnderstudyError
-from ...core.names import column_names, find_columns, split_unit
-from ...core.task import Task
-from ...core.types import Transitions
-from ...core.window import Angle, Switch, Window
-from ...datasets.episodes import Array, Episodes
-from ...datasets.prepare import gather, spread_rows
-from ...datasets.states import with_past, wrap_angles
-from ...diagnosis.roles import column_hints
-from ...dynamics.identification import Findings, identify, longest_history
-from ...envs.config import SystemConfig
-from ...envs.tasks import action_bound, is_preset
-from ...maths.linear import ridge
-from ...nets.familiarity import Familiarity
+from ....core.errors import UnderstudyError
+from ....core.names import column_names, find_columns, split_unit
+from ....core.task import Task
+from ....core.types import Transitions
+from ....core.window import Angle, Switch, Window
+from ....datasets.episodes import Array, Episodes
+from ....datasets.prepare import gather, spread_rows
+from ....datasets.states import with_past, wrap_angles
+from ....diagnosis.roles import column_hints
+from ....dynamics.identification import Findings, identify, longest_history
+from ....envs.config import SystemConfig
+from ....envs.tasks import action_bound, is_preset
+from ....maths.linear import ridge
+from ....nets.familiarity import Familiarity
 
 _PROBE_ROWS, _FEWEST_HELD_OUT, _ENOUGH_HELD_OUT, _FOLDS = 15_000, 50, 100, 5
 _DEGREES = ("deg", "degree", "degrees", "°")

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ...core.seeds import random_rows
-from ...core.task import Task
-from ...core.types import Demonstrations, Metrics, Transitions
-from ...datasets.config import LabellingConfig
-from ...datasets.episodes import Array, Episodes
-from ...datasets.prepare import gather
-from ...nets.fit import Fit
-from ...nets.inverse import InverseModel
-from ...nets.optimisers import Adam
+from ....core.seeds import random_rows
+from ....core.task import Task
+from ....core.types import Demonstrations, Metrics, Transitions
+from ....datasets.config import LabellingConfig
+from ....datasets.episodes import Array, Episodes
+from ....datasets.prepare import gather
+from ....nets.fit import Fit
+from ....nets.inverse import InverseModel
+from ....nets.optimisers import Adam
 
 _MAX_ROWS, _MAX_HOLDOUT_ROWS = 2_000_000, 8192
 

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.config import as_list
-from ...core.errors import UnderstudyError
-from ...core.names import column_names, find_columns
-from ...core.task import Task
-from ...core.types import Transitions
-from ...datasets.episodes import Array, Episodes
-from ...datasets.prepare import gather
-from ...datasets.states import with_past
-from ...envs.config import SystemConfig
-from ...envs.tasks import action_bound
-from ...nets.guard import Limits
-from ...nets.guard_fit import fit_guard
-from ...offline.config import Goal
-from ...offline.objectives.aims import Columns
-from ...project.console import say
+from ....core.config import as_list
+from ....core.errors import UnderstudyError
+from ....core.names import column_names, find_columns
+from ....core.task import Task
+from ....core.types import Transitions
+from ....datasets.episodes import Array, Episodes
+from ....datasets.prepare import gather
+from ....datasets.states import with_past
+from ....envs.config import SystemConfig
+from ....envs.tasks import action_bound
+from ....nets.guard import Limits
+from ....nets.guard_fit import fit_guard
+from ....offline.config import Goal
+from ....offline.objectives.aims import Columns
+from ....project.console import say
 
 _ROWS, _STRETCH = 100_000, 2000
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.errors import UnderstudyError
-from ...core.names import find_columns
-from ...core.scorecard import paragraph
-from ...core.task import Task
-from ...datasets.episodes import Array, Episodes
-from ...diagnosis import commands, order, ranges, roles, sensors
-from ...diagnosis.config import CheckConfig
-from ...diagnosis.findings import Finding, names_of
-from ...envs.config import SystemConfig, preset_named
-from ...offline.config import Goal
-from ...offline.objectives.aims import Columns
-from ..stage import Stage
-from .window_setup import listed
+from ....core.errors import UnderstudyError
+from ....core.names import find_columns
+from ....core.scorecard import paragraph
+from ....core.task import Task
+from ....datasets.episodes import Array, Episodes
+from ....diagnosis import commands, order, ranges, roles, sensors
+from ....diagnosis.config import CheckConfig
+from ....diagnosis.findings import Finding, names_of
+from ....envs.config import SystemConfig, preset_named
+from ....offline.config import Goal
+from ....offline.objectives.aims import Columns
+from ...stage import Stage
+from .window import listed
 
 
 def _targets(goal: Goal, logs: Episodes) -> dict[int, float | int]:

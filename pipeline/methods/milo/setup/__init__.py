@@ -1,0 +1,1 @@
+"""What `prepare` works out from the data, with one file for each finding."""
