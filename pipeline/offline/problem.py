@@ -1,6 +1,5 @@
 """Everything that is known before a model is learned."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +11,7 @@ from ..core.types import Demonstrations, Transitions, thinned
 from ..dynamics.coverage import with_logged_actions
 from .config import Goal, ObjectiveConfig
 from .objectives.aims import Aims, CostFunction
-from .objectives.objective import Imagined, Objective
+from .objectives.objective import Objective
 
 _ROWS, _SHORTEST_RUN = 50_000, 10
 
@@ -26,7 +25,6 @@ class Problem:
     goal: Goal = field(default_factory=Goal)  # Completed, so that every aim has its tolerance.
     function: CostFunction | None = None  # The one that the goal names.
     weights: ObjectiveConfig = field(default_factory=ObjectiveConfig)
-    preferences: Callable[[Imagined], Tensor] | None = None  # A cost learned from answers.
     closed_loop_steps: int | None = None  # Any logs after so many steps are open-loop tests.
 
     @cached_property
@@ -66,4 +64,4 @@ class Problem:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(self.aims, self.task, self.logs, self.runs, self.weights, self.preferences)
+        return Objective(self.aims, self.task, self.logs, self.runs, self.weights)

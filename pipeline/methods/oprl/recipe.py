@@ -6,9 +6,8 @@ It reads no expert, no simulator and no true reward. The chosen clips take the e
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
-from ...core.files import read_json, read_record
+from ...core.files import read_json
 from ...core.preferences import Preferences
 from ...core.statistics import Statistics
 from ...core.task import Task
@@ -21,9 +20,7 @@ from ...learners.cloning import clone, new_policy
 from ...learners.config import CloningConfig, WarmstartConfig
 from ...nets.actor import Actor
 from ...nets.policy import NetPolicy
-from ...offline.config import ObjectiveConfig, OptimizeConfig
-from ...offline.objectives.objective import Imagined
-from ...offline.train import optimiser, warm_start
+from ...offline.config import OptimizeConfig
 from ...project import layout
 from ...rewards.config import PessimismConfig
 from ...rewards.pessimistic import PessimisticReward
@@ -66,28 +63,10 @@ def _clone(
     return policy
 
 
-def _by_gradients(
-    stage: Stage, world: Imagination, reward: PessimisticReward, config: OptimizeConfig
-) -> Actor:
-    """The reward brings its own pessimism, and the chosen clips are no expert to resemble."""
-
-    def cost(steps: Imagined) -> Tensor:
-        ratings = reward.ratings(steps)
-        return 1 - ratings.mean(-1) + reward.penalties(steps, steps.uncertainty, ratings)
-
-    weights = ObjectiveConfig(likeness=0.0, disagreement=0.0, novelty=0.0)
-    problem = replace(world.problem, weights=weights, preferences=cost)
-    cloning, generator = stage.config("warmstart", WarmstartConfig), stage.generator("learning")
-    has_state = stage.settings["system"]["history"] != 0
-    policy = warm_start(problem, cloning, has_state, generator, stage.follow)
-    training = optimiser(problem, world.model, world.threshold, policy, config, generator)
-    stage.train("train", training, config.iterations)
-    return policy
-
-
-def _by_policy_gradient(
+def _optimised(
     stage: Stage, task: Task, world: Imagination, reward: PessimisticReward, config: OptimizeConfig
 ) -> Actor:
+    """Use policy gradients. Gradients through the model give a worse policy on a learned reward."""
     cloning, generator = stage.config("warmstart", WarmstartConfig), stage.generator("learning")
     start = _clone(stage, task, world, "warmstart", cloning)
     if cloning.log_std is not None:
@@ -112,10 +91,5 @@ def train(stage: Stage) -> None:
     chosen = _clone(stage, task, world, CHOSEN_CLONE, stage.config("baseline", CloningConfig))
     chosen.save(stage.outputs.policy.with_stem(CHOSEN_CLONE))
 
-    traits = read_record(stage.root / layout.DATA_SUMMARY)["traits"]
-    policy = (
-        _by_gradients(stage, world, reward, config)
-        if "no_gait" in traits and not ends_are_goals(answers)
-        else _by_policy_gradient(stage, task, world, reward, config)
-    )
+    policy = _optimised(stage, task, world, reward, config)
     deliver(stage, task, world, reward, answers, policy, chosen)

@@ -33,14 +33,11 @@ def conflicts(request: Request) -> Iterator[str]:
 
 
 def _adaptations(request: Request, sections: Collection[str]) -> dict[str, Any]:
-    """Where the logs show no gait, it trains as MILO does for aims."""
     found = adaptations(request.params, request.given)
     return {
-        "no_gait" if trait == "has_aims" else trait: {
-            k: x for k, x in changes.items() if k in sections
-        }
+        trait: {k: x for k, x in changes.items() if k in sections}
         for trait, changes in found.items()
-        if trait != "gait"  # Those settings need an expert.
+        if trait not in ("has_aims", "gait")  # Those settings need aims or an expert.
     }
 
 

@@ -33,7 +33,6 @@ class Objective(Stateful):
         logs: Transitions,
         expert: Transitions | None,
         config: ObjectiveConfig,
-        preferences: Callable[[Imagined], Tensor] | None = None,  # a cost learned from answers
     ):
         self.aims, self._task, self._config = aims, task, config
         logs, goal = thinned(logs, _ROWS), aims.goal
@@ -58,8 +57,6 @@ class Objective(Stateful):
             "disagreement": (config.disagreement, self._disagreement),
             "novelty": (config.novelty, self._novelty),
         }
-        if preferences:
-            self._terms["preferences"] = 1.0, preferences
         if expert:
             self._terms["likeness"] = config.likeness, Likeness(aims, task, logs, expert)
 

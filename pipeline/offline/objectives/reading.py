@@ -139,7 +139,7 @@ class _Reader:
         return bool(others and (rows.T.corrcoef()[0, 1:].abs() > _IS_RATE).any())
 
 
-def is_gait(task: Task, logs: Transitions, steps: Transitions, held: int = 0) -> bool:
+def is_gait(task: Task, logs: Transitions, steps: Transitions, held: int) -> bool:
     """Tell whether these steps keep many columns moving. `held` counts the columns held steady.
 
     A gait's speed and posture are steady too, and a joint may rest at its stop, but they do not say

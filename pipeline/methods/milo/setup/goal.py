@@ -11,7 +11,7 @@ from ....datasets.prepare import gather
 from ....offline.config import Goal, Target
 from ....offline.objectives.aims import completed
 from ....offline.objectives.endings import is_reached, state_to_reach
-from ....offline.objectives.reading import filled_in, is_gait, read_aims
+from ....offline.objectives.reading import filled_in, read_aims
 
 _ROWS, _MUCH_LATER = 50_000, 2
 
@@ -73,6 +73,5 @@ def settle_goal(
     traits = {
         "has_aims": has_aims,
         "gait": bool(len(pairs)) and not has_aims and not task.is_discrete,
-        "no_gait": not task.is_discrete and not is_gait(task, logs, logs),
     }
     return goal, [name for name, holds in traits.items() if holds]
