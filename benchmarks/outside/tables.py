@@ -19,7 +19,7 @@ _TITLES = {
     "parking": "parking a car",
 }
 # A failure on this held-out system led to a change of the method.
-_SEEN = dict.fromkeys(["parking", "drive"], "tuned on once")
+_SEEN = dict.fromkeys(["parking", "drive", "crystalliser"], "tuned on once")
 _SOURCES = {"expert": "Expert", "goal": "Goal"}
 
 

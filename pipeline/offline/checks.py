@@ -306,9 +306,9 @@ def verdict_on(
     name, (best, cause) = evidence["delivered"], choice(evidence)
     own = [*_gain_checks(evidence, card), *_likeness_checks(evidence, name)]
     own += _safety_checks(evidence, card)
-    model = [*model_checks(evidence)]
-    # A poor model with a further fault, its own or the policy's, leaves no evidence of a gain.
-    if len(if_failed(*model, *own)) > 1:
+    model, found = [*model_checks(evidence)], evidence["candidates"][name]
+    # A poor model is no evidence of a gain if it faults the policy, or if no expert has guided it.
+    if if_failed(*own) or ("share_of_logs" in found and "score" not in found):
         model = [x._replace(harm=x.limit) for x in model]
     checks = [*model, *own, *history_checks(evidence), *_data_checks(evidence)]
     remarks = [f"The policy is {CANDIDATES[name]}, since {cause}."] * (name != OPTIMISED)

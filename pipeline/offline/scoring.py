@@ -226,11 +226,12 @@ class Scorer:
         return float(misses.abs().median()) / (self.measure(self.logs)[OVERALL].value() or 1e-9)
 
     def reproduction(self, clone: Respond, policy: Respond) -> dict[str, float]:
-        """Replay the logs with their controller's clone as feedback, and then the expert's runs.
+        """Replay the logs and the expert's runs, each in two ways, of which the better counts.
 
-        Those are too few to clone, so they are replayed with the policy, and with no feedback.
+        A feedback that is unlike the recorded controller adds errors of its own.
         """
-        found = {"logs": self._miss(some_episodes(self.problem.holdout, _EPISODES), clone)}
+        logs = some_episodes(self.problem.holdout, _EPISODES)
+        found = {"logs": min(self._miss(logs, x) for x in (policy, clone))}
         if self.expert and self.problem.expert.has_actions:
             found["expert"] = min(self._miss(self.expert, x) for x in (policy, None))
         return found

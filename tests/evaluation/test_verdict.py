@@ -84,8 +84,9 @@ def test_a_poor_model_that_faults_the_policy_is_no_ground_for_a_try():
     assert levels == ["doubtful", "doubtful", "untrusted"]
 
 
-def test_a_model_with_two_faults_is_no_ground_for_a_try():
-    assert verdict_of({"error": 0.6}, reproduction={"logs": 0.3}).level == "untrusted"
+def test_a_poor_model_is_no_ground_for_a_try_without_an_expert():
+    levels = [verdict_of({"error": 0.6}, x).level for x in (AIMS, AIMS | {"score": 1.0})]
+    assert levels == ["untrusted", "doubtful"]
 
 
 @pytest.mark.parametrize(
