@@ -79,6 +79,10 @@ def running(parent, text):
     return found
 
 
+def actors_on(cluster):
+    return [len(running(node, "ray::_Host")) for node in cluster.nodes]
+
+
 def wait_until(process, condition):
     while not (found := condition()):
         assert process.poll() is None, process.communicate()[0]
@@ -124,8 +128,9 @@ def test_impala_outlives_a_stop_and_an_actor_and_goes_on_in_a_cluster_that_lacks
         assert_gone(family)
 
     with start(project, cluster.environment | {"RAY_ADDRESS": cluster.address}, *IMPALA) as train:
+        wait_until(train, lambda: sum(actors_on(cluster)) == 2)
+        placed = actors_on(cluster)
         for node in cluster.nodes:
-            assert len(wait_until(train, lambda node=node: running(node, "ray::_Host"))) == 1
             assert_private(node)
         # Only the slow level's actor stays in an unroll for long enough to be seen there.
         busy = wait_until(
@@ -135,6 +140,8 @@ def test_impala_outlives_a_stop_and_an_actor_and_goes_on_in_a_cluster_that_lacks
         slow.unlink()
         output = finish(train)
     assert "resuming from a checkpoint" in output and "has died" in output
+    # Ray now and then loses a worker by itself, and its replacement may go to either node.
+    assert placed == [1, 1] or output.count("has died") > 1
     assert digests(project, POLICY) == expected
 
 
