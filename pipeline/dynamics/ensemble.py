@@ -253,8 +253,10 @@ class Ensemble(StoredModule):
         factor = torch.cat([factor, past + 1])
         mean, scale = self.changes.centre * is_predicted, self.changes.scale * is_predicted
         linear = self.linear_weights * is_predicted if self.has_linear_part else None
+        has_limits = bool(self.input_low.isfinite().any())
 
         def predict(states: Tensor, actions: Tensor, past: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            states = states.clamp(self.input_low, self.input_high) if has_limits else states
             rows = (torch.cat([states, actions, past], -1) - centre) * factor
             inputs = rows.view(members, -1, len(centre))
             outputs = net(rows.expand(members, -1, -1) if is_averaged else inputs)

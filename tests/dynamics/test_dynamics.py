@@ -37,6 +37,16 @@ def test_the_ensemble_predicts_held_out_episodes(generator, settings, tmp_path):
     assert errors[-1]["model"] > errors[0]["model"]
 
 
+def test_a_stored_models_input_limits_hold_in_long_rollouts_too(generator):
+    model = trained(toy.random_walks(generator))
+    model.input_low, model.input_high = torch.tensor([-0.1]), torch.tensor([0.1])
+    states, actions = torch.randn(2, model.members, 1, generator=generator)
+    predict = model.predictor(model.net, torch.ones(1), 50)
+    changes, _, _ = predict(states, actions, model.history.unknown(states))
+    expected = model.advance(states[:, None], actions[:, None])[:, 0]
+    torch.testing.assert_close(states + changes, expected)
+
+
 def test_coverage_warns_only_far_from_the_data(generator):
     offline = toy.random_walks(generator)
     model, expert = trained(offline), toy.demonstrations(toy.random_walks(generator, 3))
