@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core.names import is_set_point
+from ..core.names import is_called, is_set_point
 from ..datasets.episodes import Array, Episodes
 from .findings import rows_with_past
 
@@ -24,12 +24,17 @@ def _jumps(logs: Episodes) -> Array:
     return np.asarray(np.abs(logs.observations[rows] - logs.observations[rows - 1]))
 
 
-def set_points(logs: Episodes, aimed: Collection[int]) -> list[int]:
-    """Find the columns that are named like a set-point and change in few steps."""
+def set_points(logs: Episodes, aimed: Collection[int], listed: Collection[str] = ()) -> list[int]:
+    """Find the columns that are `listed`, or are named like a set-point and seldom change."""
     if not len(jumps := _jumps(logs)):
         return []
     is_seldom, names = (jumps > 0).mean(0) < _SELDOM, enumerate(logs.names[0])
-    return [x for x, name in names if is_seldom[x] and is_set_point(name) and x not in aimed]
+    return [
+        x
+        for x, name in names
+        if x not in aimed
+        and ((is_seldom[x] and is_set_point(name)) or any(is_called(name, y) for y in listed))
+    ]
 
 
 def wrapped_angles(logs: Episodes) -> dict[int, float]:

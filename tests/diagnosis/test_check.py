@@ -58,6 +58,14 @@ def test_clean_logs_pass_in_silence():
     assert checked(LOGS, plants.run(plants.logged, 3, 1))[0] == ""
 
 
+@pytest.mark.parametrize(("listed", "inputs"), [([], ()), (["wanted"], (1,))])
+def test_a_listed_set_point_is_not_predicted_whatever_its_name(listed, inputs):
+    columns = {"observations": ["level", "wanted"], "actions": "pump", "set_points": listed}
+    logs = LOGS.rename(columns={TARGET: "wanted [m]"})
+    _, task, _ = checked(logs, data={"columns": columns}, system={})
+    assert tuple(task.state_layout.inputs) == inputs
+
+
 def test_a_frozen_sensor_is_named_by_file_and_time_and_its_rows_are_left_out(tmp_path, capsys):
     (tmp_path / "logs").mkdir()
     for number, run in LOGS[:400].groupby("episode"):

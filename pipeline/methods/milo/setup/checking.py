@@ -1,6 +1,6 @@
 """Check the recordings before anything trains: mend what they settle, and stop at what misleads."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from ....core.errors import UnderstudyError
 from ....core.names import find_columns
 from ....core.scorecard import paragraph
 from ....core.task import Task
+from ....datasets.config import DataConfig
 from ....datasets.episodes import Array, Episodes
 from ....diagnosis import commands, order, ranges, roles, sensors
 from ....diagnosis.config import CheckConfig
@@ -37,10 +38,9 @@ def _columns(system: SystemConfig, key: str, logs: Episodes) -> list[int]:
 
 
 def _with_roles(
-    system: SystemConfig, logs: Episodes, aimed: Collection[int], found: list[Finding]
+    system: SystemConfig, logs: Episodes, inputs: list[int], found: list[Finding]
 ) -> SystemConfig:
     """Fill in the evident set-points and angles, unless the user has listed any."""
-    inputs = roles.set_points(logs, aimed)
     inputs = inputs if len(inputs) < logs.widths[0] else []
     for key, columns, what in (
         ("inputs", inputs, "are taken for set-points, and not predicted"),
@@ -85,7 +85,8 @@ def _check_own_logs(
     config, of_logs = stage.config("check", CheckConfig), found["offline"]
     targets = _targets(stage.config("goal", Goal), logs)
     if config.roles and not preset_named(stage.settings["task"]):
-        system = _with_roles(system, logs, targets, of_logs)
+        named = stage.config("data", DataConfig).columns.set_points
+        system = _with_roles(system, logs, roles.set_points(logs, targets, named), of_logs)
     inputs, angles = (_columns(system, key, logs) for key in ("inputs", "angles"))
 
     set_points = [x for x in targets.values() if isinstance(x, int)]
