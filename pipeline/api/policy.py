@@ -19,6 +19,7 @@ from ..nets.controller import Controller
 from ..nets.guard import Fault, Mode
 from ..nets.stored_actors import read_actor
 from ..nets.weights import read_origin
+from ..offline.gains import gains, gains_in_words
 from ..project import layout
 from ..project.console import warn
 
@@ -175,14 +176,10 @@ class TrainedPolicy:
     @property
     def gains(self) -> dict[str, list[float]] | None:
         """For a linear law, this says what one unit of each term adds to each command."""
-        from ..offline.linear_law import gains
-
         return gains(self._net)
 
     def review(self) -> str:
         """Say what to check before it runs: its safe action, and a linear law's gains."""
-        from ..offline.linear_law import gains_in_words
-
         return "\n".join([*self.description().guard_notes(), *gains_in_words(self._net)])
 
     def description(self, sample: bool | None = None) -> "Description":

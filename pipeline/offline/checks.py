@@ -9,10 +9,10 @@ from ..core.verdict import FAILED, FAILED_BADLY, PASSED, Level, Verdict
 from ..dynamics.coverage import ENOUGH_COVERED
 from ..evaluation.labels import CANDIDATES, LINEAR_LAW, OPTIMISED
 from ..learners.linear import LINEAR_EXPERT
-from .linear_law import AS_GOOD
 
 Evidence = Mapping[str, Any]
 _FEWEST_STEPS, _COPY = 1000, "bc_offline"
+_AS_GOOD = 1.03  # A linear law is preferred while its cost is within this factor of the lowest.
 NO_GAIN = "It is not likely to beat the logged controller."
 KEEP = "Keep your controller. Do not run this policy on hardware."
 _TRY_IT = "Try it under supervision first. `understudy trial plan` says how."
@@ -294,7 +294,7 @@ def choice(evidence: Evidence) -> tuple[str, str]:
         return fault, math.isnan(cost := candidates[name]["cost"]), cost
 
     best = min((name for name in candidates if name not in copies), key=rank)
-    if candidates.get(LINEAR_LAW, {}).get("cost", math.nan) <= AS_GOOD * candidates[best]["cost"]:
+    if candidates.get(LINEAR_LAW, {}).get("cost", math.nan) <= _AS_GOOD * candidates[best]["cost"]:
         return LINEAR_LAW, "that is simpler than a network, and does as well in the model"
     return best, "the optimised one did worse in the model"
 

@@ -15,7 +15,6 @@ from ..dynamics.errors import one_step_error
 from ..evaluation.labels import OPTIMISED
 from ..nets.actor import Actor
 from ..rewards.space import MatchingSpace
-from .checks import choice
 from .config import GradientsConfig
 from .model import draw_starts, feedback_of, longest_replay, replay
 from .objectives.aims import Columns
@@ -93,6 +92,10 @@ class Judge:
         has_failed = ((rollout.terminated | rollout.diverged) & alive).cumsum(0) > 0
         cost = _mean((costs * alive).masked_fill(has_failed, FAILURE_COST), counts)
         return {"cost": cost, "varied_failures": float(has_failed[-1].float().mean())}
+
+    def selection_score(self, policy: Actor) -> float:
+        """Score a checkpoint, by which training stops and one of them is kept."""
+        return 1 - self.on_varied_plants(policy)["cost"]
 
     def _against(self, simulator: Simulator, rollout: Rollout, rows: Tensor) -> float:
         """Divide a rollout's aims' cost by the recordings', with the same starts and inputs."""
@@ -226,7 +229,7 @@ class Judge:
         task, goal = self._problem.task, self._problem.goal
         clone = candidates.get("bc_offline") or candidates["warmstart"]
         feedback = feedback_of(clone), feedback_of(candidates[OPTIMISED])
-        found = {
+        return {
             "reproduction": Scorer(self._problem, self._model, self._seed).reproduction(*feedback)
             if by_aims and not task.is_discrete
             else {},
@@ -243,4 +246,3 @@ class Judge:
             "model": self.model_evidence(candidates.get("bc_offline")),
             **known,
         }
-        return {"delivered": choice(found)[0], **found}

@@ -218,23 +218,25 @@ class Scorer:
         return Scorecard(rows, **margins, overall=overall, period=self.problem.task.period)
 
     def _miss(self, recorded: Transitions, feedback: Respond | None) -> float:
-        """How far off the model's cost of these recordings is, where the logs' cost is 1."""
+        """Measure how far off the model's cost of a typical one of these recordings is."""
         replayed = self.replay(recorded, feedback)
         real, imagined = (self.measure(x)[OVERALL] for x in (recorded, replayed))
         misses = _by_episode(imagined).view(-1, len(real.totals)) - _by_episode(real)
         # Even the true equations would lose the odd episode of an unstable plant.
-        return float(misses.abs().median()) / (self.measure(self.logs)[OVERALL].value() or 1e-9)
+        return float(misses.abs().median())
 
     def reproduction(self, clone: Respond, policy: Respond) -> dict[str, float]:
         """Replay the logs and the expert's runs, each in two ways, of which the better counts.
 
-        A feedback that is unlike the recorded controller adds errors of its own.
+        A feedback that is unlike the recorded controller adds errors of its own. The misses are
+        shares of the logs' cost.
         """
         logs = some_episodes(self.problem.holdout, _EPISODES)
         found = {"logs": min(self._miss(logs, x) for x in (policy, clone))}
         if self.expert and self.problem.expert.has_actions:
             found["expert"] = min(self._miss(self.expert, x) for x in (policy, None))
-        return found
+        logged = self.measure(self.logs)[OVERALL].value() or 1e-9
+        return {name: x / logged for name, x in found.items()}
 
 
 def _by_episode(figure: Figure) -> Tensor:

@@ -22,7 +22,7 @@ from ..evaluation.labels import OPTIMISED
 from ..learners.config import CloningConfig
 from ..nets.actor import Actor
 from ..nets.tracking_policy import TrackingPolicy
-from .checks import verdict_on
+from .checks import choice, verdict_on
 from .config import OptimizeConfig
 from .judge import Judge
 from .model import fit_model
@@ -80,9 +80,14 @@ def train(
     threshold = threshold_at(usual, COVERAGE_QUANTILE, least)
     start = warm_start(problem, cloning, True, generator)
     improved = copy.deepcopy(start)
-    list(optimiser(problem, model, threshold, improved, optimize, generator))
+    judge = Judge(problem, model, threshold, optimize.gradients, 0)
+    training = optimiser(problem, model, threshold, improved, optimize, generator)
+    for metrics in training.steps():
+        if metrics["step"] % optimize.checkpoint_every == 0:
+            training.note_score(judge.selection_score(improved))
     candidates = {OPTIMISED: improved, "warmstart": start}
-    evidence = Judge(problem, model, threshold, optimize.gradients, 0).evidence(candidates)
+    evidence = judge.evidence(candidates)
+    evidence["delivered"] = choice(evidence)[0]
     policy = candidates[evidence["delivered"]]
     scorecard = Scorer(problem, model, 0).scorecard(greedy(policy), policy.memory)
     return policy, scorecard, verdict_on(evidence, scorecard)

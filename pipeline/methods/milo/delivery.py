@@ -1,5 +1,6 @@
 """Set the optimised policy against the clones, and keep the evidence for the verdict."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,9 @@ from ...nets.stored_actors import read_actor
 from ...nets.tracking_policy import TrackingPolicy
 from ...offline.checks import choice
 from ...offline.config import OptimizeConfig
+from ...offline.gains import gains_in_words
 from ...offline.judge import Judge
-from ...offline.linear_law import gains_in_words, linear_law
+from ...offline.linear_law import linear_law
 from ...offline.objectives.aims import described
 from ...project import layout
 from ...project.console import say
@@ -62,11 +64,11 @@ class Contest:
             fails_in_logs=bool(summary["termination"]["explained"]),
         )
 
-    def _play_linear_law(self, network: TrackingPolicy) -> dict[str, Any]:
+    def _play_linear_law(self, network: TrackingPolicy) -> tuple[Actor, dict[str, Any]]:
         world, generator = self._world, self._stage.generator("linear_law")
         parts = world.problem, world.model, world.threshold, network, self._config
-        self._law = linear_law(*parts, generator)
-        return self._judge.behaviour(self._law, world.has_aims)
+        law = linear_law(*parts, generator)
+        return law, self._judge.behaviour(law, world.has_aims)
 
     @single_threaded()
     def deliver(self, optimised: Actor, played: dict[str, Any]) -> None:
@@ -74,8 +76,9 @@ class Contest:
         may_choose = self._config.selection.rule == "cautious"
         gather = partial(self._evidence, optimised, played)
         if may_choose and isinstance(optimised, TrackingPolicy):
-            law, evidence = side_by_side(stage, [partial(self._play_linear_law, optimised), gather])
-            policies[LINEAR_LAW], evidence["candidates"][LINEAR_LAW] = self._law, law
+            jobs: list[Callable[[], Any]] = [partial(self._play_linear_law, optimised), gather]
+            law, evidence = side_by_side(stage, jobs)
+            policies[LINEAR_LAW], evidence["candidates"][LINEAR_LAW] = law
         else:
             evidence = gather()
         evidence["delivered"] = choice(evidence)[0] if may_choose else OPTIMISED

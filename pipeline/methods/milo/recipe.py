@@ -79,11 +79,7 @@ def optimize(stage: Stage) -> None:
         _training(stage, world, start, config),
         world.judge(stage.seed("judge"), config.gradients),
     )
-    score = (
-        (lambda x: 1 - judge.on_varied_plants(x)["cost"])
-        if world.has_aims
-        else _likeness(stage, world, config)
-    )
+    score = judge.selection_score if world.has_aims else _likeness(stage, world, config)
     watched = stage.config("monitor", MonitorConfig)
     monitor = Monitor(task, judge.space, watched, stage.seed("monitor"), stage.threads)
 
