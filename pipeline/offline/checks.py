@@ -13,6 +13,7 @@ from ..learners.linear import LINEAR_EXPERT
 Evidence = Mapping[str, Any]
 _FEWEST_STEPS, _COPY = 1000, "bc_offline"
 _AS_GOOD = 1.03  # A linear law is preferred while its cost is within this factor of the lowest.
+_LEAST_LEAD = 0.3  # An expert's smaller lead on the logs would turn noise into a large share.
 NO_GAIN = "It is not likely to beat the logged controller."
 KEEP = "Keep your controller. Do not run this policy on hardware."
 _TRY_IT = "Try it under supervision first. `understudy trial plan` says how."
@@ -69,8 +70,9 @@ def verdict_from(
 def _better_model(evidence: Evidence) -> str:
     column = evidence["model"].get("worst_column")
     return (
-        f"The model predicts {f'`{column}` worst' if column else 'poorly'}. Log any signal that "
-        "drives it and is missing, or record the runs that `understudy experiment` proposes."
+        f"The model predicts {f'`{column}` worst' if column else 'poorly'}. List any disturbance "
+        "that you measure in system.inputs, beside the set-points. Otherwise log the missing "
+        "signals, or record the runs that `understudy experiment` proposes."
     )
 
 
@@ -177,8 +179,29 @@ def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
         name = "Policy: share of the way from that controller to the expert"
         fault = "It is predicted to fall short of the expert."
         yield Check(name, own["score"], 0.85, None, fault, nearer, is_minimum=True)
+        yield from if_failed(*_aim_checks(evidence, card))
     else:
         yield from _offset_checks(evidence, card)
+
+
+def _aim_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
+    """Set each of several aims against the expert, since a gain on one can hide another's loss."""
+    tolerances = evidence.get("tolerances", {})
+    for name, tolerance in tolerances.items() if len(tolerances) > 1 else ():
+        row = card.rows[f"mean_error_{name}"]
+        if (row["beside_expert"] or 0) <= tolerance:
+            continue
+        # Both are shares of the logs' error, so it does not matter which runs were harder.
+        ours = row["policy"] / max(row["logged"], 1e-12)
+        theirs = ours * row["expert"] / row["beside_expert"]
+        yield Check(
+            f"Policy: share of the way to the expert in {name}",
+            *(1 - (ours - theirs) / max(1 - theirs, _LEAST_LEAD), 0.85, None),
+            f"It is predicted to hold `{name}` less well than the expert does.",
+            "If some aims do not matter to you, state the others with --track, and add "
+            "goal.from_expert=false.",
+            is_minimum=True,
+        )
 
 
 def _offset_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
@@ -193,8 +216,8 @@ def _offset_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
             f"Policy: remaining offset of {name}",
             *(row["policy"], tolerance, harm),
             f"It is predicted to leave `{name}` further from its target than the tolerance.",
-            f"A policy keeps to what the logs show. Record runs in which `{name}` comes near its "
-            "targets, such as those that `understudy experiment` proposes.",
+            "A policy keeps to what the logs show. Record runs that come near the targets, such as "
+            "those that `understudy experiment` proposes.",
             unit=row["unit"],
         )
 

@@ -106,6 +106,26 @@ def test_without_an_expert_a_policy_must_come_within_the_tolerance(offset, known
     )
 
 
+@pytest.mark.parametrize(
+    ("ours", "tolerance", "level"),
+    [(0.5, 0.4, "doubtful"), (0.41, 0.4, "trusted"), (0.5, 0.6, "trusted")],
+)
+def test_a_gain_on_one_aim_hides_no_loss_on_another(ours, tolerance, level):
+    def row(policy):
+        # The expert's runs are twice as hard as the logs.
+        return {"logged": 0.4, "policy": policy / 2, "expert": 0.4, "beside_expert": policy}
+
+    rows = {"failures": {"logged": 0, "policy": 0}}
+    rows |= {"mean_error_ball": row(ours), "mean_error_beam": row(0.1)}
+    own = GOOD | AIMS | {"score": 1.1}
+    evidence = {"model": MODEL, "candidates": {"optimised": own}, "delivered": "optimised"}
+    evidence["tolerances"] = {"ball": tolerance, "beam": 0.4}
+    verdict = verdict_on(evidence, Scorecard(rows, [], {}, {"high": 0.6}, None))
+    assert verdict.level == level
+    if level == "doubtful":
+        assert "hold `ball` less well" in str(verdict) and verdict.checks[-3]["figure"] == "75%"
+
+
 def test_advice_names_the_column():
     assert "`level` worst" in str(verdict_of({"error": 0.6}))
     assert "`T` comes near 351" in str(verdict_of(policy={"unsure": 0.7, "beyond": ("T", 351.2)}))
