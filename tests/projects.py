@@ -28,6 +28,7 @@ from pipeline.runtime.driver.process import run_command
 from pipeline.runtime.driver.run import run_stage
 from pipeline.runtime.params.resolver import configure, resolve
 from pipeline.runtime.sweeps import single
+from pipeline.runtime.tracking.runs import send_stage_runs
 from pipeline.runtime.tracking.store_location import sqlite_uri
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -173,6 +174,13 @@ def runs(project, experiment):
         "SELECT r.name, status FROM runs r JOIN experiments e USING (experiment_id) "
         f"WHERE e.name = '{experiment}' AND r.lifecycle_stage = 'active' ORDER BY r.rowid",
     )
+
+
+def stage_runs(project):
+    """As `understudy ui` shows them, which first sends those that wait."""
+    with chdir(project):
+        send_stage_runs()
+    return runs(project, "understudy-stages")
 
 
 def run_online(project, learner, *names, family="online"):

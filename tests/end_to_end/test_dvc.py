@@ -14,11 +14,13 @@ import sys
 import sysconfig
 import time
 import venv
+from contextlib import chdir
 
 import pytest
 from uv import find_uv_bin
 
 from pipeline.envs.tasks import TASKS
+from pipeline.runtime.locks import workspace_lock
 from pipeline.runtime.sweeps.plan import plan
 from tests.dvc_here import dvc
 from tests.projects import (
@@ -96,7 +98,7 @@ def installed(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first_run(installed, tmp_path_factory):
-    """Killed, interrupted, moved, and then finished by two runs at once."""
+    """Killed, interrupted, moved, and then finished after waiting for another run."""
     project = tmp_path_factory.mktemp("dvc") / "first place"
     command(project.parent, installed / "understudy", "init", project)
     assert command(project, "git", "status", "--short") == ""
@@ -108,7 +110,11 @@ def first_run(installed, tmp_path_factory):
     stop_when(".resume/stages/ensemble-*/*.checkpoint", project, signal.SIGKILL)
     stop_when("data/models/checkpoints/*.safetensors", project, signal.SIGINT)
     project = project.rename(project.with_name("my project"))
-    return project, "".join(map(finish, [start(project), start(project)]))
+    with chdir(project), workspace_lock():
+        process = start(project)
+        waiting = process.stdout.readline()
+        assert process.poll() is None
+    return project, waiting + finish(process)
 
 
 @pytest.fixture

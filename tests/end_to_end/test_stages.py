@@ -24,6 +24,7 @@ from tests.projects import (
     run_here,
     runs,
     set_params,
+    stage_runs,
 )
 
 
@@ -239,7 +240,7 @@ def test_a_stop_waits_for_the_write_to_the_store(project, live, monkeypatch, sto
     monkeypatch.setattr(MlflowClient, "log_batch", stopped_write)
     with pytest.raises(SystemExit, match="130"):
         run_here(project, "warmstart")
-    assert written and runs(project, "understudy-stages")[-1] == ("warmstart", "KILLED")
+    assert written and stage_runs(project)[-1] == ("warmstart", "KILLED")
 
 
 def test_a_fault_of_the_database_prints_no_traceback(project, live, monkeypatch, capsys, caplog):

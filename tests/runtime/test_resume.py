@@ -22,7 +22,7 @@ from pipeline.project import digests as digests_module
 from pipeline.runtime.driver import stage as driver
 from pipeline.runtime.driver.snapshots import read_snapshot, write_snapshot
 from pipeline.runtime.tracking.stage_log import StageLog, mark_watched
-from tests.projects import WEIGHTS, add_code, digests, query, run_here, runs, set_params
+from tests.projects import WEIGHTS, add_code, digests, query, run_here, runs, set_params, stage_runs
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_resumed_stage_ends_with_the_same_files(
     )
     shutil.rmtree(project / ".resume/stages")
     interrupt(project, stage, after)
-    assert runs(project, "understudy-stages") == [*earlier, (stage, "KILLED")]
+    assert stage_runs(project) == [*earlier, (stage, "KILLED")]
     # As DVC does before it runs a stage.
     shutil.rmtree(project / outputs) if (project / outputs).is_dir() else (
         project / outputs
@@ -99,8 +99,9 @@ def test_a_resumed_stage_ends_with_the_same_files(
     assert query(project, repeated) == []
 
 
-def test_a_running_stage_shows_its_curve(project):
+def test_a_stopped_stage_shows_its_curve(project):
     interrupt(project, "optimize", 3)
+    stage_runs(project)
     live = """SELECT step FROM metrics JOIN runs USING (run_uuid)
         WHERE status = 'KILLED' AND key = 'optimize/mmd'"""
     assert sorted(query(project, live)) == [(1,), (2,), (3,)]
@@ -191,7 +192,7 @@ def test_a_nan_loss_is_said_and_gives_no_weights(project, stage, changes, messag
     (weights := project / f"data/models/{stage.replace('optimize', 'policy')}.safetensors").unlink()
     with pytest.raises(SystemExit, match=f"^Error: {message}"):
         run_here(project, "validate", stage)
-    assert not weights.exists() and runs(project, "understudy-stages")[-1] == (stage, "FAILED")
+    assert not weights.exists() and stage_runs(project)[-1] == (stage, "FAILED")
 
 
 def test_the_run_of_a_stage_that_died_silently_is_closed(project, monkeypatch):
@@ -263,7 +264,7 @@ def test_a_remembered_digest_notices_an_edit_that_keeps_size_and_date(tmp_path, 
         assert digests_module.file_digest(path) != before
 
 
-def test_a_stage_logs_at_once_only_if_it_is_watched_or_cut_short(project):
+def test_a_stage_logs_at_once_only_if_it_is_watched(project):
     def added():
         return runs(project, "understudy-stages")[len(before) :]
 
@@ -274,10 +275,11 @@ def test_a_stage_logs_at_once_only_if_it_is_watched_or_cut_short(project):
     assert added() == [("warmstart", "FINISHED")] and not any(project.glob(".resume/stage_runs/*"))
 
     interrupt(project, "ensemble", 5)
-    run_here(project, "ensemble")
+    assert len(added()) == 1
     with chdir(project):
         mark_watched()
-    run_here(project, "warmstart")
+    run_here(project, "ensemble", "warmstart")
+    assert not any(project.glob(".resume/stage_runs/*"))
     assert added()[1:] == [("ensemble", "FINISHED"), ("warmstart", "FINISHED")]
     curves = """SELECT group_concat(step || ' ' || value) FROM metrics JOIN runs USING (run_uuid)
         WHERE name = 'warmstart' AND key = 'warmstart/train_loss' GROUP BY run_uuid"""

@@ -17,6 +17,7 @@ from ..driver.process import uninterrupted
 from ..locks import is_held
 from .stage_log import Entry, waiting_records
 from .store import open_experiment
+from .store_location import RUN_NOTE
 
 STAGE_EXPERIMENT = "understudy-stages"
 _KEY_TAG = "understudy.resume_key"
@@ -95,6 +96,11 @@ def _close_dead_runs(client: MlflowClient, experiment_id: str) -> None:
             client.set_terminated(run.info.run_id, "KILLED")
 
 
+def _write_note(note: Path, run: Run) -> None:
+    with atomic_path(note) as partial:
+        partial.write_text(run.id)
+
+
 def open_stage_run(record: Mapping[str, Any], note: Path) -> Run:
     """Continue the run whose id is in `note`, or else start one and write its id there."""
     client, experiment_id = open_experiment(STAGE_EXPERIMENT)
@@ -103,9 +109,7 @@ def open_stage_run(record: Mapping[str, Any], note: Path) -> Run:
         if client.get_run(earlier := note.read_text()).info.lifecycle_stage == "active":
             client.update_run(earlier, "RUNNING")
             return Run(client, earlier)
-    run = _start_stage_run(client, experiment_id, record)
-    with atomic_path(note) as partial:
-        partial.write_text(run.id)
+    _write_note(note, run := _start_stage_run(client, experiment_id, record))
     return run
 
 
@@ -115,7 +119,11 @@ def send_stage_runs() -> None:
     for path in waiting_records():
         run = _start_stage_run(client, experiment_id, record := read_record(path))
         run.add(record["entries"])
+        status = record.get("status", "FINISHED")
+        folder = layout.local_folder("stages") / record["key"]
         with uninterrupted():
-            run.finish(end_time=record["times"][1])
+            if status != "FINISHED" and folder.is_dir():
+                _write_note(folder / RUN_NOTE, run)
+            run.finish(status, record["times"][1])
             path.unlink()
     _close_dead_runs(client, experiment_id)

@@ -1,6 +1,7 @@
 """A stage's MLflow run, put off while nobody watches, since MLflow takes seconds to import.
 
-A short stage leaves a record instead, which the next report or UI sends.
+A short stage leaves a record instead, which the next report or UI sends. So does one that fails
+or is stopped, or its message would have to wait for MLflow.
 """
 
 import json
@@ -15,7 +16,7 @@ from ...core.files import RECORD_VERSION, atomic_path
 from ...project import layout
 from ...project.console import warn
 from ...project.digests import fingerprint
-from .store_location import RUN_NOTE, error_summary, shared_uri
+from .store_location import RUN_NOTE, error_summary, outbox_lock, shared_uri
 
 if TYPE_CHECKING:
     from .runs import Run
@@ -51,7 +52,7 @@ def _is_watched() -> bool:
 
 
 class StageLog:
-    """This buffers metrics, and logs live once the stage is watched, long, resumed or cut short.
+    """This buffers metrics, and logs live once the stage is watched, is long or has a run already.
 
     A fault of the store gives one warning. The log then stays quiet, and tries again at the end.
     """
@@ -68,6 +69,11 @@ class StageLog:
         self._note, self._live_at = folder / RUN_NOTE, time.monotonic() + LIVE_AFTER_SECONDS
         self._run: Run | None = None
         self._has_failed = False
+        name = fingerprint(self._record["key"], self._record["experiment"])
+        self._file = layout.local_folder("stage_runs") / f"{name}.json"
+        if self._file.exists():  # This attempt takes the place of an earlier one.
+            with outbox_lock():
+                self._file.unlink(missing_ok=True)
         self._catch_up(at_once=self._note.exists())
 
     @contextmanager
@@ -98,14 +104,12 @@ class StageLog:
         self._catch_up()
 
     def finish(self, status: str) -> None:
-        self._catch_up(at_once=status != "FINISHED")
-        if self._run:
-            with self._tolerating_faults():
+        self._catch_up()
+        with self._tolerating_faults():
+            if self._run:
                 self._run.finish(status)
-        elif not self._has_failed:
-            self._record["times"].append(now_in_milliseconds())
-            # DVC runs a stage again if it was killed before it had noted the stage's end.
-            name = fingerprint(self._record["key"], self._record["experiment"])
-            with atomic_path(layout.local_folder("stage_runs") / f"{name}.json") as partial:
-                # `write_record` would refuse a metric that is NaN.
-                partial.write_text(json.dumps({"version": RECORD_VERSION, **self._record}))
+            elif not self._has_failed:
+                self._record["times"].append(now_in_milliseconds())
+                record = {"version": RECORD_VERSION, **self._record, "status": status}
+                with atomic_path(self._file) as partial:
+                    partial.write_text(json.dumps(record))  # `write_record` would refuse a NaN.
