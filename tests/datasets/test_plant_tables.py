@@ -221,6 +221,20 @@ def test_a_file_for_each_tag_has_a_quality_too(tmp_path):
     assert load_data(tmp_path, NAMED).observations.tolist() == (ROWS[7:, None] + 0.25).tolist()
 
 
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"observations": ["level", "flwo"]}, r"0\.csv: .* names flwo, but the file has: .*flow"),
+        ({"actions": "vlave"}, "No file has vlave"),
+    ],
+)
+def test_a_misspelt_column_is_named_in_a_folder_of_runs(tmp_path, names, message):
+    for run in range(3):
+        saved(plant(time=ROWS, flow=np.cos(ROWS + run)), tmp_path / f"{run}.csv")
+    with pytest.raises(UnderstudyError, match=message):
+        train(logs=tmp_path, goal={"track": {"level": 3}}, data={"columns": NAMED | names})
+
+
 def test_sources_have_names_of_their_own_and_open_loop_tests_need_no_set_point(tmp_path):
     saved(plant().set_axis(["y", "u"], axis=1), tmp_path / "bump/1.csv")
     saved(plant(u=ROWS // 50 + 3.5), tmp_path / "closed/1.csv")

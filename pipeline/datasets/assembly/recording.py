@@ -37,7 +37,7 @@ def as_path(name: object) -> str:
     return re.sub(r"[.\[]", "/", split_unit(str(name))[0]).replace("]", "").strip("/")
 
 
-def matching(entry: object, names: Iterable[str]) -> list[str]:
+def matching(entry: object, names: Iterable[str], may_be_ambiguous: bool = False) -> list[str]:
     """List the signals that an entry means: by a whole name, its first parts, or else others."""
     wanted, names = as_path(entry), list(names)
 
@@ -52,7 +52,8 @@ def matching(entry: object, names: Iterable[str]) -> list[str]:
     found = exact or [x for x in names if has(x, 0) or is_called(x, str(entry))]
     if not found and not str(entry).startswith("/"):
         found = [x for x in names if any(has(x, n) for n in range(1, as_path(x).count("/") + 1))]
-        if "*" not in wanted and len({as_path(x).partition("/")[0] for x in found}) > 1:
+        tops = {as_path(x).partition("/")[0] for x in found}
+        if len(tops) > 1 and not may_be_ambiguous and "*" not in wanted:
             raise UnderstudyError(
                 f"{entry} could mean any of {listing(found)}. Give its whole name"
             )
@@ -77,7 +78,7 @@ def _entries(recording: Recording, columns: ColumnsConfig, role: str) -> list[st
 def lacking(names: Iterable[str], columns: ColumnsConfig) -> list[str]:
     """List the observations and actions that the settings name and these signals lack."""
     names = [renamed(x, columns) for x in names]
-    absent = (x for x in asked_signals(columns) if not matching(x, names))
+    absent = (x for x in asked_signals(columns) if not matching(x, names, may_be_ambiguous=True))
     return [x for x in absent if not is_set_point(x, columns.set_points)]
 
 

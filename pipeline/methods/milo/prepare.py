@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from ruamel.yaml import YAML
 
+from ...core.config import as_list
 from ...core.errors import UnderstudyError, blaming
 from ...core.files import atomic_path, write_record
 from ...core.task import Task
@@ -16,6 +17,7 @@ from ...datasets import prepare
 from ...datasets.config import DataConfig
 from ...datasets.endings import Endings
 from ...datasets.episodes import Array, Episodes
+from ...datasets.errors import listing
 from ...datasets.join import align, with_set_points
 from ...datasets.load import load_named
 from ...datasets.outliers import without_outliers
@@ -78,9 +80,11 @@ def _read_both(
     at_least = period_for_logs(shown[1]) if shown and is_timed else None
     offline_name, offline = _read(stage, "offline", config, at_least)
     if not offline.actions.size:
+        named = listing(as_list(config.columns.actions or []))
+        cause = f"No file has {named}" if config.columns.actions else "--actions names them"
         raise UnderstudyError(
             f"{offline_name}: 'actions' is missing, which the model learns from. "
-            "data.columns.actions names them, and `understudy inspect` lists the columns"
+            f"{cause}, and `understudy inspect` lists the columns"
         )
     if not shown:
         offline = without_outliers(offline)
