@@ -1,6 +1,7 @@
 """Short-horizon actor-critic (Xu et al., 2022): follow the cost's gradient through the model."""
 
 import copy
+import math
 from collections.abc import Iterator
 from statistics import fmean
 
@@ -31,6 +32,8 @@ _WARM_UP, _CRITIC_TRUSTED, _FIRST_UPDATES = 0.04, 0.15, 250
 _DOUBTS_EVERY = 4  # steps. The disagreement changes slowly, and costs as much as the step itself.
 # Training stops early once its cost is under half of the logs', and falls by less than this share.
 _GOOD_ENOUGH, _LEAST_GAIN = 0.5, 0.025
+# A cost this far above the best shows that the steps are too long, and they shrink by this factor.
+_SETBACK, _SHRINKING = 1.15, 0.25
 _BATCH, _BEYOND_BOUNDS_WEIGHT, _LARGEST_SLOPE = 256, 0.01, 2.0
 _WAITING = 0.2  # the share of rollouts whose inputs come later than they were recorded
 _MOMENTUM, _BASIS_EVERY = 0.8, 20
@@ -46,6 +49,7 @@ class Optimiser(Training):
     state_fields = (
         *("policy", "_learner", "_critic", "_optimiser", "_critic_descent"),
         *("_generator", "_iteration", "last_iteration", "_scores", "_episodes"),
+        *("_best", "_best_score", "_must_go_back", "_pace"),
     )
 
     def __init__(
@@ -64,6 +68,8 @@ class Optimiser(Training):
         self.last_iteration, self._inner_steps = config.iterations, config.inner_steps
         self._updates = config.iterations * config.inner_steps
         self._scores, self._patience = list[float](), config.selection.patience
+        self._best, self._best_score = copy.deepcopy(policy), -math.inf
+        self._must_go_back, self._pace = False, 1.0
         self._steps, self._count = config.imagination.steps, config.imagination.episodes
         self._shown = expert and (policy.features(expert.observations), expert.actions)
         sizes = [len(policy.linear), *_CRITIC_WIDTHS, 1]
@@ -159,7 +165,7 @@ class Optimiser(Training):
         with large_products():
             loss.backward()
         nn.utils.clip_grad_norm_(policy.parameters(), 1.0, foreach=True)
-        share = min(risen / _WARM_UP + 0.1, 1, 1.5 * (1 - update / self._updates))
+        share = self._pace * min(risen / _WARM_UP + 0.1, 1, 1.5 * (1 - update / self._updates))
         self._optimiser.param_groups[0]["lr"] = config.learning_rate * share
         self._optimiser.step()
         # Small steps need no averaging, which would only lag behind them.
@@ -167,13 +173,27 @@ class Optimiser(Training):
         return metrics
 
     def note_score(self, score: float) -> None:
-        """Stop once the checkpoints' scores, which are 1 minus their costs, have levelled."""
-        self._scores.append(score)
+        """Take the score of the start or a checkpoint, which is 1 minus its cost.
+
+        Training goes back to the best one after a setback, and stops once the scores have levelled.
+        """
+        if score > self._best_score:
+            self._best_score = score
+            self._best.load_state_dict(self.policy.state_dict())
+        self._must_go_back = 1 - score > _SETBACK * (1 - self._best_score)
+        self._scores += [score] if self._iteration else []
         if has_plateaued(self._scores, self._patience, _GOOD_ENOUGH, _LEAST_GAIN * (1 - score)):
             self.last_iteration = self._iteration
 
+    def _go_back(self) -> None:
+        for net in (self.policy, self._learner):
+            net.load_state_dict(self._best.state_dict())
+        self._must_go_back, self._pace = False, _SHRINKING * self._pace
+
     def steps(self) -> Iterator[Metrics]:
         while self._iteration < self.last_iteration:
+            if self._must_go_back:
+                self._go_back()
             done = self._iteration * self._inner_steps
             with single_threaded():  # Its products are too small to share.
                 found = [self._improve(done + x) for x in range(self._inner_steps)]

@@ -82,6 +82,7 @@ def train(
     improved = copy.deepcopy(start)
     judge = Judge(problem, model, threshold, optimize.gradients, 0)
     training = optimiser(problem, model, threshold, improved, optimize, generator)
+    training.note_score(judge.selection_score(start))
     for metrics in training.steps():
         if metrics["step"] % optimize.checkpoint_every == 0:
             training.note_score(judge.selection_score(improved))

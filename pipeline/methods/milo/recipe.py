@@ -92,6 +92,9 @@ def optimize(stage: Stage) -> None:
                 training.note_score(metrics["selection_score"])
         return metrics
 
+    if isinstance(training, Optimiser):
+        with single_threaded():
+            training.note_score(score(start))
     folder = stage.root / layout.CHECKPOINTS
     checkpoints = Checkpoints(folder, config.checkpoint_every, stage.folder)
     loop = Watched(training, training.policy, checkpoints, measure)
