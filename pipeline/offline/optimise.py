@@ -32,8 +32,8 @@ _WARM_UP, _CRITIC_TRUSTED, _FIRST_UPDATES = 0.04, 0.15, 250
 _DOUBTS_EVERY = 4  # steps. The disagreement changes slowly, and costs as much as the step itself.
 # Training stops early once its cost is under half of the logs', and falls by less than this share.
 _GOOD_ENOUGH, _LEAST_GAIN = 0.5, 0.025
-# A cost this far above the best shows that the steps are too long, and they shrink by this factor.
-_SETBACK, _SHRINKING = 1.15, 0.25
+# A cost this share above the best shows that the steps are too long. They shrink by this factor.
+_SETBACK, _SHRINKING = 0.15, 0.25
 _BATCH, _BEYOND_BOUNDS_WEIGHT, _LARGEST_SLOPE = 256, 0.01, 2.0
 _WAITING = 0.2  # the share of rollouts whose inputs come later than they were recorded
 _MOMENTUM, _BASIS_EVERY = 0.8, 20
@@ -180,7 +180,7 @@ class Optimiser(Training):
         if score > self._best_score:
             self._best_score = score
             self._best.load_state_dict(self.policy.state_dict())
-        self._must_go_back = 1 - score > _SETBACK * (1 - self._best_score)
+        self._must_go_back = not self._best_score - score <= _SETBACK * abs(1 - self._best_score)
         self._scores += [score] if self._iteration else []
         if has_plateaued(self._scores, self._patience, _GOOD_ENOUGH, _LEAST_GAIN * (1 - score)):
             self.last_iteration = self._iteration

@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn.utils import parameters_to_vector
 
 from pipeline.api.policy import TrainedPolicy
 from pipeline.core.centring import Centring
@@ -217,6 +218,27 @@ def test_the_optimiser_stops_only_at_a_good_and_level_score(scores, last, genera
         next(training)
         training.note_score(score)
     assert 3 + len(list(training)) == last
+
+
+@pytest.mark.parametrize(("score", "goes_back"), [(0.56, False), (0.5, True), (torch.nan, True)])
+def test_a_setback_leads_back_to_the_best_policy_with_shorter_steps(score, goes_back, generator):
+    problem, model = problem_and_model()
+    policy = train.warm_start(problem, CLONING, True, generator)
+    config = OPTIMIZE.model_copy(update={"iterations": 20, "inner_steps": 1, "averaging": 0.0})
+    training = train.optimiser(problem, model, 1.0, policy, config, generator)
+
+    def weights_after(iterations):
+        for _ in range(iterations):
+            next(training)
+        return parameters_to_vector(policy.parameters()).detach()
+
+    best = weights_after(2)
+    training.note_score(0.6)
+    usual_step = torch.dist(best, weights_after(1))
+    weights_after(2)
+    training.note_score(score)
+    distance = torch.dist(best, weights_after(1)) / usual_step
+    assert 0 < distance < 0.4 if goes_back else distance > 2
 
 
 def test_the_optimiser_resumes_to_the_same_weights(tmp_path):
