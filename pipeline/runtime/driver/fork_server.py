@@ -18,6 +18,7 @@ import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
+from queue import Queue
 from threading import Thread
 
 from ... import runtime
@@ -93,7 +94,7 @@ def _import_for_later(arguments: list[str]) -> None:
     """Import what the stages after this one need. If that fails, they meet and report the fault."""
     if arguments[0] == "stages.report":
         return
-    with suppress(Exception):
+    with suppress(Exception, SystemExit):
         from ...methods.registry import find_method
 
         method, _ = find_method(*arguments[1:2])
@@ -124,7 +125,15 @@ def _serve(listener: socket.socket, dvc: int) -> socket.socket:
         Path(listener.getsockname()).unlink(missing_ok=True)
         os._exit(0)
 
-    Thread(target=end_with_dvc, daemon=True).start()
+    def import_for_ever() -> None:
+        """One thread serves all stages. A joined one may still be freeing its memory at a fork."""
+        while True:
+            _import_for_later(imports.get())
+            imports.task_done()
+
+    imports: Queue[list[str]] = Queue()
+    for work in (end_with_dvc, import_for_ever):
+        Thread(target=work, daemon=True).start()
     with suppress(Exception):
         importlib.import_module(".run", __package__)
     gc.freeze()
@@ -138,9 +147,9 @@ def _serve(listener: socket.socket, dvc: int) -> socket.socket:
                 os.environ.update(environment)
                 sys.argv = arguments
                 return connection.dup()
-            (importer := Thread(target=_import_for_later, args=[arguments])).start()
+            imports.put(arguments)
             _pass_on_status(stage, connection)
-        importer.join()  # The next fork would inherit its locks.
+        imports.join()  # The next fork would inherit the locks of an import.
 
 
 def main() -> None:
