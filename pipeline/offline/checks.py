@@ -13,6 +13,7 @@ from ..learners.linear import LINEAR_EXPERT
 Evidence = Mapping[str, Any]
 _FEWEST_STEPS, _COPY = 1000, "bc_offline"
 _AS_GOOD = 1.03  # A linear law is preferred while its cost is within this factor of the lowest.
+_NEAR_EXPERT = 0.85  # A policy must come this share of the way from the logs to the expert.
 _LEAST_LEAD = 0.3  # An expert's smaller lead on the logs would turn noise into a large share.
 NO_GAIN = "It is not likely to beat the logged controller."
 KEEP = "Keep your controller. Do not run this policy on hardware."
@@ -178,7 +179,7 @@ def _gain_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
     if "score" in own:
         name = "Policy: share of the way from that controller to the expert"
         fault = "It is predicted to fall short of the expert."
-        yield Check(name, own["score"], 0.85, None, fault, nearer, is_minimum=True)
+        yield Check(name, own["score"], _NEAR_EXPERT, None, fault, nearer, is_minimum=True)
         yield from if_failed(*_aim_checks(evidence, card))
     else:
         yield from _offset_checks(evidence, card)
@@ -196,7 +197,7 @@ def _aim_checks(evidence: Evidence, card: Scorecard) -> Iterator[Check]:
         theirs = ours * row["expert"] / row["beside_expert"]
         yield Check(
             f"Policy: share of the way to the expert in {name}",
-            *(1 - (ours - theirs) / max(1 - theirs, _LEAST_LEAD), 0.85, None),
+            *(1 - (ours - theirs) / max(1 - theirs, _LEAST_LEAD), _NEAR_EXPERT, None),
             f"It is predicted to hold `{name}` less well than the expert does.",
             "If some aims do not matter to you, state the others with --track, and add "
             "goal.from_expert=false.",

@@ -181,7 +181,8 @@ class Optimiser(Training):
             self._best_score = score
             self._best.load_state_dict(self.policy.state_dict())
         self._must_go_back = not self._best_score - score <= _SETBACK * abs(1 - self._best_score)
-        self._scores += [score] if self._iteration else []
+        if self._iteration:  # Only checkpoints count towards a level score.
+            self._scores.append(score)
         if has_plateaued(self._scores, self._patience, _GOOD_ENOUGH, _LEAST_GAIN * (1 - score)):
             self.last_iteration = self._iteration
 
